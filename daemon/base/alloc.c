@@ -1,0 +1,36 @@
+#include "base/alloc.h"
+
+#include <string.h>
+
+#include "base/log.h"
+
+static void *checked(void *memory)
+{
+    if (!memory) {
+        log_error("out of memory");
+        abort();
+    }
+    return memory;
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size));
+}
+
+void *xrealloc(void *memory, size_t size)
+{
+    return checked(realloc(memory, size ? size : 1));
+}
+
+char *xstrdup(const char *text)
+{
+    return checked(strdup(text));
+}
+
+void *array_grow(void *array, size_t count, size_t size)
+{
+    char *grown = xrealloc(array, (count + 1) * size);
+    memset(grown + count * size, 0, size);
+    return grown;
+}

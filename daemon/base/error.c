@@ -1,0 +1,27 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void error_set(struct error *error, enum error_kind kind, const char *format, ...)
+{
+    struct error fresh = {.kind = kind}; /* the arguments may point into the old text */
+    va_list args;
+    va_start(args, format);
+    vsnprintf(fresh.text, sizeof fresh.text, format, args);
+    va_end(args);
+    *error = fresh;
+}
+
+void error_prefix(struct error *error, const char *format, ...)
+{
+    char context[sizeof error->text];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(context, sizeof context, format, args);
+    va_end(args);
+    unsigned code = error->code;
+    error_set(error, error->kind, "%s: %s", context, error->text);
+    error->code = code;
+}

@@ -1,0 +1,52 @@
+/* Borrowed bytes. A slice is not NUL-terminated and may hold any byte. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+#include <strings.h>
+
+struct slice {
+    const char *data;
+    size_t size;
+};
+
+/* The arguments for a "%.*s" conversion. */
+#define SLICE_ARGS(s) (int)(s).size, (s).data
+
+static inline struct slice slice_of(const char *text)
+{
+    return (struct slice){text, strlen(text)};
+}
+
+/* What follows the first `count` bytes, which must exist. */
+static inline struct slice slice_after(struct slice s, size_t count)
+{
+    return (struct slice){s.data + count, s.size - count};
+}
+
+static inline bool slice_equal(struct slice a, struct slice b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool slice_is(struct slice s, const char *text)
+{
+    return slice_equal(s, slice_of(text));
+}
+
+/* Equality without regard to ASCII letter case. */
+static inline bool slice_is_nocase(struct slice s, const char *text)
+{
+    return s.size == strlen(text) && (s.size == 0 || strncasecmp(s.data, text, s.size) == 0);
+}
+
+static inline bool slice_starts(struct slice s, struct slice prefix)
+{
+    return s.size >= prefix.size && slice_equal((struct slice){s.data, prefix.size}, prefix);
+}
+
+static inline bool slice_has(struct slice s, char byte)
+{
+    return s.size > 0 && memchr(s.data, byte, s.size) != NULL;
+}

@@ -1,0 +1,24 @@
+#include "base/wait.h"
+
+#include <poll.h>
+
+static _Thread_local wait_fn *thread_waiter;
+static _Thread_local void *thread_context;
+
+void wait_install(wait_fn *waiter, void *context)
+{
+    thread_waiter = waiter;
+    thread_context = context;
+}
+
+bool wait_fd(int fd, short events, int timeout_ms)
+{
+    if (thread_waiter)
+        return thread_waiter(thread_context, fd, events, timeout_ms);
+    return poll(&(struct pollfd){.fd = fd, .events = events}, 1, timeout_ms) > 0;
+}
+
+void wait_ms(int duration_ms)
+{
+    wait_fd(-1, 0, duration_ms);
+}

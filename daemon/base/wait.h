@@ -1,0 +1,19 @@
+/*
+ * Every blocking socket call in stoker, those inside Connector/C too, ends in wait_fd(). A thread chooses what happens
+ * meanwhile by installing a waiter: a background thread watches for its stop signal, and the engine's thread goes on
+ * serving the caches. The waiter is per thread because Connector/C's hook carries no context.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/* True once `fd` has one of the poll `events`; false after the timeout, or when the thread should stop. */
+typedef bool wait_fn(void *context, int fd, short events, int timeout_ms);
+
+/* Sets the calling thread's waiter; NULL restores a plain poll(). */
+void wait_install(wait_fn *waiter, void *context);
+
+bool wait_fd(int fd, short events, int timeout_ms);
+
+/* Sleeps through the waiter, so it returns early when the thread should stop. */
+void wait_ms(int duration_ms);

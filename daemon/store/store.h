@@ -1,0 +1,32 @@
+/* The embedded cache: keys and values in this process's memory, under a hard cap. Safe to call from any thread. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/slice.h"
+
+enum { STORE_MAX_KEY = 250, STORE_MAX_VALUE = 1 << 20, STORE_MIN_MEMORY = 4 << 20 };
+
+struct store;
+
+/* `memory` caps the items and their index together, and is at least STORE_MIN_MEMORY. */
+struct store *store_new(size_t memory);
+void store_free(struct store *store);
+
+/*
+ * Writes with item flags 0, evicting as needed. `ttl` is seconds from now, of any size, or 0 for none. With
+ * `only_if_present`, an absent key stays absent. A value that cannot be held deletes the key and returns false.
+ */
+bool store_put(struct store *store, struct slice key, struct slice value, uint32_t ttl, bool only_if_present);
+
+/* Returns whether the key was there. */
+bool store_delete(struct store *store, struct slice key);
+
+/*
+ * Visits every key that is present from the start of the call to its end, at least once. Writers go on meanwhile, and
+ * `visit` runs with no lock held. It returns false to stop.
+ */
+void store_list(struct store *store, bool (*visit)(void *context, struct slice key), void *context);
+
+/* How many times a client's flush_all has emptied the store. */
+uint64_t store_flushes(struct store *store);
