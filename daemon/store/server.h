@@ -11,3 +11,6 @@ struct store_server *store_server_start(struct store *store, const struct addres
 
 /* Closes every connection, joins the thread and frees the server. */
 void store_server_stop(struct store_server *server);
+
+/* The port that it listens on: the system's choice, if the address gave 0. */
+unsigned store_server_port(const struct store_server *server);

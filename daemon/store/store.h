@@ -1,4 +1,12 @@
-/* The embedded cache: keys and values in this process's memory, under a hard cap. Safe to call from any thread. */
+/*
+ * The embedded cache: keys and values in this process's memory, under a hard cap. Safe to call from any thread.
+ *
+ *     server.c ──> text.c ──> text_items.c, text_admin.c ──> slot.h ──> shard.c ──> index.c
+ *     (sockets)   (framing)   (commands)                     (locks)    (memory)
+ *
+ * The memory is split into shards, each with a lock; a randomly seeded hash gives a key its shard. This header is what
+ * the rest of the daemon uses. slot.h, also implemented in store.c, is the fuller interface that protocols build on.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -15,7 +23,8 @@ void store_free(struct store *store);
 
 /*
  * Writes with item flags 0, evicting as needed. `ttl` is seconds from now, of any size, or 0 for none. With
- * `only_if_present`, an absent key stays absent. A value that cannot be held deletes the key and returns false.
+ * `only_if_present`, an absent key stays absent. A value that cannot be held deletes the key and returns false;
+ * so does a key that is empty or too long. Every other call returns true.
  */
 bool store_put(struct store *store, struct slice key, struct slice value, uint32_t ttl, bool only_if_present);
 

@@ -1,0 +1,30 @@
+/*
+ * A shard's hash table: chains of items, linked by their offsets from `base`. The number of buckets is fixed, so no
+ * write waits for a rehash, and a key never leaves its bucket, so a scan by bucket misses nothing.
+ */
+#pragma once
+
+#include "store/item.h"
+
+struct index {
+    char *base;        /* lies before every item, so that a link of 0 can end a chain */
+    uint32_t *buckets; /* zeroed when empty */
+    uint32_t bucket_count;
+    uint64_t seed;
+};
+
+/* The low half picks the bucket; the high half is free to pick a shard. */
+uint64_t index_hash(uint64_t seed, struct slice key);
+
+struct item *index_find(const struct index *index, struct slice key, uint64_t hash);
+void index_add(struct index *index, struct item *item, uint64_t hash);
+void index_remove(struct index *index, const struct item *item);
+
+/* Redirects the link to `item`, which the caller then copies to `target`. */
+void index_move(struct index *index, const struct item *item, const struct item *target);
+
+/* The item that a bucket or an item's `next` leads to, or NULL. */
+static inline struct item *index_follow(const struct index *index, uint32_t link)
+{
+    return link ? (struct item *)(index->base + link) : NULL;
+}

@@ -1,0 +1,27 @@
+/* What the connections of one server share, whichever protocol they speak. It belongs to the server's thread. */
+#pragma once
+
+#include "base/buf.h"
+#include "store/slot.h"
+
+/* The counters that `stats` prints under these names, and `stats reset` zeroes. */
+#define SERVICE_COUNTERS(X)                                                                                            \
+    X(total_connections)                                                                                               \
+    X(rejected_connections) X(stalled_connections) X(cmd_get) X(cmd_set) X(cmd_touch) X(get_hits) X(get_misses)        \
+        X(delete_hits) X(delete_misses) X(incr_hits) X(incr_misses) X(decr_hits) X(decr_misses) X(cas_hits)            \
+            X(cas_misses) X(cas_badval) X(touch_hits) X(touch_misses) X(store_too_large) X(bytes_read)                 \
+                X(bytes_written)
+
+struct service_counters {
+#define DECLARE(name) uint64_t name;
+    SERVICE_COUNTERS(DECLARE)
+#undef DECLARE
+};
+
+struct service {
+    struct store *store;
+    uint32_t started; /* by store_now() */
+    unsigned port, connections, max_connections;
+    struct service_counters counters;
+    struct buf scratch; /* for a value that is built from the key's old one */
+};

@@ -1,0 +1,50 @@
+/* The store as protocols see it: one key at a time under its shard's lock, and the clock, flushes and scans. */
+#pragma once
+
+#include "store/shard.h"
+#include "store/store.h"
+
+/* A key's place in the store. All that happens between opening and closing it is atomic. Open one at a time. */
+struct slot {
+    struct item *item; /* NULL while the key is absent; change it only through the functions below */
+    uint32_t now;
+    struct slice key;
+    uint64_t hash;
+    struct locked_shard *owner;
+};
+
+/* The key has 1 to STORE_MAX_KEY bytes, and must outlive the slot. */
+void slot_open(struct slot *slot, struct store *store, struct slice key);
+void slot_close(struct slot *slot);
+
+/* The value has at most STORE_MAX_VALUE bytes, and does not point into the store. */
+void slot_write(struct slot *slot, struct slice value, uint32_t flags, uint32_t expires);
+void slot_erase(struct slot *slot);
+
+/* These two need the item to be present. Reads protect an item from eviction. */
+void slot_count_read(struct slot *slot);
+void slot_set_expiry(struct slot *slot, uint32_t expires);
+
+/* Unix time in seconds, as of the store's start plus the time since: setting the system's clock expires nothing. */
+uint32_t store_now(struct store *store);
+
+/* Moves the clock forward, for tests. */
+void store_advance_clock(struct store *store, uint32_t seconds);
+
+/* Empties the store at `when`, or at once if that has come. Cancels an earlier flush that is still waiting. */
+void store_flush(struct store *store, uint32_t when);
+
+size_t store_memory(const struct store *store);
+struct shard_usage store_usage(struct store *store);
+
+/* Starts zeroed. */
+struct store_cursor {
+    uint32_t shard, bucket;
+};
+
+/*
+ * Visits the next few hundred items, with a lock held, and returns whether more may follow. A whole scan meets every
+ * key that stays present exactly once.
+ */
+bool store_scan(struct store *store, struct store_cursor *cursor, void (*visit)(void *context, const struct item *item),
+                void *context);

@@ -1,0 +1,272 @@
+#include "store/store.h"
+
+#include <assert.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/random.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/buf.h"
+#include "store/slot.h"
+
+enum {
+    /* Small enough to sweep whole in milliseconds, large enough for the largest values to spread evenly. */
+    SHARD_MEMORY = 16 << 20,
+    BUCKETS_PER_SCAN = 512,
+    NS_PER_SECOND = 1000000000,
+};
+
+struct locked_shard {
+    pthread_mutex_t lock;
+    uint64_t flushes; /* how many of the store's flushes it has carried out */
+    uint64_t last_cas;
+    struct shard shard;
+};
+
+struct store {
+    size_t memory;
+    uint64_t seed;
+    struct locked_shard *shards;
+    uint32_t shard_count;
+
+    _Atomic int64_t clock_offset_ns; /* from the monotonic clock to Unix time */
+    _Atomic uint32_t flush_at;       /* a delayed flush, or ITEM_NEVER */
+    _Atomic uint64_t flushes;
+};
+
+static int64_t read_clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+static uint64_t random_seed(void)
+{
+    uint64_t seed;
+    if (getrandom(&seed, sizeof seed, 0) != sizeof seed)
+        seed = (uint64_t)read_clock_ns(CLOCK_REALTIME) ^ (uintptr_t)&seed;
+    return seed;
+}
+
+struct store *store_new(size_t memory)
+{
+    assert(memory >= STORE_MIN_MEMORY);
+    struct store *store = xcalloc(1, sizeof *store);
+    store->memory = memory;
+    store->seed = random_seed();
+    store->clock_offset_ns = read_clock_ns(CLOCK_REALTIME) - read_clock_ns(CLOCK_MONOTONIC);
+    store->flush_at = ITEM_NEVER;
+    store->shard_count = memory < SHARD_MEMORY ? 1 : (uint32_t)(memory / SHARD_MEMORY);
+    store->shards = xcalloc(store->shard_count, sizeof *store->shards);
+    for (uint32_t i = 0; i < store->shard_count; i++) {
+        pthread_mutex_init(&store->shards[i].lock, NULL);
+        shard_init(&store->shards[i].shard, memory / store->shard_count, store->seed);
+    }
+    return store;
+}
+
+void store_free(struct store *store)
+{
+    if (!store)
+        return;
+    for (uint32_t i = 0; i < store->shard_count; i++) {
+        shard_destroy(&store->shards[i].shard);
+        pthread_mutex_destroy(&store->shards[i].lock);
+    }
+    free(store->shards);
+    free(store);
+}
+
+/* Whoever first sees that a delayed flush is due declares it, so the store needs no timer. */
+uint32_t store_now(struct store *store)
+{
+    uint32_t now = (uint32_t)((read_clock_ns(CLOCK_MONOTONIC_COARSE) + store->clock_offset_ns) / NS_PER_SECOND);
+    uint32_t flush_at = store->flush_at;
+    if (flush_at <= now && atomic_compare_exchange_strong(&store->flush_at, &flush_at, ITEM_NEVER))
+        store->flushes++;
+    return now;
+}
+
+void store_advance_clock(struct store *store, uint32_t seconds)
+{
+    store->clock_offset_ns += (int64_t)seconds * NS_PER_SECOND;
+}
+
+/* A shard catches up with flushes here, so a write that follows a rise of store_flushes() is never lost to it. */
+static struct locked_shard *lock_shard(struct store *store, uint32_t number)
+{
+    struct locked_shard *owner = &store->shards[number];
+    pthread_mutex_lock(&owner->lock);
+    uint64_t flushes = store->flushes;
+    if (owner->flushes != flushes) {
+        owner->flushes = flushes;
+        shard_clear(&owner->shard);
+    }
+    return owner;
+}
+
+static void unlock_shard(struct locked_shard *owner)
+{
+    pthread_mutex_unlock(&owner->lock);
+}
+
+void store_flush(struct store *store, uint32_t when)
+{
+    if (when > store_now(store)) {
+        store->flush_at = when;
+        return;
+    }
+    store->flush_at = ITEM_NEVER;
+    store->flushes++;
+    for (uint32_t i = 0; i < store->shard_count; i++)
+        unlock_shard(lock_shard(store, i));
+}
+
+uint64_t store_flushes(struct store *store)
+{
+    store_now(store);
+    return store->flushes;
+}
+
+size_t store_memory(const struct store *store)
+{
+    return store->memory;
+}
+
+struct shard_usage store_usage(struct store *store)
+{
+    store_now(store);
+    struct shard_usage total = {0};
+    for (uint32_t i = 0; i < store->shard_count; i++) {
+        struct locked_shard *owner = lock_shard(store, i);
+        total.items += owner->shard.usage.items;
+        total.bytes += owner->shard.usage.bytes;
+        total.total_items += owner->shard.usage.total_items;
+        total.evictions += owner->shard.usage.evictions;
+        unlock_shard(owner);
+    }
+    return total;
+}
+
+void slot_open(struct slot *slot, struct store *store, struct slice key)
+{
+    slot->key = key;
+    slot->hash = index_hash(store->seed, key);
+    slot->now = store_now(store);
+    slot->owner = lock_shard(store, (uint32_t)((slot->hash >> 32) * store->shard_count >> 32));
+    slot->item = shard_find(&slot->owner->shard, key, slot->hash, slot->now);
+}
+
+void slot_close(struct slot *slot)
+{
+    unlock_shard(slot->owner);
+}
+
+void slot_write(struct slot *slot, struct slice value, uint32_t flags, uint32_t expires)
+{
+    slot->item = shard_write(&slot->owner->shard, slot->item, slot->key, slot->hash, value, slot->now);
+    slot->item->cas = ++slot->owner->last_cas;
+    slot->item->flags = flags;
+    slot->item->accessed = slot->now;
+    slot_set_expiry(slot, expires);
+}
+
+void slot_erase(struct slot *slot)
+{
+    if (slot->item)
+        shard_remove(&slot->owner->shard, slot->item);
+    slot->item = NULL;
+}
+
+void slot_count_read(struct slot *slot)
+{
+    slot->item->accessed = slot->now;
+    shard_count_read(&slot->owner->shard, slot->item);
+}
+
+void slot_set_expiry(struct slot *slot, uint32_t expires)
+{
+    shard_set_expiry(&slot->owner->shard, slot->item, expires);
+}
+
+static bool key_fits(struct slice key)
+{
+    return key.size > 0 && key.size <= STORE_MAX_KEY;
+}
+
+bool store_put(struct store *store, struct slice key, struct slice value, uint32_t ttl, bool only_if_present)
+{
+    if (!key_fits(key) || value.size > STORE_MAX_VALUE) {
+        store_delete(store, key);
+        return false;
+    }
+    struct slot slot;
+    slot_open(&slot, store, key);
+    if (slot.item || !only_if_present)
+        slot_write(&slot, value, 0, ttl == 0 || ttl > ITEM_NEVER - slot.now ? ITEM_NEVER : slot.now + ttl);
+    slot_close(&slot);
+    return true;
+}
+
+bool store_delete(struct store *store, struct slice key)
+{
+    if (!key_fits(key))
+        return false;
+    struct slot slot;
+    slot_open(&slot, store, key);
+    bool present = slot.item != NULL;
+    slot_erase(&slot);
+    slot_close(&slot);
+    return present;
+}
+
+bool store_scan(struct store *store, struct store_cursor *cursor, void (*visit)(void *context, const struct item *item),
+                void *context)
+{
+    uint32_t now = store_now(store);
+    struct locked_shard *owner = lock_shard(store, cursor->shard);
+    const struct index *index = &owner->shard.index;
+    uint32_t end = owner->shard.usage.items ? index->bucket_count : 0;
+    for (unsigned i = 0; i < BUCKETS_PER_SCAN && cursor->bucket < end; i++) {
+        const struct item *item = index_follow(index, index->buckets[cursor->bucket++]);
+        for (; item; item = index_follow(index, item->next))
+            if (!item_expired(item, now))
+                visit(context, item);
+    }
+    unlock_shard(owner);
+    if (cursor->bucket >= end)
+        *cursor = (struct store_cursor){.shard = cursor->shard + 1};
+    return cursor->shard < store->shard_count;
+}
+
+/* Appends the key's length, as one byte, and the key. */
+static void collect_key(void *keys, const struct item *item)
+{
+    buf_add_char(keys, (char)item->key_size);
+    buf_add_slice(keys, item_key(item));
+}
+
+static bool visit_collected(struct slice keys, bool (*visit)(void *context, struct slice key), void *context)
+{
+    while (keys.size > 0) {
+        struct slice key = {keys.data + 1, (uint8_t)keys.data[0]};
+        if (!visit(context, key))
+            return false;
+        keys = slice_after(keys, 1 + key.size);
+    }
+    return true;
+}
+
+void store_list(struct store *store, bool (*visit)(void *context, struct slice key), void *context)
+{
+    struct store_cursor cursor = {0};
+    struct buf keys = {0};
+    bool more;
+    do {
+        buf_reset(&keys);
+        more = store_scan(store, &cursor, collect_key, &keys);
+    } while (visit_collected(buf_slice(&keys), visit, context) && more);
+    buf_free(&keys);
+}
