@@ -5,12 +5,16 @@
 #include "store/slot.h"
 
 /* The counters that `stats` prints under these names, and `stats reset` zeroes. */
-#define SERVICE_COUNTERS(X)                                                                                            \
-    X(total_connections)                                                                                               \
-    X(rejected_connections) X(stalled_connections) X(cmd_get) X(cmd_set) X(cmd_touch) X(get_hits) X(get_misses)        \
-        X(delete_hits) X(delete_misses) X(incr_hits) X(incr_misses) X(decr_hits) X(decr_misses) X(cas_hits)            \
-            X(cas_misses) X(cas_badval) X(touch_hits) X(touch_misses) X(store_too_large) X(bytes_read)                 \
-                X(bytes_written)
+// clang-format off
+#define SERVICE_COUNTERS(X) \
+    X(total_connections) X(rejected_connections) X(stalled_connections) \
+    X(cmd_get) X(get_hits) X(get_misses) \
+    X(cmd_set) X(cas_hits) X(cas_misses) X(cas_badval) X(store_too_large) \
+    X(cmd_touch) X(touch_hits) X(touch_misses) \
+    X(delete_hits) X(delete_misses) \
+    X(incr_hits) X(incr_misses) X(decr_hits) X(decr_misses) \
+    X(bytes_read) X(bytes_written)
+// clang-format on
 
 struct service_counters {
 #define DECLARE(name) uint64_t name;

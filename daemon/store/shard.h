@@ -7,8 +7,7 @@
  *               0                            head      tail                     end    capacity
  *
  * A new item goes at `head`. When the gap is too small, a sweep advances `tail`: a dead, expired or evicted item joins
- * the gap, and any other slides down to `head`. When the sweep is done and the top is reached, the next lap starts at
- * 0.
+ * the gap, and any other slides down to `head`. Once `head` reaches the top, a new lap starts at 0.
  *
  * - Nothing is evicted while live items fill at most 7/8 of the capacity. The last eighth bounds the cost of sliding.
  * - Above that, the oldest items that nobody has read go first. Items that were read are hot, and are safe from any
