@@ -1,0 +1,1 @@
+"""Runs stoker against real servers on loopback and judges it from outside. Shares no code with the daemon."""

@@ -1,0 +1,40 @@
+"""Loopback ports that stay ours while a server restarts.
+
+They lie below the kernel's range for outgoing connections, and a lock on one byte of a shared file keeps
+concurrent runs off each other's ports until the process ends.
+"""
+import fcntl
+import functools
+import os
+import random
+import socket
+import tempfile
+
+HOST = "127.0.0.1"
+
+_candidates = random.SystemRandom().sample(range(12000, 32000), 20000)
+
+
+@functools.cache
+def _lock_file():
+    return open(os.path.join(tempfile.gettempdir(), f"stoker-test-ports-{os.getuid()}"), "ab")
+
+
+def reserve_port():
+    while True:
+        port = _candidates.pop()
+        try:
+            fcntl.lockf(_lock_file(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+            socket.create_server((HOST, port)).close()
+            return port
+        except OSError:
+            continue
+
+
+def address(port):
+    return f"{HOST}:{port}"
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0

@@ -1,0 +1,17 @@
+"""Child processes."""
+import subprocess
+
+
+def spawn(command, log_path, env=None):
+    """Starts a command that logs to a file. It dies with the calling thread, so a killed run leaves nothing."""
+    with open(log_path, "ab") as log:
+        return subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *map(str, command)],
+                                stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env)
+
+
+def run(command, **options):
+    """Runs a command to its end, and fails with its output unless it succeeds."""
+    result = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+    output = result.stdout.decode(errors="replace")
+    assert result.returncode == 0, f"{command[0]} exited {result.returncode}:\n{output}"
+    return output
