@@ -1,0 +1,36 @@
+"""The long chaos run."""
+import argparse
+import pathlib
+import sys
+import tempfile
+
+from harness.flavors import FLAVORS, preferred_flavor
+from harness.site import Site
+
+from . import faults, rounds
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="scripts/chaos", description=__doc__,
+                                     formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("--server", choices=FLAVORS, default=preferred_flavor().name, help="the database")
+    parser.add_argument("--seed", type=int, default=1, help="fixes the faults and the writes")
+    parser.add_argument("--commits", type=int, default=1_000_000, help="at least this many")
+    parser.add_argument("--faults", type=int, default=200, help="how many")
+    parser.add_argument("--only", nargs="+", choices=faults.ALL, default=faults.ALL, metavar="FAULT", help="which")
+    parser.add_argument("--fill-window", default=rounds.FILL_WINDOW_SETTING, help="with 0s, stale keys are expected")
+    return parser.parse_args()
+
+
+def main():
+    arguments = parse_arguments()
+    plan = rounds.plan(arguments.seed, arguments.only, arguments.faults) or [[]]
+    with tempfile.TemporaryDirectory(prefix="stoker-chaos-") as directory:
+        with Site(FLAVORS[arguments.server], "embedded", pathlib.Path(directory)) as site:
+            outcome = rounds.run(site, arguments.seed, plan, arguments.commits, arguments.fill_window)
+            site.prints_logs = bool(outcome.wrong_keys)
+    print(f"{arguments.server}, seed {arguments.seed}: {outcome}")
+    return 1 if outcome.wrong_keys else 0
+
+
+sys.exit(main())

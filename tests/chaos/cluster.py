@@ -1,0 +1,98 @@
+"""What the chaos test runs on: a primary, a lagging replica, both kinds of cache, and proxies in front of them."""
+from harness import config, oracle
+from harness.cache_client import CacheClient
+from harness.ports import is_listening
+from harness.replication import Replication
+from harness.waiting import wait_until
+
+IDS = range(2000)
+EMAILS = range(4000)
+CUSTOMERS = range(20)
+REPLICA_DELAY = 1
+
+TABLES = """
+    CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(20) UNIQUE, version BIGINT);
+    CREATE TABLE customers (id INT PRIMARY KEY);
+    CREATE TABLE orders (id INT PRIMARY KEY, customer INT, version BIGINT,
+                         FOREIGN KEY (customer) REFERENCES customers (id) ON DELETE CASCADE)"""
+
+CACHES = ["local", "pool"]
+PREFILLED_RULES = [
+    config.set_rule("users", "user:{id}", name="user", columns=["id", "version"], prefill=True, caches=CACHES),
+    config.set_rule("users", "login:{email}", name="login", value="{id}", prefill=True, caches=CACHES),
+    config.set_rule("orders", "order:{id}", name="order", prefill=True, caches=CACHES),
+]
+PAGE_RULE = config.delete_rule("users", "page:{id}", name="page", caches=CACHES)
+PAGE_CONTENT = PAGE_RULE | {"value": "version {version}"}  # what the application stores there
+
+COVERED_KEYS = [b"%s:%d" % (prefix, row_id) for prefix in (b"user", b"order", b"page") for row_id in IDS]
+COVERED_KEYS += [b"login:u%d" % email for email in EMAILS]
+BYSTANDERS = dict.fromkeys(["user:7:session", "user:admin", "page:", "login:u1:attempts", "orders:1", "7"], "keep")
+
+
+class Cluster:
+    def __init__(self, site, fill_window):
+        self.site = site
+        site.use_own_database()
+        self.primary, self.replica = site.db, site.new_database()
+        self._create_tables()
+        self.replication = Replication(self.primary, self.replica, REPLICA_DELAY)
+        self.readable = [self.primary, self.replica]
+        self.database_proxies = {database: site.proxy_to(database) for database in self.readable}
+        self.cache_proxy = site.proxy_to(site.memcached)
+        self.embedded, self.pool = site.cache, CacheClient(site.memcached.port)
+        self.daemon = self._start_daemon(fill_window)
+        self.plant_bystanders(self.embedded)
+        self.plant_bystanders(self.pool)
+
+    def _create_tables(self):
+        self.site.sql(TABLES)
+        self.site.insert("users", ((row_id, f"u{row_id}", 0) for row_id in IDS))
+        self.site.insert("customers", ([customer] for customer in CUSTOMERS))
+        self.site.insert("orders", ((row_id, row_id % len(CUSTOMERS), 0) for row_id in IDS))
+
+    def _start_daemon(self, fill_window):
+        ports = [proxy.port for proxy in self.database_proxies.values()]
+        daemon = self.site.start(
+            *PREFILLED_RULES, PAGE_RULE, fill_window=fill_window, audit_interval="1s",
+            source=config.source_among(*ports), readers=list(map(config.reader, ports)),
+            caches=[config.embedded_cache(self.embedded.port), config.memcached_cache(self.cache_proxy.port)])
+        daemon.timeout = 120
+        return daemon
+
+    def plant_bystanders(self, cache):
+        wait_until(lambda: is_listening(cache.port), "the cache to listen")
+        cache.set_many(BYSTANDERS)
+
+    def relaunch_daemon(self):
+        self.daemon.launch()
+        self.plant_bystanders(self.embedded)
+
+    def promote_replica(self):
+        self.database_proxies[self.primary].close()
+        self.primary.kill()
+        self.replication.promote()
+        self.primary, self.replica = self.replica, self.primary
+        self.readable = [self.primary]
+        self.site.use(self.primary)
+
+    def rebuild_replica(self):
+        """Writers must be stopped."""
+        self.replica.start_blank()
+        self.replication = Replication(self.primary, self.replica, REPLICA_DELAY)
+        self.readable = [self.primary, self.replica]
+        self.database_proxies[self.replica].open()
+
+    def findings(self, excused):
+        """Yields (kind, description) for each wrong key. `excused` holds (port, key, value) fills that overran."""
+        prefilled = self.site.selected(*PREFILLED_RULES)
+        expected = prefilled | self.site.selected(PAGE_CONTENT)
+        for name, cache in zip(CACHES, (self.embedded, self.pool)):
+            for key, cached in cache.get_many(COVERED_KEYS).items():
+                why = oracle.fault(expected.get(key), cached)
+                if cached is None and key in prefilled:
+                    yield "missing", f"{name} {key} {why}"
+                elif cached is not None and why and (cache.port, key, cached) not in excused:
+                    yield "stale", f"{name} {key} {why}"
+            for why in self.site.faults(BYSTANDERS, cache):
+                yield "disturbed", f"{name} {why}"

@@ -1,0 +1,120 @@
+"""What goes wrong. Each fault is over when its method returns, though the daemon may still be recovering."""
+import time
+
+import pymysql
+
+from .cluster import CUSTOMERS
+
+QUICK = ["kill_daemon", "restart_memcached", "cut_connections", "freeze_connections", "pause_replica", "alter_table",
+         "swap_table", "truncate", "cascade", "write_statement", "purge_binlogs", "fail_over"]
+ALL = QUICK + ["restart_daemon", "refuse_connections", "leave_half_open", "write_minimal_image"]
+
+
+class Faults:
+    def __init__(self, cluster, workload, rng):
+        self.cluster = cluster
+        self.workload = workload
+        self.rng = rng
+
+    def _last_a_while(self):
+        time.sleep(self.rng.uniform(0.1, 1.5))
+
+    def _some_proxy(self):
+        return self.rng.choice([self.cluster.cache_proxy, *self.cluster.database_proxies.values()])
+
+    def _sql(self, *statements):
+        with self.cluster.primary.connect() as connection:
+            for statement in statements:
+                while _deadlocks(connection, statement):
+                    pass
+
+    def kill_daemon(self):
+        self.cluster.daemon.kill()
+        self._last_a_while()
+        self.cluster.relaunch_daemon()
+
+    def restart_daemon(self):
+        self.cluster.daemon.stop()
+        self.cluster.relaunch_daemon()
+
+    def restart_memcached(self):
+        self.cluster.site.memcached.restart()
+        self.cluster.plant_bystanders(self.cluster.pool)
+
+    def cut_connections(self):
+        for proxy in self.cluster.cache_proxy, *self.cluster.database_proxies.values():
+            proxy.cut_after(self.rng.randrange(2000))
+
+    def freeze_connections(self):
+        proxy = self._some_proxy()
+        proxy.freeze()
+        self._last_a_while()
+        self.rng.choice([proxy.thaw, proxy.cut])()
+
+    def refuse_connections(self):
+        proxy = self._some_proxy()
+        proxy.close()
+        self._last_a_while()
+        proxy.open()
+
+    def leave_half_open(self):
+        self._some_proxy().freeze(new_connections_too=False)
+
+    def pause_replica(self):
+        self.cluster.replication.pause()
+        self._last_a_while()
+        self.cluster.replication.resume()
+
+    def alter_table(self):
+        table = self.rng.choice(["users", "orders"])
+        if self.cluster.site.sql(f"SHOW COLUMNS FROM {table} LIKE 'extra'"):
+            self._sql(f"ALTER TABLE {table} DROP extra, ALGORITHM = COPY")
+        else:
+            self._sql(f"ALTER TABLE {table} ADD extra INT DEFAULT 7 FIRST, ALGORITHM = COPY")
+
+    def swap_table(self):
+        self._sql("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+                  "CREATE TABLE _users_new LIKE users", "INSERT INTO _users_new SELECT * FROM users",
+                  "RENAME TABLE users TO _users_old, _users_new TO users", "DROP TABLE _users_old")
+
+    def truncate(self):
+        self._sql("TRUNCATE orders")
+
+    def cascade(self):
+        customer = self.rng.choice(CUSTOMERS)
+        self._sql(f"DELETE FROM customers WHERE id = {customer}", f"INSERT INTO customers VALUES ({customer})")
+
+    def write_statement(self):
+        self._sql("SET binlog_format = STATEMENT", "UPDATE users SET version = version + 1")
+
+    def write_minimal_image(self):
+        self._sql("SET binlog_row_image = MINIMAL", "UPDATE users SET version = version + 1 WHERE id > 1500",
+                  "DELETE FROM users WHERE id > 1900")
+
+    def purge_binlogs(self):
+        """Takes away what the daemon has yet to read."""
+        self.cluster.daemon.kill()
+        self._last_a_while()
+        self.workload.stop()
+        self.cluster.replication.catch_up()
+        self.cluster.primary.purge_binlogs()
+        self.workload.start()
+        self.cluster.relaunch_daemon()
+
+    def fail_over(self):
+        """The replica lags, so the last commits are lost."""
+        self.cluster.promote_replica()
+        self._last_a_while()
+        self.workload.stop()
+        self.cluster.rebuild_replica()
+        self.workload.start()
+
+
+def _deadlocks(connection, statement):
+    try:
+        connection.sql(statement)
+    except pymysql.OperationalError as error:
+        if error.args[0] != pymysql.constants.ER.LOCK_DEADLOCK:
+            raise
+        return True
+    return False

@@ -1,0 +1,75 @@
+"""Runs the chaos test in rounds of a few faults, checking after each, before a later resync can hide a mistake.
+
+The seed fixes the faults and each thread's choices; how the threads interleave is up to the machine.
+"""
+import collections
+import dataclasses
+import random
+import time
+
+from harness.waiting import wait_until
+
+from .cluster import Cluster
+from .faults import Faults
+from .workload import FILL_WINDOW, Workload
+
+FILL_WINDOW_SETTING = f"{FILL_WINDOW * 1000:.0f}ms"
+
+
+@dataclasses.dataclass
+class Outcome:
+    commits: int = 0
+    faults: int = 0
+    overruns: int = 0
+    wrong_keys: collections.Counter = dataclasses.field(default_factory=collections.Counter)
+
+    def __str__(self):
+        return (f"{self.commits} commits, {self.faults} faults: {self.wrong_keys['stale']} stale keys, "
+                f"{self.wrong_keys['missing']} missing, {self.wrong_keys['disturbed']} uncovered keys disturbed "
+                f"({self.overruns} fills overran the window)")
+
+
+def plan(seed, kinds, count):
+    """Deals out `count` faults, each kind equally often, one to three a round."""
+    rng = random.Random(seed)
+    faults = []
+    while len(faults) < count:
+        faults += rng.sample(kinds, min(len(kinds), count - len(faults)))
+    rounds = []
+    while faults:
+        size = rng.randint(1, 3)
+        rounds.append(faults[:size])
+        del faults[:size]
+    return rounds
+
+
+def run(site, seed, rounds, commits, fill_window=FILL_WINDOW_SETTING):
+    """Stops at the first round that leaves a wrong key."""
+    cluster = Cluster(site, fill_window)
+    workload = Workload(cluster, random.Random(seed))
+    faults = Faults(cluster, workload, random.Random(seed))
+    outcome = Outcome()
+    for number, names in enumerate(rounds, 1):
+        print(f"round {number} of {len(rounds)}: {', '.join(names) or 'no fault'}", flush=True)
+        _disturb(workload, faults, names, commits * number // len(rounds))
+        cluster.replication.catch_up()
+        site.wait_settled()
+        findings = list(cluster.findings(workload.overruns))
+        outcome = Outcome(workload.commits, outcome.faults + len(names), len(workload.overruns),
+                          collections.Counter(kind for kind, _ in findings))
+        if findings:
+            print(*(f"  {kind}: {description}" for kind, description in findings[:20]), sep="\n")
+            break
+    return outcome
+
+
+def _disturb(workload, faults, names, commits):
+    workload.start()
+    try:
+        for name in names:
+            time.sleep(faults.rng.uniform(0.2, 1))
+            getattr(faults, name)()
+        commits = max(commits, workload.commits + 100)
+        wait_until(lambda: workload.commits >= commits, f"{commits} commits", timeout=600)
+    finally:
+        workload.stop()
