@@ -1,0 +1,1 @@
+"""Measures the daemon beside the servers' own tools, and checks that the work was done."""

@@ -1,0 +1,50 @@
+"""A table shaped like sysbench's, whose rows make about 220 bytes of JSON."""
+from harness import oracle
+from harness.config import set_rule
+
+RULE = set_rule("sbtest")
+BATCH = 1000
+
+
+def create(site):
+    site.sql("""
+        CREATE TABLE sbtest (id INT PRIMARY KEY, k INT NOT NULL, c CHAR(120) NOT NULL, pad CHAR(60) NOT NULL);
+        CREATE TABLE numbers (n INT PRIMARY KEY);
+        CREATE PROCEDURE update_each(total INT) BEGIN
+            WHILE total > 0 DO
+                SET total = total - 1;
+                UPDATE sbtest SET k = k + 1 WHERE id = total;
+            END WHILE;
+        END""")
+    site.insert("numbers", ([number] for number in range(BATCH)))
+
+
+def insert(site, first, end):
+    """One statement for each thousand rows."""
+    for start in range(first, end, BATCH):
+        site.sql(f"INSERT INTO sbtest SELECT {start} + n, CRC32({start} + n) % 1000000,"
+                 f"RPAD('', 119, MD5({start} + n)), RPAD('', 59, MD5(-{start} - n)) "
+                 f"FROM numbers WHERE {start} + n < {end}")
+
+
+def insert_unlogged(site, first, end):
+    site.sql("SET sql_log_bin = 0")
+    insert(site, first, end)
+    site.sql("SET sql_log_bin = 1")
+
+
+def update_each(site, rows):
+    """One transaction for each row."""
+    site.sql(f"CALL update_each({rows})")
+
+
+def check_arrival(site, cache, rows):
+    """The cache holds every row, and a sample of them equals SELECT."""
+    assert cache.stat("curr_items") >= rows, f"only {cache.stat('curr_items')} of {rows} rows arrived"
+    site.expect_now(oracle.expected_values(site.db, RULE, where=f"id % {rows // 1000 + 1} = 0"), cache)
+
+
+def check_passage(site, cache, rows):
+    """For a cache too small to hold them: it was sent every row, and the last ones equal SELECT."""
+    assert cache.stat("total_items") >= rows, f"only {cache.stat('total_items')} of {rows} rows arrived"
+    site.expect_now(oracle.expected_values(site.db, RULE, where=f"id >= {rows - 1000}"), cache)
