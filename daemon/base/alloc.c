@@ -34,3 +34,10 @@ void *array_grow(void *array, size_t count, size_t size)
     memset(grown + count * size, 0, size);
     return grown;
 }
+
+void free_strings(char **strings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(strings[i]);
+    free(strings);
+}

@@ -14,3 +14,6 @@ char *xstrdup(const char *text) __attribute__((returns_nonnull));
 /* Adds one zeroed element to a heap array and yields its address. Earlier elements may move. */
 #define APPEND(array, count) ((array) = array_grow((array), (count), sizeof(*(array))), &(array)[(count)++])
 void *array_grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
+
+/* Frees `count` strings and their array. */
+void free_strings(char **strings, size_t count);

@@ -72,6 +72,12 @@ void buf_add_int(struct buf *buf, int64_t number)
     buf_add_uint(buf, number < 0 ? -(uint64_t)number : (uint64_t)number);
 }
 
+void buf_add_le(struct buf *buf, uint64_t number, size_t size)
+{
+    for (; size > 0; size--, number >>= 8)
+        buf_add_char(buf, (char)number);
+}
+
 const char *buf_text(struct buf *buf)
 {
     *buf_reserve(buf, 1) = '\0';

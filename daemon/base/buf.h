@@ -20,6 +20,8 @@ void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(
 /* Decimal digits, padded with zeros to at least `width`. */
 void buf_add_padded(struct buf *buf, uint64_t number, unsigned width);
 void buf_add_int(struct buf *buf, int64_t number);
+/* The low `size` bytes of a number, least significant first. */
+void buf_add_le(struct buf *buf, uint64_t number, size_t size);
 /* The contents as a C string, valid until the next change. */
 const char *buf_text(struct buf *buf);
 

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 #include <strings.h>
 
@@ -49,4 +50,23 @@ static inline bool slice_starts(struct slice s, struct slice prefix)
 static inline bool slice_has(struct slice s, char byte)
 {
     return s.size > 0 && memchr(s.data, byte, s.size) != NULL;
+}
+
+static inline bool slice_is_ascii(struct slice text)
+{
+    uint64_t seen = 0, word;
+    size_t i = 0;
+    for (; i + 8 <= text.size; i += 8) {
+        memcpy(&word, text.data + i, 8);
+        seen |= word;
+    }
+    for (; i < text.size; i++)
+        seen |= (uint8_t)text.data[i];
+    return !(seen & 0x8080808080808080);
+}
+
+/* A total order, by size and then by bytes. */
+static inline int slice_compare(struct slice a, struct slice b)
+{
+    return a.size != b.size ? (a.size < b.size ? -1 : 1) : a.size ? memcmp(a.data, b.data, a.size) : 0;
 }

@@ -1,0 +1,71 @@
+/* An effect is one change to one key. Queues hold effects back to back in a buffer: a header, the key, the value. */
+#pragma once
+
+#include "base/buf.h"
+
+enum effect_op {
+    EFFECT_DELETE,
+    EFFECT_SET,
+    EFFECT_REPLACE, /* set, if the key is cached */
+    EFFECT_REREAD,  /* delete, then read the row again; the value holds the key's fields */
+    EFFECT_RESYNC,  /* the rule's keys are uncertain; the value says why. Never reaches a cache. */
+};
+
+struct effect {
+    enum effect_op op;
+    uint32_t origin; /* whose effect it is: a rule's index, or a route's once it has a cache server */
+    uint32_t ttl;    /* seconds, or 0 */
+    struct slice key, value;
+};
+
+struct effect_header {
+    uint32_t op, origin, ttl, key_size, value_size;
+};
+
+static inline size_t effect_size(const struct effect *effect)
+{
+    return sizeof(struct effect_header) + effect->key.size + effect->value.size;
+}
+
+/* Writes effect_size() bytes. */
+static inline void effect_store(char *out, const struct effect *effect)
+{
+    struct effect_header header = {effect->op, effect->origin, effect->ttl, (uint32_t)effect->key.size,
+                                   (uint32_t)effect->value.size};
+    memcpy(out, &header, sizeof header);
+    if (effect->key.size)
+        memcpy(out + sizeof header, effect->key.data, effect->key.size);
+    if (effect->value.size)
+        memcpy(out + sizeof header + effect->key.size, effect->value.data, effect->value.size);
+}
+
+/* The effect that was stored at `at`; it borrows those bytes. */
+static inline struct effect effect_load(const char *at)
+{
+    struct effect_header header;
+    memcpy(&header, at, sizeof header);
+    const char *key = at + sizeof header;
+    return (struct effect){
+        header.op, header.origin, header.ttl, {key, header.key_size}, {key + header.key_size, header.value_size}};
+}
+
+static inline void effect_append(struct buf *queue, const struct effect *effect)
+{
+    effect_store(buf_reserve(queue, effect_size(effect)), effect);
+    queue->size += effect_size(effect);
+}
+
+/* Takes the first effect off `*queue`; false when there is none. */
+static inline bool effect_next(struct slice *queue, struct effect *effect)
+{
+    if (queue->size == 0)
+        return false;
+    *effect = effect_load(queue->data);
+    *queue = slice_after(*queue, effect_size(effect));
+    return true;
+}
+
+static inline struct effect effect_as_delete(const struct effect *effect)
+{
+    return (struct effect){.op = EFFECT_DELETE, .origin = effect->origin, .key = effect->key};
+}

@@ -1,0 +1,35 @@
+/* A sequence of records that may outgrow memory. It overflows in chunks to an unnamed file, which no crash leaves behind. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+
+struct spool {
+    struct buf memory; /* the newest records; the owner appends here */
+    const char *directory;
+    int fd;
+    off_t file_size;
+};
+
+struct spool_point {
+    off_t file_size;
+    size_t memory_size;
+};
+
+/* `directory` is borrowed. */
+void spool_init(struct spool *spool, const char *directory);
+void spool_free(struct spool *spool);
+void spool_clear(struct spool *spool);
+
+/* Call between records: moves them to the file once there are enough. */
+bool spool_spill(struct spool *spool, struct error *error);
+
+struct spool_point spool_tell(const struct spool *spool);
+/* Forgets what was appended after `point`. */
+bool spool_truncate(struct spool *spool, struct spool_point point, struct error *error);
+
+/* Passes the records to `visit` in order, in runs of whole records, until it returns false. Fails only on a read error. */
+bool spool_read(struct spool *spool, bool (*visit)(void *context, struct slice records), void *context,
+                struct error *error);

@@ -1,0 +1,27 @@
+/* A background thread that can be woken, and whose every wait ends at once when it is told to stop. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* A doorbell that one thread rings and another polls for (POLLIN). */
+int bell_new(void);
+void bell_ring(int bell);
+void bell_clear(int bell);
+
+struct thread {
+    pthread_t id;
+    int wake_bell, stop_bell;
+    atomic_bool stopping;
+    void (*run)(void *context);
+    void *context;
+};
+
+void thread_start(struct thread *thread, const char *name, void (*run)(void *context), void *context);
+/* Joins the thread. Does nothing to a zeroed struct. */
+void thread_stop(struct thread *thread);
+void thread_wake(struct thread *thread);
+
+/* On the thread itself: sleeps until woken, stopped or timed out (-1 for never). Returns false if it should stop. */
+bool thread_idle(struct thread *thread, int timeout_ms);

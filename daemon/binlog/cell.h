@@ -1,0 +1,25 @@
+/* One column of a row image, and its conversion to a value. */
+#pragma once
+
+#include "binlog/inflate.h"
+#include "binlog/table_map.h"
+#include "row/row.h"
+
+enum cell_state {
+    CELL_ABSENT, /* not in this image */
+    CELL_NULL,
+    CELL_PRESENT,
+    CELL_JSON_DIFF, /* only the changes to a JSON document */
+};
+
+struct cell {
+    struct slice bytes; /* without the length */
+    enum cell_state state;
+};
+
+/* The value may borrow the cell's bytes or `scratch`. It is VALUE_UNKNOWN where the exact text is not certain. */
+struct value cell_decode(const struct cell *cell, const struct cell_layout *layout, const struct column *column,
+                         struct buf *scratch, struct libdeflate_decompressor *inflater);
+
+/* For the row-end cell of a system-versioned table: whether the row is history, which SELECT does not show. */
+bool cell_marks_history(const struct cell *cell);

@@ -1,0 +1,124 @@
+#include "binlog/lexer.h"
+
+#include <ctype.h>
+
+static bool is_word_byte(char byte)
+{
+    return isalnum((uint8_t)byte) || byte == '_' || byte == '$' || (uint8_t)byte >= 0x80;
+}
+
+static struct slice skip_past(struct slice text, const char *end)
+{
+    const char *found = memmem(text.data, text.size, end, strlen(end));
+    return slice_after(text, found ? (size_t)(found - text.data) + strlen(end) : text.size);
+}
+
+static struct slice skip_blanks(struct slice text)
+{
+    while (text.size > 0) {
+        if (isspace((uint8_t)text.data[0])) {
+            text = slice_after(text, 1);
+        } else if (slice_starts(text, slice_of("/*!")) || slice_starts(text, slice_of("/*M!"))) {
+            for (text = skip_past(text, "!"); text.size > 0 && isdigit((uint8_t)text.data[0]);)
+                text = slice_after(text, 1);
+        } else if (slice_starts(text, slice_of("*/"))) {
+            text = slice_after(text, 2);
+        } else if (slice_starts(text, slice_of("/*"))) {
+            text = skip_past(slice_after(text, 2), "*/");
+        } else if (text.data[0] == '#' ||
+                   (text.size > 2 && slice_starts(text, slice_of("--")) && (uint8_t)text.data[2] <= ' ')) {
+            text = skip_past(text, "\n");
+        } else {
+            break;
+        }
+    }
+    return text;
+}
+
+static size_t quoted_size(struct slice text, bool backslash_escapes)
+{
+    char quote = text.data[0];
+    for (size_t i = 1; i < text.size; i++) {
+        bool doubled = text.data[i] == quote && i + 1 < text.size && text.data[i + 1] == quote;
+        if (doubled || (text.data[i] == '\\' && backslash_escapes && quote != '`'))
+            i++;
+        else if (text.data[i] == quote)
+            return i + 1;
+    }
+    return text.size;
+}
+
+void lexer_advance(struct lexer *lexer)
+{
+    struct slice text = skip_blanks(lexer->rest);
+    struct token token = {TOKEN_SYMBOL, {text.data, 1}};
+    if (text.size == 0) {
+        token = (struct token){TOKEN_END, text};
+    } else if (slice_has(slice_of("'\"`"), text.data[0])) {
+        token.kind = text.data[0] == '\'' ? TOKEN_STRING : TOKEN_NAME;
+        token.text.size = quoted_size(text, lexer->backslash_escapes);
+    } else if (is_word_byte(text.data[0])) {
+        token.kind = TOKEN_WORD;
+        while (token.text.size < text.size && is_word_byte(text.data[token.text.size]))
+            token.text.size++;
+    }
+    lexer->token = token;
+    lexer->rest = slice_after(text, token.text.size);
+}
+
+struct lexer lexer_start(struct slice sql, bool backslash_escapes)
+{
+    struct lexer lexer = {.rest = sql, .backslash_escapes = backslash_escapes};
+    lexer_advance(&lexer);
+    return lexer;
+}
+
+bool lexer_at(const struct lexer *lexer, const char *choices)
+{
+    struct slice text = lexer->token.text;
+    while (*choices) {
+        size_t size = strcspn(choices, " ");
+        if (size == text.size && strncasecmp(choices, text.data, size) == 0)
+            return true;
+        choices += size + (choices[size] == ' ');
+    }
+    return false;
+}
+
+bool lexer_accept(struct lexer *lexer, const char *choices)
+{
+    if (!lexer_at(lexer, choices))
+        return false;
+    lexer_advance(lexer);
+    return true;
+}
+
+bool lexer_name(struct lexer *lexer, struct buf *name)
+{
+    struct slice text = lexer->token.text;
+    name->size = 0;
+    if (lexer->token.kind == TOKEN_WORD) {
+        buf_add_slice(name, text);
+    } else if (lexer->token.kind == TOKEN_NAME) {
+        for (size_t i = 1; i + 1 < text.size; i += text.data[i] == text.data[0] ? 2 : 1)
+            buf_add_char(name, text.data[i]);
+    } else {
+        return false;
+    }
+    lexer_advance(lexer);
+    return true;
+}
+
+bool lexer_table(struct lexer *lexer, struct slice default_database, struct buf *database, struct buf *name)
+{
+    database->size = 0;
+    lexer_accept(lexer, "."); /* ".name" is an old way to write "name" */
+    if (!lexer_name(lexer, name))
+        return false;
+    if (!lexer_accept(lexer, ".")) {
+        buf_add_slice(database, default_database);
+        return true;
+    }
+    buf_add_slice(database, buf_slice(name));
+    return lexer_name(lexer, name);
+}

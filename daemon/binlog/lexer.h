@@ -1,0 +1,37 @@
+/* Splits SQL into words, just far enough to find names. Comments are skipped; version comments are read as SQL. */
+#pragma once
+
+#include "base/buf.h"
+
+enum token_kind {
+    TOKEN_END,
+    TOKEN_WORD,
+    TOKEN_NAME, /* in backticks or double quotes */
+    TOKEN_STRING,
+    TOKEN_SYMBOL,
+};
+
+struct token {
+    enum token_kind kind;
+    struct slice text; /* with its quotes */
+};
+
+struct lexer {
+    struct token token; /* the current one */
+    struct slice rest;
+    bool backslash_escapes;
+};
+
+struct lexer lexer_start(struct slice sql, bool backslash_escapes);
+void lexer_advance(struct lexer *lexer);
+
+/* Whether the current token is one of the space-separated keywords or symbols. */
+bool lexer_at(const struct lexer *lexer, const char *choices);
+/* The same, and steps over it if so. */
+bool lexer_accept(struct lexer *lexer, const char *choices);
+
+/* Steps over a word or quoted name, and puts it unquoted in `name` in place of what was there. */
+bool lexer_name(struct lexer *lexer, struct buf *name);
+
+/* Steps over `name` or `database.name`. Without the first part, `database` becomes `default_database`. */
+bool lexer_table(struct lexer *lexer, struct slice default_database, struct buf *database, struct buf *name);

@@ -1,0 +1,57 @@
+#include "binlog/query.h"
+
+#include "base/cursor.h"
+
+enum { STATUS_FLAGS = 0, STATUS_SQL_MODE = 1, STATUS_AUTO_INCREMENT = 3, STATUS_CHARSET = 4, STATUS_CATALOG = 6 };
+enum { MODE_NO_BACKSLASH_ESCAPES = 1 << 20 };
+
+/* The collations of big5, sjis, gbk, cp932 and gb18030. MariaDB's NO PAD twins are 1024 higher. */
+static bool is_odd_encoding(uint64_t collation)
+{
+    static const uint8_t odd[] = {1, 84, 13, 88, 28, 87, 95, 96, 248, 249, 250};
+    collation &= ~(uint64_t)1024;
+    return collation < 256 && memchr(odd, (int)collation, sizeof odd);
+}
+
+/* Variables have no length, so reading ends at the first unknown one. Those that matter come first. */
+static void read_session(struct statement *statement, struct slice variables)
+{
+    struct cursor in = cursor_over(variables);
+    statement->backslash_escapes = true;
+    statement->odd_encoding = false;
+    while (cursor_left(&in) > 0) {
+        uint64_t code = cursor_le(&in, 1);
+        if (code == STATUS_FLAGS || code == STATUS_AUTO_INCREMENT) {
+            cursor_take(&in, 4);
+        } else if (code == STATUS_SQL_MODE) {
+            statement->backslash_escapes = !(cursor_le(&in, 8) & MODE_NO_BACKSLASH_ESCAPES);
+        } else if (code == STATUS_CATALOG) {
+            cursor_take(&in, cursor_le(&in, 1));
+        } else {
+            statement->odd_encoding = code == STATUS_CHARSET && is_odd_encoding(cursor_le(&in, 2));
+            return;
+        }
+    }
+}
+
+bool query_parse(struct statement *statement, const struct event *event, struct libdeflate_decompressor *inflater,
+                 struct buf *scratch)
+{
+    enum { LOAD_FIELDS_SIZE = 13 };
+    struct cursor in = cursor_over(event->body);
+    cursor_take(&in, 8); /* thread and duration */
+    uint64_t database_size = cursor_le(&in, 1);
+    cursor_take(&in, 2); /* error code */
+    uint64_t variables_size = cursor_le(&in, 2);
+    cursor_take(&in, event->type == EVENT_EXECUTE_LOAD ? LOAD_FIELDS_SIZE : 0);
+    read_session(statement, cursor_take(&in, variables_size));
+    statement->database = cursor_take(&in, database_size);
+    cursor_take(&in, 1);
+    statement->sql = cursor_rest(&in);
+    if (event->type == EVENT_COMPRESSED_QUERY) {
+        if (!inflate_mariadb(inflater, statement->sql, scratch))
+            return false;
+        statement->sql = buf_slice(scratch);
+    }
+    return !in.failed;
+}

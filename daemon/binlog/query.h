@@ -1,0 +1,10 @@
+/* A query event: a statement's text, and as much of its session as it takes to read that text. */
+#pragma once
+
+#include "binlog/event.h"
+#include "binlog/inflate.h"
+#include "binlog/statement.h"
+
+/* The statement borrows the event's bytes, or `scratch` if it was compressed. Returns false if malformed. */
+bool query_parse(struct statement *statement, const struct event *event, struct libdeflate_decompressor *inflater,
+                 struct buf *scratch);

@@ -1,0 +1,57 @@
+#include "cache/embedded.h"
+
+#include "base/alloc.h"
+#include "store/server.h"
+
+struct embedded {
+    struct cache cache;
+    struct store *store;
+    struct store_server *server;
+    uint64_t birth;
+};
+
+static void send_effect(struct cache *cache, const struct effect *effect)
+{
+    struct store *store = ((struct embedded *)cache)->store;
+    if (effect->op == EFFECT_DELETE)
+        store_delete(store, effect->key);
+    else if (!store_put(store, effect->key, effect->value, effect->ttl, effect->op == EFFECT_REPLACE))
+        cache->refused++;
+    cache->acknowledged = ++cache->sent;
+}
+
+static struct pollfd flush(struct cache *cache)
+{
+    (void)cache;
+    return (struct pollfd){.fd = -1};
+}
+
+static void serve(struct cache *cache)
+{
+    struct embedded *embedded = (struct embedded *)cache;
+    cache->life = embedded->birth + store_flushes(embedded->store);
+}
+
+static void close_cache(struct cache *cache)
+{
+    struct embedded *embedded = (struct embedded *)cache;
+    if (embedded->server)
+        store_server_stop(embedded->server);
+    store_free(embedded->store);
+    free(embedded);
+}
+
+struct cache *embedded_open(const struct cache_config *config, struct error *error)
+{
+    static const struct cache_driver driver = {send_effect, flush, serve, .close = close_cache}; /* never down */
+    struct embedded *embedded = xcalloc(1, sizeof *embedded);
+    embedded->birth = (uint64_t)arc4random() << 32 | 1;
+    embedded->cache = (struct cache){&driver, config, &config->servers.at[0], .up = true, .life = embedded->birth};
+    embedded->store = store_new((size_t)config->memory);
+    embedded->server = store_server_start(embedded->store, embedded->cache.address, error);
+    if (embedded->server)
+        return &embedded->cache;
+    error_prefix(error, "cache \"%s\"", config->name);
+    close_cache(&embedded->cache);
+    return NULL;
+}

@@ -1,0 +1,88 @@
+#include "cache/link.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/wait.h"
+
+enum { READ_SIZE = 1 << 16, MAX_LINE = 1 << 16, MAX_READ = 1 << 30 };
+
+bool link_open(struct link *link, const struct address *address, struct error *error)
+{
+    *link = (struct link){.address = address, .fd = net_connect(address, LINK_TIMEOUT_MS, error)};
+    return link->fd >= 0;
+}
+
+void link_close(struct link *link)
+{
+    if (link->fd >= 0)
+        close(link->fd);
+    link->fd = -1;
+    link->consumed = 0;
+    buf_free(&link->input);
+}
+
+/* After a call that moved nothing: waits if that is all it takes. */
+static bool await(struct link *link, ssize_t result, short events, struct error *error)
+{
+    if (result == 0)
+        return FAIL(error, "%s closed the connection", link->address->text);
+    if (errno != EAGAIN)
+        return FAIL(error, "%s: %s", link->address->text, strerror(errno));
+    return wait_fd(link->fd, events, LINK_TIMEOUT_MS) || FAIL(error, "%s does not answer", link->address->text);
+}
+
+bool link_write(struct link *link, struct slice bytes, struct error *error)
+{
+    while (bytes.size > 0) {
+        ssize_t sent = send(link->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+        if (sent > 0)
+            bytes = slice_after(bytes, (size_t)sent);
+        else if (!await(link, sent, POLLOUT, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_more(struct link *link, struct error *error)
+{
+    if (link->consumed > 0)
+        buf_consume(&link->input, link->consumed);
+    link->consumed = 0;
+    ssize_t got = recv(link->fd, buf_reserve(&link->input, READ_SIZE), READ_SIZE, 0);
+    link->input.size += got > 0 ? (size_t)got : 0;
+    return got > 0 || await(link, got, POLLIN, error);
+}
+
+bool link_read_line(struct link *link, struct slice *line, struct error *error)
+{
+    for (;;) {
+        struct slice unread = slice_after(buf_slice(&link->input), link->consumed);
+        char *end = memchr(unread.data, '\n', unread.size);
+        if (end) {
+            link->consumed += (size_t)(end - unread.data) + 1;
+            end -= end > unread.data && end[-1] == '\r';
+            *end = '\0';
+            *line = (struct slice){unread.data, (size_t)(end - unread.data)};
+            return true;
+        }
+        if (unread.size > MAX_LINE)
+            return FAIL(error, "%s sent a line without an end: is it a cache?", link->address->text);
+        if (!read_more(link, error))
+            return false;
+    }
+}
+
+bool link_read(struct link *link, size_t size, struct slice *bytes, struct error *error)
+{
+    if (size > MAX_READ)
+        return FAIL(error, "%s announced a value of %zu bytes", link->address->text, size);
+    while (link->input.size - link->consumed < size)
+        if (!read_more(link, error))
+            return false;
+    *bytes = (struct slice){buf_slice(&link->input).data + link->consumed, size};
+    link->consumed += size;
+    return true;
+}

@@ -1,0 +1,82 @@
+/* The config file, read and checked as far as that takes no server. Immutable once loaded. docs/config.md describes it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/effect.h"
+#include "base/net.h"
+
+struct texts {
+    char **at;
+    size_t count;
+};
+
+struct addresses {
+    struct address *at;
+    size_t count;
+};
+
+struct table_name {
+    char *database, *name;
+};
+
+struct source_config {
+    struct addresses hosts; /* none if stoker only serves its embedded store */
+    char *user, *password;
+    int64_t server_id; /* 0 for a random one */
+    struct table_name *heartbeat_tables;
+    size_t heartbeat_table_count;
+};
+
+/* A replica that the application reads from. */
+struct reader_config {
+    struct addresses host; /* none if it cannot be asked */
+    char *user, *password;
+    int64_t lag_ms;
+};
+
+enum cache_kind { CACHE_EMBEDDED, CACHE_MEMCACHED };
+
+struct cache_config {
+    char *name;
+    enum cache_kind kind;
+    struct addresses servers; /* for the embedded store, where it listens */
+    int64_t memory;
+};
+
+/* One key of one rule: a rule that lists several keys becomes several of these. */
+struct rule_config {
+    char *name, *key;
+    char *where; /* the file and line, for messages */
+    struct table_name table;
+    enum effect_op action;
+    char *value;          /* a template, or NULL */
+    struct texts columns; /* the single name "*" means all */
+    int64_t ttl_ms, refresh_ms;
+    bool prefill, colons;
+    size_t *caches; /* indexes */
+    size_t cache_count;
+};
+
+struct config {
+    struct source_config source;
+    struct reader_config *readers;
+    size_t reader_count;
+    struct cache_config *caches;
+    size_t cache_count;
+    struct rule_config *rules;
+    size_t rule_count;
+    char *state_dir;
+    struct addresses admin; /* none or one */
+    int64_t fill_window_ms, audit_interval_ms;
+    int64_t ledger_memory, sweep_rate, prefill_rate;
+
+    void **owned; /* every allocation above, but `rules` */
+    size_t owned_count;
+};
+
+/* Returns NULL with an error that names the file, the line and the fix. */
+struct config *config_load(const char *path, struct error *error);
+/* The same, for text that is already in memory. `path` is only for messages. */
+struct config *config_parse(struct slice text, const char *path, struct error *error);
+void config_free(struct config *config);

@@ -1,0 +1,48 @@
+/* Reads a libconfig group through a table that declares each option once. */
+#pragma once
+
+#include <libconfig.h>
+
+#include "config/config.h"
+
+enum option_type {
+    OPTION_TEXT,      /* char *, with ${VARIABLE} expanded */
+    OPTION_TEMPLATE,  /* char *, as written */
+    OPTION_TEXTS,     /* struct texts, from a list or one string, expanded */
+    OPTION_TEMPLATES, /* struct texts, as written */
+    OPTION_FLAG,      /* bool */
+    OPTION_NUMBER,    /* int64_t, as are the next two */
+    OPTION_DURATION,  /* milliseconds; a bare number is seconds */
+    OPTION_SIZE,      /* bytes */
+    OPTION_GROUPS,    /* const config_setting_t *: one group or a list of them, for the caller to read */
+};
+
+struct option {
+    const char *name;
+    enum option_type type;
+    void *target;
+    const char *fallback;       /* the default, as a user would write it; NULL leaves the target alone */
+    const char *lowest, *highest; /* for the int64_t types, likewise */
+    bool required;
+};
+
+struct reader {
+    struct config *config; /* owns what is read */
+    const char *path;
+    struct error *error;
+};
+
+/* Fails on an option that is not in the table, which ends with a NULL name. */
+bool options_read(struct reader *reader, const config_setting_t *group, const struct option *options);
+
+/* How many groups an OPTION_GROUPS setting holds, which may be NULL; and one of them. */
+size_t groups_count(const config_setting_t *setting);
+const config_setting_t *groups_get(const config_setting_t *setting, size_t index);
+
+/* Sets the error, at the line of `group`'s member `name`, or of `group` if it has none. */
+void reader_blame(struct reader *reader, const config_setting_t *group, const char *name, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+#define REJECT(...) (reader_blame(__VA_ARGS__), false)
+
+/* Hands a heap allocation to the config, and returns it. */
+void *reader_own(struct reader *reader, void *memory) __attribute__((returns_nonnull));

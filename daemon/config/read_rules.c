@@ -1,0 +1,113 @@
+#include "base/alloc.h"
+#include "config/sections.h"
+
+static bool parse_action(struct reader *reader, const config_setting_t *group, const char *text, enum effect_op *action)
+{
+    static const char *const names[] = {[EFFECT_DELETE] = "delete", [EFFECT_SET] = "set", [EFFECT_REPLACE] = "replace"};
+    for (*action = 0; *action < COUNT(names); ++*action)
+        if (strcasecmp(text, names[*action]) == 0)
+            return true;
+    return REJECT(reader, group, "action", "action is \"delete\", \"set\" or \"replace\", not \"%s\"", text);
+}
+
+static bool check_action(struct reader *reader, const config_setting_t *group, const struct rule_config *rule)
+{
+    static const char *const storing_only[] = {"columns", "value", "ttl"};
+    for (size_t i = 0; rule->action == EFFECT_DELETE && i < COUNT(storing_only); i++)
+        if (config_setting_get_member(group, storing_only[i]))
+            return REJECT(reader, group, storing_only[i], "a delete rule stores nothing: remove %s, or add action = \"set\"",
+                          storing_only[i]);
+    if (rule->action != EFFECT_DELETE && (rule->columns.count > 0) == (rule->value != NULL))
+        return REJECT(reader, group, NULL, "a rule that stores needs either columns (a list, or \"*\") or a value template");
+    if (rule->prefill && rule->action != EFFECT_SET)
+        return REJECT(reader, group, "prefill", "prefill needs action = \"set\"");
+    if (rule->refresh_ms && !rule->prefill)
+        return REJECT(reader, group, "refresh", "refresh repeats the prefill: add prefill = true");
+    return true;
+}
+
+static bool add_cache(struct reader *reader, const config_setting_t *group, const char *name, struct rule_config *rule)
+{
+    const struct config *config = reader->config;
+    size_t index = 0;
+    while (index < config->cache_count && strcmp(config->caches[index].name, name) != 0)
+        index++;
+    if (index == config->cache_count)
+        return REJECT(reader, group, "caches", "no cache is named \"%s\": use a name from the caches list", name);
+    if (rule->action != EFFECT_DELETE && config->caches[index].servers.count > 1)
+        return REJECT(reader, group, "caches",
+                      "cache \"%s\" has several servers, and stoker cannot tell where your client looks for a key: "
+                      "use action = \"delete\", which goes to them all",
+                      name);
+    for (size_t i = 0; i < rule->cache_count; i++)
+        if (rule->caches[i] == index)
+            return true;
+    rule->caches[rule->cache_count++] = index;
+    return true;
+}
+
+static bool find_caches(struct reader *reader, const config_setting_t *group, struct texts names, struct rule_config *rule)
+{
+    const struct config *config = reader->config;
+    if (names.count == 0 && config->cache_count > 1)
+        return REJECT(reader, group, NULL, "there are several caches: add caches = [\"%s\"] to this rule",
+                      config->caches[0].name);
+    if (names.count == 0)
+        names = (struct texts){&config->caches[0].name, 1};
+    rule->caches = reader_own(reader, xcalloc(names.count, sizeof *rule->caches));
+    for (size_t i = 0; i < names.count; i++)
+        if (!add_cache(reader, group, names.at[i], rule))
+            return false;
+    return true;
+}
+
+static bool name_rule(struct reader *reader, const config_setting_t *group, char *first_key, struct rule_config *rule)
+{
+    struct buf where = {0};
+    buf_printf(&where, "%s:%u", reader->path, config_setting_source_line(group));
+    rule->where = reader_own(reader, where.data);
+    for (size_t i = 0; rule->name && i < reader->config->rule_count; i++)
+        if (strcmp(reader->config->rules[i].name, rule->name) == 0)
+            return REJECT(reader, group, "name", "two rules are named \"%s\": rename one", rule->name);
+    if (!rule->name)
+        rule->name = first_key;
+    return true;
+}
+
+static bool read_rule(struct reader *reader, const config_setting_t *group)
+{
+    struct rule_config rule = {0};
+    struct texts keys = {0}, caches = {0};
+    char *table, *action;
+    const struct option options[] = {
+        {"name", OPTION_TEXT, .target = &rule.name},
+        {"table", OPTION_TEXT, &table, .required = true},
+        {"key", OPTION_TEMPLATES, &keys, .required = true},
+        {"action", OPTION_TEXT, &action, .fallback = "delete"},
+        {"columns", OPTION_TEMPLATES, .target = &rule.columns},
+        {"value", OPTION_TEMPLATE, .target = &rule.value},
+        {"ttl", OPTION_DURATION, &rule.ttl_ms, NULL, "0s", .highest = "3650d"},
+        {"caches", OPTION_TEXTS, .target = &caches},
+        {"prefill", OPTION_FLAG, .target = &rule.prefill},
+        {"refresh", OPTION_DURATION, &rule.refresh_ms, NULL, "1s", .highest = "3650d"},
+        {"colons", OPTION_FLAG, .target = &rule.colons},
+        {0},
+    };
+    if (!options_read(reader, group, options) || !parse_table_name(reader, group, "table", table, &rule.table) ||
+        !parse_action(reader, group, action, &rule.action) || !check_action(reader, group, &rule) ||
+        !find_caches(reader, group, caches, &rule) || !name_rule(reader, group, keys.at[0], &rule))
+        return false;
+    for (size_t i = 0; i < keys.count; i++) {
+        rule.key = keys.at[i];
+        *APPEND(reader->config->rules, reader->config->rule_count) = rule;
+    }
+    return true;
+}
+
+bool read_rules(struct reader *reader, const config_setting_t *setting)
+{
+    for (size_t i = 0; i < groups_count(setting); i++)
+        if (!read_rule(reader, groups_get(setting, i)))
+            return false;
+    return true;
+}

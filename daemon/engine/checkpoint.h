@@ -1,0 +1,71 @@
+/*
+ * The state file, `state_dir`/checkpoint: lines of percent-encoded words, between a version and a checksum.
+ *
+ *   stoker-checkpoint 1
+ *   server IDENTITY STARTED
+ *   position FILE OFFSET RESUME_OFFSET FILE_CREATED TIMESTAMP HAS_GTIDS MARIADB GTIDS
+ *   table DATABASE NAME FINGERPRINT                     the definition that holds at the position
+ *   target ID LIFE                                      a cache server
+ *   route TARGET FINGERPRINT TEMPLATE SHAPES FLAGS CURSOR   a rule's keys there, and what is owed to them
+ *   end XXH3
+ */
+#pragma once
+
+#include "base/error.h"
+#include "binlog/position.h"
+
+#define CHECKPOINT_FILE "checkpoint"
+
+enum {
+    SAVED_STORES = 1,
+    SAVED_MET_COLON = 2,
+    SAVED_SWEEP_OWED = 4,
+    SAVED_PREFILL_OWED = 8,
+    SAVED_PREFILL_BEGUN = 16, /* and got as far as the cursor */
+};
+
+struct saved_table {
+    const char *database, *name;
+    uint64_t fingerprint;
+};
+
+struct saved_target {
+    const char *id;
+    uint64_t life;
+};
+
+struct saved_route {
+    const char *target;
+    uint64_t fingerprint;
+    const char *template, *shapes;
+    uint64_t flags;
+    const char *cursor;
+};
+
+/* A zeroed struct is empty. Text is borrowed, or after a load points into `words`. */
+struct checkpoint {
+    const char *identity;
+    uint64_t started;
+    struct position position;
+    struct saved_table *tables;
+    struct saved_target *targets;
+    struct saved_route *routes;
+    size_t table_count, target_count, route_count;
+    struct buf words;
+};
+
+void checkpoint_free(struct checkpoint *checkpoint);
+
+/* Replaces the contents of `out`. */
+void checkpoint_format(const struct checkpoint *checkpoint, struct buf *out);
+
+enum checkpoint_result {
+    CHECKPOINT_LOADED,
+    CHECKPOINT_ABSENT,
+    CHECKPOINT_DAMAGED,
+    CHECKPOINT_UNUSABLE, /* unreadable, or of a later version: it must not be overwritten. Sets the error. */
+};
+
+/* Unless it is loaded, the checkpoint is left empty. */
+enum checkpoint_result checkpoint_parse(struct checkpoint *checkpoint, struct slice text, struct error *error);
+enum checkpoint_result checkpoint_load(struct checkpoint *checkpoint, const char *state_dir, struct error *error);

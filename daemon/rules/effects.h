@@ -1,0 +1,29 @@
+/* What a rule makes of a row, or of a change to one. Effects are appended to a queue, with the rule as their origin. */
+#pragma once
+
+#include "rules/plan.h"
+
+/* Working memory, reused from row to row. A zeroed struct is ready. */
+struct renderer {
+    struct buf old_key, key, value, filters[2];
+};
+
+void renderer_free(struct renderer *renderer);
+
+/*
+ * `before` is NULL for an insert and `after` for a delete. `before` needs the plan's key columns, and `after` its used
+ * ones. With `doubtful`, no value is trusted. Returns false if a key that the change affects cannot be known.
+ */
+bool effects_of_change(const struct plan *plan, const struct value *before, const struct value *after, bool doubtful,
+                       struct renderer *renderer, struct buf *queue);
+
+/* The effect that makes a row's key right, which borrows from `renderer`. Returns false if the row has no key. */
+bool effect_of_row(const struct plan *plan, const struct value *row, struct renderer *renderer, struct effect *effect);
+
+/*
+ * A tuple is the text of each of a plan's key columns, each after its size: enough to find the row. It is the value of
+ * an EFFECT_REREAD. tuple_of_key() appends it, or returns false if no row can have this key.
+ */
+bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple);
+/* Takes the next column's text off `*tuple`. */
+bool tuple_next(struct slice *tuple, struct slice *text);

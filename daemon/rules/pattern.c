@@ -1,0 +1,111 @@
+#include "rules/pattern.h"
+
+#include "base/alloc.h"
+
+struct pattern *pattern_new(const char *text, const char *shapes)
+{
+    struct pattern *pattern = xcalloc(1, sizeof *pattern);
+    struct error error;
+    pattern->text = xstrdup(text);
+    bool valid = template_parse(&pattern->template, text, &error) && strlen(shapes) == pattern->template.field_count;
+    for (size_t i = 0; valid && shapes[i]; i++) {
+        pattern->shapes[i] = shapes[i];
+        valid = shape_exists(shapes[i]);
+    }
+    if (valid)
+        return pattern;
+    pattern_free(pattern);
+    return NULL;
+}
+
+struct pattern *pattern_copy(const struct pattern *pattern)
+{
+    return pattern_new(pattern->text, pattern->shapes);
+}
+
+void pattern_free(struct pattern *pattern)
+{
+    if (!pattern)
+        return;
+    template_free(&pattern->template);
+    free(pattern->text);
+    free(pattern);
+}
+
+bool pattern_equal(const struct pattern *a, const struct pattern *b)
+{
+    const struct template *x = &a->template, *y = &b->template;
+    if (strcmp(a->shapes, b->shapes) != 0 || !slice_equal(buf_slice(&x->after), buf_slice(&y->after)))
+        return false;
+    for (size_t i = 0; i < x->field_count; i++)
+        if (!slice_equal(buf_slice(&x->fields[i].before), buf_slice(&y->fields[i].before)))
+            return false;
+    return true;
+}
+
+struct match {
+    const struct pattern *pattern;
+    struct slice *fields;
+    bool colons;
+    unsigned steps_left; /* a bound on backtracking, far above what a key of a sane template needs */
+};
+
+static bool match_from(struct match *match, size_t index, struct slice rest)
+{
+    const struct template *template = &match->pattern->template;
+    if (index == template->field_count)
+        return slice_equal(rest, buf_slice(&template->after));
+    struct slice before = buf_slice(&template->fields[index].before);
+    if (!slice_starts(rest, before))
+        return false;
+    rest = slice_after(rest, before.size);
+    enum shape shape = (enum shape)match->pattern->shapes[index];
+    if (match->colons && shape == SHAPE_TEXT)
+        shape = SHAPE_ANY;
+    for (size_t size = shape_span(shape, rest) + 1; size-- > 0 && match->steps_left > 0; match->steps_left--) {
+        struct slice field = {rest.data, size};
+        if (shape_accepts(shape, field) && match_from(match, index + 1, slice_after(rest, size))) {
+            if (match->fields)
+                match->fields[index] = field;
+            return true;
+        }
+        if (match->steps_left == 0)
+            break;
+    }
+    return false;
+}
+
+bool pattern_match(const struct pattern *pattern, struct slice key, struct slice *fields)
+{
+    return match_from(&(struct match){pattern, fields, false, 1 << 20}, 0, key);
+}
+
+bool pattern_match_with_colons(const struct pattern *pattern, struct slice key)
+{
+    return match_from(&(struct match){pattern, NULL, true, 1 << 20}, 0, key);
+}
+
+/* Whether one can tell where the field stops, on the side where `literal` is. */
+static bool is_bounded(char shape, struct slice literal)
+{
+    for (size_t i = 0; i < literal.size; i++)
+        if (!shape_allows((enum shape)shape, literal.data[i]))
+            return true;
+    return shape_size((enum shape)shape) > 0;
+}
+
+/* Fields are read off from the left, then from the right, while each has a clear end. One may be left in the middle. */
+bool pattern_is_ambiguous(const struct pattern *pattern, size_t *first, size_t *second)
+{
+    const struct template *template = &pattern->template;
+    if (template->field_count < 2)
+        return false;
+    size_t left = 0, right = template->field_count - 1;
+    while (left < right && is_bounded(pattern->shapes[left], template_after_field(template, left)))
+        left++;
+    while (left < right && is_bounded(pattern->shapes[right], buf_slice(&template->fields[right].before)))
+        right--;
+    *first = left;
+    *second = right;
+    return left < right;
+}

@@ -1,0 +1,25 @@
+/* The set of keys that a key template can produce. A resync touches no key outside it. */
+#pragma once
+
+#include "rules/shape.h"
+
+struct pattern {
+    char *text; /* the template, as written */
+    struct template template;
+    char shapes[TEMPLATE_MAX_FIELDS + 1]; /* a letter for each field */
+};
+
+/* Returns NULL if `text` is not a template with that many shapes. */
+struct pattern *pattern_new(const char *text, const char *shapes);
+struct pattern *pattern_copy(const struct pattern *pattern);
+void pattern_free(struct pattern *pattern);
+
+bool pattern_equal(const struct pattern *a, const struct pattern *b);
+
+/* On a match, `fields` gets the text of each field, unless it is NULL. */
+bool pattern_match(const struct pattern *pattern, struct slice key, struct slice *fields);
+/* Whether the key would match if text fields could hold ':'. */
+bool pattern_match_with_colons(const struct pattern *pattern, struct slice key);
+
+/* Whether different field values can give the same key; if so, names the two fields whose border is unclear. */
+bool pattern_is_ambiguous(const struct pattern *pattern, size_t *first, size_t *second);

@@ -1,0 +1,72 @@
+#include "rules/rule.h"
+
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "base/alloc.h"
+
+static uint64_t fingerprint(const struct rule_config *config)
+{
+    struct buf text = {0};
+    buf_printf(&text, "%s\n%s\n%s\n%d %d %d %" PRId64 "\n%s", config->table.database, config->table.name, config->key,
+               config->action, config->prefill, config->colons, config->ttl_ms, config->value ? config->value : "");
+    for (size_t i = 0; i < config->columns.count; i++)
+        buf_printf(&text, "\n%s", config->columns.at[i]);
+    uint64_t hash = XXH3_64bits(text.data, text.size);
+    buf_free(&text);
+    return hash | 1;
+}
+
+static bool parse_templates(struct rule *rule, struct error *error)
+{
+    const struct rule_config *config = rule->config;
+    if (!template_parse(&rule->key, config->key, error))
+        return WRAP(error, "key \"%s\"", config->key);
+    if ((rule->key.field_count ? rule->key.fields[0].before.size : rule->key.after.size) == 0)
+        return MISCONFIGURED(error, "the key must start with literal text, as in \"%s:%s\", so that a resync can tell "
+                                    "its keys from others", config->table.name, config->key);
+    if (config->value && !template_parse(&rule->value, config->value, error))
+        return WRAP(error, "value");
+    return true;
+}
+
+static bool share_a_cache(const struct rule_config *a, const struct rule_config *b)
+{
+    for (size_t i = 0; i < a->cache_count; i++)
+        for (size_t j = 0; j < b->cache_count; j++)
+            if (a->caches[i] == b->caches[j])
+                return true;
+    return false;
+}
+
+static bool check_alone(const struct rules *rules, const struct rule *rule, struct error *error)
+{
+    for (const struct rule *other = rules->at; rule_stores(rule) && other < rule; other++)
+        if (rule_stores(other) && strcmp(other->config->key, rule->config->key) == 0 &&
+            share_a_cache(other->config, rule->config))
+            return MISCONFIGURED(error, "rule \"%s\" stores the same key in the same cache: give each its own prefix",
+                                 other->config->name);
+    return true;
+}
+
+bool rules_load(struct rules *rules, const struct config *config, struct error *error)
+{
+    *rules = (struct rules){xcalloc(config->rule_count, sizeof *rules->at), config->rule_count};
+    for (uint32_t i = 0; i < rules->count; i++) {
+        struct rule *rule = &rules->at[i];
+        *rule = (struct rule){.config = &config->rules[i], .index = i, .fingerprint = fingerprint(&config->rules[i])};
+        if (!parse_templates(rule, error) || !check_alone(rules, rule, error))
+            return WRAP(error, "%s: rule \"%s\"", rule->config->where, rule->config->name);
+    }
+    return true;
+}
+
+void rules_free(struct rules *rules)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        template_free(&rules->at[i].key);
+        template_free(&rules->at[i].value);
+    }
+    free(rules->at);
+    *rules = (struct rules){0};
+}

@@ -1,0 +1,120 @@
+#include "rules/shape.h"
+
+#include <ctype.h>
+
+/* A form spells a field out: '9' is a digit and 'f' a hexadecimal one. */
+static const struct shape_info {
+    const char *others; /* the bytes beside digits; NULL for all */
+    const char *form;
+    size_t size;
+    bool is_signed;
+} SHAPES[128] = {
+    [SHAPE_INTEGER] = {"", .is_signed = true},
+    [SHAPE_NUMBER] = {".e-", .is_signed = true},
+    [SHAPE_DATE] = {"-", "9999-99-99", .size = 10},
+    [SHAPE_TIME] = {":.", .is_signed = true},
+    [SHAPE_DATETIME] = {"-:. ", .form = "9999-99-99 99:99:99"},
+    [SHAPE_UUID] = {"abcdef-", "ffffffff-ffff-ffff-ffff-ffffffffffff", .size = 36},
+    [SHAPE_INET] = {.others = "abcdef:."},
+    [SHAPE_HEX] = {.others = "abcdef"},
+    [SHAPE_MD5] = {"abcdef", .size = 32},
+    [SHAPE_SHA1] = {"abcdef", .size = 40},
+    [SHAPE_URL] = {.others = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-._~%"},
+};
+
+static enum shape shape_of_column(const struct column *column, bool colons)
+{
+    switch (column->kind) {
+    case COLUMN_INTEGER:
+    case COLUMN_BIT:
+    case COLUMN_YEAR:
+        return SHAPE_INTEGER;
+    case COLUMN_FLOAT:
+    case COLUMN_DOUBLE:
+    case COLUMN_DECIMAL:
+        return SHAPE_NUMBER;
+    case COLUMN_DATE:
+        return SHAPE_DATE;
+    case COLUMN_TIME:
+        return SHAPE_TIME;
+    case COLUMN_DATETIME:
+    case COLUMN_TIMESTAMP:
+        return SHAPE_DATETIME;
+    case COLUMN_UUID:
+        return SHAPE_UUID;
+    case COLUMN_INET4:
+    case COLUMN_INET6:
+        return SHAPE_INET;
+    default:
+        return colons ? SHAPE_ANY : SHAPE_TEXT;
+    }
+}
+
+enum shape shape_of(const struct field *field, const struct column *column, bool colons)
+{
+    enum shape shape = shape_of_column(column, colons);
+    for (size_t i = 0; i < field->filter_count; i++) {
+        enum filter filter = field->filters[i];
+        bool unreserved = !shape_allows(shape, ':') && !shape_allows(shape, ' ');
+        if (filter == FILTER_HEX || filter == FILTER_MD5 || filter == FILTER_SHA1)
+            shape = filter == FILTER_HEX ? SHAPE_HEX : filter == FILTER_MD5 ? SHAPE_MD5 : SHAPE_SHA1;
+        else if (filter == FILTER_URLENCODE && !unreserved)
+            shape = SHAPE_URL;
+    }
+    return shape;
+}
+
+bool shape_exists(char letter)
+{
+    return letter == SHAPE_TEXT || letter == SHAPE_ANY || ((uint8_t)letter < 128 && SHAPES[(uint8_t)letter].others);
+}
+
+bool shape_allows(enum shape shape, char byte)
+{
+    if (!SHAPES[shape].others)
+        return shape == SHAPE_ANY || byte != ':';
+    return isdigit((uint8_t)byte) || (byte && strchr(SHAPES[shape].others, byte));
+}
+
+size_t shape_size(enum shape shape)
+{
+    return SHAPES[shape].size;
+}
+
+size_t shape_span(enum shape shape, struct slice text)
+{
+    size_t span = SHAPES[shape].is_signed && text.size > 0 && text.data[0] == '-';
+    while (span < text.size && shape_allows(shape, text.data[span]))
+        span++;
+    return span;
+}
+
+static bool follows_form(const char *form, struct slice text)
+{
+    if (text.size < strlen(form))
+        return false;
+    for (size_t i = 0; form[i]; i++) {
+        uint8_t byte = (uint8_t)text.data[i];
+        if (form[i] == '9' ? !isdigit(byte) : form[i] == 'f' ? !isxdigit(byte) : form[i] != text.data[i])
+            return false;
+    }
+    return true;
+}
+
+bool shape_accepts(enum shape shape, struct slice text)
+{
+    const struct shape_info *info = &SHAPES[shape];
+    if ((info->size && text.size != info->size) || (info->form && !follows_form(info->form, text)))
+        return false;
+    if (info->is_signed) {
+        bool negative = text.size > 0 && text.data[0] == '-';
+        text = slice_after(text, negative);
+        if (text.size == 0 || !isdigit((uint8_t)text.data[0]) || !isdigit((uint8_t)text.data[text.size - 1]))
+            return false;
+        if (shape == SHAPE_INTEGER)
+            return text.size <= 20 && (text.data[0] != '0' || (text.size == 1 && !negative));
+    }
+    if (shape == SHAPE_HEX)
+        return text.size % 2 == 0;
+    return (shape != SHAPE_TIME && shape != SHAPE_INET) || slice_has(text, ':') || slice_has(text, '.');
+}

@@ -1,0 +1,39 @@
+/* A key or value template: literal text with {column} or {column|filter|filter} fields. "{{" and "}}" are braces. */
+#pragma once
+
+#include "base/error.h"
+#include "row/row.h"
+#include "rules/filter.h"
+
+enum { TEMPLATE_MAX_FIELDS = 64, FIELD_MAX_FILTERS = 4 };
+
+struct field {
+    struct buf before; /* the literal text */
+    char *column;
+    enum filter filters[FIELD_MAX_FILTERS];
+    size_t filter_count;
+};
+
+/* A zeroed struct is the empty template. */
+struct template {
+    struct field *fields;
+    size_t field_count;
+    struct buf after; /* the literal text at the end */
+};
+
+/* Free the template even if this fails. */
+bool template_parse(struct template *template, const char *text, struct error *error);
+void template_free(struct template *template);
+
+/* The literal text that follows a field. */
+struct slice template_after_field(const struct template *template, size_t index);
+
+/*
+ * Appends the text for a row; field i is `values[columns[i]]`. The result is VALUE_NULL if any field is NULL, else
+ * VALUE_UNKNOWN if any is unknown; the text is then incomplete. `scratch` is two buffers.
+ */
+enum value_state template_render(const struct template *template, const unsigned *columns, const struct value *values,
+                                 struct buf *scratch, struct buf *out);
+
+/* Replaces `text`, a field as rendered, by the column's text. Returns false if that cannot be had. */
+bool field_reverse(const struct field *field, struct buf *text);

@@ -1,0 +1,229 @@
+#include "source/fence.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/thread.h"
+
+enum { GRACE_MS = 1000, RETRY_MS = 500, SAMPLES_PER_HORIZON = 32 };
+enum { DESCRIBE_MS = GRACE_MS / 2 }; /* semi-sync being switched on is noticed within the grace */
+
+struct sample {
+    struct position position;
+    int64_t taken_ms;
+    bool everything; /* the reader turned out to be the source itself */
+};
+
+struct fence {
+    /* Constant */
+    struct server source;
+    struct login login;
+    bool is_reader;
+    int interval_ms;
+    struct thread thread;
+
+    /* The fence's thread */
+    struct sql *sql;
+    struct server server;
+    int64_t described_ms;
+
+    /* Under the lock */
+    pthread_mutex_t lock;
+    struct sample *samples; /* oldest first */
+    size_t sample_count;
+    struct coordinate newest;
+    int64_t semi_sync_ms;
+    struct error problem; /* empty text if none */
+
+    /* The asking thread */
+    struct sample in_force;
+    int64_t grace_ms;
+};
+
+/* Unlike the binlog's end, this moves only once a commit is visible. */
+static bool sample_snapshot(struct sql *sql, struct position *position, struct error *error)
+{
+    MYSQL_RES *result = sql_query(sql, "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'", error);
+    const char *file = "", *offset = "0";
+    for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));)
+        *(strcasestr(row[0], "file") ? &file : &offset) = row[1];
+    position_move(position, slice_of(file), strtoull(offset, NULL, 10));
+    mysql_free_result(result);
+    return result != NULL;
+}
+
+static bool sample_replica_gtids(struct sql *sql, struct position *position, struct error *error)
+{
+    struct buf text = {0};
+    /* A MariaDB replica's own writes would move gtid_current_pos ahead of what it has applied. */
+    bool read = sql_value(sql,
+                          sql->mariadb ? "SELECT IF(@@gtid_slave_pos = '', @@gtid_current_pos, @@gtid_slave_pos)"
+                                       : "SELECT @@global.gtid_executed",
+                          &text, error);
+    position->has_gtids = gtid_set_parse(&position->gtids, buf_text(&text), sql->mariadb);
+    buf_free(&text);
+    return read;
+}
+
+static bool sample_replica_offset(struct fence *fence, struct position *position, struct error *error)
+{
+    static const char *const old[] = {"Master_Server_Id", "Relay_Master_Log_File", "Exec_Master_Log_Pos"};
+    static const char *const new[] = {"Source_Server_Id", "Relay_Source_Log_File", "Exec_Source_Log_Pos"};
+    const char *const *headings = fence->sql->version >= 80022 ? new : old;
+    MYSQL_RES *channels = server_replica_status(fence->sql, error);
+    if (!channels)
+        return false;
+    for (MYSQL_ROW row; (row = mysql_fetch_row(channels));)
+        if (strtoul(sql_field(channels, row, headings[0]), NULL, 10) == fence->source.server_id)
+            position_move(position, slice_of(sql_field(channels, row, headings[1])),
+                          strtoull(sql_field(channels, row, headings[2]), NULL, 10));
+    mysql_free_result(channels);
+    return position->file[0] || FAIL(error, "%s does not replicate straight from the source, and there are no GTIDs "
+                                            "to compare: give this reader a lag in place of a host",
+                                     fence->login.address.text);
+}
+
+static bool keep_connected(struct fence *fence, struct error *error)
+{
+    bool fresh = !fence->sql;
+    if (fresh)
+        fence->sql = fence->is_reader ? sql_connect(&fence->login, SQL_QUICK_TIMEOUT_S, error)
+                                      : server_connect(&fence->source, SQL_QUICK_TIMEOUT_S, error);
+    if (!fence->sql)
+        return false;
+    if (!fresh && (fence->server.gtids || clock_ms() < fence->described_ms + DESCRIBE_MS))
+        return true;
+    fence->described_ms = clock_ms();
+    return server_describe(fence->sql, &fence->server, error);
+}
+
+static bool take_sample(struct fence *fence, struct sample *sample, struct error *error)
+{
+    if (!keep_connected(fence, error))
+        return false;
+    if (!fence->is_reader)
+        return fence->server.mariadb ? sample_snapshot(fence->sql, &sample->position, error)
+                                     : server_end(fence->sql, &fence->server, &sample->position, error);
+    sample->everything = strcmp(fence->server.identity, fence->source.identity) == 0;
+    if (sample->everything)
+        return true;
+    return fence->source.gtids && fence->server.gtids ? sample_replica_gtids(fence->sql, &sample->position, error)
+                                                      : sample_replica_offset(fence, &sample->position, error);
+}
+
+static void run(void *context)
+{
+    struct fence *fence = context;
+    for (int pause_ms = 0; thread_idle(&fence->thread, pause_ms);) {
+        struct sample sample = {0};
+        struct error error = {0};
+        bool taken = take_sample(fence, &sample, &error);
+        pthread_mutex_lock(&fence->lock);
+        sample.taken_ms = clock_ms();
+        fence->problem = error;
+        if (taken) {
+            *APPEND(fence->samples, fence->sample_count) = sample;
+            fence->newest = sample.position.at;
+            fence->semi_sync_ms = fence->server.semi_sync_ms;
+        }
+        pthread_mutex_unlock(&fence->lock);
+        if (!taken) {
+            position_free(&sample.position);
+            sql_close(fence->sql);
+            fence->sql = NULL;
+        }
+        pause_ms = taken ? fence->interval_ms : RETRY_MS;
+    }
+    sql_close(fence->sql);
+}
+
+struct fence *fence_start(const struct server *source, const struct reader_config *reader, int64_t horizon_ms)
+{
+    enum { SHORTEST_MS = 40, LONGEST_MS = 5000 };
+    struct fence *fence = xcalloc(1, sizeof *fence);
+    int64_t interval = horizon_ms / SAMPLES_PER_HORIZON;
+    fence->source = *source;
+    fence->is_reader = reader != NULL;
+    fence->login = reader ? (struct login){reader->host.at[0], reader->user, reader->password} : source->login;
+    fence->interval_ms = interval < SHORTEST_MS ? SHORTEST_MS : interval > LONGEST_MS ? LONGEST_MS : (int)interval;
+    pthread_mutex_init(&fence->lock, NULL);
+    thread_start(&fence->thread, "fence", run, fence);
+    return fence;
+}
+
+void fence_stop(struct fence *fence)
+{
+    thread_stop(&fence->thread);
+    fence_reset(fence);
+    pthread_mutex_destroy(&fence->lock);
+    free(fence->samples);
+    free(fence);
+}
+
+/* Call with the lock held. The last of the first `count` samples comes into force. */
+static void adopt(struct fence *fence, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        position_free(&fence->in_force.position);
+        fence->in_force = fence->samples[i];
+    }
+    fence->sample_count -= count;
+    if (count > 0)
+        memmove(fence->samples, fence->samples + count, fence->sample_count * sizeof *fence->samples);
+}
+
+int64_t fence_advance(struct fence *fence, int64_t cutoff_ms, bool by_gtid)
+{
+    enum { MOST_SAMPLES = 4096 }; /* an endless semi-sync timeout would keep them all */
+    pthread_mutex_lock(&fence->lock);
+    bool exact = fence->is_reader || fence->source.mariadb || by_gtid;
+    fence->grace_ms = exact ? 0 : GRACE_MS + fence->semi_sync_ms;
+    size_t count = 0;
+    while (count < fence->sample_count && fence->samples[count].taken_ms + fence->grace_ms <= cutoff_ms)
+        count++;
+    adopt(fence, count);
+    while (fence->sample_count > MOST_SAMPLES)
+        position_free(&fence->samples[--fence->sample_count].position);
+    pthread_mutex_unlock(&fence->lock);
+    return count ? fence->in_force.taken_ms + fence->grace_ms : 0;
+}
+
+bool fence_covers(const struct fence *fence, const struct position *position)
+{
+    return fence->in_force.everything || position_covers(&fence->in_force.position, position);
+}
+
+void fence_reset(struct fence *fence)
+{
+    pthread_mutex_lock(&fence->lock);
+    adopt(fence, fence->sample_count);
+    pthread_mutex_unlock(&fence->lock);
+    position_free(&fence->in_force.position);
+    fence->in_force.everything = false;
+}
+
+int64_t fence_grace_ms(const struct fence *fence)
+{
+    return fence->grace_ms;
+}
+
+struct coordinate fence_newest(struct fence *fence)
+{
+    pthread_mutex_lock(&fence->lock);
+    struct coordinate newest = fence->newest;
+    pthread_mutex_unlock(&fence->lock);
+    return newest;
+}
+
+void fence_explain(struct fence *fence, struct buf *out)
+{
+    pthread_mutex_lock(&fence->lock);
+    if (fence->problem.text[0])
+        buf_add_text(out, fence->problem.text);
+    else if (fence->grace_ms > GRACE_MS)
+        buf_printf(out, "without GTIDs, a commit on %s counts as visible only after the semi-sync timeout: turn on "
+                        "gtid_mode, or shorten that timeout", fence->login.address.text);
+    else
+        buf_printf(out, "%s %s does not yet show commits that are in the binlog", fence->is_reader ? "reader" : "source",
+                   fence->login.address.text);
+    pthread_mutex_unlock(&fence->lock);
+}

@@ -1,0 +1,194 @@
+#include "source/schema.h"
+
+#include <mysqld_error.h>
+
+#include "base/alloc.h"
+#include "source/foreign_keys.h"
+
+struct loader {
+    struct sql *sql;
+    struct charsets *charsets;
+    struct table *table;
+    bool versioned, hashes_are_hidden;
+    const char *why_not;
+    struct error *error;
+};
+
+static MYSQL_RES *ask(struct loader *loader, const char *select, const char *order)
+{
+    struct buf query = {0};
+    buf_printf(&query, "%s WHERE TABLE_SCHEMA = ", select);
+    sql_add_string(loader->sql, &query, loader->table->database);
+    buf_add_text(&query, " AND TABLE_NAME = ");
+    sql_add_string(loader->sql, &query, loader->table->name);
+    buf_add_text(&query, order);
+    MYSQL_RES *result = sql_query(loader->sql, buf_text(&query), loader->error);
+    buf_free(&query);
+    return result;
+}
+
+static bool is_one_of(const char *text, const char *const *choices)
+{
+    while (text && *choices && strcasecmp(text, *choices) != 0)
+        choices++;
+    return text && *choices;
+}
+
+static bool read_kind(struct loader *loader)
+{
+    static const char *const transactional[] = {"InnoDB", "RocksDB", "TokuDB", NULL};
+    static const char *const remote[] = {"MRG_MyISAM", "FEDERATED", "CONNECT", "SPIDER", NULL};
+    MYSQL_RES *result = ask(loader, "SELECT TABLE_TYPE, ENGINE, TABLE_ROWS FROM information_schema.TABLES", "");
+    if (!result)
+        return false;
+    MYSQL_ROW row = mysql_fetch_row(result);
+    if (!row) {
+        loader->why_not = "does not exist";
+    } else if (strstr(row[0], "VIEW")) {
+        loader->why_not = "is a view, and the binlog names only the tables under it";
+    } else if (is_one_of(row[1], remote)) {
+        loader->why_not = "keeps its rows in other tables, whose changes the binlog does not show under its name";
+    } else {
+        loader->versioned = strcmp(row[0], "SYSTEM VERSIONED") == 0;
+        loader->hashes_are_hidden = loader->sql->mariadb && !is_one_of(row[1], (const char *[]){"MEMORY", NULL});
+        loader->table->transactional = is_one_of(row[1], transactional);
+        loader->table->estimated_rows = row[2] ? strtoull(row[2], NULL, 10) : 0;
+    }
+    mysql_free_result(result);
+    return true;
+}
+
+enum { NAME, TYPE, CHARSET, COLLATION, EXTRA, EXPRESSION };
+
+static bool add_column(struct loader *loader, MYSQL_ROW row)
+{
+    struct table *table = loader->table;
+    const struct charset *charset = NULL;
+    if (row[CHARSET] && strcmp(row[CHARSET], "binary") != 0 &&
+        !(charset = charsets_get(loader->charsets, loader->sql, row[CHARSET], loader->error)))
+        return false;
+    struct column *column = table_add_column(table, row[NAME], row[TYPE], charset);
+    const char *extra = row[EXTRA] ? row[EXTRA] : "", *expression = row[EXPRESSION] ? row[EXPRESSION] : "";
+    if (column->kind == COLUMN_TEXT && !charset)
+        column->kind = COLUMN_BINARY;
+    column->collation = charset && row[COLLATION] ? xstrdup(row[COLLATION]) : NULL;
+    column->generated = *expression;
+    column->implicit = strcmp(row[NAME], "my_row_id") == 0 && strstr(extra, "INVISIBLE") && strstr(extra, "auto_inc");
+    column->bare_reals = !loader->sql->mariadb && loader->sql->version < 50722;
+    if (loader->versioned && strcmp(expression, "ROW END") == 0)
+        table->row_end = (int)table->column_count - 1;
+    return true;
+}
+
+static void add_implicit_period(struct table *table)
+{
+    static const char *const names[] = {"row_start", "row_end"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        struct column *column = table_add_column(table, names[i], "timestamp(6)", NULL);
+        column->implicit = column->generated = true;
+    }
+    table->row_end = (int)table->column_count - 1;
+}
+
+static bool read_columns(struct loader *loader)
+{
+    MYSQL_RES *result = ask(loader,
+                            "SELECT COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, COLLATION_NAME, EXTRA, "
+                            "GENERATION_EXPRESSION FROM information_schema.COLUMNS",
+                            " ORDER BY ORDINAL_POSITION");
+    bool read = result != NULL;
+    for (MYSQL_ROW row; read && (row = mysql_fetch_row(result));)
+        read = add_column(loader, row);
+    mysql_free_result(result);
+    if (read && loader->table->column_count == 0)
+        loader->why_not = "does not exist";
+    else if (loader->versioned && loader->table->row_end < 0)
+        add_implicit_period(loader->table);
+    return read;
+}
+
+static void keep_unique(struct table *table, struct column_list *columns, bool usable)
+{
+    if (usable && columns->count > 0)
+        *APPEND(table->uniques, table->unique_count) = *columns;
+    else
+        free(columns->at);
+    *columns = (struct column_list){0};
+}
+
+enum { INDEX, PLACE, COLUMN, NON_UNIQUE, METHOD };
+
+/* An index on an expression, and MariaDB's unique index on a long column, each have a hidden column. */
+static bool read_indexes(struct loader *loader)
+{
+    struct table *table = loader->table;
+    MYSQL_RES *result = ask(loader,
+                            "SELECT INDEX_NAME, SEQ_IN_INDEX, COLUMN_NAME, NON_UNIQUE, INDEX_TYPE "
+                            "FROM information_schema.STATISTICS",
+                            " ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX");
+    struct column_list columns = {0};
+    bool usable = false;
+    for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));) {
+        if (strcmp(row[PLACE], "1") == 0) {
+            keep_unique(table, &columns, usable);
+            usable = strcmp(row[NON_UNIQUE], "0") == 0;
+            table->has_primary_key = table->has_primary_key || strcmp(row[INDEX], "PRIMARY") == 0;
+            table->hidden_count += usable && loader->hashes_are_hidden && strcmp(row[METHOD], "HASH") == 0;
+        }
+        int column = row[COLUMN] ? table_find_column(table, row[COLUMN]) : -1;
+        table->hidden_count += !row[COLUMN];
+        usable = usable && column >= 0;
+        if (usable && column != table->row_end)
+            column_list_add(&columns, (unsigned)column);
+    }
+    keep_unique(table, &columns, usable);
+    mysql_free_result(result);
+    return result != NULL;
+}
+
+/* This takes a metadata lock, which a DDL statement holds from before it is logged until it is visible. */
+static MYSQL_RES *show_create(struct loader *loader)
+{
+    struct buf query = {0};
+    buf_add_text(&query, "SHOW CREATE TABLE ");
+    sql_add_table(&query, loader->table->database, loader->table->name);
+    MYSQL_RES *result = sql_query(loader->sql, buf_text(&query), loader->error);
+    buf_free(&query);
+    if (!result && (loader->error->code == ER_NO_SUCH_TABLE || loader->error->code == ER_BAD_DB_ERROR))
+        loader->why_not = "does not exist";
+    if (!result && (loader->error->code == ER_WRONG_TABLE_NAME || loader->error->code == ER_WRONG_DB_NAME))
+        loader->why_not = "is not a valid name";
+    return result;
+}
+
+static bool prepare_session(struct sql *sql, struct error *error)
+{
+    if (sql->mariadb || sql->version < 80000)
+        return true;
+    return sql_run(sql, "SET information_schema_stats_expiry = 0 " /* else reading statistics stores them */
+                        "/*!80030 , show_gipk_in_create_table_and_information_schema = ON */", error);
+}
+
+static bool load(struct loader *loader)
+{
+    MYSQL_RES *create = prepare_session(loader->sql, loader->error) ? show_create(loader) : NULL;
+    if (!create)
+        return loader->why_not != NULL;
+    bool read = read_kind(loader) && (loader->why_not || (read_columns(loader) && read_indexes(loader)));
+    MYSQL_ROW row = mysql_fetch_row(create);
+    if (read && row && row[1])
+        foreign_keys_parse(loader->table, (struct slice){row[1], mysql_fetch_lengths(create)[1]});
+    mysql_free_result(create);
+    return read;
+}
+
+bool schema_load(struct sql *sql, struct charsets *charsets, const char *database, const char *name,
+                 struct table **table, const char **why_not, struct error *error)
+{
+    struct loader loader = {.sql = sql, .charsets = charsets, .table = table_new(database, name), .error = error};
+    bool read = load(&loader);
+    *why_not = loader.why_not;
+    *table = read && !loader.why_not ? table_retain(loader.table) : NULL;
+    table_release(loader.table);
+    return read || WRAP(error, "reading the definition of %s.%s", database, name);
+}

@@ -1,0 +1,12 @@
+/* Table definitions, from information_schema. */
+#pragma once
+
+#include "row/table.h"
+#include "source/charsets.h"
+
+/*
+ * Reads a definition, after waiting for any DDL on the table that is already in the binlog. `*table` is NULL if there
+ * is no such table; `*why_not` then says why, as the end of a sentence.
+ */
+bool schema_load(struct sql *sql, struct charsets *charsets, const char *database, const char *name,
+                 struct table **table, const char **why_not, struct error *error);

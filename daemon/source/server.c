@@ -1,0 +1,208 @@
+#include "source/server.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char VARIABLES[] =
+    "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('server_id', 'gtid_mode', 'binlog_checksum', 'read_only', 'log_bin', "
+    "'sync_binlog', 'innodb_flush_log_at_trx_commit', 'lower_case_table_names', 'innodb_native_foreign_keys', "
+    "'log_slave_updates', 'log_replica_updates', 'binlog_format', 'wsrep_on', 'rpl_semi_sync_master_enabled', "
+    "'rpl_semi_sync_master_timeout', 'rpl_semi_sync_source_enabled', 'rpl_semi_sync_source_timeout')";
+static const char STATUS[] = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Uptime', 'Slaves_running')";
+
+/* In a result of names and values; "" if the server has no such name. */
+static const char *find(MYSQL_RES *result, const char *name)
+{
+    mysql_data_seek(result, 0);
+    for (MYSQL_ROW row; (row = mysql_fetch_row(result));)
+        if (row[1] && strcasecmp(row[0], name) == 0)
+            return row[1];
+    return "";
+}
+
+static bool is(MYSQL_RES *result, const char *name, const char *value)
+{
+    return strcasecmp(find(result, name), value) == 0;
+}
+
+static int64_t number(MYSQL_RES *result, const char *name)
+{
+    long long value = strtoll(find(result, name), NULL, 10);
+    return value < UINT32_MAX ? value : UINT32_MAX;
+}
+
+static void read_variables(struct server *server, MYSQL_RES *variables)
+{
+    server->server_id = (uint32_t)number(variables, "server_id");
+    server->gtids = server->mariadb || is(variables, "gtid_mode", "ON");
+    server->checksums = !is(variables, "binlog_checksum", "NONE");
+    server->read_only = !is(variables, "read_only", "OFF");
+    server->durable = is(variables, "sync_binlog", "1") && is(variables, "innodb_flush_log_at_trx_commit", "1");
+    server->folds_names = !is(variables, "lower_case_table_names", "0");
+    server->logs_cascades = is(variables, "innodb_native_foreign_keys", "OFF") && !server->replicating;
+    server->log_bin = is(variables, "log_bin", "ON");
+    server->logs_updates = is(variables, "log_slave_updates", "ON") || is(variables, "log_replica_updates", "ON");
+    if (is(variables, "wsrep_on", "ON") && !server->logs_updates) /* a Galera node applies the others' writes */
+        server->replicating = true;
+    snprintf(server->binlog_format, sizeof server->binlog_format, "%s", find(variables, "binlog_format"));
+    if (is(variables, "rpl_semi_sync_master_enabled", "ON"))
+        server->semi_sync_ms = number(variables, "rpl_semi_sync_master_timeout");
+    if (is(variables, "rpl_semi_sync_source_enabled", "ON"))
+        server->semi_sync_ms = number(variables, "rpl_semi_sync_source_timeout");
+}
+
+MYSQL_RES *server_replica_status(struct sql *sql, struct error *error)
+{
+    return sql_query(sql, sql->version >= 80022 ? "SHOW REPLICA STATUS" : "SHOW SLAVE STATUS", error);
+}
+
+static bool read_replicating(struct sql *sql, struct server *server, struct error *error)
+{
+    MYSQL_RES *channels = server_replica_status(sql, error);
+    if (!channels)
+        return false;
+    for (MYSQL_ROW row; (row = mysql_fetch_row(channels));)
+        if (strcmp(sql_field(channels, row, sql->version >= 80022 ? "Replica_SQL_Running" : "Slave_SQL_Running"), "Yes") == 0)
+            server->replicating = true;
+    mysql_free_result(channels);
+    return true;
+}
+
+static bool read_identity(struct sql *sql, char *identity, struct error *error)
+{
+    struct buf text = {0};
+    bool read = sql_value(sql, sql->mariadb ? "SELECT @@server_id" : "SELECT @@server_uuid", &text, error);
+    snprintf(identity, SERVER_IDENTITY_SIZE, "%s", buf_text(&text));
+    buf_free(&text);
+    return read;
+}
+
+bool server_describe(struct sql *sql, struct server *server, struct error *error)
+{
+    *server = (struct server){.login = sql->login, .mariadb = sql->mariadb};
+    if (!read_identity(sql, server->identity, error) || (!sql->mariadb && !read_replicating(sql, server, error)))
+        return false;
+    struct buf now = {0};
+    MYSQL_RES *status = sql_value(sql, "SELECT UNIX_TIMESTAMP()", &now, error) ? sql_query(sql, STATUS, error) : NULL;
+    MYSQL_RES *variables = status ? sql_query(sql, VARIABLES, error) : NULL;
+    if (variables) {
+        server->started = strtoll(buf_text(&now), NULL, 10) - number(status, "Uptime");
+        server->replicating = server->replicating || number(status, "Slaves_running") > 0;
+        read_variables(server, variables);
+    }
+    buf_free(&now);
+    mysql_free_result(status);
+    mysql_free_result(variables);
+    return variables != NULL;
+}
+
+struct sql *server_connect(const struct server *server, unsigned timeout_s, struct error *error)
+{
+    char identity[SERVER_IDENTITY_SIZE];
+    struct sql *sql = sql_connect(&server->login, timeout_s, error);
+    if (sql && read_identity(sql, identity, error) &&
+        (strcmp(identity, server->identity) == 0 ||
+         FAIL(error, "%s now leads to another server", server->login.address.text)))
+        return sql;
+    sql_close(sql);
+    return NULL;
+}
+
+int server_rank(const struct server *server)
+{
+    return 2 * !server->read_only + !server->replicating;
+}
+
+struct sql *server_choose(const struct source_config *source, const char *current, struct server *server,
+                          struct error *error)
+{
+    enum { UNBEATABLE = 7 };
+    struct sql *best = NULL;
+    int best_score = -1;
+    bool may_pass = false;
+    for (size_t i = 0; i < source->hosts.count && best_score < UNBEATABLE; i++) {
+        struct server candidate;
+        struct login login = {source->hosts.at[i], source->user, source->password};
+        struct sql *sql = sql_connect(&login, SQL_QUICK_TIMEOUT_S, error);
+        int score = -1;
+        if (sql && server_describe(sql, &candidate, error))
+            score = 2 * server_rank(&candidate) + (!current[0] || strcmp(candidate.identity, current) == 0);
+        else
+            may_pass = may_pass || error->kind == ERROR_PASSING;
+        sql_close(score > best_score ? best : sql);
+        if (score > best_score) {
+            best = sql;
+            best_score = score;
+            *server = candidate;
+        }
+    }
+    if (!best && may_pass)
+        error->kind = ERROR_PASSING;
+    return best;
+}
+
+static MYSQL_RES *binlog_status(struct sql *sql, struct error *error)
+{
+    return sql_query(sql, !sql->mariadb && sql->version >= 80200 ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS", error);
+}
+
+static bool list_has(const char *list, const char *name, bool fold)
+{
+    for (size_t size; *list; list += size + (list[size] == ',')) {
+        size = strcspn(list, ",");
+        if (fold ? slice_is_nocase((struct slice){list, size}, name) : slice_is((struct slice){list, size}, name))
+            return true;
+    }
+    return false;
+}
+
+static bool check_filters(MYSQL_RES *status, const struct server *server, const char *database, struct error *error)
+{
+    MYSQL_ROW row = (mysql_data_seek(status, 0), mysql_fetch_row(status));
+    const char *only = sql_field(status, row, "Binlog_Do_DB"), *address = server->login.address.text;
+    if (*only && !list_has(only, database, server->folds_names))
+        return REFUSE(error, "%s does not log database %s: add binlog_do_db=%s to its config, or remove binlog_do_db",
+                      address, database, database);
+    if (!*only && list_has(sql_field(status, row, "Binlog_Ignore_DB"), database, server->folds_names))
+        return REFUSE(error, "%s does not log database %s: remove binlog_ignore_db=%s from its config", address,
+                      database, database);
+    return true;
+}
+
+bool server_check(struct sql *sql, const struct server *server, const struct config *config, struct error *error)
+{
+    const char *address = server->login.address.text;
+    if (!server->log_bin)
+        return REFUSE(error, "%s keeps no binlog: put log_bin, server_id and binlog_format=ROW in its config, and "
+                             "restart it", address);
+    if (server->binlog_format[0] && strcmp(server->binlog_format, "ROW") != 0)
+        return REFUSE(error, "%s has binlog_format=%s, which does not log rows: run SET GLOBAL binlog_format=ROW, and "
+                             "put binlog_format=ROW in its config", address, server->binlog_format);
+    if (server->replicating && !server->logs_updates)
+        return REFUSE(error, "%s is a replica that does not log its updates: put log_slave_updates=ON "
+                             "(log_replica_updates from MySQL 8.0.26) in its config and restart it, or attach stoker "
+                             "to the primary", address);
+    MYSQL_RES *status = binlog_status(sql, error);
+    bool logged = status != NULL;
+    for (size_t i = 0; logged && i < config->rule_count; i++)
+        logged = check_filters(status, server, config->rules[i].table.database, error);
+    mysql_free_result(status);
+    return logged;
+}
+
+bool server_end(struct sql *sql, const struct server *server, struct position *end, struct error *error)
+{
+    struct buf gtids = {0};
+    const char *query = server->mariadb ? "SELECT @@global.gtid_binlog_pos" : "SELECT @@global.gtid_executed";
+    bool read = !server->gtids || sql_value(sql, query, &gtids, error);
+    position_free(end);
+    end->has_gtids = server->gtids && gtid_set_parse(&end->gtids, buf_text(&gtids), server->mariadb);
+    buf_free(&gtids);
+    MYSQL_RES *status = read ? binlog_status(sql, error) : NULL;
+    if (!status)
+        return false;
+    MYSQL_ROW row = mysql_fetch_row(status);
+    position_move(end, slice_of(sql_field(status, row, "File")), strtoull(sql_field(status, row, "Position"), NULL, 10));
+    mysql_free_result(status);
+    return end->file[0] || FAIL(error, "%s has no binlog", server->login.address.text);
+}

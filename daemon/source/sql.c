@@ -1,0 +1,142 @@
+#include "source/sql.h"
+
+#include <fcntl.h>
+#include <mysqld_error.h>
+#include <poll.h>
+
+#include "base/alloc.h"
+#include "base/wait.h"
+
+enum { CONNECT_TIMEOUT_S = 4 };
+
+static const char SESSION[] = "SET time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, "
+                              "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, "
+                              "sql_quote_show_create = 1, lock_wait_timeout = 30, net_write_timeout = 600";
+
+static int wait_hook(my_socket fd, my_bool is_read, int timeout_ms)
+{
+    return wait_fd(fd, is_read ? POLLIN : POLLOUT, timeout_ms);
+}
+
+bool sql_fail(struct sql *sql, struct error *error)
+{
+    unsigned code = mysql_errno(sql->mysql);
+    const char *text = mysql_error(sql->mysql), *user = sql->login.user;
+    if (code == ER_ACCESS_DENIED_ERROR || code == ER_ACCESS_DENIED_NO_PASSWORD_ERROR || code == ER_HOST_NOT_PRIVILEGED)
+        error_set(error, ERROR_REFUSED,
+                  "%s: %s; check the user and password, and that the user has GRANT SELECT, SHOW VIEW, REPLICATION "
+                  "SLAVE, REPLICATION CLIENT ON *.*",
+                  sql->login.address.text, text);
+    else if (code == ER_SPECIFIC_ACCESS_DENIED_ERROR || code == ER_TABLEACCESS_DENIED_ERROR ||
+             code == ER_DBACCESS_DENIED_ERROR || code == ER_COLUMNACCESS_DENIED_ERROR)
+        error_set(error, ERROR_REFUSED,
+                  "%s: %s; run GRANT SELECT, SHOW VIEW, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO '%s'",
+                  sql->login.address.text, text, user);
+    else
+        error_set(error, ERROR_PASSING, "%s: %s (error %u)", sql->login.address.text, text, code);
+    error->code = code;
+    return false;
+}
+
+bool sql_error_is_answer(const struct error *error)
+{
+    return error->code == ER_BAD_FIELD_ERROR || error->code == ER_NO_SUCH_TABLE || error->code == ER_BAD_DB_ERROR ||
+           error->code == ER_PARSE_ERROR || error->code == ER_WRONG_VALUE || error->kind == ERROR_REFUSED;
+}
+
+static bool open_session(struct sql *sql, unsigned timeout_s, struct error *error)
+{
+    MYSQL *mysql = sql->mysql;
+    const struct login *login = &sql->login;
+    mysql_optionsv(mysql, MYSQL_OPT_PROTOCOL, &(unsigned){MYSQL_PROTOCOL_TCP});
+    mysql_optionsv(mysql, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0});
+    mysql_optionsv(mysql, MYSQL_OPT_CONNECT_TIMEOUT, &(unsigned){CONNECT_TIMEOUT_S});
+    mysql_optionsv(mysql, MYSQL_OPT_READ_TIMEOUT, &timeout_s);
+    mysql_optionsv(mysql, MYSQL_OPT_WRITE_TIMEOUT, &timeout_s);
+    mysql_optionsv(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+    mysql_optionsv(mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "stoker");
+    mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, wait_hook);
+    if (!mysql_real_connect(mysql, login->address.host, login->user, login->password, NULL, login->address.port, NULL, 0))
+        return sql_fail(sql, error);
+    int fd = mysql_get_socket(mysql);
+    fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK); /* or the hook is not called */
+    sql->mariadb = mariadb_connection(mysql);
+    sql->version = mysql_get_server_version(mysql);
+    return sql_run(sql, "SET NAMES utf8mb4", error) && sql_run(sql, SESSION, error) &&
+           sql_run(sql, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", error);
+}
+
+struct sql *sql_connect(const struct login *login, unsigned timeout_s, struct error *error)
+{
+    struct sql *sql = xcalloc(1, sizeof *sql);
+    sql->login = *login;
+    if (!(sql->mysql = mysql_init(NULL)))
+        abort();
+    if (open_session(sql, timeout_s, error))
+        return sql;
+    sql_close(sql);
+    return NULL;
+}
+
+void sql_close(struct sql *sql)
+{
+    if (!sql)
+        return;
+    mysql_close(sql->mysql);
+    free(sql);
+}
+
+bool sql_run(struct sql *sql, const char *statement, struct error *error)
+{
+    return mysql_query(sql->mysql, statement) == 0 || sql_fail(sql, error);
+}
+
+MYSQL_RES *sql_query(struct sql *sql, const char *query, struct error *error)
+{
+    MYSQL_RES *result = mysql_query(sql->mysql, query) == 0 ? mysql_store_result(sql->mysql) : NULL;
+    if (!result)
+        sql_fail(sql, error);
+    return result;
+}
+
+bool sql_value(struct sql *sql, const char *query, struct buf *out, struct error *error)
+{
+    MYSQL_RES *result = sql_query(sql, query, error);
+    if (!result)
+        return false;
+    MYSQL_ROW row = mysql_fetch_row(result);
+    out->size = 0;
+    buf_add_text(out, row && row[0] ? row[0] : "");
+    mysql_free_result(result);
+    return true;
+}
+
+const char *sql_field(MYSQL_RES *result, MYSQL_ROW row, const char *heading)
+{
+    for (unsigned i = 0; row && i < mysql_num_fields(result); i++)
+        if (row[i] && strcasecmp(mysql_fetch_field_direct(result, i)->name, heading) == 0)
+            return row[i];
+    return "";
+}
+
+void sql_add_name(struct buf *query, const char *name)
+{
+    buf_add_char(query, '`');
+    for (; *name; name++)
+        buf_add(query, *name == '`' ? "``" : name, *name == '`' ? 2 : 1);
+    buf_add_char(query, '`');
+}
+
+void sql_add_table(struct buf *query, const char *database, const char *name)
+{
+    sql_add_name(query, database);
+    buf_add_char(query, '.');
+    sql_add_name(query, name);
+}
+
+void sql_add_string(struct sql *sql, struct buf *query, const char *text)
+{
+    buf_add_char(query, '\'');
+    query->size += mysql_real_escape_string(sql->mysql, buf_reserve(query, strlen(text) * 2 + 1), text, strlen(text));
+    buf_add_char(query, '\'');
+}

@@ -1,0 +1,44 @@
+/* A connection to a database server, for one thread at a time. It waits through wait_fd(), and never writes. */
+#pragma once
+
+#include <mysql.h>
+
+#include "base/buf.h"
+#include "base/net.h"
+
+enum { SQL_QUICK_TIMEOUT_S = 5, SQL_READ_TIMEOUT_S = 60 };
+
+struct login {
+    struct address address;
+    const char *user, *password;
+};
+
+struct sql {
+    MYSQL *mysql;
+    bool mariadb;
+    unsigned long version; /* 80402 for 8.4.2 */
+    struct login login;
+};
+
+/* The session speaks UTF-8 and UTC, and sees only committed rows. `timeout_s` bounds each silence of the server. */
+struct sql *sql_connect(const struct login *login, unsigned timeout_s, struct error *error);
+void sql_close(struct sql *sql);
+
+/* Copies the connection's last error, and returns false. */
+bool sql_fail(struct sql *sql, struct error *error);
+/* Whether the server refused a statement, as opposed to the connection failing. */
+bool sql_error_is_answer(const struct error *error);
+
+bool sql_run(struct sql *sql, const char *statement, struct error *error);
+/* The whole result, which the caller frees; or NULL. */
+MYSQL_RES *sql_query(struct sql *sql, const char *query, struct error *error);
+/* Puts the first field of the result in `out`; NULL and no row give empty text. */
+bool sql_value(struct sql *sql, const char *query, struct buf *out, struct error *error);
+
+/* A field of the current row by its heading; "" if it is NULL or absent. */
+const char *sql_field(MYSQL_RES *result, MYSQL_ROW row, const char *heading);
+
+/* These append quoted SQL. */
+void sql_add_name(struct buf *query, const char *name);
+void sql_add_table(struct buf *query, const char *database, const char *name);
+void sql_add_string(struct sql *sql, struct buf *query, const char *text);

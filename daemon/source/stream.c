@@ -1,0 +1,146 @@
+#include "source/stream.h"
+
+#include "base/alloc.h"
+#include "binlog/event.h"
+
+enum { COMMAND_DUMP = 18, COMMAND_REGISTER = 21, COMMAND_DUMP_GTID = 30 };
+enum { DUMP_NON_BLOCKING = 1, DUMP_BY_GTID = 4, FIRST_OFFSET = 4 };
+enum { ERROR_READING_BINLOG = 1236, ERROR_SAME_ID = 4052 };
+
+struct stream {
+    struct sql *sql;
+};
+
+/* Sends and frees `packet`. With `streams`, the answer is left for stream_read(). */
+static bool send_command(struct sql *sql, int command, struct buf *packet, bool streams, struct error *error)
+{
+    int failed = sql->mysql->methods->db_command(sql->mysql, (enum enum_server_command)command, packet->data,
+                                                 packet->size, (my_bool)streams, NULL);
+    buf_free(packet);
+    return !failed || sql_fail(sql, error);
+}
+
+static bool announce(struct sql *sql, const struct server *server, struct error *error)
+{
+    const char *checksum = server->checksums ? "CRC32" : "NONE";
+    struct buf statement = {0};
+    buf_printf(&statement,
+               "SET @master_binlog_checksum = '%s', @source_binlog_checksum = '%s', @master_heartbeat_period = "
+               "%d000000000, @source_heartbeat_period = %d000000000, @mariadb_slave_capability = 4",
+               checksum, checksum, STREAM_HEARTBEAT_S, STREAM_HEARTBEAT_S);
+    bool sent = sql_run(sql, buf_text(&statement), error);
+    buf_free(&statement);
+    return sent;
+}
+
+static bool register_replica(struct sql *sql, uint32_t replica_id, struct error *error)
+{
+    static const char name[] = "stoker";
+    struct buf packet = {0};
+    buf_add_le(&packet, replica_id, 4);
+    buf_add_le(&packet, strlen(name), 1);
+    buf_add_text(&packet, name);
+    buf_add_le(&packet, 0, 1 + 1 + 2); /* no user, password or port */
+    buf_add_le(&packet, 0, 4 + 4);     /* no rank or source id */
+    return send_command(sql, COMMAND_REGISTER, &packet, false, error);
+}
+
+static bool dump_file(struct sql *sql, uint32_t replica_id, const char *file, uint32_t offset, struct error *error)
+{
+    struct buf packet = {0};
+    buf_add_le(&packet, offset, 4);
+    buf_add_le(&packet, replica_id ? 0 : DUMP_NON_BLOCKING, 2);
+    buf_add_le(&packet, replica_id, 4);
+    buf_add_text(&packet, file);
+    return send_command(sql, COMMAND_DUMP, &packet, true, error);
+}
+
+static bool dump_mysql_gtids(struct sql *sql, uint32_t replica_id, const struct gtid_set *gtids, struct error *error)
+{
+    struct buf packet = {0}, set = {0};
+    gtid_set_encode(gtids, &set);
+    buf_add_le(&packet, DUMP_BY_GTID, 2);
+    buf_add_le(&packet, replica_id, 4);
+    buf_add_le(&packet, 0, 4); /* no file name */
+    buf_add_le(&packet, FIRST_OFFSET, 8);
+    buf_add_le(&packet, set.size, 4);
+    buf_add_slice(&packet, buf_slice(&set));
+    buf_free(&set);
+    return send_command(sql, COMMAND_DUMP_GTID, &packet, true, error);
+}
+
+static bool dump_mariadb_gtids(struct sql *sql, uint32_t replica_id, const struct gtid_set *gtids, struct error *error)
+{
+    struct buf statement = {0};
+    buf_add_text(&statement, "SET @slave_connect_state = '");
+    gtid_set_format(gtids, &statement);
+    buf_add_char(&statement, '\'');
+    bool sent = sql_run(sql, buf_text(&statement), error) && dump_file(sql, replica_id, "", FIRST_OFFSET, error);
+    buf_free(&statement);
+    return sent;
+}
+
+static bool dump(struct sql *sql, uint32_t replica_id, const struct position *from, struct error *error)
+{
+    if (!from->has_gtids)
+        return dump_file(sql, replica_id, from->file, from->resume_offset, error);
+    return (sql->mariadb ? dump_mariadb_gtids : dump_mysql_gtids)(sql, replica_id, &from->gtids, error);
+}
+
+/* A `replica_id` of 0 only peeks: it does not register, and displaces no replica. */
+struct stream *stream_open(const struct server *server, uint32_t replica_id, const struct position *from,
+                           unsigned timeout_s, struct error *error)
+{
+    struct stream *stream = xcalloc(1, sizeof *stream);
+    struct sql *sql = stream->sql = server_connect(server, timeout_s, error);
+    if (sql && announce(sql, server, error) && (!replica_id || register_replica(sql, replica_id, error)) &&
+        dump(sql, replica_id, from, error))
+        return stream;
+    stream_close(stream);
+    return NULL;
+}
+
+void stream_close(struct stream *stream)
+{
+    if (!stream)
+        return;
+    sql_close(stream->sql);
+    free(stream);
+}
+
+bool stream_read(struct stream *stream, struct slice *event, struct error *error)
+{
+    MYSQL *mysql = stream->sql->mysql;
+    unsigned long size = mysql_net_read_packet(mysql);
+    if (size == packet_error || size == 0)
+        return sql_fail(stream->sql, error);
+    if (mysql->net.read_pos[0] != 0)
+        return FAIL(error, "%s ended the stream", stream->sql->login.address.text);
+    *event = (struct slice){(const char *)mysql->net.read_pos + 1, size - 1};
+    return true;
+}
+
+bool stream_error_is_clash(const struct error *error)
+{
+    return error->code == ERROR_SAME_ID || (error->code == ERROR_READING_BINLOG && strstr(error->text, "same server_"));
+}
+
+bool stream_error_is_gap(const struct error *error)
+{
+    return error->code == ERROR_READING_BINLOG && !stream_error_is_clash(error);
+}
+
+bool stream_file_created(const struct server *server, const char *file, uint32_t *created, struct error *error)
+{
+    struct position start = {0};
+    position_move(&start, slice_of(file), FIRST_OFFSET);
+    struct stream *stream = stream_open(server, 0, &start, SQL_QUICK_TIMEOUT_S, error);
+    struct event event = {0};
+    struct slice bytes;
+    bool read = stream != NULL, checksums = false;
+    while (read && event.type != EVENT_FORMAT)
+        read = stream_read(stream, &bytes, error) && event_parse(&event, bytes, &checksums, error);
+    stream_close(stream);
+    *created = read ? event.timestamp : 0;
+    return read || stream_error_is_gap(error);
+}

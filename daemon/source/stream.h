@@ -1,0 +1,24 @@
+/* The replica connection. Connector/C logs in and frames packets; its own event parser is not used. */
+#pragma once
+
+#include "source/server.h"
+
+enum { STREAM_HEARTBEAT_S = 1, STREAM_TIMEOUT_S = 10 };
+
+struct stream;
+
+/* Asks for the events after `from`: by its GTIDs if it has them, else by its file and offset. */
+struct stream *stream_open(const struct server *server, uint32_t replica_id, const struct position *from,
+                           unsigned timeout_s, struct error *error);
+void stream_close(struct stream *stream);
+
+/* Waits for the next event, which is valid until the next call. */
+bool stream_read(struct stream *stream, struct slice *event, struct error *error);
+
+/* Whether the server ended the stream because another replica took its id. */
+bool stream_error_is_clash(const struct error *error);
+/* Whether the server cannot continue from the position asked for. */
+bool stream_error_is_gap(const struct error *error);
+
+/* When a binlog file was begun, or 0 if the server has no such file. */
+bool stream_file_created(const struct server *server, const char *file, uint32_t *created, struct error *error);
