@@ -1,4 +1,5 @@
-/* Bounds-checked reading of wire data. Reading past the end yields zeros and sets `failed`, so check once, at the end. */
+/* Bounds-checked reading of wire data. Reading past the end yields zeros and sets `failed`, so check once, at the end.
+ */
 #pragma once
 
 #include <stdint.h>

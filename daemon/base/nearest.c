@@ -27,7 +27,8 @@ static size_t edit_distance(const char *a, const char *b)
 void nearest_offer(struct nearest *nearest, const char *name)
 {
     size_t distance = edit_distance(nearest->wanted, name);
-    if (distance <= 2 + strlen(name) / 8 && distance < strlen(name) && (!nearest->best || distance < nearest->distance)) {
+    if (distance <= 2 + strlen(name) / 8 && distance < strlen(name) &&
+        (!nearest->best || distance < nearest->distance)) {
         nearest->best = name;
         nearest->distance = distance;
     }

@@ -1,4 +1,5 @@
-/* A sequence of records that may outgrow memory. It overflows in chunks to an unnamed file, which no crash leaves behind. */
+/* A sequence of records that may outgrow memory. It overflows in chunks to an unnamed file, which no crash leaves
+ * behind. */
 #pragma once
 
 #include <sys/types.h>
@@ -30,6 +31,7 @@ struct spool_point spool_tell(const struct spool *spool);
 /* Forgets what was appended after `point`. */
 bool spool_truncate(struct spool *spool, struct spool_point point, struct error *error);
 
-/* Passes the records to `visit` in order, in runs of whole records, until it returns false. Fails only on a read error. */
+/* Passes the records to `visit` in order, in runs of whole records, until it returns false. Fails only on a read error.
+ */
 bool spool_read(struct spool *spool, bool (*visit)(void *context, struct slice records), void *context,
                 struct error *error);

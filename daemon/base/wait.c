@@ -1,5 +1,7 @@
 #include "base/wait.h"
 
+#include "base/clock.h"
+
 #include <poll.h>
 
 static _Thread_local wait_fn *thread_waiter;
@@ -18,7 +20,9 @@ bool wait_fd(int fd, short events, int timeout_ms)
     return poll(&(struct pollfd){.fd = fd, .events = events}, 1, timeout_ms) > 0;
 }
 
-void wait_ms(int duration_ms)
+bool wait_ms(int duration_ms)
 {
+    int64_t end_ms = clock_ms() + duration_ms;
     wait_fd(-1, 0, duration_ms);
+    return clock_ms() >= end_ms;
 }

@@ -15,5 +15,5 @@ void wait_install(wait_fn *waiter, void *context);
 
 bool wait_fd(int fd, short events, int timeout_ms);
 
-/* Sleeps through the waiter, so it returns early when the thread should stop. */
-void wait_ms(int duration_ms);
+/* Sleeps through the waiter. Returns false, early, when the thread should stop. */
+bool wait_ms(int duration_ms);

@@ -158,13 +158,20 @@ static bool on_previous_gtids(struct decoder *decoder, const struct event *event
 static void on_other(struct decoder *decoder, const struct event *event, struct item *item)
 {
     static const bool harmless[256] = {
-        [EVENT_STOP] = true,          [EVENT_INTVAR] = true,
-        [EVENT_RAND] = true,          [EVENT_USER_VAR] = true,
-        [EVENT_BEGIN_LOAD] = true,    [EVENT_APPEND_BLOCK] = true,
-        [EVENT_DELETE_FILE] = true,   [EVENT_HEARTBEAT] = true,
-        [EVENT_HEARTBEAT_V2] = true,  [EVENT_ROWS_QUERY] = true,
-        [EVENT_VIEW_CHANGE] = true,   [EVENT_TRANSACTION_CONTEXT] = true,
-        [EVENT_ANNOTATE_ROWS] = true, [EVENT_BINLOG_CHECKPOINT] = true,
+        [EVENT_STOP] = true,
+        [EVENT_INTVAR] = true,
+        [EVENT_RAND] = true,
+        [EVENT_USER_VAR] = true,
+        [EVENT_BEGIN_LOAD] = true,
+        [EVENT_APPEND_BLOCK] = true,
+        [EVENT_DELETE_FILE] = true,
+        [EVENT_HEARTBEAT] = true,
+        [EVENT_HEARTBEAT_V2] = true,
+        [EVENT_ROWS_QUERY] = true,
+        [EVENT_VIEW_CHANGE] = true,
+        [EVENT_TRANSACTION_CONTEXT] = true,
+        [EVENT_ANNOTATE_ROWS] = true,
+        [EVENT_BINLOG_CHECKPOINT] = true,
         [EVENT_START_ENCRYPTION] = true,
     };
     if (harmless[event->type] || event->flags & EVENT_IGNORABLE)

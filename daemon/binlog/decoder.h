@@ -19,7 +19,7 @@ enum item_kind {
     ITEM_SAVEPOINT,   /* `name` */
     ITEM_ROLLBACK_TO, /* `name` */
     ITEM_ROLLBACK,
-    ITEM_XA_PREPARE,  /* `name` is the XID, here and in the next two */
+    ITEM_XA_PREPARE, /* `name` is the XID, here and in the next two */
     ITEM_XA_COMMIT,
     ITEM_XA_ROLLBACK,
     ITEM_GAP, /* changes that the binlog does not show, or that stoker cannot read; `name` says which */

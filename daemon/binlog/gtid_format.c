@@ -22,7 +22,7 @@ static bool skip(const char **at, char byte)
 static bool read_number(const char **at, uint64_t *number)
 {
     char *end;
-    if (!isdigit((uint8_t)**at))
+    if (!isdigit((uint8_t) * *at))
         return false;
     *number = strtoull(*at, &end, 10);
     *at = end;

@@ -58,8 +58,9 @@ static void read_typed_array(struct cell_layout *cell, struct cursor *metadata)
 static void read_cell(struct cell_layout *cell, struct cursor *metadata, unsigned width)
 {
     static const uint8_t fixed_sizes[256] = {
-        [WIRE_TINY] = 1, [WIRE_SHORT] = 2,   [WIRE_INT24] = 3,     [WIRE_LONG] = 4,     [WIRE_LONGLONG] = 8, [WIRE_YEAR] = 1,
-        [WIRE_DATE] = 3, [WIRE_NEWDATE] = 3, [WIRE_TIMESTAMP] = 4, [WIRE_DATETIME] = 5, [WIRE_TIME] = 3};
+        [WIRE_TINY] = 1,      [WIRE_SHORT] = 2,    [WIRE_INT24] = 3, [WIRE_LONG] = 4,
+        [WIRE_LONGLONG] = 8,  [WIRE_YEAR] = 1,     [WIRE_DATE] = 3,  [WIRE_NEWDATE] = 3,
+        [WIRE_TIMESTAMP] = 4, [WIRE_DATETIME] = 5, [WIRE_TIME] = 3};
     cell->size = fixed_sizes[cell->type];
     switch (cell->type) {
     case WIRE_FLOAT:

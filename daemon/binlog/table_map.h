@@ -1,4 +1,5 @@
-/* A table map event says how the rows that follow are laid out. Joined with the table's definition it gives a layout. */
+/* A table map event says how the rows that follow are laid out. Joined with the table's definition it gives a layout.
+ */
 #pragma once
 
 #include "base/error.h"

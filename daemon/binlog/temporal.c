@@ -100,7 +100,8 @@ static struct moment read_timestamp(struct cursor *in, const struct cell_layout 
 static struct moment read_old_time(struct cursor *in, unsigned digits)
 {
     uint64_t per_second = MICROS_PER_UNIT[6 - digits], base = digits ? 60 : 100;
-    int64_t number = digits ? (int64_t)(cursor_be(in, cursor_left(in)) - 839 * 3600 * per_second) : cursor_signed(in, 3);
+    int64_t number =
+        digits ? (int64_t)(cursor_be(in, cursor_left(in)) - 839 * 3600 * per_second) : cursor_signed(in, 3);
     struct moment m = {.negative = number < 0};
     uint64_t rest = magnitude(number);
     m.micro = split(&rest, per_second) * MICROS_PER_UNIT[digits];

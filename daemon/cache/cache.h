@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <poll.h>
-
 #include "config/config.h"
 
 struct cache {
@@ -13,7 +11,7 @@ struct cache {
     const struct cache_config *config;
     const struct address *address;
     bool up;
-    struct error problem; /* why it is not */
+    struct error problem; /* why it is not; empty text before the first attempt */
     uint64_t life;        /* changes when the server restarts or is flushed; 0 until known */
     uint64_t sent, acknowledged, refused;
     struct slice backlog; /* the effects not yet acknowledged */
@@ -24,9 +22,9 @@ struct cache {
 struct cache_driver {
     /* Takes a delete, set or replace whose key fits. A value that the server refuses deletes the key. */
     void (*send)(struct cache *cache, const struct effect *effect);
-    /* Writes what it can, and says what to poll for; the descriptor may be -1. */
-    struct pollfd (*flush)(struct cache *cache);
-    /* Reads replies, and notices a lost or a new connection. */
+    /* Writes what it can. */
+    void (*flush)(struct cache *cache);
+    /* Reads replies, and notices a lost or a new connection. Called on a timer, so that replies are read in bulk. */
     void (*serve)(struct cache *cache);
     /* Drops the backlog of a server that is down, and counts it as acknowledged. */
     void (*discard)(struct cache *cache);

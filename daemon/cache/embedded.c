@@ -20,10 +20,9 @@ static void send_effect(struct cache *cache, const struct effect *effect)
     cache->acknowledged = ++cache->sent;
 }
 
-static struct pollfd flush(struct cache *cache)
+static void flush(struct cache *cache)
 {
     (void)cache;
-    return (struct pollfd){.fd = -1};
 }
 
 static void serve(struct cache *cache)

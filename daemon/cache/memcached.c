@@ -82,7 +82,8 @@ void memcached_format(struct buf *out, const struct effect *effect, const struct
 
 enum memcached_reply memcached_judge(struct slice line)
 {
-    if (slice_is(line, "STORED") || slice_is(line, "DELETED") || slice_is(line, "NOT_FOUND") || slice_is(line, "NOT_STORED"))
+    if (slice_is(line, "STORED") || slice_is(line, "DELETED") || slice_is(line, "NOT_FOUND") ||
+        slice_is(line, "NOT_STORED"))
         return MEMCACHED_DONE;
     return slice_starts(line, slice_of("SERVER_ERROR")) ? MEMCACHED_REFUSED : MEMCACHED_GARBLED;
 }
@@ -94,7 +95,8 @@ static bool start_listing(struct link *link, struct slice *line, struct error *e
     for (int attempt = 1;; attempt++) {
         if (!link_write(link, slice_of("lru_crawler metadump hash\r\n"), error) || !link_read_line(link, line, error))
             return false;
-        if (attempt == ATTEMPTS || (!slice_starts(*line, slice_of("BUSY")) && !slice_starts(*line, slice_of("ERROR locked"))))
+        if (attempt == ATTEMPTS ||
+            (!slice_starts(*line, slice_of("BUSY")) && !slice_starts(*line, slice_of("ERROR locked"))))
             return !slice_is(*line, "OK") || link_read_line(link, line, error);
         wait_ms(PAUSE_MS);
     }
@@ -108,9 +110,12 @@ bool memcached_list(struct link *link, bool (*visit)(void *context, struct slice
     bool going = start_listing(link, &line, error);
     while (going && !slice_is(line, "END")) {
         key.size = 0;
-        if (!slice_starts(line, slice_of("key=")) || !decode_url(&key, (struct slice){line.data + 4, strcspn(line.data + 4, " ")}))
-            going = unexpected(link, "lru_crawler metadump hash; listing keys takes memcached 1.6.10 or later, "
-                                     "without -X or no_lru_crawler", line, error);
+        if (!slice_starts(line, slice_of("key=")) ||
+            !decode_url(&key, (struct slice){line.data + 4, strcspn(line.data + 4, " ")}))
+            going = unexpected(link,
+                               "lru_crawler metadump hash; listing keys takes memcached 1.6.10 or later, "
+                               "without -X or no_lru_crawler",
+                               line, error);
         else if (memcached_key_fits(buf_slice(&key)) && !visit(context, buf_slice(&key)))
             going = FAIL(error, "the listing was cancelled");
         else
@@ -145,8 +150,8 @@ static bool read_values(struct link *link, const struct slice *keys, size_t from
     return false;
 }
 
-bool memcached_fetch(struct link *link, const struct slice *keys, size_t count, memcached_found_fn *found, void *context,
-                     struct error *error)
+bool memcached_fetch(struct link *link, const struct slice *keys, size_t count, memcached_found_fn *found,
+                     void *context, struct error *error)
 {
     enum { KEYS_PER_COMMAND = 100 };
     struct buf command = {0};
@@ -159,7 +164,8 @@ bool memcached_fetch(struct link *link, const struct slice *keys, size_t count, 
             buf_add_slice(&command, keys[to]);
         }
         buf_add_text(&command, "\r\n");
-        going = link_write(link, buf_slice(&command), error) && read_values(link, keys, from, to, found, context, error);
+        going =
+            link_write(link, buf_slice(&command), error) && read_values(link, keys, from, to, found, context, error);
     }
     buf_free(&command);
     return going;

@@ -29,7 +29,7 @@ bool memcached_list(struct link *link, bool (*visit)(void *context, struct slice
 typedef void memcached_found_fn(void *context, size_t index, struct slice value, uint64_t version);
 
 /* Reports those of the keys that are cached. */
-bool memcached_fetch(struct link *link, const struct slice *keys, size_t count, memcached_found_fn *found, void *context,
-                     struct error *error);
+bool memcached_fetch(struct link *link, const struct slice *keys, size_t count, memcached_found_fn *found,
+                     void *context, struct error *error);
 
 bool memcached_delete(struct link *link, struct slice key, struct error *error);

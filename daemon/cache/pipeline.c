@@ -93,12 +93,11 @@ static void send_effect(struct cache *cache, const struct effect *effect)
         write_output(p);
 }
 
-static struct pollfd flush(struct cache *cache)
+static void flush(struct cache *cache)
 {
     struct pipeline *p = (struct pipeline *)cache;
     if (p->fd >= 0 && p->output.size > 0)
         write_output(p);
-    return (struct pollfd){.fd = p->fd, .events = p->output.size > 0 ? POLLIN | POLLOUT : POLLIN};
 }
 
 /* A refused `replace` leaves the old value. Nothing counts as acknowledged until its delete has been. */
@@ -117,7 +116,8 @@ static bool take_reply(struct pipeline *p, struct slice line)
     struct slice rest = p->cache.backlog;
     struct effect effect;
     enum memcached_reply reply = memcached_judge(line);
-    if (!effect_next(&rest, &effect) || reply == MEMCACHED_GARBLED || (reply == MEMCACHED_REFUSED && effect.op == EFFECT_DELETE))
+    if (!effect_next(&rest, &effect) || reply == MEMCACHED_GARBLED ||
+        (reply == MEMCACHED_REFUSED && effect.op == EFFECT_DELETE))
         return false;
     p->cache.backlog = rest;
     if (reply == MEMCACHED_REFUSED)
@@ -221,7 +221,6 @@ struct cache *pipeline_open(const struct cache_config *config, size_t server, in
     static const struct cache_driver driver = {send_effect, flush, serve, discard, close_cache};
     struct pipeline *p = xcalloc(1, sizeof *p);
     p->cache = (struct cache){&driver, config, .address = &config->servers.at[server]};
-    error_set(&p->cache.problem, ERROR_PASSING, "%s: not connected yet", p->cache.address->text);
     p->facts.max_item = 1 << 20;
     p->fd = -1;
     p->write_at = WRITE_SIZE;

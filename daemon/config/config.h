@@ -1,4 +1,5 @@
-/* The config file, read and checked as far as that takes no server. Immutable once loaded. docs/config.md describes it. */
+/* The config file, read and checked as far as that takes no server. Immutable once loaded. docs/config.md describes it.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -14,9 +14,9 @@ struct unit {
 
 static const struct unit NO_UNITS[] = {{"", 1}, {0}};
 static const struct unit DURATIONS[] = {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}, {"d", 864e5}, {0}};
-static const struct unit SIZES[] = {{"", 1},       {"B", 1},       {"K", 0x1p10}, {"KB", 0x1p10}, {"KiB", 0x1p10},
-                                    {"M", 0x1p20}, {"MB", 0x1p20}, {"MiB", 0x1p20}, {"G", 0x1p30}, {"GB", 0x1p30},
-                                    {"GiB", 0x1p30}, {0}};
+static const struct unit SIZES[] = {{"", 1},         {"B", 1},       {"K", 0x1p10},   {"KB", 0x1p10},
+                                    {"KiB", 0x1p10}, {"M", 0x1p20},  {"MB", 0x1p20},  {"MiB", 0x1p20},
+                                    {"G", 0x1p30},   {"GB", 0x1p30}, {"GiB", 0x1p30}, {0}};
 
 void reader_blame(struct reader *reader, const config_setting_t *group, const char *name, const char *format, ...)
 {
@@ -140,7 +140,8 @@ static bool read_groups(struct reader *reader, const config_setting_t *setting, 
     for (size_t i = 0; valid && i < groups_count(setting); i++)
         valid = config_setting_is_group(groups_get(setting, i));
     *(const config_setting_t **)option->target = setting;
-    return valid || REJECT(reader, setting, NULL, "%s takes { ... }, or a list of them: ( { ... }, { ... } )", option->name);
+    return valid ||
+           REJECT(reader, setting, NULL, "%s takes { ... }, or a list of them: ( { ... }, { ... } )", option->name);
 }
 
 static bool read_option(struct reader *reader, const config_setting_t *setting, const struct option *option)
@@ -182,7 +183,8 @@ static bool check_known(struct reader *reader, const config_setting_t *setting, 
     if (!options->name && nearest.best)
         reader_blame(reader, setting, NULL, "unknown option %s: did you mean %s?", nearest.wanted, nearest.best);
     else if (!options->name)
-        reader_blame(reader, setting, NULL, "unknown option %s: the options here are %s", nearest.wanted, buf_text(&known));
+        reader_blame(reader, setting, NULL, "unknown option %s: the options here are %s", nearest.wanted,
+                     buf_text(&known));
     buf_free(&known);
     return options->name != NULL;
 }

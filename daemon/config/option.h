@@ -21,7 +21,7 @@ struct option {
     const char *name;
     enum option_type type;
     void *target;
-    const char *fallback;       /* the default, as a user would write it; NULL leaves the target alone */
+    const char *fallback;         /* the default, as a user would write it; NULL leaves the target alone */
     const char *lowest, *highest; /* for the int64_t types, likewise */
     bool required;
 };

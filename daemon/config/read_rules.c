@@ -15,10 +15,11 @@ static bool check_action(struct reader *reader, const config_setting_t *group, c
     static const char *const storing_only[] = {"columns", "value", "ttl"};
     for (size_t i = 0; rule->action == EFFECT_DELETE && i < COUNT(storing_only); i++)
         if (config_setting_get_member(group, storing_only[i]))
-            return REJECT(reader, group, storing_only[i], "a delete rule stores nothing: remove %s, or add action = \"set\"",
-                          storing_only[i]);
+            return REJECT(reader, group, storing_only[i],
+                          "a delete rule stores nothing: remove %s, or add action = \"set\"", storing_only[i]);
     if (rule->action != EFFECT_DELETE && (rule->columns.count > 0) == (rule->value != NULL))
-        return REJECT(reader, group, NULL, "a rule that stores needs either columns (a list, or \"*\") or a value template");
+        return REJECT(reader, group, NULL,
+                      "a rule that stores needs either columns (a list, or \"*\") or a value template");
     if (rule->prefill && rule->action != EFFECT_SET)
         return REJECT(reader, group, "prefill", "prefill needs action = \"set\"");
     if (rule->refresh_ms && !rule->prefill)
@@ -46,7 +47,8 @@ static bool add_cache(struct reader *reader, const config_setting_t *group, cons
     return true;
 }
 
-static bool find_caches(struct reader *reader, const config_setting_t *group, struct texts names, struct rule_config *rule)
+static bool find_caches(struct reader *reader, const config_setting_t *group, struct texts names,
+                        struct rule_config *rule)
 {
     const struct config *config = reader->config;
     if (names.count == 0 && config->cache_count > 1)

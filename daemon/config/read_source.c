@@ -7,7 +7,8 @@ bool read_source(struct reader *reader, const config_setting_t *setting)
     if (!setting)
         return true;
     if (!config_setting_is_group(setting))
-        return REJECT(reader, setting, NULL, "source is one group: to name several servers, write host = [\"a\", \"b\"];");
+        return REJECT(reader, setting, NULL,
+                      "source is one group: to name several servers, write host = [\"a\", \"b\"];");
     struct source_config *source = &reader->config->source;
     struct texts hosts = {0}, heartbeats = {0};
     int64_t port;
@@ -20,7 +21,8 @@ bool read_source(struct reader *reader, const config_setting_t *setting)
         {"heartbeat_tables", OPTION_TEXTS, .target = &heartbeats},
         {0},
     };
-    if (!options_read(reader, setting, options) || !parse_addresses(reader, setting, "host", hosts, port, &source->hosts))
+    if (!options_read(reader, setting, options) ||
+        !parse_addresses(reader, setting, "host", hosts, port, &source->hosts))
         return false;
     source->heartbeat_table_count = heartbeats.count;
     source->heartbeat_tables = reader_own(reader, xcalloc(heartbeats.count, sizeof *source->heartbeat_tables));

@@ -1,4 +1,5 @@
-/* The parts of the config file. Each reads into `reader->config`; `setting` is NULL where the file leaves the part out. */
+/* The parts of the config file. Each reads into `reader->config`; `setting` is NULL where the file leaves the part out.
+ */
 #pragma once
 
 #include "config/option.h"

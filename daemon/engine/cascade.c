@@ -21,7 +21,7 @@ struct tracer {
     struct visit {
         const struct foreign_key *key;
         bool deletes;
-    } *visits;
+    } * visits;
     size_t visit_count;
 };
 
@@ -30,7 +30,8 @@ static bool is_affected(const struct plan *plan, const struct column_list *updat
     if (!plan || !updated || plan->action == EFFECT_DELETE)
         return true;
     for (size_t i = 0; i < plan->used_columns.count; i++)
-        if (column_list_has(updated, plan->used_columns.at[i]) || plan->table->columns[plan->used_columns.at[i]].generated)
+        if (column_list_has(updated, plan->used_columns.at[i]) ||
+            plan->table->columns[plan->used_columns.at[i]].generated)
             return true;
     return false;
 }

@@ -1,5 +1,7 @@
 #include "engine/catalog.h"
 
+#include <stdio.h>
+
 #include "base/alloc.h"
 #include "engine/cascade.h"
 
@@ -61,7 +63,8 @@ struct watched *catalog_watch(struct catalog *catalog, const char *database, con
         return catalog->tables[index];
     }
     catalog->tables = array_grow(catalog->tables, catalog->table_count, sizeof *catalog->tables);
-    memmove(catalog->tables + index + 1, catalog->tables + index, (catalog->table_count++ - index) * sizeof *catalog->tables);
+    memmove(catalog->tables + index + 1, catalog->tables + index,
+            (catalog->table_count++ - index) * sizeof *catalog->tables);
     catalog->tables[index] = xcalloc(1, sizeof fresh);
     *catalog->tables[index] = fresh;
     return catalog->tables[index];
@@ -69,12 +72,14 @@ struct watched *catalog_watch(struct catalog *catalog, const char *database, con
 
 bool catalog_may_name(const struct catalog *catalog, struct slice written, const char *known)
 {
-    return compare_names(catalog, written, known) == 0 || (!slice_is_ascii(written) && !slice_is_ascii(slice_of(known)));
+    return compare_names(catalog, written, known) == 0 ||
+           (!slice_is_ascii(written) && !slice_is_ascii(slice_of(known)));
 }
 
 void catalog_init(struct catalog *catalog, const struct rules *rules, const struct server *server)
 {
-    *catalog = (struct catalog){rules, xcalloc(rules->count, sizeof *catalog->bindings), .folds_names = server->folds_names};
+    *catalog =
+        (struct catalog){rules, xcalloc(rules->count, sizeof *catalog->bindings), .folds_names = server->folds_names};
     for (uint32_t i = 0; i < rules->count; i++) {
         const struct table_name *name = &rules->at[i].config->table;
         catalog->bindings[i].watched = catalog_watch(catalog, name->database, name->name);
@@ -115,6 +120,26 @@ void catalog_free(struct catalog *catalog)
     *catalog = (struct catalog){0};
 }
 
+static void distrust(struct watched *watched, const char *cause)
+{
+    watched->stale = watched->changed = true;
+    if (!watched->cause[0])
+        snprintf(watched->cause, sizeof watched->cause, "%s", cause);
+}
+
+void catalog_distrust(struct catalog *catalog, struct watched *watched, const char *cause)
+{
+    distrust(watched, cause);
+    for (size_t i = 0; i < catalog->table_count; i++) {
+        const struct table *child = catalog->tables[i]->table;
+        for (size_t j = 0; child && j < child->foreign_key_count; j++) {
+            const struct foreign_key *key = &child->foreign_keys[j];
+            if (catalog_find(catalog, slice_of(key->parent_database), slice_of(key->parent_name)) == watched)
+                distrust(catalog->tables[i], cause);
+        }
+    }
+}
+
 static void bind_rules(struct catalog *catalog, struct watched *watched)
 {
     for (size_t i = 0; i < watched->rules.count; i++) {
@@ -122,7 +147,8 @@ static void bind_rules(struct catalog *catalog, struct watched *watched)
         bool was_broken = binding->problem;
         struct error error;
         unbind(binding);
-        if (watched->table && !plan_bind(&binding->plan, &catalog->rules->at[watched->rules.at[i]], watched->table, &error))
+        if (watched->table &&
+            !plan_bind(&binding->plan, &catalog->rules->at[watched->rules.at[i]], watched->table, &error))
             binding->problem = xstrdup(error.text);
         watched->changed = watched->changed || was_broken != (binding->problem != NULL);
     }
@@ -193,6 +219,13 @@ bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct serv
         choose_columns(catalog, catalog->tables[i]);
     }
     return loaded;
+}
+
+bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule)
+{
+    const struct binding *binding = catalog->bindings ? &catalog->bindings[rule] : NULL;
+    const char *why_not = binding ? binding->watched->why_not : NULL;
+    return binding && (binding->problem || (why_not && strcmp(why_not, SCHEMA_ABSENT) != 0));
 }
 
 bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error)

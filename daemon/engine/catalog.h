@@ -26,8 +26,9 @@ struct watched {
     size_t path_count;
     struct column_list before_columns, after_columns; /* what to decode of each image */
 
-    bool stale;   /* the definition must be read again */
-    bool changed; /* the last read gave a definition that is not known to hold at the stream's position */
+    bool stale;      /* the definition must be read again */
+    bool changed;    /* the last read gave a definition that is not known to hold at the stream's position */
+    char cause[256]; /* of `changed`, or empty if the definition simply differs */
     struct coordinate proven_from; /* rows before this may have had another definition */
 
     struct buf map_bytes; /* the table map that `layout` was built from, or empty */
@@ -60,8 +61,12 @@ struct watched *catalog_watch(struct catalog *catalog, const char *database, con
 /* Whether a name in a statement, whose character set may not be UTF-8, could be `known`. */
 bool catalog_may_name(const struct catalog *catalog, struct slice written, const char *known);
 
+/* Makes the table stale and changed, with the tables whose foreign keys name it. The first cause is kept. */
+void catalog_distrust(struct catalog *catalog, struct watched *watched, const char *cause);
 /* Reads the stale tables, sets `changed` on those that differ, and binds their rules again. */
 bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error);
 
+/* Whether the rule's keys could go stale as things stand. A table that does not exist has no keys to keep. */
+bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule);
 /* Fails if the rule does not fit its table, or has none. */
 bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error);

@@ -29,8 +29,9 @@ void changes_doubt(struct changes *changes, const struct watched *watched, const
 }
 
 /* What an update leaves out of its after image has not changed, unless the server computes it. */
-static const struct value *decode(struct changes *changes, const struct watched *watched, const struct column_list *columns,
-                                  const struct cell *cells, const struct cell *earlier, struct row *row)
+static const struct value *decode(struct changes *changes, const struct watched *watched,
+                                  const struct column_list *columns, const struct cell *cells,
+                                  const struct cell *earlier, struct row *row)
 {
     const struct table *table = watched->table;
     if (!cells || (table->row_end >= 0 && cell_marks_history(&cells[table->row_end])))
@@ -82,7 +83,8 @@ static bool derive_key(struct changes *changes, const struct cascade_path *path,
     row_reserve(&changes->child, plan->table->column_count);
     for (size_t i = 0; i < plan->key_columns.count; i++)
         changes->child.values[plan->key_columns.at[i]] = parent[path->key_sources[i]];
-    return effects_of_change(plan, NULL, changes->child.values, true, &changes->renderer, &changes->transaction->effects.memory);
+    return effects_of_change(plan, NULL, changes->child.values, true, &changes->renderer,
+                             &changes->transaction->effects.memory);
 }
 
 static void apply_cascades(struct changes *changes, const struct change *change)
@@ -118,11 +120,13 @@ bool changes_apply(struct changes *changes, const struct watched *watched, struc
         return false;
     reserve(changes, layout->count);
     struct cell *before = changes->cells, *after = changes->cells + layout->count;
-    struct change change = {watched, rows->kind == ROWS_INSERT ? NULL : before, rows->kind == ROWS_DELETE ? NULL : after, .proven = proven};
+    struct change change = {watched, rows->kind == ROWS_INSERT ? NULL : before,
+                            rows->kind == ROWS_DELETE ? NULL : after, .proven = proven};
     while (rows_next(rows, layout, before, after)) {
         changes->row_count++;
         change.before = decode(changes, watched, &watched->before_columns, change.before_cells, NULL, &changes->before);
-        change.after = decode(changes, watched, &watched->after_columns, change.after_cells, change.before_cells, &changes->after);
+        change.after =
+            decode(changes, watched, &watched->after_columns, change.after_cells, change.before_cells, &changes->after);
         apply_rules(changes, &change);
         apply_cascades(changes, &change);
     }

@@ -42,7 +42,8 @@ static uint32_t hash_of(const struct ledger *ledger, uint32_t target, struct sli
 static struct ledger_record **find_link(const struct ledger *ledger, uint32_t hash, uint32_t target, struct slice key)
 {
     struct ledger_record **link = &ledger->buckets[hash & (ledger->bucket_count - 1)];
-    while (*link && !((*link)->hash == hash && (*link)->target == target && slice_equal(effect_load((*link)->effect).key, key)))
+    while (*link &&
+           !((*link)->hash == hash && (*link)->target == target && slice_equal(effect_load((*link)->effect).key, key)))
         link = &(*link)->next;
     return link;
 }
@@ -158,7 +159,8 @@ void ledger_remove(struct ledger *ledger, uint32_t target, struct slice key)
 
 bool ledger_find(const struct ledger *ledger, uint32_t target, struct slice key, struct ledger_entry *entry)
 {
-    const struct ledger_record *record = ledger->count ? *find_link(ledger, hash_of(ledger, target, key), target, key) : NULL;
+    const struct ledger_record *record =
+        ledger->count ? *find_link(ledger, hash_of(ledger, target, key), target, key) : NULL;
     if (record)
         *entry = entry_of(record);
     return record != NULL;

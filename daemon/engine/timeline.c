@@ -5,12 +5,17 @@
 enum { MOST_MARKS = 256, MARKS_PER_WINDOW = 64, STUCK_MS = 10000 };
 enum { LONGEST_HOLD_MS = STUCK_MS / 2 }; /* a slower SELECT is dropped instead */
 
-void timeline_init(struct timeline *timeline, const struct config *config)
+int64_t timeline_window_ms(const struct config *config)
 {
     int64_t lag_ms = 0;
     for (size_t i = 0; i < config->reader_count; i++)
         lag_ms = config->readers[i].lag_ms > lag_ms ? config->readers[i].lag_ms : lag_ms;
-    *timeline = (struct timeline){.config = config, .window_ms = config->fill_window_ms + lag_ms};
+    return config->fill_window_ms + lag_ms;
+}
+
+void timeline_init(struct timeline *timeline, const struct config *config)
+{
+    *timeline = (struct timeline){.sequence = 1, .config = config, .window_ms = timeline_window_ms(config)};
 }
 
 static void stop_fences(struct timeline *timeline)
@@ -35,7 +40,8 @@ void timeline_watch(struct timeline *timeline, const struct server *source)
     *APPEND(timeline->fences, timeline->fence_count) = fence_start(source, NULL, timeline->window_ms);
     for (size_t i = 0; i < config->reader_count; i++)
         if (config->readers[i].host.count > 0)
-            *APPEND(timeline->fences, timeline->fence_count) = fence_start(source, &config->readers[i], timeline->window_ms);
+            *APPEND(timeline->fences, timeline->fence_count) =
+                fence_start(source, &config->readers[i], timeline->window_ms);
     timeline->chased_ms = 0;
     timeline_restart(timeline);
 }
@@ -117,8 +123,8 @@ void timeline_tick(struct timeline *timeline, const struct position *position, i
     if (oldest_read_ms < now_ms - LONGEST_HOLD_MS)
         oldest_read_ms = now_ms - LONGEST_HOLD_MS;
     /* Less one, as a sample and a read in the same millisecond could be in either order. */
-    int64_t visible_ms = fence_advance(timeline->fences[0], (oldest_read_ms < cutoff_ms ? oldest_read_ms : cutoff_ms) - 1,
-                                       position->has_gtids);
+    int64_t visible_ms = fence_advance(
+        timeline->fences[0], (oldest_read_ms < cutoff_ms ? oldest_read_ms : cutoff_ms) - 1, position->has_gtids);
     if (visible_ms >= timeline->reads_valid_from_ms)
         timeline->reads_valid_from_ms = visible_ms + 1;
     for (size_t i = 1; i < timeline->fence_count; i++)
@@ -136,7 +142,8 @@ bool timeline_stuck(const struct timeline *timeline, int64_t now_ms, struct buf 
         return false;
     int64_t grace_ms = fence_grace_ms(timeline->fences[0]);
     int64_t patience_ms = timeline->window_ms * 9 / 8 + (grace_ms < LONGEST_GRACE_MS ? grace_ms : 0) + STUCK_MS;
-    struct fence *behind = now_ms > timeline->marks[0].made_ms + patience_ms ? find_behind(timeline, &timeline->marks[0].position) : NULL;
+    struct fence *behind =
+        now_ms > timeline->marks[0].made_ms + patience_ms ? find_behind(timeline, &timeline->marks[0].position) : NULL;
     if (behind && why)
         fence_explain(behind, why);
     return behind != NULL;

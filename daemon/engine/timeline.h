@@ -21,7 +21,7 @@ struct timeline {
     int64_t reads_valid_from_ms; /* a SELECT begun earlier may have missed a settled commit */
 
     const struct config *config;
-    int64_t window_ms;     /* with the stated lag of readers that cannot be asked */
+    int64_t window_ms;
     struct fence **fences; /* the source's comes first */
     size_t fence_count;
     struct mark *marks; /* unsettled, oldest first */
@@ -30,6 +30,8 @@ struct timeline {
     int64_t chased_ms;
 };
 
+/* The fill window, with the stated lag of readers that cannot be asked. */
+int64_t timeline_window_ms(const struct config *config);
 void timeline_init(struct timeline *timeline, const struct config *config);
 void timeline_free(struct timeline *timeline);
 

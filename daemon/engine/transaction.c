@@ -84,7 +84,8 @@ void transaction_doubt(struct transaction *transaction, uint32_t rule, const cha
     va_end(args);
     transaction->flags[rule] |= DOUBTED;
     transaction->flagged = true;
-    effect_append(&transaction->doubts, &(struct effect){.op = EFFECT_RESYNC, .origin = rule, .value = slice_of(cause)});
+    effect_append(&transaction->doubts,
+                  &(struct effect){.op = EFFECT_RESYNC, .origin = rule, .value = slice_of(cause)});
 }
 
 void transaction_doubt_all(struct transaction *transaction, const char *cause)
@@ -146,7 +147,8 @@ void transaction_rollback_to(struct transaction *transaction, struct slice name)
     } else if (!transaction->overflowed) {
         if (!spool_truncate(&transaction->effects, savepoint->point, &error))
             give_up(transaction, error.text);
-        shorten(transaction->savepoints, &transaction->savepoint_count, (size_t)(savepoint - transaction->savepoints) + 1);
+        shorten(transaction->savepoints, &transaction->savepoint_count,
+                (size_t)(savepoint - transaction->savepoints) + 1);
     }
 }
 

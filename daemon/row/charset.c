@@ -139,7 +139,8 @@ bool charset_to_utf8(const struct charset *charset, struct slice *text, struct b
     if (charset->is_utf8 || (!charset->is_wide && !charset->changes_ascii && slice_is_ascii(*text)))
         return true;
     buf_reset(scratch);
-    bool converted = charset->is_wide ? convert_wide(charset, *text, scratch) : convert_by_table(charset, *text, scratch);
+    bool converted =
+        charset->is_wide ? convert_wide(charset, *text, scratch) : convert_by_table(charset, *text, scratch);
     *text = buf_slice(scratch);
     return converted;
 }

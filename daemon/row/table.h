@@ -1,4 +1,5 @@
-/* A table's definition, as the server describes it. Immutable once built, and shared between threads by reference count. */
+/* A table's definition, as the server describes it. Immutable once built, and shared between threads by reference
+ * count. */
 #pragma once
 
 #include <stdatomic.h>
@@ -35,9 +36,9 @@ struct column {
     char *collation; /* NULL unless the column holds text */
     const struct charset *charset;
     enum column_kind kind;
-    unsigned width;  /* the first number in the type's parentheses, or 0 */
-    unsigned bytes;  /* of an integer, or of a BINARY(n); else 0 */
-    char **labels;   /* of an ENUM or SET; NULL where information_schema may have mangled one */
+    unsigned width; /* the first number in the type's parentheses, or 0 */
+    unsigned bytes; /* of an integer, or of a BINARY(n); else 0 */
+    char **labels;  /* of an ENUM or SET; NULL where information_schema may have mangled one */
     size_t label_count;
     bool is_unsigned, zerofill, generated;
     bool implicit;   /* added by the server, so "*" leaves it out */
@@ -65,8 +66,8 @@ struct table {
     char *database, *name;
     struct column *columns;
     size_t column_count;
-    size_t hidden_count;        /* columns that the binlog may add at the end, for indexes */
-    int row_end;                /* the column that closes a system-versioned row, or -1 */
+    size_t hidden_count;         /* columns that the binlog may add at the end, for indexes */
+    int row_end;                 /* the column that closes a system-versioned row, or -1 */
     struct column_list *uniques; /* the primary key comes first */
     size_t unique_count;
     bool has_primary_key, transactional;

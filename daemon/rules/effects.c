@@ -17,6 +17,12 @@ static void tuple_add(struct buf *tuple, struct slice text)
     buf_add_slice(tuple, text);
 }
 
+void tuple_of_row(const struct plan *plan, const struct value *row, struct buf *tuple)
+{
+    for (size_t i = 0; i < plan->key_columns.count; i++)
+        tuple_add(tuple, row[plan->key_columns.at[i]].text);
+}
+
 bool tuple_next(struct slice *tuple, struct slice *text)
 {
     struct cursor in = cursor_over(*tuple);
@@ -85,8 +91,7 @@ static struct effect decide(const struct plan *plan, const struct value *row, bo
         effect.value = buf_slice(&renderer->value);
     } else if (state == VALUE_UNKNOWN && plan->action == EFFECT_SET) {
         buf_reset(&renderer->value);
-        for (size_t i = 0; i < plan->key_columns.count; i++)
-            tuple_add(&renderer->value, row[plan->key_columns.at[i]].text);
+        tuple_of_row(plan, row, &renderer->value);
         effect.op = EFFECT_REREAD;
         effect.value = buf_slice(&renderer->value);
     }

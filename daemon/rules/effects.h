@@ -25,5 +25,6 @@ bool effect_of_row(const struct plan *plan, const struct value *row, struct rend
  * an EFFECT_REREAD. tuple_of_key() appends it, or returns false if no row can have this key.
  */
 bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple);
+void tuple_of_row(const struct plan *plan, const struct value *row, struct buf *tuple);
 /* Takes the next column's text off `*tuple`. */
 bool tuple_next(struct slice *tuple, struct slice *text);

@@ -10,6 +10,7 @@ struct pattern *pattern_new(const char *text, const char *shapes)
     bool valid = template_parse(&pattern->template, text, &error) && strlen(shapes) == pattern->template.field_count;
     for (size_t i = 0; valid && shapes[i]; i++) {
         pattern->shapes[i] = shapes[i];
+        pattern->stops_at_colons = pattern->stops_at_colons || shapes[i] == SHAPE_TEXT;
         valid = shape_exists(shapes[i]);
     }
     if (valid)

@@ -7,6 +7,7 @@ struct pattern {
     char *text; /* the template, as written */
     struct template template;
     char shapes[TEMPLATE_MAX_FIELDS + 1]; /* a letter for each field */
+    bool stops_at_colons;                 /* a field is text that matches no ':' */
 };
 
 /* Returns NULL if `text` is not a template with that many shapes. */

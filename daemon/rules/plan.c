@@ -88,7 +88,8 @@ static bool covers(const struct column_list *columns, const struct column_list *
     return true;
 }
 
-/* A table whose only unique key the server made up has no better key to offer, so there the rule's is taken on trust. */
+/* A table whose only unique key the server made up has no better key to offer, so there the rule's is taken on trust.
+ */
 static bool bind_order(struct plan *plan, struct error *error)
 {
     const struct table *table = plan->table;
@@ -103,8 +104,10 @@ static bool bind_order(struct plan *plan, struct error *error)
     struct buf fields = {0};
     for (size_t i = 0; table->unique_count > 0 && i < table->uniques[0].count; i++)
         buf_printf(&fields, "%s{%s}", i ? ":" : "", table->columns[table->uniques[0].at[i]].name);
-    error_set(error, ERROR_CONFIG, "the key covers no unique key of %s.%s, so two rows could share it: %s%s, or use "
-              "action = \"delete\"", table->database, table->name, fields.size ? "put in " : "give the table a primary key",
+    error_set(error, ERROR_CONFIG,
+              "the key covers no unique key of %s.%s, so two rows could share it: %s%s, or use "
+              "action = \"delete\"",
+              table->database, table->name, fields.size ? "put in " : "give the table a primary key",
               buf_text(&fields));
     buf_free(&fields);
     return false;
@@ -122,12 +125,15 @@ static bool check_distinct(const struct plan *plan, struct error *error)
     const struct template *key = &plan->rule->key;
     size_t first, second;
     if (pattern_is_ambiguous(plan->pattern, &first, &second))
-        return MISCONFIGURED(error, "two rows could share a key, as nothing marks where {%s} ends and {%s} starts: put "
-                                    "':' between them, or add |urlencode or |hex",
+        return MISCONFIGURED(error,
+                             "two rows could share a key, as nothing marks where {%s} ends and {%s} starts: put "
+                             "':' between them, or add |urlencode or |hex",
                              key->fields[first].column, key->fields[second].column);
     for (size_t i = 0; i < key->field_count; i++) {
         const struct field *field = &key->fields[i];
-        for (size_t j = 0; j < field->filter_count && (field->filters[j] == FILTER_LOWER || field->filters[j] == FILTER_URLENCODE); j++)
+        for (size_t j = 0;
+             j < field->filter_count && (field->filters[j] == FILTER_LOWER || field->filters[j] == FILTER_URLENCODE);
+             j++)
             if (field->filters[j] == FILTER_LOWER && !ignores_case(&plan->table->columns[plan->key_fields[i]]))
                 return MISCONFIGURED(error, "two rows could share a key, as column %s is case-sensitive: remove |lower",
                                      field->column);
@@ -147,8 +153,8 @@ bool plan_bind(struct plan **result, const struct rule *rule, struct table *tabl
         plan_release(plan);
         return false;
     }
-    bool fits = !rule_stores(rule) || (bind_columns(plan, error) && bind_value(plan, error) && bind_order(plan, error) &&
-                                       check_distinct(plan, error));
+    bool fits = !rule_stores(rule) || (bind_columns(plan, error) && bind_value(plan, error) &&
+                                       bind_order(plan, error) && check_distinct(plan, error));
     plan->action = fits ? rule->config->action : EFFECT_DELETE;
     *result = plan;
     return fits;

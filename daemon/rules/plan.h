@@ -12,8 +12,8 @@ struct plan {
     uint32_t ttl;
     struct pattern *pattern;
     unsigned key_fields[TEMPLATE_MAX_FIELDS], value_fields[TEMPLATE_MAX_FIELDS]; /* the column of each field */
-    struct column_list key_columns;  /* each once */
-    struct column_list json_columns; /* in the table's order */
+    struct column_list key_columns;                                              /* each once */
+    struct column_list json_columns;                                             /* in the table's order */
     struct buf *json_names;          /* for each of those, the text before its value */
     struct column_list used_columns; /* by key and value together */
     const struct column_list *order; /* for a rule that stores: the unique key to read the table by */

@@ -23,8 +23,10 @@ static bool parse_templates(struct rule *rule, struct error *error)
     if (!template_parse(&rule->key, config->key, error))
         return WRAP(error, "key \"%s\"", config->key);
     if ((rule->key.field_count ? rule->key.fields[0].before.size : rule->key.after.size) == 0)
-        return MISCONFIGURED(error, "the key must start with literal text, as in \"%s:%s\", so that a resync can tell "
-                                    "its keys from others", config->table.name, config->key);
+        return MISCONFIGURED(error,
+                             "the key must start with literal text, as in \"%s:%s\", so that a resync can tell "
+                             "its keys from others",
+                             config->table.name, config->key);
     if (config->value && !template_parse(&rule->value, config->value, error))
         return WRAP(error, "value");
     return true;

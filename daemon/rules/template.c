@@ -44,7 +44,8 @@ bool template_parse(struct template *template, const char *text, struct error *e
         }
         const char *end = *text == '{' ? strchr(text, '}') : NULL;
         if (!end)
-            return MISCONFIGURED(error, "a '%c' has no partner: write {column}, or {{ and }} for literal braces", *text);
+            return MISCONFIGURED(error, "a '%c' has no partner: write {column}, or {{ and }} for literal braces",
+                                 *text);
         if (template->field_count == TEMPLATE_MAX_FIELDS)
             return MISCONFIGURED(error, "a template takes at most %d fields", TEMPLATE_MAX_FIELDS);
         struct field *field = APPEND(template->fields, template->field_count);

@@ -15,7 +15,8 @@ struct field {
 };
 
 /* A zeroed struct is the empty template. */
-struct template {
+struct template
+{
     struct field *fields;
     size_t field_count;
     struct buf after; /* the literal text at the end */

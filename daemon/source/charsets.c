@@ -7,10 +7,11 @@ static const struct candidates {
     const char *bytes;
     unsigned count;
     const char *only_for; /* names between spaces, or NULL for every multi-byte set */
-} SINGLE = {"CHAR(n)", 256, NULL}, LONGER[] = {
-    {"CHAR(32768 + n)", 32768, NULL},
-    {"CHAR(9404416 + n)", 32768, " ujis eucjpms "}, /* 0x8F8000 */
-    {"CHAR(129 + n DIV 12600, 48 + n DIV 1260 % 10, 129 + n DIV 10 % 126, 48 + n % 10)", 39420, " gb18030 "},
+} SINGLE = {"CHAR(n)", 256, NULL},
+  LONGER[] = {
+      {"CHAR(32768 + n)", 32768, NULL},
+      {"CHAR(9404416 + n)", 32768, " ujis eucjpms "}, /* 0x8F8000 */
+      {"CHAR(129 + n DIV 12600, 48 + n DIV 1260 % 10, 129 + n DIV 10 % 126, 48 + n % 10)", 39420, " gb18030 "},
 };
 
 static void add_numbers(struct buf *query, unsigned count)

@@ -77,8 +77,9 @@ static bool sample_replica_offset(struct fence *fence, struct position *position
             position_move(position, slice_of(sql_field(channels, row, headings[1])),
                           strtoull(sql_field(channels, row, headings[2]), NULL, 10));
     mysql_free_result(channels);
-    return position->file[0] || FAIL(error, "%s does not replicate straight from the source, and there are no GTIDs "
-                                            "to compare: give this reader a lag in place of a host",
+    return position->file[0] || FAIL(error,
+                                     "%s does not replicate straight from the source, and there are no GTIDs "
+                                     "to compare: give this reader a lag in place of a host",
                                      fence->login.address.text);
 }
 
@@ -220,10 +221,12 @@ void fence_explain(struct fence *fence, struct buf *out)
     if (fence->problem.text[0])
         buf_add_text(out, fence->problem.text);
     else if (fence->grace_ms > GRACE_MS)
-        buf_printf(out, "without GTIDs, a commit on %s counts as visible only after the semi-sync timeout: turn on "
-                        "gtid_mode, or shorten that timeout", fence->login.address.text);
-    else
-        buf_printf(out, "%s %s does not yet show commits that are in the binlog", fence->is_reader ? "reader" : "source",
+        buf_printf(out,
+                   "without GTIDs, a commit on %s counts as visible only after the semi-sync timeout: turn on "
+                   "gtid_mode, or shorten that timeout",
                    fence->login.address.text);
+    else
+        buf_printf(out, "%s %s does not yet show commits that are in the binlog",
+                   fence->is_reader ? "reader" : "source", fence->login.address.text);
     pthread_mutex_unlock(&fence->lock);
 }

@@ -24,7 +24,9 @@ static void read_actions(struct lexer *lexer, struct foreign_key *key)
     while (lexer_accept(lexer, "ON")) {
         enum cascade *action = lexer_at(lexer, "DELETE") ? &key->on_delete : &key->on_update;
         lexer_advance(lexer);
-        *action = lexer_at(lexer, "CASCADE") ? CASCADE_FOLLOW : lexer_at(lexer, "SET") ? CASCADE_SET_NULL : CASCADE_NONE;
+        *action = lexer_at(lexer, "CASCADE") ? CASCADE_FOLLOW
+                  : lexer_at(lexer, "SET")   ? CASCADE_SET_NULL
+                                             : CASCADE_NONE;
         lexer_accept(lexer, "SET NO");
         lexer_advance(lexer);
     }

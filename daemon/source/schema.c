@@ -43,7 +43,7 @@ static bool read_kind(struct loader *loader)
         return false;
     MYSQL_ROW row = mysql_fetch_row(result);
     if (!row) {
-        loader->why_not = "does not exist";
+        loader->why_not = SCHEMA_ABSENT;
     } else if (strstr(row[0], "VIEW")) {
         loader->why_not = "is a view, and the binlog names only the tables under it";
     } else if (is_one_of(row[1], remote)) {
@@ -101,7 +101,7 @@ static bool read_columns(struct loader *loader)
         read = add_column(loader, row);
     mysql_free_result(result);
     if (read && loader->table->column_count == 0)
-        loader->why_not = "does not exist";
+        loader->why_not = SCHEMA_ABSENT;
     else if (loader->versioned && loader->table->row_end < 0)
         add_implicit_period(loader->table);
     return read;
@@ -155,7 +155,7 @@ static MYSQL_RES *show_create(struct loader *loader)
     MYSQL_RES *result = sql_query(loader->sql, buf_text(&query), loader->error);
     buf_free(&query);
     if (!result && (loader->error->code == ER_NO_SUCH_TABLE || loader->error->code == ER_BAD_DB_ERROR))
-        loader->why_not = "does not exist";
+        loader->why_not = SCHEMA_ABSENT;
     if (!result && (loader->error->code == ER_WRONG_TABLE_NAME || loader->error->code == ER_WRONG_DB_NAME))
         loader->why_not = "is not a valid name";
     return result;
@@ -165,8 +165,10 @@ static bool prepare_session(struct sql *sql, struct error *error)
 {
     if (sql->mariadb || sql->version < 80000)
         return true;
-    return sql_run(sql, "SET information_schema_stats_expiry = 0 " /* else reading statistics stores them */
-                        "/*!80030 , show_gipk_in_create_table_and_information_schema = ON */", error);
+    return sql_run(sql,
+                   "SET information_schema_stats_expiry = 0 " /* else reading statistics stores them */
+                   "/*!80030 , show_gipk_in_create_table_and_information_schema = ON */",
+                   error);
 }
 
 static bool load(struct loader *loader)

@@ -4,6 +4,8 @@
 #include "row/table.h"
 #include "source/charsets.h"
 
+#define SCHEMA_ABSENT "does not exist"
+
 /*
  * Reads a definition, after waiting for any DDL on the table that is already in the binlog. `*table` is NULL if there
  * is no such table; `*why_not` then says why, as the end of a sentence.

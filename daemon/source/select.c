@@ -96,8 +96,8 @@ static void read_row(struct row *row, const struct selection *selection, MYSQL_R
 }
 
 /* Runs and frees `query`. The row numbered `limit` sets the cursor. */
-static bool fetch(struct sql *sql, struct buf *query, const struct selection *selection, const struct column_list *order,
-                  size_t limit, struct buf *cursor, struct error *error)
+static bool fetch(struct sql *sql, struct buf *query, const struct selection *selection,
+                  const struct column_list *order, size_t limit, struct buf *cursor, struct error *error)
 {
     MYSQL_RES *result = mysql_real_query(sql->mysql, query->data, query->size) ? NULL : mysql_use_result(sql->mysql);
     buf_free(query);

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 static const char VARIABLES[] =
-    "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('server_id', 'gtid_mode', 'binlog_checksum', 'read_only', 'log_bin', "
+    "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('server_id', 'gtid_mode', 'binlog_checksum', 'read_only', "
+    "'log_bin', "
     "'sync_binlog', 'innodb_flush_log_at_trx_commit', 'lower_case_table_names', 'innodb_native_foreign_keys', "
     "'log_slave_updates', 'log_replica_updates', 'binlog_format', 'wsrep_on', 'rpl_semi_sync_master_enabled', "
     "'rpl_semi_sync_master_timeout', 'rpl_semi_sync_source_enabled', 'rpl_semi_sync_source_timeout')";
@@ -62,7 +63,8 @@ static bool read_replicating(struct sql *sql, struct server *server, struct erro
     if (!channels)
         return false;
     for (MYSQL_ROW row; (row = mysql_fetch_row(channels));)
-        if (strcmp(sql_field(channels, row, sql->version >= 80022 ? "Replica_SQL_Running" : "Slave_SQL_Running"), "Yes") == 0)
+        if (strcmp(sql_field(channels, row, sql->version >= 80022 ? "Replica_SQL_Running" : "Slave_SQL_Running"),
+                   "Yes") == 0)
             server->replicating = true;
     mysql_free_result(channels);
     return true;
@@ -143,7 +145,8 @@ struct sql *server_choose(const struct source_config *source, const char *curren
 
 static MYSQL_RES *binlog_status(struct sql *sql, struct error *error)
 {
-    return sql_query(sql, !sql->mariadb && sql->version >= 80200 ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS", error);
+    return sql_query(sql, !sql->mariadb && sql->version >= 80200 ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS",
+                     error);
 }
 
 static bool list_has(const char *list, const char *name, bool fold)
@@ -173,15 +176,21 @@ bool server_check(struct sql *sql, const struct server *server, const struct con
 {
     const char *address = server->login.address.text;
     if (!server->log_bin)
-        return REFUSE(error, "%s keeps no binlog: put log_bin, server_id and binlog_format=ROW in its config, and "
-                             "restart it", address);
+        return REFUSE(error,
+                      "%s keeps no binlog: put log_bin, server_id and binlog_format=ROW in its config, and "
+                      "restart it",
+                      address);
     if (server->binlog_format[0] && strcmp(server->binlog_format, "ROW") != 0)
-        return REFUSE(error, "%s has binlog_format=%s, which does not log rows: run SET GLOBAL binlog_format=ROW, and "
-                             "put binlog_format=ROW in its config", address, server->binlog_format);
+        return REFUSE(error,
+                      "%s has binlog_format=%s, which does not log rows: run SET GLOBAL binlog_format=ROW, and "
+                      "put binlog_format=ROW in its config",
+                      address, server->binlog_format);
     if (server->replicating && !server->logs_updates)
-        return REFUSE(error, "%s is a replica that does not log its updates: put log_slave_updates=ON "
-                             "(log_replica_updates from MySQL 8.0.26) in its config and restart it, or attach stoker "
-                             "to the primary", address);
+        return REFUSE(error,
+                      "%s is a replica that does not log its updates: put log_slave_updates=ON "
+                      "(log_replica_updates from MySQL 8.0.26) in its config and restart it, or attach stoker "
+                      "to the primary",
+                      address);
     MYSQL_RES *status = binlog_status(sql, error);
     bool logged = status != NULL;
     for (size_t i = 0; logged && i < config->rule_count; i++)
@@ -202,7 +211,8 @@ bool server_end(struct sql *sql, const struct server *server, struct position *e
     if (!status)
         return false;
     MYSQL_ROW row = mysql_fetch_row(status);
-    position_move(end, slice_of(sql_field(status, row, "File")), strtoull(sql_field(status, row, "Position"), NULL, 10));
+    position_move(end, slice_of(sql_field(status, row, "File")),
+                  strtoull(sql_field(status, row, "Position"), NULL, 10));
     mysql_free_result(status);
     return end->file[0] || FAIL(error, "%s has no binlog", server->login.address.text);
 }

@@ -56,7 +56,8 @@ static bool open_session(struct sql *sql, unsigned timeout_s, struct error *erro
     mysql_optionsv(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     mysql_optionsv(mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "stoker");
     mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, wait_hook);
-    if (!mysql_real_connect(mysql, login->address.host, login->user, login->password, NULL, login->address.port, NULL, 0))
+    if (!mysql_real_connect(mysql, login->address.host, login->user, login->password, NULL, login->address.port, NULL,
+                            0))
         return sql_fail(sql, error);
     int fd = mysql_get_socket(mysql);
     fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK); /* or the hook is not called */

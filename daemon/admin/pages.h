@@ -1,0 +1,12 @@
+/* The bodies of the endpoints. For the engine's thread. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* Each appends the page, and returns false if its answer is "no". */
+typedef bool page_fn(const struct engine *engine, struct buf *body);
+
+bool page_health(const struct engine *engine, struct buf *body);
+bool page_readiness(const struct engine *engine, struct buf *body);
+bool page_status(const struct engine *engine, struct buf *body);
+bool page_metrics(const struct engine *engine, struct buf *body);

@@ -1,0 +1,147 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/encode.h"
+#include "cli/command.h"
+#include "engine/catalog.h"
+#include "engine/state/state_dir.h"
+#include "engine/verify/compare.h"
+
+/* One key of one rule, in one cache. */
+struct result {
+    const struct rule *rule;
+    const struct cache_config *cache;
+    struct tally tally;
+};
+
+struct verification {
+    const struct invocation *invocation;
+    struct server server;
+    struct sql *sql;
+    struct catalog catalog;
+    struct result *results;
+    size_t result_count;
+};
+
+static bool compare(struct verification *v, struct result *result, struct error *error)
+{
+    const struct invocation *invocation = v->invocation;
+    const struct rule_config *rule = result->rule->config;
+    struct comparison comparison = {invocation->config,
+                                    &v->server,
+                                    v->sql,
+                                    v->catalog.bindings[result->rule->index].plan,
+                                    &result->cache->servers.at[0],
+                                    .repairs = invocation->repair};
+    /* Missing keys first, or those that a repair deletes would count as missing too. */
+    bool compared = (!rule->prefill || compare_missing(&comparison, invocation->sample, error)) &&
+                    compare_cached(&comparison, invocation->sample, error);
+    result->tally = comparison.tally;
+    if (invocation->repair && rule->prefill && result->tally.stale + result->tally.missing > 0 &&
+        !state_dir_request_prefill(invocation->config->state_dir, rule->name))
+        fprintf(stderr,
+                "stoker: rule \"%s\" has keys to prefill, but no daemon answers in %s: run verify on its host, as "
+                "its user\n",
+                rule->name, invocation->config->state_dir);
+    return compared || WRAP(error, "rule \"%s\" in cache \"%s\"", rule->name, result->cache->name);
+}
+
+static bool compare_all(struct verification *v, struct error *error)
+{
+    const struct invocation *invocation = v->invocation;
+    if (!(v->sql = server_choose(&invocation->config->source, "", &v->server, error)))
+        return false;
+    sql_close(v->sql); /* its timeout is too short for a table scan */
+    catalog_init(&v->catalog, invocation->rules, &v->server);
+    if (!(v->sql = server_connect(&v->server, SQL_READ_TIMEOUT_S, error)) ||
+        !catalog_refresh(&v->catalog, v->sql, &v->server, error))
+        return false;
+    for (struct result *result = v->results; result < v->results + v->result_count; result++)
+        if (!catalog_check_rule(&v->catalog, result->rule->index, error) ||
+            (rule_stores(result->rule) && !compare(v, result, error)))
+            return false;
+    return true;
+}
+
+static bool choose_rules(struct verification *v, struct error *error)
+{
+    const struct invocation *invocation = v->invocation;
+    const struct rules *rules = invocation->rules;
+    for (const struct rule *rule = rules->at; rule < rules->at + rules->count; rule++)
+        for (size_t i = 0; i < rule->config->cache_count; i++)
+            if (!invocation->rule || strcmp(invocation->rule, rule->config->name) == 0)
+                *APPEND(v->results, v->result_count) =
+                    (struct result){rule, .cache = &invocation->config->caches[rule->config->caches[i]]};
+    if (v->result_count == 0 && invocation->rule)
+        return MISCONFIGURED(error, "the config has no rule named \"%s\"", invocation->rule);
+    return v->result_count > 0 || MISCONFIGURED(error, "the config has no rules, so there is nothing to verify");
+}
+
+static void print_json(const struct verification *v)
+{
+    struct buf out = {0};
+    for (const struct result *result = v->results; result < v->results + v->result_count; result++) {
+        const struct tally *tally = &result->tally;
+        buf_add_text(&out, result == v->results ? "{\"name\":" : ",{\"name\":");
+        encode_json(&out, slice_of(result->rule->config->name));
+        buf_add_text(&out, ",\"key\":");
+        encode_json(&out, slice_of(result->rule->config->key));
+        buf_add_text(&out, ",\"cache\":");
+        encode_json(&out, slice_of(result->cache->name));
+        buf_printf(&out,
+                   ",\"comparable\":%s,\"checked\":%" PRIu64 ",\"stale\":%" PRIu64 ",\"missing\":%" PRIu64
+                   ",\"orphaned\":%" PRIu64 ",\"repaired\":%" PRIu64 "}",
+                   rule_stores(result->rule) ? "true" : "false", tally->checked, tally->stale, tally->missing,
+                   tally->orphaned, tally->repaired);
+    }
+    printf("{\"rules\":[%s]}\n", buf_text(&out));
+    buf_free(&out);
+}
+
+static int wider(int width, const char *text)
+{
+    return (int)strlen(text) > width ? (int)strlen(text) : width;
+}
+
+static void print_table(const struct verification *v)
+{
+    int name = wider(0, "rule"), key = wider(0, "key"), cache = wider(0, "cache");
+    for (const struct result *result = v->results; result < v->results + v->result_count; result++) {
+        name = wider(name, result->rule->config->name);
+        key = wider(key, result->rule->config->key);
+        cache = wider(cache, result->cache->name);
+    }
+    printf("%-*s  %-*s  %-*s    checked     stale   missing  orphaned  repaired\n", name, "rule", key, "key", cache,
+           "cache");
+    for (const struct result *result = v->results; result < v->results + v->result_count; result++) {
+        const struct tally *tally = &result->tally;
+        printf("%-*s  %-*s  %-*s  ", name, result->rule->config->name, key, result->rule->config->key, cache,
+               result->cache->name);
+        if (rule_stores(result->rule))
+            printf("%9" PRIu64 " %9" PRIu64 " %9" PRIu64 " %9" PRIu64 " %9" PRIu64 "\n", tally->checked, tally->stale,
+                   tally->missing, tally->orphaned, tally->repaired);
+        else
+            puts("  not checked: only the application knows a delete rule's values");
+    }
+}
+
+static int report(const struct verification *v)
+{
+    (v->invocation->json ? print_json : print_table)(v);
+    for (const struct result *result = v->results; result < v->results + v->result_count; result++)
+        if (result->tally.stale + result->tally.orphaned > result->tally.repaired)
+            return EXIT_PROBLEM;
+    return EXIT_SUCCESS;
+}
+
+int command_verify(const struct invocation *invocation)
+{
+    struct verification v = {.invocation = invocation};
+    struct error error;
+    int status = choose_rules(&v, &error) && compare_all(&v, &error) ? report(&v) : command_fail(&error);
+    catalog_free(&v.catalog);
+    sql_close(v.sql);
+    free(v.results);
+    return status;
+}

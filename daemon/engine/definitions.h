@@ -1,0 +1,10 @@
+/*
+ * Brings the catalog up to date. A changed definition is read first and the binlog's end after it, so it is proven
+ * from that end on. Until the stream gets there the table's rows are only hints, and a resync waits.
+ */
+#pragma once
+
+#include "engine/engine.h"
+
+/* At the first attach, fails if a rule that the checkpoint does not know does not fit its table. */
+bool definitions_reload(struct engine *engine, struct sql *sql, struct error *error);

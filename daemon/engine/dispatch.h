@@ -1,0 +1,39 @@
+/*
+ * Sends effects to the caches: a first pass at the commit, and a second from the ledger once the commit has settled.
+ * Also watches over the caches, and owes a resync wherever an effect cannot be delivered.
+ */
+#pragma once
+
+#include "engine/ledger.h"
+#include "engine/routes.h"
+
+/* Set the first three members, and zero the rest. */
+struct dispatch {
+    const struct config *config;
+    struct routes *routes;
+    struct timeline *timeline;
+
+    struct ledger ledger;
+    uint64_t open_sequence;   /* of a group whose effects are still being sent, or 0 */
+    uint64_t released;        /* both passes of this group and all before it have been sent */
+    uint64_t resend_sequence; /* at which writes that a lost connection may have overtaken are sent once more */
+    bool abandon;             /* set to make dispatch_effects() give up waiting */
+
+    struct buf rereads;      /* settled EFFECT_REREADs, with routes as origins, for a job to take */
+    uint64_t rereads_queued; /* bytes ever added to those */
+    uint64_t first_passes, second_passes;
+};
+
+void dispatch_free(struct dispatch *dispatch);
+
+/* Sends committed effects, whose origins are rules. Waits while a cache or the ledger is full; false if abandoned. */
+bool dispatch_effects(struct dispatch *dispatch, struct slice effects);
+/* Sends an effect of an SQL read, whose origin is a route, unless the ledger has something newer for its key. */
+void dispatch_read(struct dispatch *dispatch, const struct effect *effect);
+/* Whether the target should be given nothing more for now. */
+bool dispatch_congested(const struct dispatch *dispatch, uint32_t target);
+
+/* Reads the caches' replies, and sends the second passes that are due. Never waits. */
+void dispatch_tend(struct dispatch *dispatch, int64_t now_ms);
+/* Writes out what has been sent. Returns whether any cache has work in hand. */
+bool dispatch_flush(struct dispatch *dispatch);

@@ -1,0 +1,70 @@
+/*
+ * The daemon's main thread. It reads the stream, and whenever that or anything else would block, it tends the rest:
+ *
+ *     feed.c ──> attach.c     which server, and from where
+ *        └─────> follow.c ──> changes.c ──> dispatch.c ──> caches
+ *                   └─> definitions.c          ^   ^
+ *                                       jobs/ ─┘   └─ timeline.c (what is settled) ──> state/ (the checkpoint)
+ */
+#pragma once
+
+#include "engine/feed.h"
+#include "engine/follow.h"
+#include "engine/jobs/prefill.h"
+#include "engine/jobs/sweep.h"
+#include "engine/state/checkpoint.h"
+#include "engine/state/progress.h"
+#include "engine/state/state_dir.h"
+#include "engine/verify/audit.h"
+
+typedef void engine_inspect_fn(const struct engine *engine, void *context);
+
+struct engine {
+    const struct config *config;
+    const struct rules *rules;
+    struct state_dir state_dir;
+    struct checkpoint resumed; /* as found at the start */
+
+    struct feed feed;
+    struct follower follower;
+    struct catalog catalog; /* zeroed until a server has answered */
+    struct timeline timeline;
+    struct routes routes;
+    struct dispatch dispatch;
+    struct progress progress;
+
+    struct crew crew;
+    struct sweeper *sweepers;
+    struct prefiller prefiller;
+    struct rereader rereader;
+    struct auditor auditor;
+
+    int bell, signals;
+    int64_t next_tend_ms;
+    int64_t waiting_since_ms; /* for the source to answer, or 0 */
+    int64_t stop_asked_ms;    /* or 0 */
+
+    /* Shared with a thread in engine_inspect() */
+    pthread_mutex_t lock;
+    pthread_cond_t inspected;
+    engine_inspect_fn *inspect;
+    void *inspect_context;
+};
+
+/* Takes the state directory and opens the caches. `signals` is a signalfd. Close the engine even if this fails. */
+bool engine_open(struct engine *engine, const struct config *config, const struct rules *rules, int signals,
+                 struct error *error);
+/* Runs until a signal ends it. Fails only if the first attach meets something that a person has to change. */
+bool engine_run(struct engine *engine, struct error *error);
+void engine_close(struct engine *engine);
+
+/* From one other thread: has the engine's thread call `inspect`. Returns false if it does not do so in time. */
+bool engine_inspect(struct engine *engine, engine_inspect_fn *inspect, void *context);
+
+/* For the engine's own parts. */
+void engine_cancel_jobs(struct engine *engine);
+
+static inline bool engine_has_source(const struct engine *engine)
+{
+    return engine->config->source.hosts.count > 0;
+}

@@ -1,0 +1,146 @@
+#include "engine/feed.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/wait.h"
+#include "engine/attach.h"
+
+enum {
+    FIRST_PAUSE_MS = 100,
+    LONGEST_PAUSE_MS = 3000,
+    CLASH_PAUSE_MS = 10000,
+    LONGEST_TIMEOUT_S = 16 * STREAM_TIMEOUT_S
+};
+
+/* Servers in a topology have small ids or, by a common habit, their IPv4 addresses. This is the reserved 240/4. */
+static uint32_t choose_replica_id(const struct config *config)
+{
+    return config->source.server_id ? (uint32_t)config->source.server_id : 0xF0000000 + arc4random_uniform(0x0FFFFFFF);
+}
+
+void feed_tend(struct engine *engine)
+{
+    struct feed *feed = &engine->feed;
+    struct error reason;
+    if (!feed->lookout)
+        return;
+    enum lookout_news news = lookout_news(feed->lookout, &reason);
+    if (news == LOOKOUT_QUIET || feed->leaving)
+        return;
+    feed->leaving = true;
+    feed->problem = reason;
+    if (news == LOOKOUT_REFUSED)
+        feed->refusal = reason;
+}
+
+static void plan_jump(struct feed *feed, enum jump jump, const char *what, const struct error *error)
+{
+    feed->jump = feed->rewound ? JUMP_TO_END : jump;
+    snprintf(feed->jump_cause, sizeof feed->jump_cause, "%s: %.220s", what, error->text);
+}
+
+/* The fault may have been the network's, so the first time it is only tried again. */
+static void note_unreadable(struct feed *feed, struct coordinate at, const struct error *error)
+{
+    if (feed->unreadable_at.offset && !coordinate_before(feed->unreadable_at, at))
+        plan_jump(feed, JUMP_TO_END, "an unreadable event in the binlog", error);
+    feed->unreadable_at = at;
+}
+
+static void begin_streaming(struct engine *engine)
+{
+    struct feed *feed = &engine->feed;
+    const struct position *position = engine->routes.position;
+    feed->streaming = feed->ever_streamed = true;
+    feed->lookout = lookout_start(engine->config, &feed->server);
+    feed->log_ms = 0;
+    if (position->has_gtids)
+        log_info("streaming from %s by GTID", feed->server.login.address.text);
+    else
+        log_info("streaming from %s at %s:%" PRIu64, feed->server.login.address.text, position->file,
+                 position->at.offset);
+}
+
+/* Returns when the stream fails or should end. */
+static void read_stream(struct engine *engine, struct error *error)
+{
+    struct feed *feed = &engine->feed;
+    for (struct slice event; !feed->leaving && !engine->dispatch.abandon && stream_read(feed->stream, &event, error);) {
+        if (!feed->streaming)
+            begin_streaming(engine);
+        enum follow_result result = follow_event(engine, event, error);
+        if (result == FOLLOW_UNREADABLE)
+            note_unreadable(feed, engine->routes.position->at, error);
+        if (result != FOLLOW_DONE)
+            return;
+    }
+    if (feed->leaving)
+        *error = feed->problem;
+    else if (stream_error_is_gap(error))
+        plan_jump(feed, JUMP_TO_FILE_START, "a gap in the binlog, which was purged, reset or cut short", error);
+}
+
+/* A server can be silent for long while it looks for a GTID in a big file, so each fruitless wait is longer. */
+static void follow_once(struct engine *engine, struct error *error)
+{
+    struct feed *feed = &engine->feed;
+    const struct position *position = engine->routes.position;
+    if (!attach(engine, error) ||
+        !(feed->stream = stream_open(&feed->server, feed->replica_id, position, feed->timeout_s, error)))
+        return;
+    follower_restart(&engine->follower, feed->server.checksums);
+    uint64_t groups = engine->follower.advances;
+    int64_t began_ms = clock_ms();
+    read_stream(engine, error);
+    bool fruitless = engine->follower.advances == groups && clock_ms() - began_ms >= (int64_t)feed->timeout_s * 1000 &&
+                     coordinate_before(position->at, feed->end_at_attach);
+    feed->timeout_s = !fruitless                            ? STREAM_TIMEOUT_S
+                      : feed->timeout_s < LONGEST_TIMEOUT_S ? feed->timeout_s * 2
+                                                            : feed->timeout_s;
+    feed->rewound = feed->rewound && coordinate_before(position->at, feed->end_at_attach);
+    feed->streaming = feed->leaving = false;
+    lookout_stop(feed->lookout);
+    stream_close(feed->stream);
+    feed->lookout = NULL;
+    feed->stream = NULL;
+}
+
+static void note_failure(struct engine *engine, struct error *error)
+{
+    struct feed *feed = &engine->feed;
+    if (stream_error_is_clash(error)) {
+        error_prefix(error,
+                     "another replica has the same server_id, %" PRIu32 "; give each its own, or leave server_id out",
+                     feed->replica_id);
+        feed->replica_id = choose_replica_id(engine->config);
+    }
+    if (log_due(&feed->log_ms) || strcmp(error->text, feed->problem.text) != 0)
+        log_warn("not streaming: %s", error->text);
+    feed->problem = *error;
+}
+
+bool feed_run(struct engine *engine, struct error *error)
+{
+    struct feed *feed = &engine->feed;
+    feed->replica_id = choose_replica_id(engine->config);
+    feed->timeout_s = STREAM_TIMEOUT_S;
+    for (int pause_ms = FIRST_PAUSE_MS; !engine->stop_asked_ms;) {
+        int64_t began_ms = clock_ms();
+        *error = (struct error){0};
+        follow_once(engine, error);
+        if (engine->stop_asked_ms)
+            break;
+        if (!feed->ever_streamed && error->kind != ERROR_PASSING)
+            return false;
+        note_failure(engine, error);
+        if (clock_ms() - began_ms > LONGEST_PAUSE_MS || feed->jump != JUMP_NONE)
+            pause_ms = FIRST_PAUSE_MS;
+        wait_ms(stream_error_is_clash(error) && engine->config->source.server_id ? CLASH_PAUSE_MS : pause_ms);
+        pause_ms = pause_ms * 2 < LONGEST_PAUSE_MS ? pause_ms * 2 : LONGEST_PAUSE_MS;
+    }
+    return true;
+}

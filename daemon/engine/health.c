@@ -1,0 +1,99 @@
+#include "engine/health.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+
+enum { LONGEST_SILENCE_MS = 6 * STREAM_HEARTBEAT_S * 1000, LONGEST_LAG_MS = 60000 };
+
+static void add_problem(struct buf *reasons, const struct error *problem)
+{
+    if (problem->text[0])
+        buf_printf(reasons, "%s\n", problem->text);
+}
+
+static void add_source_problems(const struct engine *engine, struct buf *reasons)
+{
+    const struct feed *feed = &engine->feed;
+    int64_t now_ms = clock_ms(), lag_ms = timeline_lag_ms(&engine->timeline, now_ms);
+    struct buf why = {0};
+    if (engine->stop_asked_ms)
+        buf_add_text(reasons, "stoker is stopping\n");
+    else if (!feed->streaming || feed->leaving)
+        buf_printf(reasons, "not streaming: %s\n",
+                   feed->problem.text[0] ? feed->problem.text : "connecting to the source");
+    else if (engine->waiting_since_ms && now_ms > engine->waiting_since_ms + LONGEST_SILENCE_MS)
+        buf_printf(reasons, "the source %s has been silent for %" PRId64 " s\n", feed->server.login.address.text,
+                   (now_ms - engine->waiting_since_ms) / 1000);
+    else if (lag_ms > LONGEST_LAG_MS)
+        buf_printf(reasons, "the stream is at least %" PRId64 " s behind the source\n", lag_ms / 1000);
+    if (timeline_stuck(&engine->timeline, now_ms, &why))
+        buf_printf(reasons, "the fence is stuck, which holds up second passes: %s\n", buf_text(&why));
+    buf_free(&why);
+}
+
+static void add_cache_problems(const struct engine *engine, struct buf *reasons)
+{
+    for (size_t i = 0; i < engine->routes.target_count; i++) {
+        const struct cache *cache = engine->routes.targets[i].cache;
+        if (!cache->up && cache->problem.text[0])
+            buf_printf(reasons, "cache \"%s\" is down: %s\n", cache->config->name, cache->problem.text);
+        else if (!cache->up)
+            buf_printf(reasons, "cache \"%s\": connecting to %s\n", cache->config->name, cache->address->text);
+        else
+            add_problem(reasons, &engine->sweepers[i].problem);
+    }
+}
+
+static void add_rule_problems(const struct engine *engine, struct buf *reasons)
+{
+    struct error error;
+    for (uint32_t rule = 0; rule < engine->rules->count; rule++)
+        if (catalog_rule_is_broken(&engine->catalog, rule) && !catalog_check_rule(&engine->catalog, rule, &error))
+            add_problem(reasons, &error);
+    for (uint32_t i = 0; i < engine->routes.count; i++)
+        if (engine->routes.at[i].unreached)
+            buf_printf(reasons,
+                       "%s: a resync left %" PRIu64 " keys that have ':' in a text field; set colons = true if "
+                       "no other keys start the same way, or use |urlencode\n",
+                       routes_name(&engine->routes, i).text, engine->routes.at[i].unreached);
+}
+
+void health_problems(const struct engine *engine, struct buf *reasons)
+{
+    if (engine_has_source(engine))
+        add_source_problems(engine, reasons);
+    add_cache_problems(engine, reasons);
+    add_rule_problems(engine, reasons);
+    add_problem(reasons, &engine->prefiller.problem);
+    add_problem(reasons, &engine->progress.problem);
+}
+
+void health_waits(const struct engine *engine, struct buf *reasons)
+{
+    const struct routes *routes = &engine->routes;
+    if (coordinate_before(engine->progress.applied.at, engine->feed.end_at_attach))
+        buf_add_text(reasons, "catching up with the binlog\n");
+    if (engine->follower.tables_stale)
+        buf_add_text(reasons, "reading a table's definition\n");
+    for (uint32_t i = 0; i < routes->count; i++) {
+        if (route_owes_sweep(&routes->at[i]))
+            buf_printf(reasons, "%s is owed a resync: %s\n", routes_name(routes, i).text, routes->at[i].sweep.cause);
+        else if (route_owes_prefill(&routes->at[i]))
+            buf_printf(reasons, "%s is being prefilled\n", routes_name(routes, i).text);
+    }
+    for (size_t i = 0; i < routes->target_count; i++)
+        if (routes->targets[i].cache->acknowledged < routes->targets[i].debts_sent)
+            buf_printf(reasons, "%s has yet to acknowledge a resync\n", routes->targets[i].cache->address->text);
+}
+
+const char *health_of_route(const struct engine *engine, const struct route *route)
+{
+    if (route->rule && catalog_rule_is_broken(&engine->catalog, route->rule->index))
+        return "broken";
+    if (route->sweep.running)
+        return "sweeping";
+    if (route_owes_sweep(route))
+        return "owed";
+    return route->prefill.owed || route->prefill.begun ? "prefilling" : "live";
+}

@@ -1,0 +1,64 @@
+#include "engine/jobs/crew.h"
+
+#include "base/alloc.h"
+
+struct plan *crew_plan(const struct crew *crew, uint32_t route)
+{
+    const struct rule *rule = crew->routes->at[route].rule;
+    struct plan *plan = rule && crew->catalog->bindings ? crew->catalog->bindings[rule->index].plan : NULL;
+    return plan && plan->action != EFFECT_DELETE ? plan : NULL;
+}
+
+struct job *crew_new_job(const struct crew *crew, bool (*work)(struct job *job, struct error *error))
+{
+    struct job *job = xcalloc(1, sizeof *job);
+    job->work = work;
+    job->config = crew->config;
+    job->server = *crew->server;
+    job->epoch = crew->routes->epoch;
+    job->bell = crew->bell;
+    return job;
+}
+
+void crew_add_route(const struct crew *crew, struct job *job, uint32_t index)
+{
+    const struct route *route = &crew->routes->at[index];
+    *APPEND(job->routes, job->route_count) = (struct job_route){
+        .index = index,
+        .plan = plan_retain(crew_plan(crew, index)),
+        .pattern = pattern_copy(route->pattern),
+        .cache = crew->routes->targets[route->target].cache->address,
+        .retired = !route->rule,
+        .met_colon = route->met_colon,
+    };
+}
+
+bool crew_take_batch(const struct crew *crew, struct job *job, struct batch *batch)
+{
+    for (size_t i = 0; i < job->route_count; i++)
+        if (dispatch_congested(crew->dispatch, crew->routes->at[job->routes[i].index].target))
+            return false;
+    return job_take_batch(job, batch);
+}
+
+bool crew_is_late(const struct crew *crew, const struct batch *batch)
+{
+    return batch->began_ms < crew->timeline->reads_valid_from_ms;
+}
+
+void crew_note_paid(const struct crew *crew, uint32_t route)
+{
+    struct target *target = &crew->routes->targets[crew->routes->at[route].target];
+    target->debts_sent = target->cache->sent;
+}
+
+void crew_deliver(const struct crew *crew, const struct job *job, const struct batch *batch)
+{
+    bool late = crew_is_late(crew, batch);
+    struct effect effect;
+    for (struct slice rest = buf_slice(&batch->effects); effect_next(&rest, &effect);) {
+        if (late || crew->routes->at[effect.origin].epoch > job->epoch)
+            effect = effect_as_delete(&effect);
+        dispatch_read(crew->dispatch, &effect);
+    }
+}

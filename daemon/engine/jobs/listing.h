@@ -1,0 +1,18 @@
+/* Some of a cache server's keys. A server waits while it is listed, so the keys are spooled first and used afterwards.
+ */
+#pragma once
+
+#include "base/net.h"
+#include "base/slice.h"
+
+struct listing {
+    const struct address *cache;
+    const char *spool_directory;
+    /* Says whether to keep a key. It must be quick. */
+    bool (*select)(void *context, struct slice key);
+    /* Gets each kept key, and returns false, having set the error, to stop. */
+    bool (*visit)(void *context, struct slice key);
+    void *context;
+};
+
+bool listing_run(const struct listing *listing, struct error *error);

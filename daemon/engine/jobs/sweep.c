@@ -1,0 +1,116 @@
+#include "engine/jobs/sweep.h"
+
+#include "base/log.h"
+#include "engine/jobs/listing.h"
+#include "engine/jobs/rewrite.h"
+
+static bool is_covered(void *context, struct slice key)
+{
+    struct job *job = ((struct rewrite *)context)->job;
+    for (size_t i = 0; i < job->route_count; i++)
+        if (pattern_match(job->routes[i].pattern, key, NULL))
+            return true;
+    for (size_t i = 0; i < job->route_count; i++)
+        job->routes[i].unreached += job->routes[i].met_colon && pattern_match_with_colons(job->routes[i].pattern, key);
+    return false;
+}
+
+/* Retired routes come last, and leave alone what a current one has taken. */
+static bool sweep_key(void *context, struct slice key)
+{
+    struct rewrite *rewrite = context;
+    bool taken = false;
+    for (size_t i = 0; i < rewrite->job->route_count; i++) {
+        const struct job_route *route = &rewrite->job->routes[i];
+        if ((taken && route->retired) || !pattern_match(route->pattern, key, NULL))
+            continue;
+        if (!rewrite_key(rewrite, i, key, NULL))
+            return false;
+        taken = true;
+    }
+    return true;
+}
+
+static bool work(struct job *job, struct error *error)
+{
+    struct rewrite rewrite;
+    rewrite_init(&rewrite, job, job->config->sweep_rate, error);
+    struct listing listing = {job->routes[0].cache, job->config->state_dir, is_covered, sweep_key, &rewrite};
+    return rewrite_finish(&rewrite, listing_run(&listing, error));
+}
+
+static void start(struct sweeper *sweeper, const struct crew *crew, uint32_t target)
+{
+    uint64_t clean = crew->routes->targets[target].clean;
+    for (uint32_t i = 0; i < crew->routes->count; i++) {
+        struct route *route = &crew->routes->at[i];
+        struct sweep_debt *debt = &route->sweep;
+        if (route->target != target || !debt->first || debt->first > clean || !route->pattern)
+            continue;
+        debt->first = debt->last = debt->last > clean ? debt->last : 0;
+        debt->running = true;
+        debt->causes_logged = 0;
+        sweeper->job = sweeper->job ? sweeper->job : crew_new_job(crew, work);
+        crew_add_route(crew, sweeper->job, i);
+    }
+    if (sweeper->job)
+        job_start(sweeper->job);
+}
+
+void sweeper_cancel(struct sweeper *sweeper, const struct crew *crew)
+{
+    for (size_t i = 0; sweeper->job && i < sweeper->job->route_count; i++) {
+        struct sweep_debt *debt = &crew->routes->at[sweeper->job->routes[i].index].sweep;
+        debt->running = false;
+        debt->first = 1; /* its cause was clean */
+        debt->last = debt->last ? debt->last : 1;
+    }
+    job_free(sweeper->job);
+    sweeper->job = NULL;
+}
+
+static void finish(struct sweeper *sweeper, const struct crew *crew)
+{
+    for (size_t i = 0; i < sweeper->job->route_count; i++) {
+        const struct job_route *swept = &sweeper->job->routes[i];
+        struct route *route = &crew->routes->at[swept->index];
+        route->sweep.running = false;
+        route->sweep.paid++;
+        route->unreached = swept->unreached;
+        crew_note_paid(crew, swept->index);
+        route_owe_prefill(route);
+        log_info("swept %s", routes_name(crew->routes, swept->index).text);
+    }
+    job_free(sweeper->job);
+    *sweeper = (struct sweeper){0};
+}
+
+static void fail(struct sweeper *sweeper, const struct crew *crew, int64_t now_ms)
+{
+    sweeper->problem = sweeper->job->error;
+    error_prefix(&sweeper->problem, "cannot sweep %s", sweeper->job->routes[0].cache->text);
+    if (log_due(&sweeper->log_ms))
+        log_error("%s; trying again", sweeper->problem.text);
+    sweeper->retry_at_ms = now_ms + JOB_RETRY_MS;
+    sweeper_cancel(sweeper, crew);
+}
+
+void sweeper_tend(struct sweeper *sweeper, const struct crew *crew, uint32_t target, int64_t now_ms)
+{
+    if (!sweeper->job) {
+        if (crew->may_start && crew->routes->targets[target].cache->up && now_ms >= sweeper->retry_at_ms)
+            start(sweeper, crew, target);
+        return;
+    }
+    struct batch batch;
+    for (int i = 0; i < JOB_QUEUE_LENGTH && crew_take_batch(crew, sweeper->job, &batch); i++) {
+        crew_deliver(crew, sweeper->job, &batch);
+        batch_free(&batch);
+    }
+    if (!job_finished(sweeper->job))
+        return;
+    if (sweeper->job->succeeded)
+        finish(sweeper, crew);
+    else
+        fail(sweeper, crew, now_ms);
+}

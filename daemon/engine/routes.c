@@ -1,0 +1,188 @@
+#include "engine/routes.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+
+enum { MOST_CAUSES_LOGGED = 8 };
+
+static bool open_targets(struct routes *routes, const struct cache_config *config, int bell, struct error *error)
+{
+    for (size_t server = 0; server < config->servers.count; server++) {
+        struct cache *cache = cache_open(config, server, bell, error);
+        if (!cache)
+            return false;
+        struct buf id = {0};
+        buf_printf(&id, "%s@%s", config->name, cache->address->text);
+        *APPEND(routes->targets, routes->target_count) = (struct target){(char *)buf_text(&id), .cache = cache};
+    }
+    return true;
+}
+
+static void add_routes(struct routes *routes, const struct rule *rule, const struct cache_config *cache)
+{
+    for (uint32_t target = 0; target < routes->target_count; target++)
+        if (routes->targets[target].cache->config == cache)
+            *APPEND(routes->at, routes->count) = (struct route){rule, .target = target};
+}
+
+bool routes_open(struct routes *routes, const struct config *config, const struct rules *rules, int bell,
+                 struct error *error)
+{
+    for (size_t i = 0; i < config->cache_count; i++)
+        if (!open_targets(routes, &config->caches[i], bell, error))
+            return false;
+    routes->rule_count = rules->count;
+    routes->first = xcalloc(rules->count + 1, sizeof *routes->first);
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct rule *rule = &rules->at[i];
+        for (size_t j = 0; j < rule->config->cache_count; j++)
+            add_routes(routes, rule, &config->caches[rule->config->caches[j]]);
+        routes->first[i + 1] = (uint32_t)routes->count;
+    }
+    return true;
+}
+
+void routes_close(struct routes *routes)
+{
+    for (size_t i = 0; i < routes->count; i++) {
+        pattern_free(routes->at[i].pattern);
+        buf_free(&routes->at[i].prefill.cursor);
+        buf_free(&routes->at[i].audit_cursor);
+    }
+    for (size_t i = 0; i < routes->target_count; i++) {
+        routes->targets[i].cache->driver->close(routes->targets[i].cache);
+        free(routes->targets[i].id);
+    }
+    free(routes->at);
+    free(routes->targets);
+    free(routes->first);
+}
+
+struct route_name routes_name(const struct routes *routes, uint32_t index)
+{
+    const struct route *route = &routes->at[index];
+    const char *server = routes->targets[route->target].cache->address->text;
+    struct route_name name;
+    if (route->rule)
+        snprintf(name.text, sizeof name.text, "rule \"%s\" (%s) on %s", route->rule->config->name,
+                 route->rule->config->key, server);
+    else
+        snprintf(name.text, sizeof name.text, "the former keys %s on %s", route->pattern->text, server);
+    return name;
+}
+
+void routes_retire(struct routes *routes, uint32_t target, struct pattern *pattern, const char *cause)
+{
+    *APPEND(routes->at, routes->count) = (struct route){.target = target, .pattern = pattern};
+    routes_owe(routes, (uint32_t)routes->count - 1, cause);
+}
+
+void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *pattern)
+{
+    for (uint32_t i = routes->first[rule]; i < routes->first[rule + 1]; i++) {
+        struct route *route = &routes->at[i];
+        struct pattern *old = route->pattern;
+        if (!pattern || (old && pattern_equal(old, pattern)))
+            continue;
+        route->pattern = pattern_copy(pattern);
+        if (old)
+            routes_retire(routes, route->target, old, "a column of the key has changed its type");
+    }
+}
+
+bool routes_admit(struct routes *routes, uint32_t index, struct slice key)
+{
+    struct route *route = &routes->at[index];
+    if (!cache_key_fits(routes->targets[route->target].cache->config, key)) {
+        route->skipped_keys++;
+        if (log_due(&route->skip_log_ms))
+            log_warn("%s: skipped %" PRIu64 " keys so far that the cache cannot hold, being over 250 bytes or having a "
+                     "space or control character; |urlencode or |md5 makes such a field fit",
+                     routes_name(routes, index).text, route->skipped_keys);
+        return false;
+    }
+    if (!route->met_colon && route->pattern && route->pattern->stops_at_colons &&
+        !pattern_match(route->pattern, key, NULL)) {
+        route->met_colon = true;
+        log_warn(
+            "%s: a row has ':' in a text field of the key, and a repair would not find that key; set colons = true "
+            "if no other keys start the same way, or use |urlencode",
+            routes_name(routes, index).text);
+    }
+    return true;
+}
+
+static void announce(struct routes *routes, uint32_t index, const char *cause)
+{
+    struct sweep_debt *debt = &routes->at[index].sweep;
+    bool queued = debt->first || debt->deferred;
+    if (queued &&
+        (debt->causes_logged >= MOST_CAUSES_LOGGED || strncmp(debt->cause, cause, sizeof debt->cause - 1) == 0))
+        return;
+    debt->causes_logged++;
+    snprintf(debt->cause, sizeof debt->cause, "%s", cause);
+    log_info("resync of %s: %s", routes_name(routes, index).text, cause);
+}
+
+static void add_cause(struct routes *routes, struct sweep_debt *debt)
+{
+    debt->last = routes->timeline->sequence;
+    debt->first = debt->first ? debt->first : debt->last;
+}
+
+static void end_deferral(struct routes *routes, struct sweep_debt *debt)
+{
+    if (debt->deferred && !coordinate_before(routes->position->at, debt->until)) {
+        debt->deferred = false;
+        add_cause(routes, debt);
+    }
+}
+
+void routes_owe(struct routes *routes, uint32_t route, const char *cause)
+{
+    announce(routes, route, cause);
+    if (!routes->at[route].sweep.deferred)
+        add_cause(routes, &routes->at[route].sweep);
+}
+
+void routes_owe_rule(struct routes *routes, uint32_t rule, const char *cause)
+{
+    for (uint32_t i = routes->first[rule]; i < routes->first[rule + 1]; i++)
+        routes_owe(routes, i, cause);
+}
+
+void routes_defer(struct routes *routes, uint32_t route, const char *cause, struct coordinate until)
+{
+    struct sweep_debt *debt = &routes->at[route].sweep;
+    if (cause) {
+        announce(routes, route, cause);
+        end_deferral(routes, debt); /* or a table that keeps changing would never be swept */
+    } else if (route_owes_sweep(&routes->at[route])) {
+        debt->first = debt->last = 0;
+    } else {
+        return;
+    }
+    debt->deferred = true;
+    debt->until = until;
+}
+
+void routes_tend(struct routes *routes)
+{
+    for (size_t i = 0; i < routes->count; i++)
+        end_deferral(routes, &routes->at[i].sweep);
+}
+
+void route_owe_prefill(struct route *route)
+{
+    if (route_is_prefilled(route))
+        route->prefill.owed = route->prefill.urgent = true;
+}
+
+void route_reset_prefill(struct route *route)
+{
+    route->prefill.owed = route->prefill.begun = false;
+    route->prefill.cursor.size = 0;
+}

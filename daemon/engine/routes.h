@@ -1,0 +1,113 @@
+/*
+ * Where effects go, and what is owed there. A target is one cache server; a route is one rule's keys on one target.
+ *
+ * A resync is owed to a route, and is paid by a sweep and then, if the rule asks, a prefill. The sweep may start only
+ * once its cause is clean on the target: settled, and acknowledged with every earlier second pass.
+ */
+#pragma once
+
+#include "cache/cache.h"
+#include "engine/timeline.h"
+#include "rules/plan.h"
+
+struct target {
+    char *id; /* in the checkpoint */
+    struct cache *cache;
+    uint64_t life;                      /* the cache's, when its routes were last owed a resync for it */
+    uint64_t clean;                     /* a sequence number */
+    uint64_t next_clean, next_clean_at; /* becomes `clean` when that many effects are acknowledged */
+    uint64_t debts_sent;                /* the cache's `sent` when a sweep or an urgent prefill last ended */
+    bool was_up;
+    int64_t down_log_ms;
+};
+
+struct sweep_debt {
+    uint64_t first, last; /* the sequence numbers of the oldest and newest cause; 0 if there is none */
+    bool deferred;        /* one more cause arises when the stream reaches `until` */
+    struct coordinate until;
+    bool running;
+    char cause[320];
+    unsigned causes_logged; /* since the last sweep began */
+    uint64_t paid;
+};
+
+struct prefill_debt {
+    bool owed;   /* one more run, from the first row */
+    bool begun;  /* a run has got as far as `cursor` */
+    bool urgent; /* the cache is cold, which it is not for a mere refresh */
+    struct buf cursor;
+    uint64_t rows;
+    int64_t began_ms, refresh_at_ms;
+};
+
+struct route {
+    const struct rule *rule; /* NULL if retired: then it stands for an earlier rule's keys, until they are swept */
+    uint32_t target;
+    struct pattern *pattern; /* NULL until the rule first meets its table */
+    bool known;              /* the checkpoint had it */
+    uint64_t epoch;          /* when the table last changed */
+    bool met_colon;          /* a key has fallen outside the pattern */
+    uint64_t unreached;      /* such keys, as the last sweep found them */
+    uint64_t skipped_keys;
+    int64_t skip_log_ms;
+    struct sweep_debt sweep;
+    struct prefill_debt prefill;
+    struct buf audit_cursor;
+};
+
+struct routes {
+    struct target *targets;
+    struct route *at; /* in the rules' order, then the retired. The array may move, but indexes last. */
+    size_t target_count, count;
+    uint32_t *first; /* rule r has the routes from first[r] up to first[r + 1] */
+    size_t rule_count;
+    uint64_t epoch;
+    const struct timeline *timeline;
+    const struct position *position; /* the stream's */
+};
+
+/* Set `timeline` and `position` first. Opens the caches; close the routes even if that fails. */
+bool routes_open(struct routes *routes, const struct config *config, const struct rules *rules, int bell,
+                 struct error *error);
+void routes_close(struct routes *routes);
+
+/* Adds a retired route, which takes the pattern and is owed a sweep. */
+void routes_retire(struct routes *routes, uint32_t target, struct pattern *pattern, const char *cause);
+/* The rule's table has a new definition, under which its keys have this pattern; NULL if they can no longer be made. */
+void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *pattern);
+/* Whether the route's cache can hold the key. Counts and reports those it cannot, and those a resync would miss. */
+bool routes_admit(struct routes *routes, uint32_t route, struct slice key);
+
+/* Owes a resync for a cause in the latest group of the stream. */
+void routes_owe(struct routes *routes, uint32_t route, const char *cause);
+void routes_owe_rule(struct routes *routes, uint32_t rule, const char *cause);
+/* Owes a resync that counts only once the stream is at `until`. With no `cause`, only if one is owed already. */
+void routes_defer(struct routes *routes, uint32_t route, const char *cause, struct coordinate until);
+/* Turns the deferrals that the stream has reached into causes. */
+void routes_tend(struct routes *routes);
+
+/* Asks for a prefill, if the rule has one. */
+void route_owe_prefill(struct route *route);
+/* Forgets how far a prefill got. */
+void route_reset_prefill(struct route *route);
+
+static inline bool route_is_prefilled(const struct route *route)
+{
+    return route->rule && route->rule->config->prefill;
+}
+
+static inline bool route_owes_sweep(const struct route *route)
+{
+    return route->sweep.first || route->sweep.deferred || route->sweep.running;
+}
+
+static inline bool route_owes_prefill(const struct route *route)
+{
+    return route->prefill.urgent && (route->prefill.owed || route->prefill.begun);
+}
+
+/* For messages: rule "NAME" (KEY) on SERVER. The text lasts as long as the struct. */
+struct route_name {
+    char text[640];
+};
+struct route_name routes_name(const struct routes *routes, uint32_t route);

@@ -1,0 +1,144 @@
+#include "engine/state/progress.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/wait.h"
+#include "engine/state/snapshot.h"
+
+enum { SAVE_EVERY_MS = 250 };
+
+void progress_init(struct progress *progress, const struct crew *crew, const struct rereader *rereader)
+{
+    *progress = (struct progress){.crew = crew, .rereader = rereader};
+    progress->saver = saver_start(crew->config->state_dir, crew->bell);
+    progress->applying.sent = xcalloc(crew->routes->target_count, sizeof(uint64_t));
+    progress->saving.sent = xcalloc(crew->routes->target_count, sizeof(uint64_t));
+}
+
+void progress_free(struct progress *progress)
+{
+    saver_stop(progress->saver);
+    position_free(&progress->applied);
+    position_free(&progress->saved);
+    position_free(&progress->applying.position);
+    position_free(&progress->saving.position);
+    free(progress->applying.sent);
+    free(progress->saving.sent);
+    buf_free(&progress->text);
+}
+
+static void count_sent(struct receipt *receipt, const struct routes *routes)
+{
+    for (size_t i = 0; i < routes->target_count; i++)
+        receipt->sent[i] = routes->targets[i].cache->sent;
+}
+
+static bool is_acknowledged(const struct receipt *receipt, const struct routes *routes)
+{
+    for (size_t i = 0; i < routes->target_count; i++)
+        if (routes->targets[i].cache->acknowledged < receipt->sent[i])
+            return false;
+    return true;
+}
+
+static void note_applied(struct progress *progress)
+{
+    const struct crew *crew = progress->crew;
+    if (!is_acknowledged(&progress->applying, crew->routes))
+        return;
+    position_copy(&progress->applied, &progress->applying.position);
+    if (crew->dispatch->open_sequence)
+        return;
+    position_copy(&progress->applying.position, crew->routes->position);
+    count_sent(&progress->applying, crew->routes);
+}
+
+static void choose_mark(struct progress *progress)
+{
+    const struct mark *mark = &progress->crew->timeline->last_settled;
+    progress->sequence = mark->sequence;
+    position_copy(&progress->saving.position, &mark->position);
+}
+
+static void format(struct progress *progress)
+{
+    const struct crew *crew = progress->crew;
+    snapshot_format(crew->routes, crew->catalog, crew->server, &progress->saving.position, &progress->text);
+    count_sent(&progress->saving, crew->routes);
+}
+
+static bool note_saved(struct progress *progress)
+{
+    if (!saver_succeeded(progress->saver, &progress->problem))
+        return false;
+    progress->problem.text[0] = '\0';
+    progress->saved_sequence = progress->sequence;
+    position_copy(&progress->saved, &progress->saving.position);
+    return true;
+}
+
+/* Returns whether the stage is over. */
+static bool run_stage(struct progress *progress, int64_t now_ms)
+{
+    const struct dispatch *dispatch = progress->crew->dispatch;
+    switch (progress->stage) {
+    case PROGRESS_IDLE:
+        if (now_ms < progress->next_ms)
+            return false;
+        progress->next_ms = now_ms + (progress->hurries ? 1 : SAVE_EVERY_MS);
+        choose_mark(progress);
+        return true;
+    case PROGRESS_RELEASING:
+        progress->rereads = dispatch->rereads_queued;
+        return dispatch->released >= progress->sequence && dispatch->released >= dispatch->resend_sequence;
+    case PROGRESS_REREADING:
+        if (progress->rereader->done < progress->rereads)
+            return false;
+        format(progress);
+        return true;
+    case PROGRESS_ACKNOWLEDGING:
+        if (!is_acknowledged(&progress->saving, progress->crew->routes) ||
+            dispatch->released < dispatch->resend_sequence)
+            return false;
+        saver_submit(progress->saver, buf_slice(&progress->text));
+        return true;
+    default:
+        if (saver_busy(progress->saver))
+            return false;
+        if (!note_saved(progress) && log_due(&progress->log_ms))
+            log_error("%s", progress->problem.text);
+        return true;
+    }
+}
+
+void progress_tend(struct progress *progress, int64_t now_ms)
+{
+    note_applied(progress);
+    while (run_stage(progress, now_ms))
+        progress->stage = progress->stage == PROGRESS_SAVING ? PROGRESS_IDLE : progress->stage + 1;
+}
+
+bool progress_is_complete(const struct progress *progress)
+{
+    return progress->saved_sequence >= progress->crew->timeline->sequence;
+}
+
+static void wait_for_saver(struct progress *progress)
+{
+    while (saver_busy(progress->saver))
+        wait_ms(1);
+}
+
+bool progress_save_now(struct progress *progress, struct error *error)
+{
+    wait_for_saver(progress);
+    progress->stage = PROGRESS_IDLE;
+    choose_mark(progress);
+    format(progress);
+    saver_submit(progress->saver, buf_slice(&progress->text));
+    wait_for_saver(progress);
+    if (note_saved(progress))
+        return true;
+    *error = progress->problem;
+    return false;
+}

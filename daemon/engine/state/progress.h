@@ -1,0 +1,41 @@
+/*
+ * How far the caches have got, and the checkpoint that records it. A settled mark becomes the checkpoint in stages:
+ * its second passes are sent, its rows are read again, all of that is acknowledged, and the file is replaced. What is
+ * owed is noted before the acknowledgements are awaited, so that a sweep counts as paid only once its writes are in.
+ */
+#pragma once
+
+#include "engine/jobs/reread.h"
+#include "engine/state/saver.h"
+
+enum progress_stage { PROGRESS_IDLE, PROGRESS_RELEASING, PROGRESS_REREADING, PROGRESS_ACKNOWLEDGING, PROGRESS_SAVING };
+
+/* A position, and how many effects each target had been sent by then. */
+struct receipt {
+    struct position position;
+    uint64_t *sent;
+};
+
+struct progress {
+    struct position applied; /* the caches have acknowledged the first passes up to here */
+    struct position saved;   /* the checkpoint on disk */
+    struct error problem;    /* why it cannot be written; empty text if it can */
+    bool hurries;            /* set to save without pauses */
+
+    const struct crew *crew;
+    const struct rereader *rereader;
+    struct saver *saver;
+    struct receipt applying, saving;
+    enum progress_stage stage;
+    uint64_t sequence, saved_sequence, rereads;
+    int64_t next_ms, log_ms;
+    struct buf text;
+};
+
+void progress_init(struct progress *progress, const struct crew *crew, const struct rereader *rereader);
+void progress_free(struct progress *progress);
+void progress_tend(struct progress *progress, int64_t now_ms);
+/* Whether the checkpoint has reached the stream's position. */
+bool progress_is_complete(const struct progress *progress);
+/* Saves the timeline's last settled position and waits for the disk. For a start or a jump: nothing is in flight. */
+bool progress_save_now(struct progress *progress, struct error *error);

@@ -1,0 +1,41 @@
+#include "engine/state/resume.h"
+
+#include <stdio.h>
+
+#include "base/log.h"
+#include "engine/state/snapshot.h"
+
+#define DAMAGED_FILE CHECKPOINT_FILE ".damaged"
+
+static void set_aside(const struct engine *engine)
+{
+    int directory = engine->state_dir.lock;
+    renameat(directory, CHECKPOINT_FILE, directory, DAMAGED_FILE);
+    log_error("%s/" CHECKPOINT_FILE " is damaged, and is kept as " DAMAGED_FILE "; stoker starts from the end of the "
+              "binlog and repairs every rule",
+              engine->config->state_dir);
+}
+
+bool resume(struct engine *engine, struct error *error)
+{
+    struct checkpoint *saved = &engine->resumed;
+    const char *cause = "a first start";
+    switch (checkpoint_load(saved, engine->config->state_dir, error)) {
+    case CHECKPOINT_UNUSABLE:
+        return false;
+    case CHECKPOINT_DAMAGED:
+        set_aside(engine);
+        cause = "the checkpoint was damaged";
+        break;
+    case CHECKPOINT_LOADED:
+        snprintf(engine->feed.server.identity, sizeof engine->feed.server.identity, "%s", saved->identity);
+        engine->feed.server.started = (int64_t)saved->started;
+        position_copy(&engine->follower.decoder.position, &saved->position);
+        cause = "the rule is new or has changed";
+        break;
+    case CHECKPOINT_ABSENT:
+        break;
+    }
+    snapshot_restore_routes(&engine->routes, saved, cause);
+    return true;
+}

@@ -1,0 +1,114 @@
+#include "engine/state/snapshot.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+
+static uint64_t flags_of(const struct route *route)
+{
+    return (!route->rule || rule_stores(route->rule) ? SAVED_STORES : 0) | (route->met_colon ? SAVED_MET_COLON : 0) |
+           (route_owes_sweep(route) ? SAVED_SWEEP_OWED : 0) | (route->prefill.owed ? SAVED_PREFILL_OWED : 0) |
+           (route->prefill.begun ? SAVED_PREFILL_BEGUN : 0);
+}
+
+static void save_routes(const struct routes *routes, struct checkpoint *checkpoint)
+{
+    for (size_t i = 0; i < routes->target_count; i++)
+        *APPEND(checkpoint->targets, checkpoint->target_count) =
+            (struct saved_target){routes->targets[i].id, routes->targets[i].life};
+    for (size_t i = 0; i < routes->count; i++) {
+        struct route *route = &routes->at[i];
+        if (route->pattern && (route->rule || route_owes_sweep(route)))
+            *APPEND(checkpoint->routes, checkpoint->route_count) = (struct saved_route){
+                .target = routes->targets[route->target].id,
+                .fingerprint = route->rule ? route->rule->fingerprint : 0,
+                .template = route->pattern->text,
+                .shapes = route->pattern->shapes,
+                .flags = flags_of(route),
+                .cursor = buf_text(&route->prefill.cursor),
+            };
+    }
+}
+
+void snapshot_format(const struct routes *routes, const struct catalog *catalog, const struct server *server,
+                     const struct position *position, struct buf *out)
+{
+    struct checkpoint checkpoint = {server->identity, .started = (uint64_t)server->started};
+    position_copy(&checkpoint.position, position);
+    for (size_t i = 0; i < catalog->table_count; i++) {
+        const struct watched *watched = catalog->tables[i];
+        if (!watched->stale && !watched->changed && !coordinate_before(position->at, watched->proven_from))
+            *APPEND(checkpoint.tables, checkpoint.table_count) =
+                (struct saved_table){watched->database, watched->name, watched->fingerprint};
+    }
+    save_routes(routes, &checkpoint);
+    checkpoint_format(&checkpoint, out);
+    checkpoint_free(&checkpoint);
+}
+
+/* The number of targets if there is no such target. */
+static uint32_t find_target(const struct routes *routes, const char *id)
+{
+    uint32_t index = 0;
+    while (index < routes->target_count && strcmp(routes->targets[index].id, id) != 0)
+        index++;
+    return index;
+}
+
+static void restore_route(struct routes *routes, uint32_t index, const struct saved_route *saved)
+{
+    struct route *route = &routes->at[index];
+    route->known = true;
+    route->pattern = pattern_new(saved->template, saved->shapes);
+    route->met_colon = saved->flags & SAVED_MET_COLON;
+    route->prefill.owed = saved->flags & SAVED_PREFILL_OWED;
+    route->prefill.begun = saved->flags & SAVED_PREFILL_BEGUN;
+    route->prefill.urgent = route->prefill.owed || route->prefill.begun;
+    buf_add_text(&route->prefill.cursor, saved->cursor);
+    if (saved->flags & SAVED_SWEEP_OWED)
+        routes_owe(routes, index, "it was still owed when stoker stopped");
+}
+
+static void restore_saved(struct routes *routes, const struct saved_route *saved)
+{
+    uint32_t target = find_target(routes, saved->target);
+    for (uint32_t i = 0; i < routes->first[routes->rule_count]; i++) {
+        const struct route *route = &routes->at[i];
+        if (!route->known && route->target == target && route->rule->fingerprint == saved->fingerprint) {
+            restore_route(routes, i, saved);
+            return;
+        }
+    }
+    struct pattern *pattern = saved->flags & SAVED_STORES ? pattern_new(saved->template, saved->shapes) : NULL;
+    if (pattern && target < routes->target_count) {
+        routes_retire(routes, target, pattern, "their rule was changed or removed");
+    } else if (pattern) {
+        log_warn("the keys %s in cache %s are no longer kept, as the config has dropped that cache: flush it before an "
+                 "application reads it again",
+                 saved->template, saved->target);
+        pattern_free(pattern);
+    }
+}
+
+void snapshot_restore_routes(struct routes *routes, const struct checkpoint *saved, const char *new_cause)
+{
+    for (size_t i = 0; i < saved->target_count; i++) {
+        uint32_t target = find_target(routes, saved->targets[i].id);
+        if (target < routes->target_count)
+            routes->targets[target].life = saved->targets[i].life;
+    }
+    for (size_t i = 0; i < saved->route_count; i++)
+        restore_saved(routes, &saved->routes[i]);
+    for (uint32_t i = 0; i < routes->first[routes->rule_count]; i++)
+        if (!routes->at[i].known)
+            routes_owe(routes, i, new_cause);
+}
+
+void snapshot_restore_tables(struct catalog *catalog, const struct checkpoint *saved)
+{
+    for (size_t i = 0; i < saved->table_count; i++) {
+        const struct saved_table *table = &saved->tables[i];
+        struct watched *watched = catalog_find(catalog, slice_of(table->database), slice_of(table->name));
+        if (watched && !watched->cause[0] && watched->fingerprint == table->fingerprint)
+            watched->changed = false;
+    }
+}

@@ -1,0 +1,15 @@
+/* Between the engine's state and a checkpoint. */
+#pragma once
+
+#include "engine/catalog.h"
+#include "engine/routes.h"
+#include "engine/state/checkpoint.h"
+
+/* The text of a checkpoint at `position`, with what is owed now. */
+void snapshot_format(const struct routes *routes, const struct catalog *catalog, const struct server *server,
+                     const struct position *position, struct buf *out);
+
+/* Takes over what was owed. A route that is new is owed a resync for `new_cause`; one that is gone is retired. */
+void snapshot_restore_routes(struct routes *routes, const struct checkpoint *saved, const char *new_cause);
+/* After the catalog's first refresh: a table whose definition is the saved one has not changed. */
+void snapshot_restore_tables(struct catalog *catalog, const struct checkpoint *saved);

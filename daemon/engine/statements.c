@@ -1,0 +1,72 @@
+#include "engine/statements.h"
+
+#include <stdio.h>
+
+void statements_distrust_all(struct engine *engine, const char *cause)
+{
+    for (size_t i = 0; i < engine->catalog.table_count; i++)
+        catalog_distrust(&engine->catalog, engine->catalog.tables[i], cause);
+    engine->follower.tables_stale = true;
+}
+
+static void on_ddl(struct engine *engine, enum impact impact, const char *verb, struct slice database,
+                   struct slice name)
+{
+    struct catalog *catalog = &engine->catalog;
+    for (size_t i = 0; i < catalog->table_count; i++) {
+        struct watched *watched = catalog->tables[i];
+        char cause[sizeof watched->cause];
+        if (!catalog_may_name(catalog, database, watched->database) ||
+            (name.size > 0 && !catalog_may_name(catalog, name, watched->name)))
+            continue;
+        snprintf(cause, sizeof cause, "%s on %s.%s", verb, watched->database, watched->name);
+        if (impact == IMPACT_TABLE)
+            catalog_distrust(catalog, watched, cause);
+        watched->stale = engine->follower.tables_stale = true;
+    }
+}
+
+/* No trigger or view leads out of the server's own tables, and the config vouches for its heartbeat tables. */
+static bool is_harmless(const struct engine *engine, struct slice database, struct slice name)
+{
+    const struct source_config *source = &engine->config->source;
+    if (catalog_find(&engine->catalog, database, name))
+        return false;
+    for (size_t i = 0; i < source->heartbeat_table_count; i++)
+        if (slice_is(database, source->heartbeat_tables[i].database) &&
+            slice_is(name, source->heartbeat_tables[i].name))
+            return true;
+    return slice_is(database, "mysql");
+}
+
+/* A view, a trigger or a routine can carry the write to any table, and stoker's grants do not let it see which. */
+static void on_write(struct engine *engine, const char *verb, struct slice database, struct slice name)
+{
+    char cause[400];
+    if (name.size == 0)
+        snprintf(cause, sizeof cause, "a write logged as a statement (%s), by a session whose binlog_format is not ROW",
+                 verb);
+    else if (!is_harmless(engine, database, name))
+        snprintf(cause, sizeof cause,
+                 "a write logged as a statement (%s on %.*s.%.*s), by a session whose binlog_format "
+                 "is not ROW; if that is a heartbeat, list its table in source.heartbeat_tables",
+                 verb, SLICE_ARGS(database), SLICE_ARGS(name));
+    else
+        return;
+    transaction_doubt_all(&engine->follower.transaction, cause);
+}
+
+static void on_impact(void *context, enum impact impact, const char *verb, struct slice database, struct slice name)
+{
+    if (impact == IMPACT_INDEXES || impact == IMPACT_TABLE)
+        on_ddl(context, impact, verb, database, name);
+    else if (impact == IMPACT_UNKNOWN)
+        statements_distrust_all(context, "a statement that stoker does not know");
+    else
+        on_write(context, verb, database, name);
+}
+
+void statements_apply(struct engine *engine, const struct statement *statement)
+{
+    statement_classify(statement, on_impact, engine);
+}

@@ -1,0 +1,36 @@
+#include "engine/verify/barrier.h"
+
+#include "base/clock.h"
+#include "base/wait.h"
+#include "engine/state/checkpoint.h"
+#include "engine/state/state_dir.h"
+#include "engine/timeline.h"
+
+enum { POLL_MS = 50, GRACE_MS = 2000, PATIENCE_MS = 60000 };
+
+static bool is_past(const struct config *config, const struct server *server, const struct position *end,
+                    const struct rule *rule, unsigned debts)
+{
+    struct checkpoint saved = {0};
+    struct error ignored;
+    bool past = checkpoint_load(&saved, config->state_dir, &ignored) == CHECKPOINT_LOADED &&
+                strcmp(saved.identity, server->identity) == 0 && position_covers(&saved.position, end);
+    for (size_t i = 0; past && i < saved.route_count; i++)
+        past = saved.routes[i].fingerprint != rule->fingerprint || !(saved.routes[i].flags & debts);
+    checkpoint_free(&saved);
+    return past;
+}
+
+bool barrier_wait(const struct config *config, const struct server *server, struct sql *sql, const struct rule *rule,
+                  unsigned debts, struct error *error)
+{
+    struct position end = {0};
+    bool going = server_end(sql, server, &end, error);
+    int64_t settled_ms = clock_ms() + timeline_window_ms(config) + GRACE_MS;
+    while (going && (state_dir_has_daemon(config->state_dir)
+                         ? clock_ms() < settled_ms + PATIENCE_MS && !is_past(config, server, &end, rule, debts)
+                         : clock_ms() < settled_ms))
+        going = wait_ms(POLL_MS) || FAIL(error, "cancelled");
+    position_free(&end);
+    return going;
+}
