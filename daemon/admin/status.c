@@ -62,7 +62,7 @@ static void add_route(const struct engine *engine, uint32_t index, struct buf *o
     add_text(out, ",\"cause\":", route->sweep.cause);
     buf_printf(out, ",\"resyncs\":%" PRIu64 ",\"skipped_keys\":%" PRIu64, route->sweep.paid, route->skipped_keys);
     if (route_is_prefilled(route)) {
-        struct prefill_progress progress = prefill_progress(&engine->crew, index, clock_ms());
+        struct prefill_progress progress = prefill_progress(&engine->crew, index);
         buf_printf(out,
                    ",\"prefill\":{\"rows\":%" PRIu64 ",\"rows_per_second\":%" PRIu64 ",\"seconds_left\":%" PRIu64 "}",
                    progress.rows, progress.rows_per_second, progress.seconds_left);

@@ -23,10 +23,11 @@ void decoder_free(struct decoder *decoder)
     buf_free(&decoder->xid);
 }
 
-void decoder_restart(struct decoder *decoder, bool checksums)
+void decoder_restart(struct decoder *decoder, bool checksums, bool gtids)
 {
     decoder->reading = (struct position){0};
     decoder->checksums = checksums;
+    decoder->server_has_gtids = gtids;
     decoder->gtids_complete = decoder->position.has_gtids;
     decoder->in_group = decoder->in_transaction = decoder->payload.open = false;
     decoder->fed = (struct slice){0};
@@ -152,6 +153,9 @@ static bool on_previous_gtids(struct decoder *decoder, const struct event *event
     if (decoder->gtids_complete && event->type == EVENT_GTID_LIST)
         return true; /* it would take a resumed MariaDB position back to the start of the file */
     decoder->gtids_complete = true;
+    /* A stream resumed within this file has passed transactions that the event does not count. */
+    if (decoder->server_has_gtids && !coordinate_before(decoder->reading.at, decoder->position.at))
+        decoder->position.has_gtids = true;
     return gtid_event_add_previous(event, &decoder->position.gtids);
 }
 

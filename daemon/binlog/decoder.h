@@ -44,7 +44,7 @@ struct decoder {
 
     /* The rest is private. */
     struct position reading; /* of the last event, without GTIDs; in a resumed stream it starts behind `position` */
-    bool checksums, in_group, in_transaction;
+    bool checksums, server_has_gtids, in_group, in_transaction;
     bool gtids_complete; /* the set has everything before this file */
     bool group_has_gtid;
     struct gtid_range gtid;
@@ -56,8 +56,8 @@ struct decoder {
 void decoder_init(struct decoder *decoder);
 void decoder_free(struct decoder *decoder);
 
-/* Prepares for a new stream from `position`, and forgets a half-read group. */
-void decoder_restart(struct decoder *decoder, bool checksums);
+/* Prepares for a new stream from `position`, and forgets a half-read group. The flags are the server's settings. */
+void decoder_restart(struct decoder *decoder, bool checksums, bool gtids);
 
 /* Takes one event, whose bytes must stay valid until decoder_next() has returned DECODE_EMPTY. */
 void decoder_feed(struct decoder *decoder, struct slice event);

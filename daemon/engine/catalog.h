@@ -28,7 +28,7 @@ struct watched {
 
     bool stale;      /* the definition must be read again */
     bool changed;    /* the last read gave a definition that is not known to hold at the stream's position */
-    char cause[256]; /* of `changed`, or empty if the definition simply differs */
+    char cause[320]; /* of `changed`, or empty if the definition simply differs */
     struct coordinate proven_from; /* rows before this may have had another definition */
 
     struct buf map_bytes; /* the table map that `layout` was built from, or empty */

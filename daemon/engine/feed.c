@@ -92,7 +92,7 @@ static void follow_once(struct engine *engine, struct error *error)
     if (!attach(engine, error) ||
         !(feed->stream = stream_open(&feed->server, feed->replica_id, position, feed->timeout_s, error)))
         return;
-    follower_restart(&engine->follower, feed->server.checksums);
+    follower_restart(&engine->follower, &feed->server);
     uint64_t groups = engine->follower.advances;
     int64_t began_ms = clock_ms();
     read_stream(engine, error);

@@ -33,9 +33,9 @@ void follower_free(struct follower *follower)
     free(follower->maps);
 }
 
-void follower_restart(struct follower *follower, bool checksums)
+void follower_restart(struct follower *follower, const struct server *server)
 {
-    decoder_restart(&follower->decoder, checksums);
+    decoder_restart(&follower->decoder, server->checksums, server->gtids);
     transaction_clear(&follower->transaction);
     follower->map_count = 0;
     follower->last_at = follower->decoder.position.at;

@@ -25,7 +25,7 @@ struct follower {
 void follower_init(struct engine *engine);
 void follower_free(struct follower *follower);
 /* For a new stream. Forgets a half-read transaction, which the server will send again. */
-void follower_restart(struct follower *follower, bool checksums);
+void follower_restart(struct follower *follower, const struct server *server);
 
 enum follow_result {
     FOLLOW_DONE,

@@ -37,7 +37,8 @@ struct prefill_debt {
     bool urgent; /* the cache is cold, which it is not for a mere refresh */
     struct buf cursor;
     uint64_t rows;
-    int64_t began_ms, refresh_at_ms;
+    int64_t began_ms, took_ms; /* for those rows */
+    int64_t refresh_at_ms;
 };
 
 struct route {

@@ -94,13 +94,15 @@ static void add_mark(struct timeline *timeline, const struct position *position,
 
 static void settle_marks(struct timeline *timeline)
 {
-    size_t count = 0;
-    for (; count < timeline->mark_count && !find_behind(timeline, &timeline->marks[count].position); count++) {
-        position_free(&timeline->last_settled.position);
-        timeline->last_settled = timeline->marks[count];
-    }
+    size_t count = timeline->mark_count; /* from the newest, as an older one may lack the GTIDs that a reader needs */
+    while (count > 0 && find_behind(timeline, &timeline->marks[count - 1].position))
+        count--;
     if (count == 0)
         return;
+    for (size_t i = 0; i < count; i++) {
+        position_free(&timeline->last_settled.position);
+        timeline->last_settled = timeline->marks[i];
+    }
     timeline->mark_count -= count;
     memmove(timeline->marks, timeline->marks + count, timeline->mark_count * sizeof *timeline->marks);
     if (timeline->last_settled.sequence > timeline->settled)

@@ -161,6 +161,19 @@ static MYSQL_RES *show_create(struct loader *loader)
     return result;
 }
 
+/* information_schema leaves out, without a word, the columns that the user may not read. */
+static bool check_grant(struct loader *loader)
+{
+    struct buf query = {0};
+    buf_add_text(&query, "SELECT * FROM ");
+    sql_add_table(&query, loader->table->database, loader->table->name);
+    buf_add_text(&query, " LIMIT 0");
+    MYSQL_RES *result = sql_query(loader->sql, buf_text(&query), loader->error);
+    buf_free(&query);
+    mysql_free_result(result);
+    return result != NULL;
+}
+
 static bool prepare_session(struct sql *sql, struct error *error)
 {
     if (sql->mariadb || sql->version < 80000)
@@ -176,7 +189,8 @@ static bool load(struct loader *loader)
     MYSQL_RES *create = prepare_session(loader->sql, loader->error) ? show_create(loader) : NULL;
     if (!create)
         return loader->why_not != NULL;
-    bool read = read_kind(loader) && (loader->why_not || (read_columns(loader) && read_indexes(loader)));
+    bool read =
+        read_kind(loader) && (loader->why_not || (check_grant(loader) && read_columns(loader) && read_indexes(loader)));
     MYSQL_ROW row = mysql_fetch_row(create);
     if (read && row && row[1])
         foreign_keys_parse(loader->table, (struct slice){row[1], mysql_fetch_lengths(create)[1]});

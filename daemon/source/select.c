@@ -75,6 +75,19 @@ static void start_query(struct buf *query, const struct sql *sql, const struct s
     buf_add_text(query, " WHERE ");
 }
 
+/* MySQL 5.7 prints U+001F in a JSON string as it is, which is not JSON. */
+static struct slice escape_unit_separators(struct slice json, struct buf *out)
+{
+    out->size = 0;
+    for (size_t i = 0; i < json.size; i++) {
+        if (json.data[i] == '\x1f')
+            buf_add_text(out, "\\u001f");
+        else
+            buf_add_char(out, json.data[i]);
+    }
+    return buf_slice(out);
+}
+
 static void read_row(struct row *row, const struct selection *selection, MYSQL_ROW fields, const unsigned long *sizes)
 {
     for (size_t i = 0; i < selection->columns->count; i++) {
@@ -91,6 +104,8 @@ static void read_row(struct row *row, const struct selection *selection, MYSQL_R
             else
                 real_add_double(text, number);
             value->text = buf_slice(text);
+        } else if (kind == COLUMN_JSON && slice_has(value->text, '\x1f')) {
+            value->text = escape_unit_separators(value->text, &row->scratch[index]);
         }
     }
 }

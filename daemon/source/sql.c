@@ -1,5 +1,6 @@
 #include "source/sql.h"
 
+#include <errmsg.h>
 #include <fcntl.h>
 #include <mysqld_error.h>
 #include <poll.h>
@@ -32,6 +33,9 @@ bool sql_fail(struct sql *sql, struct error *error)
         error_set(error, ERROR_REFUSED,
                   "%s: %s; run GRANT SELECT, SHOW VIEW, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO '%s'",
                   sql->login.address.text, text, user);
+    else if (code == CR_CONNECTION_ERROR) /* whose own text ends in a misleading errno */
+        error_set(error, ERROR_PASSING, "cannot connect to %s: check that the server is up and listens there",
+                  sql->login.address.text);
     else
         error_set(error, ERROR_PASSING, "%s: %s (error %u)", sql->login.address.text, text, code);
     error->code = code;

@@ -11,7 +11,7 @@ POOL = memcached_cache(3)
 
 MISTAKES = {
     "unknown setting": ("fill_widow", {"fill_widow": "2s"}),
-    "duration without a unit": ("fill_window", {"fill_window": "2"}),
+    "duration with an unknown unit": ("fill_window", {"fill_window": "2w"}),
     "duration of the wrong type": ("fill_window", {"fill_window": True}),
     "negative duration": ("fill_window", {"fill_window": "-1s"}),
     "ledger below its minimum": ("ledger_memory", {"ledger_memory": "1KB"}),

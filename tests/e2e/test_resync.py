@@ -116,6 +116,7 @@ def test_source_crash_that_lost_commits(site):
     site.use_own_database("--innodb-flush-log-at-trx-commit=1")
     site.sql(TABLE)
     site.start(set_rule("t", value="{v}", prefill=True))
+    site.db.admin.sql("DO SLEEP(2)")  # a server tells its start only to the second
     with site.resync("t_rule", "restart|crash|lost"):
         site.db.unlogged("UPDATE shop.t SET v = 2")  # stands for a commit that the binlog lost
         site.db.kill()

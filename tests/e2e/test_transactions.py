@@ -116,7 +116,7 @@ def large_insert(site, first):
 def test_large_transaction_with_a_savepoint(site, kind):
     site.sql(f"CREATE TABLE big (id INT PRIMARY KEY, body TEXT); CREATE TABLE numbers (n INT); {MYISAM}")
     site.insert("numbers", ([number] for number in range(3000)))
-    site.start(set_rule("big", value="{body}"))
+    site.start(set_rule("big", value="{body}", prefill=kind == "xa"))  # an XA transaction this large is resynced
     site.sql("BEGIN" if kind == "plain" else "XA START 'x'")
     large_insert(site, 0)
     site.sql("SAVEPOINT s")

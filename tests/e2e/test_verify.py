@@ -7,7 +7,7 @@ import threading
 
 from harness.config import delete_rule, set_rule
 from harness.waiting import wait_until
-from marks import with_both_caches
+from marks import with_both_caches, with_memcached
 
 ROWS = 200
 
@@ -91,11 +91,20 @@ def test_missing_keys_alone_do_not_fail(site):
 
 
 @with_both_caches
-def test_repair_only_deletes(site):
+def test_repair_deletes_and_the_daemon_prefills_again(site):
     start_warm(site)
     damage(site)
     assert verify(site, 0, "--repair")["t_rule"]["repaired"] == 4
-    site.expect_now(dict.fromkeys(["t:0", "t:3", "t:4", "t:5"]) | {"t:6": '{"id":6,"v":0}', "t:0:session": "not ours"})
+    site.expect_eventually(dict.fromkeys(["t:3", "t:4", "t:5"]) | site.selected() | {"t:0:session": "not ours"})
+
+
+@with_memcached
+def test_repair_without_a_daemon_only_deletes(site):
+    start_warm(site)
+    site.daemon.stop()
+    damage(site)
+    assert verify(site, 0, "--repair")["t_rule"]["repaired"] == 4
+    site.expect_now(dict.fromkeys(["t:0", "t:1", "t:3", "t:4", "t:5"]) | {"t:6": '{"id":6,"v":0}'})
 
 
 def test_sample_checks_only_some_keys(site):

@@ -41,6 +41,8 @@ class Field:
             self.text = b"%d" % int(selected)
         elif self.kind == "bit":
             self.text = b"%d" % int.from_bytes(selected, "big")
+        elif self.kind == "json":
+            self.text = selected.replace(b"\x1f", b"\\u001f")  # which MySQL 5.7 forgets to escape
         elif self.kind in ("float", "double"):
             self.text = _shortest(float(selected), kind).encode()
 

@@ -47,14 +47,13 @@ static bool work(struct job *job, struct error *error)
     return going;
 }
 
-struct prefill_progress prefill_progress(const struct crew *crew, uint32_t route, int64_t now_ms)
+struct prefill_progress prefill_progress(const struct crew *crew, uint32_t route)
 {
     const struct prefill_debt *debt = &crew->routes->at[route].prefill;
     const struct plan *plan = crew_plan(crew, route);
     struct prefill_progress progress = {.rows = debt->rows};
-    if (debt->rows > 0 && now_ms > debt->began_ms)
-        progress.rows_per_second = debt->rows * 1000 / (uint64_t)(now_ms - debt->began_ms);
-    if (plan && progress.rows_per_second && plan->table->estimated_rows > debt->rows)
+    progress.rows_per_second = debt->rows * 1000 / (uint64_t)(debt->took_ms + 1);
+    if (plan && debt->begun && progress.rows_per_second && plan->table->estimated_rows > debt->rows)
         progress.seconds_left = (plan->table->estimated_rows - debt->rows) / progress.rows_per_second;
     return progress;
 }
@@ -127,9 +126,10 @@ static void note_chunk(const struct crew *crew, uint32_t index, const struct bat
     struct route *route = &crew->routes->at[index];
     struct prefill_debt *debt = &route->prefill;
     debt->rows += batch->rows;
+    debt->took_ms = now_ms - debt->began_ms;
     debt->cursor.size = 0;
     buf_add_slice(&debt->cursor, buf_slice(&batch->cursor));
-    struct prefill_progress progress = prefill_progress(crew, index, now_ms);
+    struct prefill_progress progress = prefill_progress(crew, index);
     if (debt->cursor.size == 0) {
         if (debt->urgent)
             crew_note_paid(crew, index);
@@ -137,7 +137,7 @@ static void note_chunk(const struct crew *crew, uint32_t index, const struct bat
         debt->urgent = debt->urgent && debt->owed;
         debt->refresh_at_ms = 0;
         log_info("prefill of %s is done: %" PRIu64 " rows in %.3f s", routes_name(crew->routes, index).text, debt->rows,
-                 (double)(now_ms - debt->began_ms) / 1000);
+                 (double)debt->took_ms / 1000);
     } else if (logs) {
         log_info("prefill of %s: %" PRIu64 " rows, %" PRIu64 " a second, about %" PRIu64 " s left",
                  routes_name(crew->routes, index).text, progress.rows, progress.rows_per_second, progress.seconds_left);

@@ -20,5 +20,5 @@ struct prefill_progress {
     uint64_t rows, rows_per_second;
     uint64_t seconds_left; /* by the server's estimate of the table's rows */
 };
-/* Of the run that the route has begun. */
-struct prefill_progress prefill_progress(const struct crew *crew, uint32_t route, int64_t now_ms);
+/* Of the route's current run, or else its last. */
+struct prefill_progress prefill_progress(const struct crew *crew, uint32_t route);
