@@ -59,10 +59,13 @@ void buf_add_padded(struct buf *buf, uint64_t number, unsigned width)
         digits = width;
     char *out = buf_reserve(buf, digits);
     buf->size += digits;
-    while (digits-- > 0) {
-        out[digits] = (char)('0' + number % 10);
-        number /= 10;
+    for (; digits >= 2; number /= 100) { /* each division waits for the one before, so take two digits from it */
+        unsigned pair = (unsigned)(number % 100);
+        out[--digits] = (char)('0' + pair % 10);
+        out[--digits] = (char)('0' + pair / 10);
     }
+    if (digits > 0)
+        out[0] = (char)('0' + number);
 }
 
 void buf_add_int(struct buf *buf, int64_t number)

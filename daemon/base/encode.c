@@ -4,22 +4,26 @@
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 
-/* Whether any of eight bytes is a control character, a quote or a backslash. */
-static bool needs_escape(uint64_t word)
+typedef uint8_t block __attribute__((vector_size(16)));
+
+/* Whether any of sixteen bytes is a control character, a quote or a backslash. */
+static bool needs_escape(const char *at)
 {
-    const uint64_t ones = 0x0101010101010101;
-    uint64_t hits = (word - ones * ' ') | ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones);
-    return hits & ~word & ones * 0x80;
+    block bytes;
+    uint64_t halves[2];
+    memcpy(&bytes, at, sizeof bytes);
+    bytes = (block)((bytes < ' ') | (bytes == '"') | (bytes == '\\'));
+    memcpy(halves, &bytes, sizeof halves);
+    return halves[0] | halves[1];
 }
 
 static size_t plain_prefix(struct slice text)
 {
     size_t i = 0;
-    for (uint64_t word; i + 8 <= text.size; i += 8) {
-        memcpy(&word, text.data + i, 8);
-        if (needs_escape(word))
-            break;
-    }
+    while (i + sizeof(block) <= text.size && !needs_escape(text.data + i))
+        i += sizeof(block);
+    if (i > 0 && i + sizeof(block) > text.size && !needs_escape(text.data + text.size - sizeof(block)))
+        return text.size;
     while (i < text.size && (uint8_t)text.data[i] >= ' ' && text.data[i] != '"' && text.data[i] != '\\')
         i++;
     return i;

@@ -127,7 +127,7 @@ static void arrive(struct engine *engine, struct arrival *arrival)
     if (arrival->cause[0])
         break_with_the_past(engine, arrival);
     feed->server = arrival->server;
-    feed->end_at_attach = arrival->end.at;
+    feed->end_at_attach = engine->dispatch.backlog_end = arrival->end.at;
     feed->jump = JUMP_NONE;
     feed->refusal.text[0] = '\0';
     position_copy(&engine->follower.decoder.position, &arrival->from);

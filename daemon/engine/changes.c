@@ -39,9 +39,10 @@ static const struct value *decode(struct changes *changes, const struct watched 
     for (size_t i = 0; i < columns->count; i++) {
         unsigned c = columns->at[i];
         bool kept = earlier && cells[c].state == CELL_ABSENT && !table->columns[c].generated;
-        row->values[c] = cell_decode(kept ? &earlier[c] : &cells[c], &watched->layout.cells[c], &table->columns[c],
-                                     &row->scratch[c], changes->inflater);
-        row->values[c].written = !kept;
+        struct value value = cell_decode(kept ? &earlier[c] : &cells[c], &watched->layout.cells[c], &table->columns[c],
+                                         &row->scratch[c], changes->inflater);
+        /* Member by member: copied whole, the value takes a trip through the stack that costs a tenth of a row. */
+        row->values[c] = (struct value){{value.text.data, value.text.size}, value.state, !kept};
     }
     return row->values;
 }

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/wait.h"
 
-enum { BUSY_BACKLOG = 1 << 20, LOST_BACKLOG = 8 << 20, MOST_REREADS = 2 << 20 };
+enum { BUSY_BACKLOG = 1 << 20, LOST_BACKLOG = 8 << 20, MOST_REREADS = 2 << 20, BACKLOG_SHARE = 4 };
 enum { NAP_MS = 2, RELEASES_AT_ONCE = 16384 };
 
 void dispatch_free(struct dispatch *dispatch)
@@ -70,10 +70,13 @@ static bool cannot_reread(const struct dispatch *dispatch, const struct effect *
     return effect->op == EFFECT_REREAD && dispatch->rereads.size > MOST_REREADS;
 }
 
+/* A backlog is all settled one window after the attach, so waiting for that soon beats sending it twice. */
 static bool ledger_is_full(const struct dispatch *dispatch, const struct effect *effect)
 {
     const struct ledger *ledger = &dispatch->ledger;
-    return ledger->count > 0 && ledger->bytes + ledger_cost(ledger, effect) > (size_t)dispatch->config->ledger_memory;
+    bool in_backlog = !coordinate_before(dispatch->backlog_end, dispatch->routes->position->at);
+    size_t cap = (size_t)dispatch->config->ledger_memory / (in_backlog ? BACKLOG_SHARE : 1);
+    return ledger->count > 0 && ledger->bytes + ledger_cost(ledger, effect) > cap;
 }
 
 static void drop_oldest(struct dispatch *dispatch)

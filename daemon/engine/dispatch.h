@@ -14,10 +14,11 @@ struct dispatch {
     struct timeline *timeline;
 
     struct ledger ledger;
-    uint64_t open_sequence;   /* of a group whose effects are still being sent, or 0 */
-    uint64_t released;        /* both passes of this group and all before it have been sent */
-    uint64_t resend_sequence; /* at which writes that a lost connection may have overtaken are sent once more */
-    bool abandon;             /* set to make dispatch_effects() give up waiting */
+    uint64_t open_sequence;        /* of a group whose effects are still being sent, or 0 */
+    uint64_t released;             /* both passes of this group and all before it have been sent */
+    uint64_t resend_sequence;      /* at which writes that a lost connection may have overtaken are sent once more */
+    struct coordinate backlog_end; /* of the binlog, at the latest attach */
+    bool abandon;                  /* set to make dispatch_effects() give up waiting */
 
     struct buf rereads;      /* settled EFFECT_REREADs, with routes as origins, for a job to take */
     uint64_t rereads_queued; /* bytes ever added to those */

@@ -219,11 +219,8 @@ static bool has_lasting_cache(const struct engine *engine)
 /* Whatever is left after the time allowed is replayed at the next start. */
 static void drain(struct engine *engine)
 {
-    struct progress *progress = &engine->progress;
-    progress->hurries = true;
-    progress->next_ms = 0;
     while (engine->feed.on_record && !engine->dispatch.open_sequence && has_lasting_cache(engine) &&
-           clock_ms() < engine->stop_asked_ms + STOP_DRAIN_MS && !progress_is_complete(progress))
+           clock_ms() < engine->stop_asked_ms + STOP_DRAIN_MS && !progress_drain(&engine->progress))
         wait_ms(BUSY_TICK_MS);
 }
 

@@ -57,6 +57,7 @@ static void choose_mark(struct progress *progress)
 {
     const struct mark *mark = &progress->crew->timeline->last_settled;
     progress->sequence = mark->sequence;
+    progress->is_last = progress->draining && mark->sequence == progress->crew->timeline->sequence;
     position_copy(&progress->saving.position, &mark->position);
 }
 
@@ -72,7 +73,7 @@ static bool note_saved(struct progress *progress)
     if (!saver_succeeded(progress->saver, &progress->problem))
         return false;
     progress->problem.text[0] = '\0';
-    progress->saved_sequence = progress->sequence;
+    progress->drained = progress->is_last;
     position_copy(&progress->saved, &progress->saving.position);
     return true;
 }
@@ -85,7 +86,7 @@ static bool run_stage(struct progress *progress, int64_t now_ms)
     case PROGRESS_IDLE:
         if (now_ms < progress->next_ms)
             return false;
-        progress->next_ms = now_ms + (progress->hurries ? 1 : SAVE_EVERY_MS);
+        progress->next_ms = now_ms + (progress->draining ? 1 : SAVE_EVERY_MS);
         choose_mark(progress);
         return true;
     case PROGRESS_RELEASING:
@@ -118,9 +119,11 @@ void progress_tend(struct progress *progress, int64_t now_ms)
         progress->stage = progress->stage == PROGRESS_SAVING ? PROGRESS_IDLE : progress->stage + 1;
 }
 
-bool progress_is_complete(const struct progress *progress)
+bool progress_drain(struct progress *progress)
 {
-    return progress->saved_sequence >= progress->crew->timeline->sequence;
+    progress->draining = true;
+    progress->next_ms = 0;
+    return progress->drained;
 }
 
 static void wait_for_saver(struct progress *progress)

@@ -20,14 +20,14 @@ struct progress {
     struct position applied; /* the caches have acknowledged the first passes up to here */
     struct position saved;   /* the checkpoint on disk */
     struct error problem;    /* why it cannot be written; empty text if it can */
-    bool hurries;            /* set to save without pauses */
 
     const struct crew *crew;
     const struct rereader *rereader;
     struct saver *saver;
     struct receipt applying, saving;
     enum progress_stage stage;
-    uint64_t sequence, saved_sequence, rereads;
+    uint64_t sequence, rereads;
+    bool draining, is_last, drained; /* the last checkpoint is one that was begun while draining, at the very end */
     int64_t next_ms, log_ms;
     struct buf text;
 };
@@ -35,7 +35,8 @@ struct progress {
 void progress_init(struct progress *progress, const struct crew *crew, const struct rereader *rereader);
 void progress_free(struct progress *progress);
 void progress_tend(struct progress *progress, int64_t now_ms);
-/* Whether the checkpoint has reached the stream's position. */
-bool progress_is_complete(const struct progress *progress);
+/* For a stop: from now on, saves without pauses. Returns whether the stream's position and all that is owed are saved.
+ */
+bool progress_drain(struct progress *progress);
 /* Saves the timeline's last settled position and waits for the disk. For a start or a jump: nothing is in flight. */
 bool progress_save_now(struct progress *progress, struct error *error);
