@@ -14,6 +14,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE STOKER_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -fstack-protector-strong)
+# Slices are written as two words. Loading them as one vector then stalls the processor, several times a row.
+add_compile_options(-fno-tree-slp-vectorize)
 if(STOKER_WERROR)
   add_compile_options(-Werror)
 endif()

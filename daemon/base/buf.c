@@ -50,22 +50,34 @@ void buf_printf(struct buf *buf, const char *format, ...)
     buf->size += size;
 }
 
+char *put_digits(char *out, uint64_t number)
+{
+    static const char pairs[] = "00010203040506070809101112131415161718192021222324252627282930313233343536373839"
+                                "40414243444546474849505152535455565758596061626364656667686970717273747576777879"
+                                "8081828384858687888990919293949596979899";
+    if (number >= 10000) {
+        size_t low = number % 10000;
+        out = put_digits(out, number / 10000);
+        return mempcpy(mempcpy(out, pairs + low / 100 * 2, 2), pairs + low % 100 * 2, 2);
+    }
+    size_t high = number / 100, low = number % 100;
+    if (high >= 10)
+        out = mempcpy(out, pairs + high * 2, 2);
+    else if (high > 0)
+        *out++ = (char)('0' + high);
+    if (number >= 10)
+        return mempcpy(out, pairs + low * 2, 2);
+    *out = (char)('0' + low);
+    return out + 1;
+}
+
 void buf_add_padded(struct buf *buf, uint64_t number, unsigned width)
 {
-    unsigned digits = 1;
-    for (uint64_t limit = 10; digits < 20 && number >= limit; limit *= 10)
-        digits++;
-    if (digits < width)
-        digits = width;
-    char *out = buf_reserve(buf, digits);
-    buf->size += digits;
-    for (; digits >= 2; number /= 100) { /* each division waits for the one before, so take two digits from it */
-        unsigned pair = (unsigned)(number % 100);
-        out[--digits] = (char)('0' + pair % 10);
-        out[--digits] = (char)('0' + pair / 10);
-    }
-    if (digits > 0)
-        out[0] = (char)('0' + number);
+    char digits[MAX_DIGITS];
+    size_t count = (size_t)(put_digits(digits, number) - digits);
+    for (; width > count; width--)
+        buf_add_char(buf, '0');
+    buf_add(buf, digits, count);
 }
 
 void buf_add_int(struct buf *buf, int64_t number)

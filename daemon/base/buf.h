@@ -17,6 +17,9 @@ void buf_reset(struct buf *buf);
 /* Removes the first `count` bytes. */
 void buf_consume(struct buf *buf, size_t count);
 void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(printf, 2, 3)));
+enum { MAX_DIGITS = 20 };
+/* Writes a number in decimal, and returns the end. */
+char *put_digits(char *out, uint64_t number);
 /* Decimal digits, padded with zeros to at least `width`. */
 void buf_add_padded(struct buf *buf, uint64_t number, unsigned width);
 void buf_add_int(struct buf *buf, int64_t number);
@@ -31,6 +34,12 @@ static inline char *buf_reserve(struct buf *buf, size_t extra)
     if (buf->capacity - buf->size <= extra)
         buf_grow(buf, extra);
     return buf->data + buf->size;
+}
+
+/* Takes in what was written to reserved room, up to `end`. */
+static inline void buf_commit(struct buf *buf, const char *end)
+{
+    buf->size = (size_t)(end - buf->data);
 }
 
 static inline void buf_add(struct buf *buf, const void *data, size_t size)
@@ -59,7 +68,7 @@ static inline void buf_add_text(struct buf *buf, const char *text)
 
 static inline void buf_add_uint(struct buf *buf, uint64_t number)
 {
-    buf_add_padded(buf, number, 1);
+    buf_commit(buf, put_digits(buf_reserve(buf, MAX_DIGITS), number));
 }
 
 static inline struct slice buf_slice(const struct buf *buf)

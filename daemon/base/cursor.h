@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <endian.h>
+
 #include <stdint.h>
 
 #include "base/slice.h"
@@ -42,8 +44,13 @@ static inline struct slice cursor_rest(struct cursor *c)
 /* A little-endian number of up to 8 bytes. */
 static inline uint64_t cursor_le(struct cursor *c, size_t size)
 {
-    struct slice s = cursor_take(c, size);
     uint64_t number = 0;
+    if (size < 8 && cursor_left(c) >= 8) { /* one load, whatever the size */
+        memcpy(&number, c->at, 8);
+        c->at += size;
+        return le64toh(number) & ((1ULL << size * 8) - 1);
+    }
+    struct slice s = cursor_take(c, size);
     for (size_t i = s.size; i-- > 0;)
         number = number << 8 | (uint8_t)s.data[i];
     return number;

@@ -6,27 +6,36 @@
 
 typedef uint8_t block __attribute__((vector_size(16)));
 
-/* Whether any of sixteen bytes is a control character, a quote or a backslash. */
-static bool needs_escape(const char *at)
+/* Nonzero for each of sixteen bytes that is a control character, a quote or a backslash. */
+static block copy_block(char *to, const char *from)
 {
     block bytes;
-    uint64_t halves[2];
-    memcpy(&bytes, at, sizeof bytes);
-    bytes = (block)((bytes < ' ') | (bytes == '"') | (bytes == '\\'));
-    memcpy(halves, &bytes, sizeof halves);
-    return halves[0] | halves[1];
+    memcpy(&bytes, from, sizeof bytes);
+    memcpy(to, &bytes, sizeof bytes);
+    return (block)((bytes < ' ') | (bytes == '"') | (bytes == '\\'));
 }
 
-static size_t plain_prefix(struct slice text)
+static bool needs_escape(char byte)
 {
-    size_t i = 0;
-    while (i + sizeof(block) <= text.size && !needs_escape(text.data + i))
-        i += sizeof(block);
-    if (i > 0 && i + sizeof(block) > text.size && !needs_escape(text.data + text.size - sizeof(block)))
-        return text.size;
-    while (i < text.size && (uint8_t)text.data[i] >= ' ' && text.data[i] != '"' && text.data[i] != '\\')
-        i++;
-    return i;
+    return (uint8_t)byte < ' ' || byte == '"' || byte == '\\';
+}
+
+/* Copies the text, and returns whether it is right as it stands, as nearly all is. */
+static bool copy_plain(char *to, struct slice text)
+{
+    if (text.size < sizeof(block)) {
+        for (size_t i = 0; i < text.size; i++)
+            if (needs_escape(to[i] = text.data[i]))
+                return false;
+        return true;
+    }
+    size_t last = text.size - sizeof(block);
+    block hits = copy_block(to + last, text.data + last);
+    for (size_t i = 0; i < last; i += sizeof(block))
+        hits |= copy_block(to + i, text.data + i);
+    uint64_t halves[2];
+    memcpy(halves, &hits, sizeof halves);
+    return !(halves[0] | halves[1]);
 }
 
 static void add_escape(struct buf *out, char byte)
@@ -42,17 +51,29 @@ static void add_escape(struct buf *out, char byte)
     }
 }
 
+static void add_escaped(struct buf *out, struct slice text)
+{
+    size_t from = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        if (needs_escape(text.data[i])) {
+            buf_add(out, text.data + from, i - from);
+            add_escape(out, text.data[i]);
+            from = i + 1;
+        }
+    }
+    buf_add(out, text.data + from, text.size - from);
+}
+
 void encode_json(struct buf *out, struct slice text)
 {
-    buf_add_char(out, '"');
-    for (;;) {
-        size_t plain = plain_prefix(text);
-        buf_add(out, text.data, plain);
-        if (plain == text.size)
-            break;
-        add_escape(out, text.data[plain]);
-        text = slice_after(text, plain + 1);
+    char *at = buf_reserve(out, text.size + 2);
+    at[0] = at[text.size + 1] = '"';
+    if (copy_plain(at + 1, text)) {
+        out->size += text.size + 2;
+        return;
     }
+    out->size++;
+    add_escaped(out, text);
     buf_add_char(out, '"');
 }
 

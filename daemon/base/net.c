@@ -31,7 +31,8 @@ bool address_parse(struct address *address, const char *text, unsigned default_p
         rest = stop;
     }
     int length = (int)(end - host);
-    if (*rest || port < 1 || port > 65535 || length == 0 || length >= (int)sizeof address->host || strpbrk(text, " /"))
+    if (*rest || port < 1 || port > 65535 || length == 0 || length >= (int)sizeof address->host ||
+        strpbrk(text, " /") || *host == '[')
         return MISCONFIGURED(error, "\"%s\" is not an address: write host:port, with a port from 1 to 65535", text);
     snprintf(address->host, sizeof address->host, "%.*s", length, host);
     address->port = (unsigned)port;

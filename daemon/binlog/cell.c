@@ -173,7 +173,7 @@ struct value cell_decode(const struct cell *cell, const struct cell_layout *layo
         known = add_text(scratch, text, layout, column);
         text = buf_slice(scratch);
     }
-    return (struct value){.text = text, .state = known ? VALUE_KNOWN : VALUE_UNKNOWN};
+    return (struct value){.text = {text.data, text.size}, .state = known ? VALUE_KNOWN : VALUE_UNKNOWN};
 }
 
 /* A current row ends at the last microsecond of the TIMESTAMP range: in 2038, or from MariaDB 11.5 in 2106. */

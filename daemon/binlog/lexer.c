@@ -13,15 +13,18 @@ static struct slice skip_past(struct slice text, const char *end)
     return slice_after(text, found ? (size_t)(found - text.data) + strlen(end) : text.size);
 }
 
-static struct slice skip_blanks(struct slice text)
+static struct slice skip_blanks(struct lexer *lexer)
 {
+    struct slice text = lexer->rest;
     while (text.size > 0) {
         if (isspace((uint8_t)text.data[0])) {
             text = slice_after(text, 1);
         } else if (slice_starts(text, slice_of("/*!")) || slice_starts(text, slice_of("/*M!"))) {
+            lexer->in_version_comment = true;
             for (text = skip_past(text, "!"); text.size > 0 && isdigit((uint8_t)text.data[0]);)
                 text = slice_after(text, 1);
-        } else if (slice_starts(text, slice_of("*/"))) {
+        } else if (lexer->in_version_comment && slice_starts(text, slice_of("*/"))) {
+            lexer->in_version_comment = false;
             text = slice_after(text, 2);
         } else if (slice_starts(text, slice_of("/*"))) {
             text = skip_past(slice_after(text, 2), "*/");
@@ -50,7 +53,7 @@ static size_t quoted_size(struct slice text, bool backslash_escapes)
 
 void lexer_advance(struct lexer *lexer)
 {
-    struct slice text = skip_blanks(lexer->rest);
+    struct slice text = skip_blanks(lexer);
     struct token token = {TOKEN_SYMBOL, {text.data, 1}};
     if (text.size == 0) {
         token = (struct token){TOKEN_END, text};

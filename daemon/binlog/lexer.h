@@ -19,7 +19,7 @@ struct token {
 struct lexer {
     struct token token; /* the current one */
     struct slice rest;
-    bool backslash_escapes;
+    bool backslash_escapes, in_version_comment;
 };
 
 struct lexer lexer_start(struct slice sql, bool backslash_escapes);

@@ -35,17 +35,6 @@ bool rows_parse(struct rows *rows, const struct event *event)
     return !in.failed;
 }
 
-bool rows_open(struct rows *rows, const struct layout *layout, struct libdeflate_decompressor *inflater,
-               struct buf *scratch)
-{
-    if (rows->compressed) {
-        if (!inflate_mariadb(inflater, cursor_rest(&rows->images), scratch))
-            return false;
-        rows->images = cursor_over(buf_slice(scratch));
-    }
-    return rows->column_count == layout->count;
-}
-
 static bool bit(struct slice bitmap, size_t index)
 {
     return index / 8 < bitmap.size && (uint8_t)bitmap.data[index / 8] >> index % 8 & 1;
@@ -59,15 +48,32 @@ static size_t count_bits(struct slice bitmap, size_t limit)
     return count;
 }
 
+bool rows_open(struct rows *rows, const struct layout *layout, struct libdeflate_decompressor *inflater,
+               struct buf *scratch)
+{
+    if (rows->compressed) {
+        if (!inflate_mariadb(inflater, cursor_rest(&rows->images), scratch))
+            return false;
+        rows->images = cursor_over(buf_slice(scratch));
+    }
+    if (rows->column_count != layout->count)
+        return false;
+    for (size_t i = 0; i < 2; i++)
+        rows->present_count[i] = count_bits(rows->present[i], layout->count);
+    return true;
+}
+
 /* `diffs` has a bit for each JSON column of the table, present or not. */
-static void read_image(struct cursor *in, const struct layout *layout, struct slice present, struct slice diffs,
+static void read_image(struct rows *rows, size_t image, const struct layout *layout, struct slice diffs,
                        struct cell *cells)
 {
-    struct slice nulls = cursor_take(in, (count_bits(present, layout->count) + 7) / 8);
+    struct cursor local = rows->images, *in = &local; /* which the compiler can keep in registers */
+    struct slice present = rows->present[image], nulls = cursor_take(in, (rows->present_count[image] + 7) / 8);
+    bool whole = rows->present_count[image] == layout->count;
     for (size_t i = 0, seen = 0, json = 0; i < layout->count; i++) {
         const struct cell_layout *cell = &layout->cells[i];
         bool is_diff = cell->type == WIRE_JSON && bit(diffs, json++);
-        if (!bit(present, i)) {
+        if (!whole && !bit(present, i)) {
             cells[i] = (struct cell){.state = CELL_ABSENT};
         } else if (bit(nulls, seen++)) {
             cells[i] = (struct cell){.state = CELL_NULL};
@@ -76,6 +82,7 @@ static void read_image(struct cursor *in, const struct layout *layout, struct sl
             cells[i].state = is_diff ? CELL_JSON_DIFF : CELL_PRESENT;
         }
     }
+    rows->images = local;
 }
 
 bool rows_next(struct rows *rows, const struct layout *layout, struct cell *before, struct cell *after)
@@ -86,11 +93,11 @@ bool rows_next(struct rows *rows, const struct layout *layout, struct cell *befo
     if (left == 0)
         return false;
     if (rows->kind != ROWS_INSERT)
-        read_image(in, layout, rows->present[0], diffs, before);
+        read_image(rows, 0, layout, diffs, before);
     if (rows->json_diffs && cursor_packed(in) & OPTION_PARTIAL_JSON)
         diffs = cursor_take(in, (layout->json_count + 7) / 8);
     if (rows->kind != ROWS_DELETE)
-        read_image(in, layout, rows->present[1], diffs, after);
+        read_image(rows, 1, layout, diffs, after);
     if (cursor_left(in) == left) /* rows of no columns would never end */
         in->failed = true;
     return !in->failed;

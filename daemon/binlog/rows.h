@@ -15,6 +15,7 @@ struct rows {
     bool ends_statement; /* the table maps lapse after this event */
     size_t column_count;
     struct slice present[2]; /* bitmaps, for the first image of a row and the second */
+    size_t present_count[2];
     struct cursor images;
 };
 

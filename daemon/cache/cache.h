@@ -14,7 +14,8 @@ struct cache {
     struct error problem; /* why it is not; empty text before the first attempt */
     uint64_t life;        /* changes when the server restarts or is flushed; 0 until known */
     uint64_t sent, acknowledged, refused;
-    struct slice backlog; /* the effects not yet acknowledged */
+    size_t backlog_size;       /* bytes held for the effects not yet acknowledged */
+    struct slice backlog_keys; /* those effects, whose values and TTLs mean nothing */
     /* Set on a reconnect if writes to the old connection may yet land. The engine clears it. */
     bool may_reorder;
 };

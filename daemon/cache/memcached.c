@@ -9,12 +9,26 @@
 
 enum { MAX_KEY = 250, MAX_RELATIVE_TTL = 30 * 24 * 3600 };
 
+/* Whether any of eight bytes is a space, a control character or DEL. */
+static bool has_unfit_byte(const char *at)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return ((word - ones * '!') | ((word ^ ones * 0x7F) - ones)) & ~word & ones * 0x80;
+}
+
 bool memcached_key_fits(struct slice key)
 {
-    for (size_t i = 0; i < key.size; i++)
-        if ((uint8_t)key.data[i] <= ' ' || key.data[i] == 0x7F)
+    char padded[8] = {'x', 'x', 'x', 'x', 'x', 'x', 'x', 'x'};
+    if (key.size == 0 || key.size > MAX_KEY)
+        return false;
+    if (key.size < 8)
+        return !has_unfit_byte(memcpy(padded, key.data, key.size));
+    for (size_t i = 0; i + 8 < key.size; i += 8)
+        if (has_unfit_byte(key.data + i))
             return false;
-    return key.size > 0 && key.size <= MAX_KEY;
+    return !has_unfit_byte(key.data + key.size - 8);
 }
 
 static bool unexpected(struct link *link, const char *command, struct slice line, struct error *error)
@@ -62,22 +76,26 @@ static int64_t expiry(uint32_t ttl, const struct memcached_facts *facts)
     return at < INT32_MAX ? at : INT32_MAX;
 }
 
+static char *put_text(char *out, const char *text)
+{
+    return mempcpy(out, text, strlen(text));
+}
+
 void memcached_format(struct buf *out, const struct effect *effect, const struct memcached_facts *facts)
 {
+    enum { MOST_FRAMING = 64 };
+    char *at = buf_reserve(out, effect->key.size + effect->value.size + MOST_FRAMING);
     if (effect->op == EFFECT_SET)
-        buf_add_text(out, "set ");
+        at = put_text(at, "set ");
     else
-        buf_add_text(out, effect->op == EFFECT_DELETE ? "delete " : "replace ");
-    buf_add_slice(out, effect->key);
+        at = put_text(at, effect->op == EFFECT_DELETE ? "delete " : "replace ");
+    at = mempcpy(at, effect->key.data, effect->key.size);
     if (effect->op != EFFECT_DELETE) {
-        buf_add_text(out, " 0 ");
-        buf_add_int(out, expiry(effect->ttl, facts));
-        buf_add_char(out, ' ');
-        buf_add_uint(out, effect->value.size);
-        buf_add_text(out, "\r\n");
-        buf_add_slice(out, effect->value);
+        at = put_digits(put_text(at, " 0 "), (uint64_t)expiry(effect->ttl, facts));
+        at = put_digits(put_text(at, " "), effect->value.size);
+        at = mempcpy(put_text(at, "\r\n"), effect->value.data, effect->value.size);
     }
-    buf_add_text(out, "\r\n");
+    buf_commit(out, put_text(at, "\r\n"));
 }
 
 enum memcached_reply memcached_judge(struct slice line)

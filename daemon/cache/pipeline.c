@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "cache/monitor.h"
 
-enum { WRITE_SIZE = 64 << 10, READ_SIZE = 64 << 10, MAX_REPLY = 4096 };
+enum { WRITE_SIZE = 128 << 10, READ_SIZE = 64 << 10, MAX_REPLY = 4096 };
 
 struct pipeline {
     struct cache cache;
@@ -17,19 +17,27 @@ struct pipeline {
     struct memcached_facts facts;
     int fd;
 
-    struct buf queue; /* ends with the backlog */
-    struct buf output, input;
-    size_t written;       /* of `output` */
-    size_t write_at;      /* the size of `output` that is worth a system call */
+    struct buf commands; /* ends with those not yet answered, which are `cache.backlog_size` bytes */
+    struct buf keys;     /* ends with `cache.backlog_keys`; the value of each is the size of its command */
+    struct buf input;
+    size_t unwritten;     /* bytes at the end of `commands` */
+    size_t write_at;      /* how many of those are worth a system call */
     uint64_t replied;     /* effects that have had their reply */
     uint64_t last_repair; /* the number of the latest delete that stands in for a refused value */
     int64_t heard_ms;     /* the last sign of life while a reply was due; 0 while none is */
     bool lost_in_flight;
 };
 
-static void set_backlog(struct pipeline *p, size_t size)
+static struct slice tail(const struct buf *buf, size_t size)
 {
-    p->cache.backlog = slice_after(buf_slice(&p->queue), p->queue.size - size);
+    return slice_after(buf_slice(buf), buf->size - size);
+}
+
+/* Moving the tail to the front costs little once it is a small part. */
+static void keep_tail(struct buf *buf, size_t size)
+{
+    if (size <= buf->size / 4)
+        buf_consume(buf, buf->size - size);
 }
 
 static void disconnect(struct pipeline *p, const struct error *problem)
@@ -42,8 +50,8 @@ static void disconnect(struct pipeline *p, const struct error *problem)
     close(p->fd);
     p->fd = -1;
     p->cache.up = false;
-    p->lost_in_flight = p->lost_in_flight || p->cache.backlog.size > 0;
-    p->output.size = p->input.size = p->written = 0;
+    p->lost_in_flight = p->lost_in_flight || p->cache.backlog_size > 0;
+    p->input.size = 0;
     p->heard_ms = 0;
     monitor_want_connection(p->monitor);
 }
@@ -57,26 +65,26 @@ static void lose(struct pipeline *p, const char *cause)
 
 static void write_output(struct pipeline *p)
 {
-    ssize_t sent = send(p->fd, p->output.data + p->written, p->output.size - p->written, MSG_NOSIGNAL);
+    ssize_t sent = send(p->fd, tail(&p->commands, p->unwritten).data, p->unwritten, MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN) {
         lose(p, strerror(errno));
         return;
     }
-    p->written += sent > 0 ? (size_t)sent : 0;
-    if (p->written >= p->output.size / 2) {
-        buf_consume(&p->output, p->written);
-        p->written = 0;
-    }
-    p->write_at = p->output.size + WRITE_SIZE;
+    p->unwritten -= sent > 0 ? (size_t)sent : 0;
+    p->write_at = p->unwritten + WRITE_SIZE;
 }
 
 static void enqueue(struct pipeline *p, const struct effect *effect)
 {
-    effect_append(&p->queue, effect);
-    set_backlog(p, p->cache.backlog.size + effect_size(effect));
+    size_t before = p->commands.size;
+    memcached_format(&p->commands, effect, &p->facts);
+    size_t size = p->commands.size - before;
+    struct effect note = {effect->op, effect->origin, .key = effect->key, .value = {(char *)&size, sizeof size}};
+    effect_append(&p->keys, &note);
+    p->cache.backlog_keys = tail(&p->keys, p->cache.backlog_keys.size + effect_size(&note));
+    p->cache.backlog_size += size;
+    p->unwritten += size;
     p->cache.sent++;
-    if (p->fd >= 0)
-        memcached_format(&p->output, effect, &p->facts);
 }
 
 static void send_effect(struct cache *cache, const struct effect *effect)
@@ -89,21 +97,21 @@ static void send_effect(struct cache *cache, const struct effect *effect)
         cache->refused++;
         enqueue(p, &removal);
     }
-    if (p->fd >= 0 && p->output.size >= p->write_at)
+    if (p->fd >= 0 && p->unwritten >= p->write_at)
         write_output(p);
 }
 
 static void flush(struct cache *cache)
 {
     struct pipeline *p = (struct pipeline *)cache;
-    if (p->fd >= 0 && p->output.size > 0)
+    if (p->fd >= 0 && p->unwritten > 0)
         write_output(p);
 }
 
 /* A refused `replace` leaves the old value. Nothing counts as acknowledged until its delete has been. */
 static void repair(struct pipeline *p, const struct effect *refused)
 {
-    struct buf key = {0}; /* the queue may move */
+    struct buf key = {0}; /* `keys` may move */
     buf_add_slice(&key, refused->key);
     enqueue(p, &(struct effect){.op = EFFECT_DELETE, .origin = refused->origin, .key = buf_slice(&key)});
     buf_free(&key);
@@ -113,13 +121,16 @@ static void repair(struct pipeline *p, const struct effect *refused)
 
 static bool take_reply(struct pipeline *p, struct slice line)
 {
-    struct slice rest = p->cache.backlog;
+    struct slice rest = p->cache.backlog_keys;
     struct effect effect;
+    size_t size;
     enum memcached_reply reply = memcached_judge(line);
     if (!effect_next(&rest, &effect) || reply == MEMCACHED_GARBLED ||
         (reply == MEMCACHED_REFUSED && effect.op == EFFECT_DELETE))
         return false;
-    p->cache.backlog = rest;
+    memcpy(&size, effect.value.data, sizeof size);
+    p->cache.backlog_keys = rest;
+    p->cache.backlog_size -= size;
     if (reply == MEMCACHED_REFUSED)
         repair(p, &effect);
     if (++p->replied >= p->last_repair)
@@ -143,11 +154,10 @@ static void take_replies(struct pipeline *p)
     buf_consume(&p->input, p->input.size - unread.size);
     if (p->input.size > MAX_REPLY)
         lose(p, "a reply has no end");
-    size_t backlog = p->cache.backlog.size;
-    if (backlog <= p->queue.size / 2) {
-        buf_consume(&p->queue, p->queue.size - backlog);
-        set_backlog(p, backlog);
-    }
+    /* A server refuses a large value before it has had all of it. */
+    keep_tail(&p->commands, p->unwritten > p->cache.backlog_size ? p->unwritten : p->cache.backlog_size);
+    keep_tail(&p->keys, p->cache.backlog_keys.size);
+    p->cache.backlog_keys = tail(&p->keys, p->cache.backlog_keys.size);
 }
 
 static void read_input(struct pipeline *p)
@@ -159,7 +169,7 @@ static void read_input(struct pipeline *p)
         take_replies(p);
     } else if (got == 0 || errno != EAGAIN) {
         lose(p, got == 0 ? "the server closed the connection" : strerror(errno));
-    } else if (p->cache.backlog.size > 0 && !p->heard_ms) {
+    } else if (p->cache.backlog_size > 0 && !p->heard_ms) {
         p->heard_ms = clock_ms();
     } else if (p->heard_ms && clock_ms() > p->heard_ms + LINK_TIMEOUT_MS) {
         lose(p, "the server does not answer");
@@ -168,13 +178,12 @@ static void read_input(struct pipeline *p)
 
 static void adopt(struct pipeline *p, int fd)
 {
-    struct effect effect;
     p->fd = fd;
     p->cache.up = true;
     p->cache.may_reorder = p->cache.may_reorder || p->lost_in_flight;
     p->lost_in_flight = false;
-    for (struct slice backlog = p->cache.backlog; effect_next(&backlog, &effect);)
-        memcached_format(&p->output, &effect, &p->facts);
+    p->unwritten = p->cache.backlog_size;
+    p->write_at = WRITE_SIZE;
 }
 
 static void serve(struct cache *cache)
@@ -200,8 +209,9 @@ static void serve(struct cache *cache)
 static void discard(struct cache *cache)
 {
     struct pipeline *p = (struct pipeline *)cache;
-    buf_free(&p->queue);
-    set_backlog(p, 0);
+    buf_free(&p->commands);
+    buf_free(&p->keys);
+    cache->backlog_keys.size = cache->backlog_size = p->unwritten = 0;
     cache->acknowledged = p->replied = cache->sent;
 }
 
@@ -210,8 +220,7 @@ static void close_cache(struct cache *cache)
     struct pipeline *p = (struct pipeline *)cache;
     lose(p, "closed");
     monitor_stop(p->monitor);
-    buf_free(&p->queue);
-    buf_free(&p->output);
+    discard(cache);
     buf_free(&p->input);
     free(p);
 }

@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "base/wait.h"
 
-enum { BUSY_BACKLOG = 1 << 20, LOST_BACKLOG = 8 << 20, MOST_REREADS = 2 << 20, BACKLOG_SHARE = 4 };
-enum { NAP_MS = 2, RELEASES_AT_ONCE = 16384 };
+enum { BUSY_BACKLOG = 1 << 20, LOST_BACKLOG = 8 << 20, MOST_REREADS = 2 << 20, BACKLOG_SHARE = 16 };
+enum { CACHE_NAP_MS = 4, LEDGER_NAP_MS = 10, RELEASES_AT_ONCE = 16384 };
 
 void dispatch_free(struct dispatch *dispatch)
 {
@@ -27,7 +27,7 @@ static bool any_up(const struct routes *routes)
 bool dispatch_congested(const struct dispatch *dispatch, uint32_t target)
 {
     const struct cache *cache = dispatch->routes->targets[target].cache;
-    return cache->backlog.size > BUSY_BACKLOG && (cache->up || !any_up(dispatch->routes));
+    return cache->backlog_size > BUSY_BACKLOG && (cache->up || !any_up(dispatch->routes));
 }
 
 static void owe_target(struct dispatch *dispatch, uint32_t target, const char *cause)
@@ -46,7 +46,7 @@ static void send(struct dispatch *dispatch, uint32_t target, const struct effect
     struct cache *cache = dispatch->routes->targets[target].cache;
     struct effect removal = effect_as_delete(effect);
     cache->driver->send(cache, effect->op == EFFECT_REREAD ? &removal : effect);
-    if (!cache->up && cache->backlog.size > LOST_BACKLOG && any_up(dispatch->routes)) {
+    if (!cache->up && cache->backlog_size > LOST_BACKLOG && any_up(dispatch->routes)) {
         cache->driver->discard(cache);
         owe_target(dispatch, target, "the cache server was down for more changes than stoker holds");
     }
@@ -99,7 +99,7 @@ static bool make_room(struct dispatch *dispatch, uint32_t target, const struct e
         if (full && timeline_stuck(dispatch->timeline, clock_ms(), NULL))
             drop_oldest(dispatch);
         else
-            wait_ms(NAP_MS);
+            wait_ms(full ? LEDGER_NAP_MS : CACHE_NAP_MS);
     }
 }
 
@@ -165,7 +165,7 @@ static void release(struct dispatch *dispatch, int64_t now_ms)
             released = entry.sequence - 1;
             break;
         }
-        if (dispatch->config->fill_window_ms > 0)
+        if (dispatch->config->fill_window_ms > 0 || entry.effect.op == EFFECT_REREAD)
             second_pass(dispatch, &entry, now_ms);
         queue_reread(dispatch, &entry.effect);
         ledger_remove_oldest(&dispatch->ledger);
@@ -174,26 +174,20 @@ static void release(struct dispatch *dispatch, int64_t now_ms)
         dispatch->open_sequence && dispatch->open_sequence <= released ? dispatch->open_sequence - 1 : released;
 }
 
-/*
- * Writes on a lost connection may yet land, after newer ones. So the backlog gets one more pass, a window from now.
- * That could bring back a value from before the cause of a resync, which therefore has to wait for it.
- */
+/* Writes on a lost connection may yet land, after newer ones. So a window from now, those keys are made right again. */
 static void outlast_old_writes(struct dispatch *dispatch, uint32_t target, int64_t now_ms)
 {
-    struct routes *routes = dispatch->routes;
+    const struct routes *routes = dispatch->routes;
+    struct effect sent;
     timeline_restart(dispatch->timeline);
     dispatch->resend_sequence = dispatch->timeline->sequence;
-    struct ledger_entry entry = {dispatch->resend_sequence, now_ms, .target = target}, held;
-    for (struct slice backlog = routes->targets[target].cache->backlog; effect_next(&backlog, &entry.effect);) {
-        if (ledger_find(&dispatch->ledger, target, entry.effect.key, &held) && held.effect.op == EFFECT_REREAD)
-            entry.effect = held.effect;
-        else if (entry.effect.op == EFFECT_DELETE && route_is_prefilled(&routes->at[entry.effect.origin]))
-            entry.effect.op = EFFECT_REREAD; /* as it may have been, with its read still to come */
+    for (struct slice keys = routes->targets[target].cache->backlog_keys; effect_next(&keys, &sent);) {
+        const struct rule *rule = routes->at[sent.origin].rule;
+        struct ledger_entry entry = {dispatch->resend_sequence, now_ms, target, effect_as_delete(&sent)};
+        if (rule && rule->config->action == EFFECT_SET)
+            entry.effect.op = EFFECT_REREAD;
         ledger_put(&dispatch->ledger, &entry);
     }
-    for (uint32_t i = 0; i < routes->count; i++)
-        if (routes->at[i].target == target && route_owes_sweep(&routes->at[i]))
-            routes_owe(routes, i, "the connection to the cache was lost while a resync was owed");
 }
 
 static void log_state(struct target *target)
@@ -246,7 +240,7 @@ bool dispatch_flush(struct dispatch *dispatch)
     for (size_t i = 0; i < dispatch->routes->target_count; i++) {
         struct cache *cache = dispatch->routes->targets[i].cache;
         cache->driver->flush(cache);
-        busy = busy || (cache->up && cache->backlog.size > 0);
+        busy = busy || (cache->up && cache->backlog_size > 0);
     }
     return busy;
 }

@@ -11,7 +11,7 @@
 #include "base/wait.h"
 #include "engine/state/resume.h"
 
-enum { BUSY_TICK_MS = 2, IDLE_TICK_MS = 20, INSPECT_TIMEOUT_S = 5 };
+enum { BUSY_TICK_MS = 4, IDLE_TICK_MS = 20, INSPECT_TIMEOUT_S = 5 };
 enum { STOP_IDLE_MS = 30, STOP_STREAM_MS = 1000, STOP_DRAIN_MS = 5000 };
 
 bool engine_open(struct engine *engine, const struct config *config, const struct rules *rules, int signals,

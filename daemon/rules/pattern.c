@@ -95,6 +95,14 @@ static bool is_bounded(char shape, struct slice literal)
     return shape_size((enum shape)shape) > 0;
 }
 
+/* A '-' just before a signed field is no border: "a-" and 1 would meet "a" and -1. */
+static bool has_clear_start(char shape, struct slice before)
+{
+    if (shape_is_signed((enum shape)shape) && before.size > 0 && before.data[before.size - 1] == '-')
+        before.size--;
+    return is_bounded(shape, before);
+}
+
 /* Fields are read off from the left, then from the right, while each has a clear end. One may be left in the middle. */
 bool pattern_is_ambiguous(const struct pattern *pattern, size_t *first, size_t *second)
 {
@@ -104,7 +112,7 @@ bool pattern_is_ambiguous(const struct pattern *pattern, size_t *first, size_t *
     size_t left = 0, right = template->field_count - 1;
     while (left < right && is_bounded(pattern->shapes[left], template_after_field(template, left)))
         left++;
-    while (left < right && is_bounded(pattern->shapes[right], buf_slice(&template->fields[right].before)))
+    while (left < right && has_clear_start(pattern->shapes[right], buf_slice(&template->fields[right].before)))
         right--;
     *first = left;
     *second = right;

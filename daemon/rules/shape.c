@@ -10,6 +10,7 @@ static const struct shape_info {
     bool is_signed;
 } SHAPES[128] = {
     [SHAPE_INTEGER] = {"", .is_signed = true},
+    [SHAPE_UNSIGNED] = {.others = ""},
     [SHAPE_NUMBER] = {".e-", .is_signed = true},
     [SHAPE_DATE] = {"-", "9999-99-99", .size = 10},
     [SHAPE_TIME] = {":.", .is_signed = true},
@@ -26,9 +27,10 @@ static enum shape shape_of_column(const struct column *column, bool colons)
 {
     switch (column->kind) {
     case COLUMN_INTEGER:
+        return column->is_unsigned ? SHAPE_UNSIGNED : SHAPE_INTEGER;
     case COLUMN_BIT:
     case COLUMN_YEAR:
-        return SHAPE_INTEGER;
+        return SHAPE_UNSIGNED;
     case COLUMN_FLOAT:
     case COLUMN_DOUBLE:
     case COLUMN_DECIMAL:
@@ -76,6 +78,11 @@ bool shape_allows(enum shape shape, char byte)
     return isdigit((uint8_t)byte) || (byte && strchr(SHAPES[shape].others, byte));
 }
 
+bool shape_is_signed(enum shape shape)
+{
+    return SHAPES[shape].is_signed;
+}
+
 size_t shape_size(enum shape shape)
 {
     return SHAPES[shape].size;
@@ -106,12 +113,12 @@ bool shape_accepts(enum shape shape, struct slice text)
     const struct shape_info *info = &SHAPES[shape];
     if ((info->size && text.size != info->size) || (info->form && !follows_form(info->form, text)))
         return false;
-    if (info->is_signed) {
+    if (info->is_signed || shape == SHAPE_UNSIGNED) {
         bool negative = text.size > 0 && text.data[0] == '-';
         text = slice_after(text, negative);
         if (text.size == 0 || !isdigit((uint8_t)text.data[0]) || !isdigit((uint8_t)text.data[text.size - 1]))
             return false;
-        if (shape == SHAPE_INTEGER)
+        if (shape == SHAPE_INTEGER || shape == SHAPE_UNSIGNED)
             return text.size <= 20 && (text.data[0] != '0' || (text.size == 1 && !negative));
     }
     if (shape == SHAPE_HEX)

@@ -8,6 +8,7 @@
 
 enum shape {
     SHAPE_INTEGER = 'i',
+    SHAPE_UNSIGNED = 'j',
     SHAPE_NUMBER = 'n',
     SHAPE_DATE = 'd',
     SHAPE_TIME = 'c',
@@ -27,6 +28,7 @@ bool shape_exists(char letter);
 
 /* Whether such a field can hold the byte, other than as a leading minus sign. */
 bool shape_allows(enum shape shape, char byte);
+bool shape_is_signed(enum shape shape);
 /* The size of every such field, or 0 if it varies. */
 size_t shape_size(enum shape shape);
 /* How many of the first bytes of `text` such a field could span. */

@@ -21,8 +21,12 @@ static int wait_hook(my_socket fd, my_bool is_read, int timeout_ms)
 
 bool sql_fail(struct sql *sql, struct error *error)
 {
-    unsigned code = mysql_errno(sql->mysql);
-    const char *text = mysql_error(sql->mysql), *user = sql->login.user;
+    return sql_fail_with(sql, mysql_errno(sql->mysql), mysql_error(sql->mysql), error);
+}
+
+bool sql_fail_with(const struct sql *sql, unsigned code, const char *text, struct error *error)
+{
+    const char *user = sql->login.user;
     if (code == ER_ACCESS_DENIED_ERROR || code == ER_ACCESS_DENIED_NO_PASSWORD_ERROR || code == ER_HOST_NOT_PRIVILEGED)
         error_set(error, ERROR_REFUSED,
                   "%s: %s; check the user and password, and that the user has GRANT SELECT, SHOW VIEW, REPLICATION "

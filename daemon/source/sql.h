@@ -26,6 +26,7 @@ void sql_close(struct sql *sql);
 
 /* Copies the connection's last error, and returns false. */
 bool sql_fail(struct sql *sql, struct error *error);
+bool sql_fail_with(const struct sql *sql, unsigned code, const char *text, struct error *error);
 /* Whether the server refused a statement, as opposed to the connection failing. */
 bool sql_error_is_answer(const struct error *error);
 

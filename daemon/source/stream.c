@@ -1,7 +1,11 @@
 #include "source/stream.h"
 
+#include <stdio.h>
+
 #include "base/alloc.h"
+#include "base/cursor.h"
 #include "binlog/event.h"
+#include "source/packets.h"
 
 enum { COMMAND_DUMP = 18, COMMAND_REGISTER = 21, COMMAND_DUMP_GTID = 30 };
 enum { DUMP_NON_BLOCKING = 1, DUMP_BY_GTID = 4, FIRST_OFFSET = 4 };
@@ -9,6 +13,7 @@ enum { ERROR_READING_BINLOG = 1236, ERROR_SAME_ID = 4052 };
 
 struct stream {
     struct sql *sql;
+    struct packets packets;
 };
 
 /* Sends and frees `packet`. With `streams`, the answer is left for stream_read(). */
@@ -94,8 +99,10 @@ struct stream *stream_open(const struct server *server, uint32_t replica_id, con
     struct stream *stream = xcalloc(1, sizeof *stream);
     struct sql *sql = stream->sql = server_connect(server, timeout_s, error);
     if (sql && announce(sql, server, error) && (!replica_id || register_replica(sql, replica_id, error)) &&
-        dump(sql, replica_id, from, error))
+        dump(sql, replica_id, from, error)) {
+        stream->packets = (struct packets){mysql_get_socket(sql->mysql), .timeout_ms = (int)timeout_s * 1000};
         return stream;
+    }
     stream_close(stream);
     return NULL;
 }
@@ -104,19 +111,35 @@ void stream_close(struct stream *stream)
 {
     if (!stream)
         return;
+    packets_free(&stream->packets);
     sql_close(stream->sql);
     free(stream);
 }
 
+/* code(2), then perhaps '#' and an SQL state(5), then the text */
+static bool read_failure(struct stream *stream, struct slice body, struct error *error)
+{
+    struct cursor in = cursor_over(body);
+    unsigned code = (unsigned)cursor_le(&in, 2);
+    char text[512];
+    cursor_take(&in, cursor_left(&in) >= 6 && *in.at == '#' ? 6 : 0);
+    struct slice rest = cursor_rest(&in);
+    snprintf(text, sizeof text, "%.*s", SLICE_ARGS(rest));
+    return sql_fail_with(stream->sql, code, text, error);
+}
+
 bool stream_read(struct stream *stream, struct slice *event, struct error *error)
 {
-    MYSQL *mysql = stream->sql->mysql;
-    unsigned long size = mysql_net_read_packet(mysql);
-    if (size == packet_error || size == 0)
-        return sql_fail(stream->sql, error);
-    if (mysql->net.read_pos[0] != 0)
-        return FAIL(error, "%s ended the stream", stream->sql->login.address.text);
-    *event = (struct slice){(const char *)mysql->net.read_pos + 1, size - 1};
+    enum { PACKET_EVENT = 0, PACKET_ERROR = 0xFF };
+    const char *address = stream->sql->login.address.text;
+    struct slice packet;
+    if (!packets_next(&stream->packets, &packet, error))
+        return WRAP(error, "%s", address);
+    if (packet.size > 0 && (uint8_t)packet.data[0] == PACKET_ERROR)
+        return read_failure(stream, slice_after(packet, 1), error);
+    if (packet.size == 0 || packet.data[0] != PACKET_EVENT)
+        return FAIL(error, "%s ended the stream", address);
+    *event = slice_after(packet, 1);
     return true;
 }
 

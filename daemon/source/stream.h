@@ -1,4 +1,4 @@
-/* The replica connection. Connector/C logs in and frames packets; its own event parser is not used. */
+/* The replica connection. Connector/C logs in and sends the commands; its own event parser fails on many streams. */
 #pragma once
 
 #include "source/server.h"

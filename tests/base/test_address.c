@@ -28,8 +28,8 @@ static void addresses_split_into_host_and_port(void **state)
 static void a_bad_address_is_quoted_in_the_error(void **state)
 {
     static const char *const cases[] = {
-        "",        ":80",    "db:",   "db:0",    "db:65536",     "db:4294967376", "db:-1",  "db:80x",
-        "db:http", "db: 80", "[]:80", "[::1]80", "/run/db.sock", "tcp://db:80",   "db :80",
+        "",        ":80",    "db:",   "db:0", "db:65536", "db:4294967376", "db:-1",       "db:80x",
+        "db:http", "db: 80", "[]:80", "[::1", "[::1]80",  "/run/db.sock",  "tcp://db:80", "db :80",
     };
     (void)state;
     for (size_t i = 0; i < COUNT(cases); i++) {

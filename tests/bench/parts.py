@@ -12,11 +12,13 @@ NO_WINDOW = DEFAULTS | {"fill_window": "0s"}
 VARIANTS = {'stoker, fill_window = "0s"': NO_WINDOW, "stoker, default settings": DEFAULTS}
 PREFILL = table.RULE | {"prefill": True}
 TIMEOUT = 3600
+POLL = 0.05  # each look at /status costs the daemon some CPU
 
 
 def _configure(site, rule, cache, settings):
     daemon = site.configure(rule, caches=[cache], **settings)
     daemon.timeout = TIMEOUT
+    daemon.poll = POLL
     return daemon
 
 
@@ -55,9 +57,13 @@ def _backlog(site, rows, runs, write):
 
     command = site.db.client_command("mysqlbinlog", "--read-from-remote-server", "--to-last-log", "-v", first_file)
     assert count_lines(command, "^### \\(INSERT\\|UPDATE\\)") == rows
-    reference = median(cost_of_printing(command) for _ in range(runs))
+    references, samples = [], {name: [] for name in VARIANTS}
+    for run in range(runs):  # interleaved, so that a busy moment of the machine favours nobody
+        references.append(cost_of_printing(command))
+        for name in VARIANTS:
+            samples[name].append(followers[name][run].catch_up(rows, table.check_arrival))
+    reference, costs = median(references), {name: median(samples[name]) for name in VARIANTS}
     print_cost("mysqlbinlog -v, printing only", rows, reference)
-    costs = {name: median(each.catch_up(rows, table.check_arrival) for each in followers[name]) for name in VARIANTS}
     for name, cost in costs.items():
         print_cost(name, rows, cost)
     for name, cost in costs.items():

@@ -10,7 +10,7 @@ from . import config
 from .database import PASSWORD
 from .ports import HOST, address, reserve_port
 from .process import spawn
-from .waiting import TIMEOUT, wait_until
+from .waiting import POLL, TIMEOUT, wait_until
 
 SANITIZER_REPORT = re.compile(r"(Address|Leak|Thread|UndefinedBehavior)Sanitizer|runtime error:")
 SANITIZER_OPTIONS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1"}
@@ -43,6 +43,7 @@ class Daemon:
         self.admin_port = reserve_port()
         self.settings = {"state_dir": str(self.state_dir), "admin": address(self.admin_port)}
         self.timeout = TIMEOUT
+        self.poll = POLL
         self.process = None
         self.log_path.touch()
         self.configure(**settings)
@@ -130,7 +131,7 @@ class Daemon:
         def reached():
             status = self.status()
             return status if status and condition(status) else None
-        return wait_until(reached, lambda: f"{what}; the status is {self.status()}", self.timeout)
+        return wait_until(reached, lambda: f"{what}; the status is {self.status()}", self.timeout, self.poll)
 
     def wait_http(self, path, code):
         wait_until(lambda: self.get(path)[0] == code, lambda: f"{code} from {path}, not {self.get(path)}", self.timeout)

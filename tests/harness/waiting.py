@@ -5,13 +5,13 @@ TIMEOUT = 40
 POLL = 0.02
 
 
-def wait_until(condition, what, timeout=TIMEOUT):
+def wait_until(condition, what, timeout=TIMEOUT, poll=POLL):
     """Returns the condition's first true result. `what` is text, or a function giving it on a timeout."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout} s for {what() if callable(what) else what}")
-        time.sleep(POLL)
+        time.sleep(poll)
     return result
 
 

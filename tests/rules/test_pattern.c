@@ -111,7 +111,7 @@ struct trial {
 
 static void add_random_field(struct trial *trial, size_t index, uint64_t *random)
 {
-    static const char *const borders[] = {":", ":", "", "-x", "_", ".", "/", "0", ":e"};
+    static const char *const borders[] = {":", ":", "", "-", "_", ".", "/", "0", ":e"};
     static const char *const filters[] = {"",           "",     "",      "|lower",        "|hex",
                                           "|urlencode", "|md5", "|sha1", "|urlencode|hex"};
     const struct sample *sample = &SAMPLES[random_below(random, COUNT(SAMPLES))];

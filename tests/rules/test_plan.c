@@ -18,6 +18,7 @@ static void a_rule_that_does_not_fit_is_refused_with_the_fix(void **state)
          true},
         {STORES "key = 'all';", "covers no unique key", true},
         {STORES "key = 'u:{region}-{name}';", "where {region} ends and {name} starts", true},
+        {STORES "key = 'u:{name}-{id}';", "where {name} ends and {id} starts", true},
         {STORES "key = 'u:{region}:{name}'; colons = true;", "where {region} ends", true},
         {STORES "key = 'u:{code|lower}';", "column code is case-sensitive", true},
         {STORES "key = 'u:{code|urlencode|lower|md5}';", "column code is case-sensitive", true},

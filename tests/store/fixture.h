@@ -1,12 +1,8 @@
-/* What the store's tests share: numbered keys, checkable values and a seeded generator. */
+/* What the store's tests share: numbered keys and checkable values. */
 #pragma once
 
-#include <stdio.h>
-
-#include "base/alloc.h"
-#include "base/buf.h"
+#include "base/fixture.h"
 #include "store/slot.h"
-#include "unit.h"
 
 enum { MB = 1 << 20 };
 
@@ -16,18 +12,6 @@ enum { MB = 1 << 20 };
 static inline struct slice format_key(char text[32], const char *prefix, unsigned number)
 {
     return (struct slice){text, (size_t)snprintf(text, 32, "%s:%07u", prefix, number)};
-}
-
-static inline uint32_t random_below(uint64_t *state, uint32_t limit)
-{
-    *state = *state * 6364136223846793005U + 1442695040888963407U;
-    return (uint32_t)((*state >> 32) * limit >> 32);
-}
-
-static inline void add_repeated(struct buf *buf, char byte, size_t count)
-{
-    memset(buf_reserve(buf, count), byte, count);
-    buf->size += count;
 }
 
 static inline bool put_sized(struct store *store, struct slice key, size_t size, uint32_t ttl)

@@ -1,0 +1,70 @@
+#include "source/packets.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "base/cursor.h"
+#include "base/wait.h"
+
+/* A frame is size(3) sequence(1) and that many bytes. A full one is continued by the next. */
+enum { HEADER_SIZE = 4, FULL_FRAME = 0xFFFFFF, READ_SIZE = 256 << 10, MAX_PACKET = (1 << 30) + 1024 };
+
+static bool receive(struct packets *packets, size_t size, struct error *error)
+{
+    struct buf *input = &packets->input;
+    buf_consume(input, packets->consumed);
+    packets->consumed = 0;
+    while (input->size < size) {
+        size_t room = (size > READ_SIZE ? size : READ_SIZE) - input->size;
+        ssize_t got = recv(packets->fd, buf_reserve(input, room), room, 0);
+        if (got > 0)
+            input->size += (size_t)got;
+        else if (got == 0 || errno != EAGAIN)
+            return FAIL(error, "%s", got == 0 ? "the server closed the connection" : strerror(errno));
+        else if (!wait_fd(packets->fd, POLLIN, packets->timeout_ms))
+            return FAIL(error, "the server has been silent for %d s", packets->timeout_ms / 1000);
+    }
+    return true;
+}
+
+static bool take(struct packets *packets, size_t size, struct slice *bytes, struct error *error)
+{
+    if (packets->input.size - packets->consumed < size && !receive(packets, size, error))
+        return false;
+    *bytes = (struct slice){packets->input.data + packets->consumed, size};
+    packets->consumed += size;
+    return true;
+}
+
+static bool next_frame(struct packets *packets, struct slice *frame, struct error *error)
+{
+    if (!take(packets, HEADER_SIZE, frame, error))
+        return false;
+    struct cursor header = cursor_over(*frame);
+    return take(packets, cursor_le(&header, 3), frame, error);
+}
+
+bool packets_next(struct packets *packets, struct slice *packet, struct error *error)
+{
+    if (packets->joined.size > 0)
+        buf_free(&packets->joined);
+    while (next_frame(packets, packet, error)) {
+        if (packet->size < FULL_FRAME && packets->joined.size == 0)
+            return true;
+        if (packets->joined.size + packet->size > MAX_PACKET)
+            return FAIL(error, "a packet is larger than any that a server sends");
+        buf_add_slice(&packets->joined, *packet);
+        if (packet->size < FULL_FRAME) {
+            *packet = buf_slice(&packets->joined);
+            return true;
+        }
+    }
+    return false;
+}
+
+void packets_free(struct packets *packets)
+{
+    buf_free(&packets->input);
+    buf_free(&packets->joined);
+}

@@ -1,0 +1,20 @@
+/*
+ * The server's packets, straight from a connection's socket. Connector/C reads 16 KB at a time and copies each packet;
+ * on a backlog, large reads and no copy take much less CPU.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* Set `fd` and `timeout_ms`, and zero the rest. */
+struct packets {
+    int fd, timeout_ms;
+    struct buf input;
+    size_t consumed;
+    struct buf joined; /* a packet of several frames */
+};
+
+/* Waits, through wait_fd(), for the next packet, which is valid until the next call. */
+bool packets_next(struct packets *packets, struct slice *packet, struct error *error);
+void packets_free(struct packets *packets);
