@@ -98,7 +98,8 @@ bool gtid_set_parse(struct gtid_set *set, const char *text, bool mariadb)
 
 static bool starts_origin(const struct gtid_set *set, size_t index)
 {
-    return index == 0 || memcmp(&set->ranges[index].origin, &set->ranges[index - 1].origin, sizeof(struct gtid_origin));
+    return index == 0 ||
+           memcmp(&set->ranges[index].origin, &set->ranges[index - 1].origin, sizeof(struct gtid_origin)) != 0;
 }
 
 static void format_mysql(const struct gtid_set *set, size_t index, struct buf *out)

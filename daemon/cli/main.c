@@ -115,17 +115,17 @@ static bool parse(const struct command *command, int argc, char **argv, struct a
            MISCONFIGURED(error, "%s needs a config file: stoker %s -c FILE", command->name, command->name);
 }
 
-static int run_command(const struct command *command, struct arguments *arguments)
+static int run_command(const struct command *command, const struct arguments *arguments)
 {
+    struct invocation invocation = arguments->invocation;
     struct error error;
     struct rules rules = {0};
     struct config *config = config_load(arguments->config_path, &error);
-    arguments->invocation.config = config;
-    arguments->invocation.rules = &rules;
+    invocation.config = config;
+    invocation.rules = &rules;
     signal(SIGPIPE, SIG_IGN);
     mysql_library_init(0, NULL, NULL);
-    int status =
-        config && rules_load(&rules, config, &error) ? command->run(&arguments->invocation) : command_fail(&error);
+    int status = config && rules_load(&rules, config, &error) ? command->run(&invocation) : command_fail(&error);
     mysql_library_end();
     rules_free(&rules);
     config_free(config);

@@ -69,8 +69,10 @@ static void apply_rules(struct changes *changes, const struct change *change)
 
 static bool sets_off(const struct cascade_path *path, const struct change *change)
 {
-    if (path->trigger == CASCADE_ON_DELETE || !change->after)
-        return path->trigger == CASCADE_ON_DELETE && !change->after;
+    if (path->trigger == CASCADE_ON_DELETE)
+        return !change->after;
+    if (!change->after || !change->before_cells || !change->after_cells)
+        return false;
     const struct cell *before = &change->before_cells[path->trigger], *after = &change->after_cells[path->trigger];
     if (after->state == CELL_ABSENT)
         return change->watched->table->columns[path->trigger].generated;
