@@ -29,7 +29,7 @@ void buf_add_le(struct buf *buf, uint64_t number, size_t size);
 const char *buf_text(struct buf *buf);
 
 /* Room for `extra` bytes at the end. The caller writes them and adds to `size`. */
-__attribute__((returns_nonnull)) static inline char *buf_reserve(struct buf *buf, size_t extra)
+static inline char *buf_reserve(struct buf *buf, size_t extra)
 {
     if (buf->capacity - buf->size <= extra)
         buf_grow(buf, extra);

@@ -41,7 +41,7 @@ static bool fill(struct payload *payload, size_t size)
             } while (output.pos == 0 && input->pos < input->size);
         } else {
             output.pos = input->size - input->pos < wanted ? input->size - input->pos : wanted;
-            memcpy(output.dst, (const char *)input->src + input->pos, output.pos);
+            memcpy(output.dst, (const char *)input->src + input->pos, output.pos); // NOLINT: reserved, so not NULL
             input->pos += output.pos;
         }
         got = output.pos;
