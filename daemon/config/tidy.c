@@ -2,6 +2,17 @@
 
 #include <ctype.h>
 
+#define NO_BREAK_SPACE "\xC2\xA0"
+
+/* Without its ending. */
+static size_t line_size(struct slice text)
+{
+    size_t size = 0;
+    while (size < text.size && text.data[size] != '\n' && text.data[size] != '\r')
+        size++;
+    return size;
+}
+
 static size_t size_until(struct slice text, size_t from, const char *end)
 {
     const char *found = memmem(text.data + from, text.size - from, end, strlen(end));
@@ -12,7 +23,9 @@ static size_t size_until(struct slice text, size_t from, const char *end)
 static size_t blank_size(struct slice text)
 {
     if (text.data[0] == '#' || slice_starts(text, slice_of("//")))
-        return size_until(text, 1, "\n");
+        return line_size(text);
+    if (slice_starts(text, slice_of(NO_BREAK_SPACE)))
+        return strlen(NO_BREAK_SPACE);
     if (slice_starts(text, slice_of("/*")))
         return size_until(text, 2, "*/");
     return isspace((uint8_t)text.data[0]) != 0;
@@ -52,7 +65,12 @@ void config_tidy(struct slice text, struct buf *out)
             out->data[comma] = ' ';
         if (!blank)
             comma = token.data[0] == ',' ? out->size : SIZE_MAX;
-        buf_add_slice(out, token);
+        if (slice_is(token, NO_BREAK_SPACE))
+            buf_add_char(out, ' ');
+        else if (slice_is(token, "\r") && !slice_starts(text, slice_of("\r\n")))
+            buf_add_char(out, '\n');
+        else
+            buf_add_slice(out, token);
         if (is_large_integer(token))
             buf_add_char(out, 'L');
         text = slice_after(text, token.size);

@@ -230,6 +230,8 @@ bool engine_run(struct engine *engine, struct error *error)
     wait_install(tend_while_waiting, engine);
     if (engine_has_source(engine))
         ran = feed_run(engine, error);
+    else
+        log_info("the config has no source and no rules, so stoker only serves its embedded store");
     while (ran && !engine->stop_asked_ms)
         wait_ms(60000);
     if (ran)

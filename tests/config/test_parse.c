@@ -128,6 +128,8 @@ static void files_load_as_people_save_them(void **state)
     static const char *const cases[][2] = {
         {"# notes\r\nstate_dir = '/s';\r\n\r\n", "/s"},
         {"\xEF\xBB\xBFstate_dir = '/s';", "/s"},
+        {"# notes\rstate_dir = '/s';\r", "/s"},
+        {"state_dir\xC2\xA0= '/s\xC2\xA0';", "/s\xC2\xA0"},
         {"state_dir = '/s'; # the last line", "/s"},
         {"state_dir = '/s'\n// a stray ' quote", "/s"},
         {"caches = ( { type = 'memcached'; servers = ['a', 'b',]; }, # more\r\n /* later */ ); state_dir = '/s';",
