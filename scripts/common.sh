@@ -56,7 +56,7 @@ need_mysql() {
 # configure DIRECTORY [CMAKE_OPTION...]
 configure() {
     need_packages build-essential cmake pkg-config libmariadb-dev libconfig-dev libevent-dev libzstd-dev \
-        libdeflate-dev libxxhash-dev libssl-dev libunistring-dev
+        libdeflate-dev libxxhash-dev libssl-dev libunistring-dev libmemcached-dev
     cmake -S "$root" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF -B "$@" >/dev/null
 }
 

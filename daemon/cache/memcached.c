@@ -6,29 +6,11 @@
 
 #include "base/encode.h"
 #include "base/wait.h"
-
-enum { MAX_KEY = 250, MAX_RELATIVE_TTL = 30 * 24 * 3600 };
-
-/* Whether any of eight bytes is a space, a control character or DEL. */
-static bool has_unfit_byte(const char *at)
-{
-    const uint64_t ones = 0x0101010101010101;
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    return ((word - ones * '!') | ((word ^ ones * 0x7F) - ones)) & ~word & ones * 0x80;
-}
+#include "memcached_key.h"
 
 bool memcached_key_fits(struct slice key)
 {
-    char padded[8] = {'x', 'x', 'x', 'x', 'x', 'x', 'x', 'x'};
-    if (key.size == 0 || key.size > MAX_KEY)
-        return false;
-    if (key.size < 8)
-        return !has_unfit_byte(memcpy(padded, key.data, key.size));
-    for (size_t i = 0; i + 8 < key.size; i += 8)
-        if (has_unfit_byte(key.data + i))
-            return false;
-    return !has_unfit_byte(key.data + key.size - 8);
+    return memcached_is_key(key.data, key.size);
 }
 
 static bool unexpected(struct link *link, const char *command, struct slice line, struct error *error)
@@ -67,10 +49,9 @@ bool memcached_probe(struct link *link, struct memcached_facts *facts, struct er
     return true;
 }
 
-/* Above 30 days the server reads a Unix time, of 31 bits. */
 static int64_t expiry(uint32_t ttl, const struct memcached_facts *facts)
 {
-    if (ttl <= MAX_RELATIVE_TTL)
+    if (ttl <= MEMCACHED_LONGEST_TTL)
         return ttl;
     int64_t at = time(NULL) + facts->clock_offset + ttl;
     return at < INT32_MAX ? at : INT32_MAX;

@@ -4,7 +4,6 @@
 #include "base/effect.h"
 #include "cache/link.h"
 
-/* A longer key, or one with a space or a line break, would make the server run the rest as commands. */
 bool memcached_key_fits(struct slice key);
 
 struct memcached_facts {

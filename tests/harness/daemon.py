@@ -17,7 +17,7 @@ SANITIZER_OPTIONS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=9
 
 
 def binary():
-    return os.environ.get("STOKER_BIN") or str(pathlib.Path(__file__).parents[2] / "build" / "stoker")
+    return os.environ.get("STOKER_BIN") or str(pathlib.Path(__file__).resolve().parents[2] / "build" / "stoker")
 
 
 def _environment(**variables):

@@ -1,4 +1,5 @@
 """A throwaway MySQL or MariaDB server."""
+import os
 import pathlib
 import shutil
 import tempfile
@@ -10,6 +11,7 @@ from .ports import HOST, is_listening, reserve_port
 from .process import run, spawn
 from .waiting import wait_until
 
+SQL_DIR = pathlib.Path(__file__).resolve().parents[2] / "sql"
 SCHEMA = "shop"
 USER = "stoker"
 PASSWORD = "coal & steam"
@@ -32,12 +34,13 @@ class Connection(pymysql.Connection):
 class Database:
     """Has an empty schema and the daemon's account. `options` are more arguments for mysqld."""
 
-    def __init__(self, flavor, *options, gtids=None, binlog=True):
+    def __init__(self, flavor, *options, gtids=None, binlog=True, environment=None):
         self.flavor = flavor
         self.gtids = flavor.gtids if gtids is None else gtids
         self.port = reserve_port()
         self.directory = pathlib.Path(tempfile.mkdtemp(prefix=f"stoker-{flavor.name}-"))
         self.options = [*self._binlog_options(binlog), *options]
+        self.environment = {**os.environ, **(environment or {})}
         self.process = None
         self.admin = None
 
@@ -70,7 +73,7 @@ class Database:
             self.flavor.program("mysqld"), *self.flavor.server_options(self.directory / "data"),
             f"--bind-address={HOST}", f"--port={self.port}", f"--socket={self.directory}/socket",
             f"--tmpdir={self.directory}", f"--server-id={self.port}", "--relay-log=relay", "--secure-file-priv=",
-            "--max-allowed-packet=128M", "--max-connect-errors=1000000", *self.options], log)
+            "--max-allowed-packet=128M", "--max-connect-errors=1000000", *self.options], log, self.environment)
         wait_until(lambda: is_listening(self.port) or self.process.poll() is not None, "the database to listen", 120)
         assert self.process.poll() is None, log.read_text()
         self.admin = self.connect(schema=None)
@@ -90,6 +93,11 @@ class Database:
     def client_command(self, program, *arguments):
         """A command line for mysql or mysqlbinlog."""
         return [self.flavor.program(program), "--no-defaults", "-h", HOST, "-P", self.port, "-u", "root", *arguments]
+
+    def run_script(self, name):
+        """One of sql/, through the server's own client."""
+        with open(SQL_DIR / name, "rb") as script:
+            run(self.client_command("mysql"), stdin=script)
 
     def unlogged(self, statements):
         """Changes the database behind the daemon's back."""
