@@ -13,6 +13,7 @@ from .waiting import wait_until
 
 SQL_DIR = pathlib.Path(__file__).resolve().parents[2] / "sql"
 SCHEMA = "shop"
+SYSTEM_SCHEMAS = ("mysql", "sys", "information_schema", "performance_schema")
 USER = "stoker"
 PASSWORD = "coal & steam"
 GRANTS = ("SELECT", "SHOW VIEW", "REPLICATION SLAVE", "REPLICATION CLIENT")
@@ -33,6 +34,9 @@ class Connection(pymysql.Connection):
 
 class Database:
     """Has an empty schema and the daemon's account. `options` are more arguments for mysqld."""
+
+    root_password = ""
+    kept_schemas = SYSTEM_SCHEMAS
 
     def __init__(self, flavor, *options, gtids=None, binlog=True, environment=None):
         self.flavor = flavor
@@ -87,8 +91,8 @@ class Database:
         self.process.wait()
 
     def connect(self, schema=SCHEMA, **options):
-        return Connection(host=HOST, port=self.port, user="root", database=schema, charset="utf8mb4",
-                          autocommit=True, client_flag=CLIENT.MULTI_STATEMENTS, **options)
+        return Connection(host=HOST, port=self.port, user="root", password=self.root_password, database=schema,
+                          charset="utf8mb4", autocommit=True, client_flag=CLIENT.MULTI_STATEMENTS, **options)
 
     def client_command(self, program, *arguments):
         """A command line for mysql or mysqlbinlog."""
@@ -116,7 +120,7 @@ class Database:
         for *_, xid in self.admin.sql("XA RECOVER"):
             self.admin.sql("XA ROLLBACK %s", [xid])
         for (name,) in self.admin.sql("SHOW DATABASES"):
-            if name not in ("mysql", "sys", "information_schema", "performance_schema"):
+            if name not in self.kept_schemas:
                 self.admin.sql(f"SET foreign_key_checks = 0; DROP DATABASE `{name}`")
         self.admin.sql(f"CREATE DATABASE {SCHEMA} CHARSET utf8mb4")
 

@@ -51,8 +51,9 @@ class Link:
 
 
 class Proxy:
-    def __init__(self, target_port):
+    def __init__(self, target_port, target_host=HOST):
         self.port = reserve_port()
+        self.target_host = target_host
         self.target_port = target_port
         self.links = []  # every connection so far
         self._frozen = False
@@ -88,7 +89,8 @@ class Proxy:
     def _link(self, client):
         with self._lock:
             try:
-                self.links.append(Link(client, socket.create_connection((HOST, self.target_port)), not self._frozen))
+                server = socket.create_connection((self.target_host, self.target_port))
+                self.links.append(Link(client, server, not self._frozen))
             except OSError:
                 client.close()
 

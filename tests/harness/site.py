@@ -3,7 +3,7 @@ import contextlib
 import functools
 import re
 
-from . import config, oracle
+from . import config, existing, oracle
 from .cache_client import CacheClient
 from .daemon import Daemon
 from .database import Database
@@ -15,9 +15,13 @@ from .waiting import wait_until
 
 
 class Site:
-    """Parts start when first used. `shared_database` lends a running server of a flavor."""
+    """Parts start when first used. `shared_database` lends a running server of a flavor.
 
-    def __init__(self, flavor, cache_kind, directory, shared_database=None):
+    Given an existing server, the site starts no other of its kind, and skips a scenario that asks for one.
+    """
+
+    def __init__(self, flavor, cache_kind, directory, shared_database=None, existing_database=None,
+                 existing_memcached=None):
         self.flavor = flavor
         self.cache_kind = cache_kind
         self.directory = directory
@@ -25,6 +29,8 @@ class Site:
         self.daemons = []
         self.prints_logs = True  # on leaving; pytest shows them if the test failed
         self._shared_database = shared_database
+        self._existing_database = existing_database
+        self._existing_memcached = existing_memcached
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self):
@@ -44,7 +50,7 @@ class Site:
 
     @functools.cached_property
     def db(self):
-        database = self._shared_database(self.flavor)
+        database = self._existing_database or self._shared_database(self.flavor)
         self._cleanup.callback(database.reset)
         return database
 
@@ -54,16 +60,23 @@ class Site:
 
     @functools.cached_property
     def memcached(self):
-        return self.new_memcached()
+        if not self._existing_memcached:
+            return self.new_memcached()
+        self._cleanup.callback(self._existing_memcached.reset)
+        return self._existing_memcached
 
     @functools.cached_property
     def cache(self):
         return CacheClient(self.memcached.port if self.cache_kind == "memcached" else reserve_port())
 
     def new_memcached(self, megabytes=128):
+        if self._existing_memcached:
+            existing.skip("a memcached of its own")
         return self._cleanup.enter_context(Memcached(megabytes))
 
     def new_database(self, *options, **settings):
+        if self._existing_database:
+            existing.skip("a database server of its own")
         return self._cleanup.enter_context(Database(self.flavor, *options, **settings))
 
     def use(self, database):
