@@ -34,8 +34,6 @@ target_link_libraries(core PUBLIC PkgConfig::LIBS ${UNISTRING} Threads::Threads 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS daemon/cli/*.c)
 add_executable(stoker ${CLI_SOURCES})
 target_link_libraries(stoker PRIVATE core)
-install(TARGETS stoker RUNTIME DESTINATION bin)
-install(DIRECTORY sql DESTINATION share/stoker)
 
 if(STOKER_UDF)
   pkg_check_modules(MEMCACHED IMPORTED_TARGET libmemcached)
@@ -50,3 +48,6 @@ if(STOKER_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/install.cmake)
+include(cmake/package.cmake)
