@@ -19,9 +19,10 @@ bool page_metrics(const struct engine *engine, struct buf *out)
 {
     const struct dispatch *dispatch = &engine->dispatch;
     const struct audit_count *audit = &engine->auditor.total;
-    uint64_t resyncs = 0, skipped = 0, refused = 0;
+    uint64_t resyncs = 0, skipped = 0, doubts = 0, refused = 0;
     for (size_t i = 0; i < engine->routes.count; i++) {
         resyncs += engine->routes.at[i].sweep.paid;
+        doubts += engine->routes.at[i].doubts;
         skipped += engine->routes.at[i].skipped_keys;
     }
     for (size_t i = 0; i < engine->routes.target_count; i++)
@@ -39,6 +40,7 @@ bool page_metrics(const struct engine *engine, struct buf *out)
         {"resyncs_total", "Finished resyncs, of one rule on one cache server each.", (double)resyncs},
         {"skipped_keys_total", "Keys that a cache cannot hold.", (double)skipped},
         {"refused_values_total", "Values that a cache refused, whose keys were deleted.", (double)refused},
+        {"outbox_doubts_total", "Times that outbox entries may have been lost.", (double)doubts},
         {"audit_checked_total", "Cached keys that the audit compared with their rows.", (double)audit->checked},
         {"audit_consistent_total", "Those that were equal.", (double)audit->consistent},
         {"audit_consistent_ratio", "Their share in the last 30 audits.", auditor_ratio(&engine->auditor)},

@@ -15,6 +15,8 @@
 bool address_parse(struct address *address, const char *text, unsigned default_port, struct error *error)
 {
     const char *host = text, *end = strchr(text, ':'), *rest;
+    if (strchr(text, '@')) /* a URL, perhaps with a password, so it is not quoted */
+        return MISCONFIGURED(error, "this is not an address: write host:port, with no user or password");
     if (text[0] == '[' && strchr(text, ']')) {
         host = text + 1;
         end = strchr(text, ']');

@@ -18,7 +18,7 @@ void position_move(struct position *position, struct slice file, uint64_t offset
         snprintf(position->file, sizeof position->file, "%.*s", SLICE_ARGS(file));
         position->at.file_number = position_file_number(file);
         position->file_created = 0;
-        position->resume_offset = 4; /* the first event */
+        position->resume_offset = FIRST_OFFSET;
     }
     position_set_offset(position, offset);
 }

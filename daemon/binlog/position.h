@@ -3,6 +3,8 @@
 
 #include "binlog/gtid.h"
 
+enum { FIRST_OFFSET = 4 }; /* of the first event in a file */
+
 /* Orders places on one server, and means nothing on another. Zero comes before everything. */
 struct coordinate {
     uint64_t file_number, offset;

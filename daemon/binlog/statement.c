@@ -84,6 +84,20 @@ static bool report_index(struct parser *p, const char *verb)
     return seek(&p->lexer, "ON") && read_table(p) && report_read(p, IMPACT_INDEXES, verb);
 }
 
+/* A view can take a watched table's name, which is worth a look at its definition. */
+static bool report_other_object(struct parser *p, const char *harmless)
+{
+    bool understood = lexer_at(&p->lexer, harmless);
+    if (!lexer_at(&p->lexer, "VIEW ALGORITHM DEFINER SQL") || !seek(&p->lexer, "VIEW"))
+        return understood;
+    skip_condition(p);
+    do {
+        if (read_table(p))
+            report_read(p, IMPACT_INDEXES, "a change of a view");
+    } while (accept(p, ","));
+    return true;
+}
+
 static bool is_index_clause(struct lexer *lexer)
 {
     if (lexer_accept(lexer, "ADD"))
@@ -138,7 +152,7 @@ static bool classify_create(struct parser *p)
     if (accept(p, "DATABASE SCHEMA"))
         return !replaces || report_database(p, "CREATE OR REPLACE DATABASE");
     if (!accept(p, "TABLE"))
-        return lexer_at(&p->lexer, HARMLESS_OBJECTS);
+        return report_other_object(p, HARMLESS_OBJECTS);
     bool keeps_existing = skip_condition(p);
     if (!read_table(p))
         return false;
@@ -156,7 +170,7 @@ static bool classify_drop(struct parser *p)
         return report_database(p, "DROP DATABASE");
     if (accept(p, "INDEX"))
         return report_index(p, "DROP INDEX");
-    return lexer_at(&p->lexer, HARMLESS_OBJECTS " TEMPORARY SPATIAL");
+    return report_other_object(p, HARMLESS_OBJECTS " TEMPORARY SPATIAL");
 }
 
 /* `then` lists what may follow the table if it is the only one written; NULL for anything. */

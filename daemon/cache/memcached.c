@@ -19,12 +19,12 @@ static bool unexpected(struct link *link, const char *command, struct slice line
                 line.data, command);
 }
 
-enum { PID, TIME, UPTIME, FLUSHES, ITEM_SIZE, STAT_COUNT };
+enum { PID, TIME, UPTIME, FLUSHES, ITEM_SIZE, FLUSH_TIME, STAT_COUNT };
 
 static bool read_stats(struct link *link, int64_t *stats, struct error *error)
 {
-    static const char *const names[STAT_COUNT] = {"STAT pid ", "STAT time ", "STAT uptime ", "STAT cmd_flush ",
-                                                  "STAT item_size_max "};
+    static const char *const names[STAT_COUNT] = {"STAT pid ",       "STAT time ",          "STAT uptime ",
+                                                  "STAT cmd_flush ", "STAT item_size_max ", "STAT oldest "};
     for (struct slice line; link_read_line(link, &line, error);) {
         if (slice_is(line, "END"))
             return true;
@@ -43,7 +43,9 @@ bool memcached_probe(struct link *link, struct memcached_facts *facts, struct er
     if (!link_write(link, slice_of("stats\r\nstats settings\r\n"), error) || !read_stats(link, stats, error) ||
         !read_stats(link, stats, error))
         return false;
-    int64_t marks[] = {stats[PID], stats[TIME] - stats[UPTIME], stats[FLUSHES]};
+    enum { CLOCK_AT_START = 60 }; /* of the server's own clock, by which a delayed flush is timed */
+    bool flush_is_due = stats[FLUSH_TIME] >= stats[UPTIME] + CLOCK_AT_START;
+    int64_t marks[] = {stats[PID], stats[TIME] - stats[UPTIME], stats[FLUSHES], flush_is_due};
     *facts = (struct memcached_facts){XXH3_64bits(marks, sizeof marks) | 1, (size_t)stats[ITEM_SIZE],
                                       stats[TIME] - time(NULL)};
     return true;

@@ -17,6 +17,7 @@ struct result {
 
 struct verification {
     const struct invocation *invocation;
+    struct barrier barrier;
     struct server server;
     struct sql *sql;
     struct catalog catalog;
@@ -28,7 +29,7 @@ static bool compare(struct verification *v, struct result *result, struct error 
 {
     const struct invocation *invocation = v->invocation;
     const struct rule_config *rule = result->rule->config;
-    struct comparison comparison = {invocation->config,
+    struct comparison comparison = {&v->barrier,
                                     &v->server,
                                     v->sql,
                                     v->catalog.bindings[result->rule->index].plan,
@@ -70,7 +71,7 @@ static bool choose_rules(struct verification *v, struct error *error)
     const struct rules *rules = invocation->rules;
     for (const struct rule *rule = rules->at; rule < rules->at + rules->count; rule++)
         for (size_t i = 0; i < rule->config->cache_count; i++)
-            if (!invocation->rule || strcmp(invocation->rule, rule->config->name) == 0)
+            if (!rule->config->is_outbox && (!invocation->rule || strcmp(invocation->rule, rule->config->name) == 0))
                 *APPEND(v->results, v->result_count) =
                     (struct result){rule, .cache = &invocation->config->caches[rule->config->caches[i]]};
     if (v->result_count == 0 && invocation->rule)
@@ -137,7 +138,7 @@ static int report(const struct verification *v)
 
 int command_verify(const struct invocation *invocation)
 {
-    struct verification v = {.invocation = invocation};
+    struct verification v = {invocation, .barrier = {invocation->config, .speaks = true}};
     struct error error;
     int status = choose_rules(&v, &error) && compare_all(&v, &error) ? report(&v) : command_fail(&error);
     catalog_free(&v.catalog);

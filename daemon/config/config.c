@@ -46,14 +46,16 @@ bool parse_table_name(struct reader *reader, const config_setting_t *group, cons
 static bool read_root(struct reader *reader, const config_setting_t *root)
 {
     struct config *config = reader->config;
-    const config_setting_t *source = NULL, *readers = NULL, *caches = NULL, *rules = NULL;
+    const config_setting_t *source = NULL, *readers = NULL, *caches = NULL, *rules = NULL, *outbox = NULL;
+    const char *systemd_dir = getenv("STATE_DIRECTORY");
     char *admin = NULL;
     const struct option options[] = {
         {"source", OPTION_GROUPS, .target = &source},
         {"readers", OPTION_GROUPS, .target = &readers},
         {"caches", OPTION_GROUPS, .target = &caches},
         {"rules", OPTION_GROUPS, .target = &rules},
-        {"state_dir", OPTION_TEXT, &config->state_dir, .fallback = "/var/lib/stoker"},
+        {"outbox", OPTION_GROUPS, .target = &outbox},
+        {"state_dir", OPTION_TEXT, &config->state_dir, .fallback = systemd_dir ? systemd_dir : "/var/lib/stoker"},
         {"admin", OPTION_TEXT, .target = &admin},
         {"fill_window", OPTION_DURATION, &config->fill_window_ms, "2s", "0s", .highest = "1h"},
         {"ledger_memory", OPTION_SIZE, &config->ledger_memory, "64MB", "1MB", .highest = "64GB"},
@@ -65,12 +67,15 @@ static bool read_root(struct reader *reader, const config_setting_t *root)
     if (!options_read(reader, root, options) ||
         !parse_addresses(reader, root, "admin", (struct texts){&admin, admin != NULL}, 0, &config->admin))
         return false;
-    if (!source && groups_count(rules) > 0)
-        return REJECT(reader, rules, NULL, "rules need a database: add source = { host = ...; user = ...; };");
-    if (source && groups_count(rules) == 0)
+    if (config->state_dir[0] == '~')
+        return REJECT(reader, root, "state_dir", "only a shell knows ~: write ${HOME}");
+    if (!source && (outbox || groups_count(rules) > 0))
+        return REJECT(reader, outbox ? outbox : rules, NULL,
+                      "rules need a database: add source = { host = ...; user = ...; };");
+    if (source && !outbox && groups_count(rules) == 0)
         return REJECT(reader, source, NULL, "a source needs rules: add rules = ( { table = ...; key = ...; } );");
     return read_source(reader, source) && read_readers(reader, readers) && read_caches(reader, caches) &&
-           read_rules(reader, rules);
+           read_rules(reader, rules) && read_outbox(reader, outbox);
 }
 
 struct config *config_parse(struct slice text, const char *path, struct error *error)
@@ -87,8 +92,8 @@ struct config *config_parse(struct slice text, const char *path, struct error *e
     bool valid = config_read_string(&tree, buf_text(&tidied));
     if (!valid)
         error_set(error, ERROR_CONFIG,
-                  "%s:%d: %s: write name = value; with text in \"straight double quotes\", and a comma between the "
-                  "items of a list",
+                  "%s:%d: %s: write name = value; with text in \"straight double quotes\", a comma between the items "
+                  "of a list, and ( ) around a list of { }",
                   path, config_error_line(&tree), config_error_text(&tree));
     valid = valid && read_root(&reader, config_root_setting(&tree));
     config_destroy(&tree);

@@ -55,6 +55,7 @@ struct rule_config {
     struct texts columns; /* the single name "*" means all */
     int64_t ttl_ms, refresh_ms;
     bool prefill, colons;
+    bool is_outbox; /* then each inserted row is an effect, and there is no template */
     size_t *caches; /* indexes */
     size_t cache_count;
 };

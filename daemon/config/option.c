@@ -49,6 +49,8 @@ const config_setting_t *groups_get(const config_setting_t *setting, size_t index
 /* "$${" stands for a literal "${". */
 static bool expand(struct reader *reader, const config_setting_t *setting, const char *text, struct buf *out)
 {
+    const char *option = config_setting_name(setting);
+    bool is_secret = option && strcmp(option, "password") == 0 && strncmp(text, "${", 2) != 0;
     while (*text) {
         const char *end = strncmp(text, "${", 2) == 0 ? strchr(text, '}') : NULL;
         if (strncmp(text, "$${", 3) == 0) {
@@ -58,6 +60,9 @@ static bool expand(struct reader *reader, const config_setting_t *setting, const
             char name[256];
             snprintf(name, sizeof name, "%.*s", (int)(end - text - 2), text + 2);
             const char *value = getenv(name);
+            if (!value && is_secret) /* which may hold "${" by chance */
+                return REJECT(reader, setting, NULL,
+                              "password names an environment variable that is not set: export it, or write $${ for ${");
             if (!value)
                 return REJECT(reader, setting, NULL, "the environment variable %s is not set: export it", name);
             buf_add_text(out, value);

@@ -38,8 +38,10 @@ static bool add_cache(struct reader *reader, const config_setting_t *group, cons
     if (rule->action != EFFECT_DELETE && config->caches[index].servers.count > 1)
         return REJECT(reader, group, "caches",
                       "cache \"%s\" has several servers, and stoker cannot tell where your client looks for a key: "
-                      "use action = \"delete\", which goes to them all",
-                      name);
+                      "%s",
+                      name,
+                      rule->is_outbox ? "give the outbox a cache of one server"
+                                      : "use action = \"delete\", which goes to them all");
     for (size_t i = 0; i < rule->cache_count; i++)
         if (rule->caches[i] == index)
             return true;
@@ -52,7 +54,7 @@ static bool find_caches(struct reader *reader, const config_setting_t *group, st
 {
     const struct config *config = reader->config;
     if (names.count == 0 && config->cache_count > 1)
-        return REJECT(reader, group, NULL, "there are several caches: add caches = [\"%s\"] to this rule",
+        return REJECT(reader, group, NULL, "there are several caches: add caches = [\"%s\"] here",
                       config->caches[0].name);
     if (names.count == 0)
         names = (struct texts){&config->caches[0].name, 1};
@@ -111,5 +113,28 @@ bool read_rules(struct reader *reader, const config_setting_t *setting)
     for (size_t i = 0; i < groups_count(setting); i++)
         if (!read_rule(reader, groups_get(setting, i)))
             return false;
+    return true;
+}
+
+bool read_outbox(struct reader *reader, const config_setting_t *setting)
+{
+    struct rule_config rule = {.action = EFFECT_SET, .is_outbox = true};
+    struct texts caches = {0};
+    char *table;
+    const struct option options[] = {
+        {"table", OPTION_TEXT, &table, .fallback = "stoker.outbox"},
+        {"caches", OPTION_TEXTS, .target = &caches},
+        {0},
+    };
+    if (!setting)
+        return true;
+    if (!config_setting_is_group(setting))
+        return REJECT(reader, setting, NULL, "outbox is one group: write outbox = { table = \"stoker.outbox\"; };");
+    rule.key = reader_own(reader, xstrdup(""));
+    if (!options_read(reader, setting, options) || !parse_table_name(reader, setting, "table", table, &rule.table) ||
+        !find_caches(reader, setting, caches, &rule) ||
+        !name_rule(reader, setting, reader_own(reader, xstrdup("outbox")), &rule))
+        return false;
+    *APPEND(reader->config->rules, reader->config->rule_count) = rule;
     return true;
 }

@@ -10,6 +10,7 @@ bool read_readers(struct reader *reader, const config_setting_t *setting);
 bool read_caches(struct reader *reader, const config_setting_t *setting);
 /* After the caches, which they name. */
 bool read_rules(struct reader *reader, const config_setting_t *setting);
+bool read_outbox(struct reader *reader, const config_setting_t *setting);
 
 /* These blame the member `name` of `group`. A `port` of 0 means that each address must have its own. */
 bool parse_addresses(struct reader *reader, const config_setting_t *group, const char *name, struct texts texts,

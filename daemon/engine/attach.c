@@ -4,15 +4,19 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/log.h"
 #include "engine/definitions.h"
 
-enum { FIRST_OFFSET = 4, REWIND_MARGIN_S = 60 };
+enum { REWIND_MARGIN_S = 60 };
 
 struct arrival {
     struct server server;
     struct position end;
     struct position from; /* where the stream goes on */
     enum jump jump;
+    bool restarted;
+    bool moves;      /* `from` is not the position that the stream had */
+    bool loses;      /* commits, for certain: the stream skips some, or the server lacks some that were applied */
     char cause[320]; /* of a resync of everything; empty if the stream simply continues */
 };
 
@@ -28,6 +32,8 @@ static void change_server(struct arrival *arrival)
         arrival->jump = JUMP_TO_FILE_START;
         return;
     }
+    arrival->moves = true;
+    arrival->loses = !gtid_set_covers(theirs, &from->gtids);
     if (!theirs->mariadb)
         gtid_set_intersect(&from->gtids, theirs);
     position_move(from, slice_of(""), 0);
@@ -66,6 +72,7 @@ static bool judge(const struct feed *feed, struct arrival *arrival, struct error
     if (!feed->server.identity[0]) {
         position_copy(&arrival->from, &arrival->end);
         arrival->from.timestamp = (uint32_t)time(NULL);
+        arrival->moves = true;
         return true;
     }
     if (strcmp(server->identity, feed->server.identity) != 0) {
@@ -79,7 +86,9 @@ static bool judge(const struct feed *feed, struct arrival *arrival, struct error
     }
     if (feed->refusal.text[0])
         snprintf(arrival->cause, sizeof arrival->cause, "for a while, %.280s", feed->refusal.text);
-    if (llabs(server->started - feed->server.started) > 1 && !server->durable)
+    bool restarted = arrival->restarted = llabs(server->started - feed->server.started) > 1;
+    arrival->server.durable = server->durable && (restarted || feed->server.durable);
+    if (restarted && !(server->durable && feed->server.durable))
         snprintf(arrival->cause, sizeof arrival->cause,
                  "the source restarted, and could have lost commits, as its "
                  "sync_binlog or innodb_flush_log_at_trx_commit is not 1");
@@ -92,6 +101,7 @@ static void jump(struct engine *engine, struct arrival *arrival)
     uint32_t timestamp = arrival->from.timestamp;
     position_copy(&arrival->from, &arrival->end);
     arrival->from.timestamp = timestamp;
+    arrival->moves = arrival->loses = true;
     if (arrival->jump == JUMP_TO_END)
         return;
     gtid_set_free(&arrival->from.gtids);
@@ -113,8 +123,9 @@ static void break_with_the_past(struct engine *engine, struct arrival *arrival)
     transaction_forget_prepared(&engine->follower.transaction);
     for (size_t i = 0; i < engine->catalog.table_count; i++)
         catalog_distrust(&engine->catalog, engine->catalog.tables[i], arrival->cause);
-    for (uint32_t i = 0; i < engine->routes.first[engine->routes.rule_count]; i++)
-        routes_owe(&engine->routes, i, arrival->cause);
+    if (arrival->loses || (arrival->moves && engine->dispatch.owes_replay))
+        routes_note_gap(&engine->routes, arrival->cause);
+    routes_owe_all(&engine->routes, arrival->cause);
 }
 
 static void arrive(struct engine *engine, struct arrival *arrival)
@@ -128,25 +139,43 @@ static void arrive(struct engine *engine, struct arrival *arrival)
         break_with_the_past(engine, arrival);
     feed->server = arrival->server;
     feed->end_at_attach = engine->dispatch.backlog_end = arrival->end.at;
+    feed->restarted = feed->restarted || arrival->restarted;
     feed->jump = JUMP_NONE;
     feed->refusal.text[0] = '\0';
+    feed->refusal_is_saved = false;
     position_copy(&engine->follower.decoder.position, &arrival->from);
     if (moved || !feed->on_record)
         timeline_watch(&engine->timeline, &feed->server);
-    if (feed->on_record)
-        return;
-    timeline_rebase(&engine->timeline, &arrival->from);
-    for (uint32_t i = 0; i < engine->routes.count; i++)
+    if (arrival->moves) {
+        engine->dispatch.owes_replay = false;
+        timeline_rebase(&engine->timeline, &arrival->from);
+        progress_rebase(&engine->progress, &arrival->from);
+    }
+    for (uint32_t i = 0; !feed->on_record && i < engine->routes.count; i++)
         routes_defer(&engine->routes, i, NULL, arrival->end.at);
 }
 
-/* A server that is refused now may have left changes out of its binlog by the time it is accepted again. */
+/* The server's binlog is incomplete while it is refused, and stoker may be restarted before that is put right. */
+static void note_refusal(struct engine *engine, const struct error *refusal)
+{
+    struct feed *feed = &engine->feed;
+    struct error error;
+    if (feed->refusal_is_saved)
+        return;
+    feed->refusal = *refusal;
+    feed->on_record = false;
+    routes_owe_all(&engine->routes, refusal->text);
+    feed->refusal_is_saved = progress_save_debts(&engine->progress, &error);
+    if (!feed->refusal_is_saved)
+        log_error("%s", error.text);
+}
+
 static bool check(struct engine *engine, struct sql *sql, const struct server *server, struct error *error)
 {
     if (server_check(sql, server, engine->config, error))
         return true;
-    if (error->kind == ERROR_REFUSED && !error->code)
-        engine->feed.refusal = *error;
+    if (error->kind == ERROR_REFUSED && !error->code && strcmp(server->identity, engine->feed.server.identity) == 0)
+        note_refusal(engine, error);
     return false;
 }
 
@@ -161,7 +190,7 @@ bool attach(struct engine *engine, struct error *error)
     if (attached)
         arrive(engine, &arrival);
     attached = attached && definitions_reload(engine, sql, error) &&
-               (feed->on_record || (feed->on_record = progress_save_now(&engine->progress, error)));
+               (feed->on_record || (feed->on_record = progress_save_debts(&engine->progress, error)));
     sql_close(sql);
     position_free(&arrival.from);
     position_free(&arrival.end);

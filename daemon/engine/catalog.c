@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "engine/cascade.h"
 
-enum { NO_TABLE_FINGERPRINT = 2 }; /* a table's is odd */
+enum { NO_TABLE_FINGERPRINT = 2, NO_BASE_TABLE_FINGERPRINT = 4 }; /* a table's is odd */
 
 static int compare_names(const struct catalog *catalog, struct slice a, const char *b)
 {
@@ -154,13 +154,20 @@ static void bind_rules(struct catalog *catalog, struct watched *watched)
     }
 }
 
+static bool is_absent(const struct watched *watched)
+{
+    return watched->why_not && strcmp(watched->why_not, SCHEMA_ABSENT) == 0;
+}
+
 static bool reload(struct catalog *catalog, struct watched *watched, struct sql *sql, const struct server *server,
                    struct error *error)
 {
     struct table *table;
     if (!schema_load(sql, &catalog->charsets, watched->database, watched->name, &table, &watched->why_not, error))
         return false;
-    uint64_t fingerprint = table ? table_fingerprint(table) : NO_TABLE_FINGERPRINT;
+    uint64_t fingerprint = table                ? table_fingerprint(table)
+                           : is_absent(watched) ? NO_TABLE_FINGERPRINT
+                                                : NO_BASE_TABLE_FINGERPRINT;
     watched->changed = watched->changed || fingerprint != watched->fingerprint;
     watched->fingerprint = fingerprint;
     watched->stale = false;
@@ -224,8 +231,7 @@ bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct serv
 bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule)
 {
     const struct binding *binding = catalog->bindings ? &catalog->bindings[rule] : NULL;
-    const char *why_not = binding ? binding->watched->why_not : NULL;
-    return binding && (binding->problem || (why_not && strcmp(why_not, SCHEMA_ABSENT) != 0));
+    return binding && (binding->problem || (binding->watched->why_not && !is_absent(binding->watched)));
 }
 
 bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error)
@@ -234,8 +240,13 @@ bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct err
     const struct rule_config *config = catalog->rules->at[rule].config;
     if (binding->problem)
         return MISCONFIGURED(error, "%s: rule \"%s\": %s", config->where, config->name, binding->problem);
+    if (!binding->watched->table && config->is_outbox)
+        return MISCONFIGURED(error, "%s: the outbox %s.%s %s: create it with outbox.sql", config->where,
+                             config->table.database, config->table.name, binding->watched->why_not);
     if (!binding->watched->table)
-        return MISCONFIGURED(error, "%s: rule \"%s\": %s.%s %s: name a table that the server has", config->where,
-                             config->name, config->table.database, config->table.name, binding->watched->why_not);
+        return MISCONFIGURED(error, "%s: rule \"%s\": %s.%s %s: %s", config->where, config->name,
+                             config->table.database, config->table.name, binding->watched->why_not,
+                             is_absent(binding->watched) ? "create it, or name another table"
+                                                         : "put the rule on the table that has the rows");
     return true;
 }

@@ -20,12 +20,19 @@ void changes_free(struct changes *changes)
     buf_free(&changes->inflated);
 }
 
-void changes_doubt(struct changes *changes, const struct watched *watched, const char *cause)
+/* The outbox has one shape, so its rows are right if they can be read at all. */
+static void doubt(struct changes *changes, const struct watched *watched, bool unread, const char *cause)
 {
     for (size_t i = 0; i < watched->rules.count; i++)
-        transaction_doubt(changes->transaction, watched->rules.at[i], "%s", cause);
+        if (unread || !changes->catalog->rules->at[watched->rules.at[i]].config->is_outbox)
+            transaction_doubt(changes->transaction, watched->rules.at[i], "%s", cause);
     for (size_t i = 0; i < watched->path_count; i++)
         transaction_doubt(changes->transaction, watched->paths[i].rule, "%s", cause);
+}
+
+void changes_doubt(struct changes *changes, const struct watched *watched, const char *cause)
+{
+    doubt(changes, watched, true, cause);
 }
 
 /* What an update leaves out of its after image has not changed, unless the server computes it. */
@@ -118,7 +125,7 @@ bool changes_apply(struct changes *changes, const struct watched *watched, struc
     if (watched->rules.count == 0 && rows->kind == ROWS_INSERT)
         return true; /* an insert cascades nowhere */
     if (!proven)
-        changes_doubt(changes, watched, "rows written while the table's definition was changing");
+        doubt(changes, watched, false, "rows written while the table's definition was changing");
     if (!rows_open(rows, layout, changes->inflater, &changes->inflated))
         return false;
     reserve(changes, layout->count);

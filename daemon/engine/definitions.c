@@ -104,13 +104,46 @@ static bool begin(struct engine *engine, struct error *error)
     return true;
 }
 
+/* The rules' own databases have been checked, but not those of the tables that cascade into them. */
+static bool check_filters(struct engine *engine, struct sql *sql, struct error *error)
+{
+    bool filtered = true;
+    for (size_t i = 0; filtered && i < engine->catalog.table_count; i++) {
+        const struct watched *watched = engine->catalog.tables[i];
+        if (watched->rules.count + watched->path_count > 0 &&
+            !server_check_database(sql, &engine->feed.server, watched->database, &filtered, error))
+            return WRAP(error, "following %s.%s", watched->database, watched->name);
+    }
+    if (filtered && !engine->follower.has_definitions)
+        log_warn(
+            "the source has binlog_do_db or binlog_ignore_db, which filter TRUNCATE and other DDL by the session's "
+            "default database: stoker misses such a statement unless that is a logged one");
+    return true;
+}
+
+/* A restart empties a MEMORY table, and a crash can damage a MyISAM one, with nothing in the binlog. */
+static void doubt_volatile_tables(struct catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->table_count; i++) {
+        struct watched *watched = catalog->tables[i];
+        if (watched->table && !watched->table->transactional) {
+            watched->changed = true;
+            snprintf(watched->cause, sizeof watched->cause, "the source restarted, and %s.%s has no transactions",
+                     watched->database, watched->name);
+        }
+    }
+}
+
 bool definitions_reload(struct engine *engine, struct sql *sql, struct error *error)
 {
     struct catalog *catalog = &engine->catalog;
     struct position end = {0};
-    bool loaded = catalog_refresh(catalog, sql, &engine->feed.server, error) &&
+    bool loaded = catalog_refresh(catalog, sql, &engine->feed.server, error) && check_filters(engine, sql, error) &&
                   server_end(sql, &engine->feed.server, &end, error) &&
                   (engine->follower.has_definitions || begin(engine, error));
+    if (loaded && engine->feed.restarted)
+        doubt_volatile_tables(catalog);
+    engine->feed.restarted = engine->feed.restarted && !loaded;
     if (loaded)
         rebind(engine, end.at);
     for (size_t i = 0; loaded && i < catalog->table_count; i++)

@@ -1,13 +1,13 @@
 #include "engine/dispatch.h"
 
-#include <stdio.h>
+#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/wait.h"
 
 enum { BUSY_BACKLOG = 1 << 20, LOST_BACKLOG = 8 << 20, MOST_REREADS = 2 << 20, BACKLOG_SHARE = 16 };
-enum { CACHE_NAP_MS = 4, LEDGER_NAP_MS = 10, RELEASES_AT_ONCE = 16384 };
+enum { SHORTEST_OVERTAKING_MS = 1000, CACHE_NAP_MS = 4, LEDGER_NAP_MS = 10, RELEASES_AT_ONCE = 16384 };
 
 void dispatch_free(struct dispatch *dispatch)
 {
@@ -30,14 +30,34 @@ bool dispatch_congested(const struct dispatch *dispatch, uint32_t target)
     return cache->backlog_size > BUSY_BACKLOG && (cache->up || !any_up(dispatch->routes));
 }
 
-static void owe_target(struct dispatch *dispatch, uint32_t target, const char *cause)
+static void owe_from_scratch(struct routes *routes, uint32_t route, const char *cause)
+{
+    route_reset_prefill(&routes->at[route]);
+    routes_owe(routes, route, cause);
+}
+
+/* The target never got, or no longer holds, some of what it was sent. */
+static void lose_effects(struct dispatch *dispatch, uint32_t index, const char *cause)
 {
     struct routes *routes = dispatch->routes;
+    const struct target *target = &routes->targets[index];
     for (uint32_t i = 0; i < routes->count; i++) {
-        if (routes->at[i].target == target && routes->at[i].rule) {
-            route_reset_prefill(&routes->at[i]);
-            routes_owe(routes, i, cause);
-        }
+        const struct route *route = &routes->at[i];
+        if (route->target == index && route_is_outbox(route))
+            dispatch->owes_replay = true;
+        else if (route->target == index && (route->rule || target->cache->acknowledged < target->debts_sent))
+            owe_from_scratch(routes, i, cause);
+    }
+}
+
+static void note_new_life(struct routes *routes, uint32_t target)
+{
+    for (uint32_t i = 0; i < routes->first[routes->rule_count]; i++) {
+        struct route *route = &routes->at[i];
+        if (route->target == target && route_is_outbox(route))
+            route->has_gap = false;
+        else if (route->target == target)
+            owe_from_scratch(routes, i, "the cache was restarted, replaced or flushed");
     }
 }
 
@@ -47,8 +67,8 @@ static void send(struct dispatch *dispatch, uint32_t target, const struct effect
     struct effect removal = effect_as_delete(effect);
     cache->driver->send(cache, effect->op == EFFECT_REREAD ? &removal : effect);
     if (!cache->up && cache->backlog_size > LOST_BACKLOG && any_up(dispatch->routes)) {
+        lose_effects(dispatch, target, "the cache server was down for more changes than stoker holds");
         cache->driver->discard(cache);
-        owe_target(dispatch, target, "the cache server was down for more changes than stoker holds");
     }
 }
 
@@ -83,7 +103,10 @@ static void drop_oldest(struct dispatch *dispatch)
 {
     struct ledger_entry entry;
     ledger_oldest(&dispatch->ledger, &entry);
-    routes_owe(dispatch->routes, entry.effect.origin, "the ledger filled up while the fence was stuck");
+    if (route_is_outbox(&dispatch->routes->at[entry.effect.origin]))
+        dispatch->owes_replay = true;
+    else
+        routes_owe(dispatch->routes, entry.effect.origin, "the ledger filled up while the fence was stuck");
     ledger_remove_oldest(&dispatch->ledger);
 }
 
@@ -115,6 +138,18 @@ static void first_pass(struct dispatch *dispatch, uint32_t target, const struct 
     }
 }
 
+/* When one rule deletes a key that another prefills, the other reads it again. */
+static struct effect pass_to_heir(const struct routes *routes, const struct effect *effect)
+{
+    const struct column_list *heirs = &routes->at[effect->origin].heirs;
+    for (size_t i = 0; effect->op == EFFECT_DELETE && i < heirs->count; i++) {
+        const struct pattern *pattern = routes->at[heirs->at[i]].pattern;
+        if (pattern && pattern_match(pattern, effect->key, NULL))
+            return (struct effect){.op = EFFECT_REREAD, .origin = heirs->at[i], .key = effect->key};
+    }
+    return *effect;
+}
+
 bool dispatch_effects(struct dispatch *dispatch, struct slice effects)
 {
     struct routes *routes = dispatch->routes;
@@ -125,9 +160,10 @@ bool dispatch_effects(struct dispatch *dispatch, struct slice effects)
             uint32_t target = routes->at[effect.origin].target;
             if (!routes_admit(routes, effect.origin, effect.key))
                 continue;
-            if (!make_room(dispatch, target, &effect))
+            struct effect routed = pass_to_heir(routes, &effect);
+            if (!make_room(dispatch, target, &routed))
                 return false;
-            first_pass(dispatch, target, &effect, now_ms);
+            first_pass(dispatch, target, &routed, now_ms);
         }
     }
     return true;
@@ -151,6 +187,8 @@ static void second_pass(struct dispatch *dispatch, const struct ledger_entry *en
         effect = effect_as_delete(&effect);
     else if (effect.ttl)
         effect.ttl = (uint32_t)left;
+    if (effect.op == EFFECT_SET && route_is_outbox(&dispatch->routes->at[effect.origin]))
+        effect.op = EFFECT_REPLACE; /* the application may have deleted the key since, and nothing would do so again */
     dispatch->second_passes++;
     send(dispatch, entry->target, &effect);
 }
@@ -165,7 +203,7 @@ static void release(struct dispatch *dispatch, int64_t now_ms)
             released = entry.sequence - 1;
             break;
         }
-        if (dispatch->config->fill_window_ms > 0 || entry.effect.op == EFFECT_REREAD)
+        if (dispatch->config->fill_window_ms > 0)
             second_pass(dispatch, &entry, now_ms);
         queue_reread(dispatch, &entry.effect);
         ledger_remove_oldest(&dispatch->ledger);
@@ -175,19 +213,46 @@ static void release(struct dispatch *dispatch, int64_t now_ms)
 }
 
 /* Writes on a lost connection may yet land, after newer ones. So a window from now, those keys are made right again. */
-static void outlast_old_writes(struct dispatch *dispatch, uint32_t target, int64_t now_ms)
+static void note_overtaken(struct dispatch *dispatch, uint32_t index, int64_t now_ms)
 {
-    const struct routes *routes = dispatch->routes;
-    struct effect sent;
-    timeline_restart(dispatch->timeline);
-    dispatch->resend_sequence = dispatch->timeline->sequence;
-    for (struct slice keys = routes->targets[target].cache->backlog_keys; effect_next(&keys, &sent);) {
-        const struct rule *rule = routes->at[sent.origin].rule;
-        struct ledger_entry entry = {dispatch->resend_sequence, now_ms, target, effect_as_delete(&sent)};
-        if (rule && rule->config->action == EFFECT_SET)
-            entry.effect.op = EFFECT_REREAD;
-        ledger_put(&dispatch->ledger, &entry);
+    struct target *target = &dispatch->routes->targets[index];
+    int64_t window_ms = dispatch->config->fill_window_ms;
+    target->overtaken_until_ms = now_ms + (window_ms > SHORTEST_OVERTAKING_MS ? window_ms : SHORTEST_OVERTAKING_MS);
+    if (target->overtaken.size <= LOST_BACKLOG)
+        buf_add_slice(&target->overtaken, target->cache->backlog_keys);
+}
+
+/* A key in the ledger has its second pass still to come. */
+static void undo_overtaking(struct dispatch *dispatch, uint32_t index)
+{
+    struct routes *routes = dispatch->routes;
+    struct target *target = &routes->targets[index];
+    struct ledger_entry newer;
+    struct effect effect;
+    if (target->overtaken.size > LOST_BACKLOG)
+        lose_effects(dispatch, index, "the connection to the cache was lost too often");
+    for (struct slice rest = buf_slice(&target->overtaken); effect_next(&rest, &effect);) {
+        const struct route *route = &routes->at[effect.origin];
+        effect = effect_as_delete(&effect);
+        effect.op = route->rule && route->rule->config->action == EFFECT_SET ? EFFECT_REREAD : EFFECT_DELETE;
+        if (route_is_outbox(route)) {
+            dispatch->owes_replay = true;
+        } else if (dispatch->config->fill_window_ms == 0 ||
+                   !ledger_find(&dispatch->ledger, index, effect.key, &newer)) {
+            send(dispatch, index, &effect);
+            queue_reread(dispatch, &effect);
+        }
     }
+    buf_free(&target->overtaken);
+    target->overtaken_until_ms = 0;
+}
+
+bool dispatch_holds_checkpoint(const struct dispatch *dispatch)
+{
+    for (size_t i = 0; i < dispatch->routes->target_count; i++)
+        if (dispatch->routes->targets[i].overtaken_until_ms)
+            return true;
+    return dispatch->owes_replay;
 }
 
 static void log_state(struct target *target)
@@ -200,6 +265,12 @@ static void log_state(struct target *target)
     else if (cache->problem.text[0] && log_due(&target->down_log_ms))
         log_warn("cache \"%s\" is down: %s", cache->config->name, cache->problem.text);
     target->was_up = cache->up;
+    if (cache->refused > target->refusals_logged && log_due(&target->refusal_log_ms)) {
+        target->refusals_logged = cache->refused;
+        log_warn("cache \"%s\" has refused %" PRIu64
+                 " values so far, as too large or for want of memory; their keys are absent",
+                 cache->config->name, cache->refused);
+    }
 }
 
 static void serve(struct dispatch *dispatch, uint32_t index, int64_t now_ms)
@@ -209,10 +280,12 @@ static void serve(struct dispatch *dispatch, uint32_t index, int64_t now_ms)
     cache->driver->serve(cache);
     log_state(target);
     if (cache->may_reorder)
-        outlast_old_writes(dispatch, index, now_ms);
+        note_overtaken(dispatch, index, now_ms);
     cache->may_reorder = false;
+    if (target->overtaken_until_ms && now_ms >= target->overtaken_until_ms)
+        undo_overtaking(dispatch, index);
     if (cache->life && target->life && cache->life != target->life)
-        owe_target(dispatch, index, "the cache was restarted, replaced or flushed");
+        note_new_life(dispatch->routes, index);
     target->life = cache->life ? cache->life : target->life;
 }
 

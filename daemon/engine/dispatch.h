@@ -16,9 +16,9 @@ struct dispatch {
     struct ledger ledger;
     uint64_t open_sequence;        /* of a group whose effects are still being sent, or 0 */
     uint64_t released;             /* both passes of this group and all before it have been sent */
-    uint64_t resend_sequence;      /* at which writes that a lost connection may have overtaken are sent once more */
     struct coordinate backlog_end; /* of the binlog, at the latest attach */
-    bool abandon;                  /* set to make dispatch_effects() give up waiting */
+    bool owes_replay; /* outbox effects were dropped, which only the binlog after the checkpoint can give again */
+    bool abandon;     /* set to make dispatch_effects() give up waiting */
 
     struct buf rereads;      /* settled EFFECT_REREADs, with routes as origins, for a job to take */
     uint64_t rereads_queued; /* bytes ever added to those */
@@ -36,5 +36,7 @@ bool dispatch_congested(const struct dispatch *dispatch, uint32_t target);
 
 /* Reads the caches' replies, and sends the second passes that are due. Never waits. */
 void dispatch_tend(struct dispatch *dispatch, int64_t now_ms);
+/* Whether something sent before now may have to be sent again, so that the checkpoint has to stay where it is. */
+bool dispatch_holds_checkpoint(const struct dispatch *dispatch);
 /* Writes out what has been sent. Returns whether any cache has work in hand. */
 bool dispatch_flush(struct dispatch *dispatch);

@@ -111,10 +111,14 @@ static void take_requests(struct engine *engine)
     buf_free(&name);
 }
 
+static int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
 static int64_t earlier_read_ms(int64_t oldest_ms, struct job *job)
 {
-    int64_t began_ms = job ? job_oldest_read_ms(job) : INT64_MAX;
-    return began_ms < oldest_ms ? began_ms : oldest_ms;
+    return job ? earlier(oldest_ms, job_oldest_read_ms(job)) : oldest_ms;
 }
 
 static int64_t oldest_read_ms(const struct engine *engine)
@@ -129,9 +133,9 @@ static void tend_jobs(struct engine *engine, int64_t now_ms)
 {
     struct crew *crew = &engine->crew;
     bool drains = engine->stop_asked_ms && engine->feed.on_record; /* which takes rereads, but no other job */
-    crew->may_start = (engine->feed.streaming || drains) && !engine->follower.tables_stale;
-    rereader_tend(&engine->rereader, crew, now_ms);
-    crew->may_start = crew->may_start && !drains;
+    crew->may_start = engine->feed.streaming || drains;
+    rereader_tend(&engine->rereader, crew, now_ms); /* even with stale tables, as the stream may be waiting for it */
+    crew->may_start = crew->may_start && !drains && !engine->follower.tables_stale;
     if (crew->may_start)
         routes_tend(&engine->routes);
     for (uint32_t i = 0; i < engine->routes.target_count; i++)
@@ -173,11 +177,6 @@ static bool poll_once(struct engine *engine, int fd, short events, int timeout_m
     if (fds[3].revents)
         take_requests(engine);
     return fds[0].revents != 0;
-}
-
-static int64_t earlier(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
 }
 
 /* The engine's waiter. */

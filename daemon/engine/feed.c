@@ -22,25 +22,58 @@ static uint32_t choose_replica_id(const struct config *config)
     return config->source.server_id ? (uint32_t)config->source.server_id : 0xF0000000 + arc4random_uniform(0x0FFFFFFF);
 }
 
-void feed_tend(struct engine *engine)
-{
-    struct feed *feed = &engine->feed;
-    struct error reason;
-    if (!feed->lookout)
-        return;
-    enum lookout_news news = lookout_news(feed->lookout, &reason);
-    if (news == LOOKOUT_QUIET || feed->leaving)
-        return;
-    feed->leaving = true;
-    feed->problem = reason;
-    if (news == LOOKOUT_REFUSED)
-        feed->refusal = reason;
-}
-
 static void plan_jump(struct feed *feed, enum jump jump, const char *what, const struct error *error)
 {
     feed->jump = feed->rewound ? JUMP_TO_END : jump;
     snprintf(feed->jump_cause, sizeof feed->jump_cause, "%s: %.220s", what, error->text);
+}
+
+/* Whatever made the outbox's effects be dropped is over. */
+static bool can_replay(const struct engine *engine)
+{
+    for (size_t i = 0; i < engine->routes.target_count; i++)
+        if (!engine->routes.targets[i].cache->up && routes_target_has_outbox(&engine->routes, (uint32_t)i))
+            return false;
+    return !timeline_stuck(&engine->timeline, clock_ms(), NULL);
+}
+
+void feed_tend(struct engine *engine)
+{
+    struct feed *feed = &engine->feed;
+    struct error reason;
+    if (!feed->lookout || feed->leaving)
+        return;
+    if (fence_went_back(engine->timeline.fences[0])) {
+        error_set(&feed->problem, ERROR_PASSING, "the end of the binlog on %s has moved back",
+                  feed->server.login.address.text);
+        plan_jump(feed, JUMP_TO_FILE_START, "a reset of the binlog", &feed->problem);
+        feed->leaving = true;
+        return;
+    }
+    feed->server.durable = feed->server.durable && lookout_saw_durable(feed->lookout);
+    enum lookout_news news = lookout_news(feed->lookout, &reason);
+    if (news == LOOKOUT_REFUSED)
+        feed->refusal = reason;
+    feed->replays = news == LOOKOUT_QUIET && engine->dispatch.owes_replay && can_replay(engine);
+    if (feed->replays)
+        error_set(&reason, ERROR_PASSING, "going back to the checkpoint, for outbox entries that a cache has missed");
+    feed->leaving = news != LOOKOUT_QUIET || feed->replays;
+    if (feed->leaving)
+        feed->problem = reason;
+}
+
+/* As after a crash, every key of the replay gets both passes again. */
+static void go_back(struct engine *engine)
+{
+    struct position saved = {0};
+    position_copy(&saved, &engine->progress.saved);
+    position_copy(&engine->follower.decoder.position, &saved);
+    timeline_restart(&engine->timeline);
+    timeline_rebase(&engine->timeline, &saved);
+    progress_rebase(&engine->progress, &saved);
+    transaction_forget_prepared(&engine->follower.transaction);
+    engine->dispatch.owes_replay = engine->feed.replays = false;
+    position_free(&saved);
 }
 
 /* The fault may have been the network's, so the first time it is only tried again. */
@@ -77,6 +110,7 @@ static void read_stream(struct engine *engine, struct error *error)
             note_unreadable(feed, engine->routes.position->at, error);
         if (result != FOLLOW_DONE)
             return;
+        feed->rewound = feed->rewound && coordinate_before(engine->routes.position->at, feed->end_at_attach);
     }
     if (feed->leaving)
         *error = feed->problem;
@@ -101,7 +135,8 @@ static void follow_once(struct engine *engine, struct error *error)
     feed->timeout_s = !fruitless                            ? STREAM_TIMEOUT_S
                       : feed->timeout_s < LONGEST_TIMEOUT_S ? feed->timeout_s * 2
                                                             : feed->timeout_s;
-    feed->rewound = feed->rewound && coordinate_before(position->at, feed->end_at_attach);
+    if (feed->replays && !engine->dispatch.open_sequence)
+        go_back(engine);
     feed->streaming = feed->leaving = false;
     lookout_stop(feed->lookout);
     stream_close(feed->stream);

@@ -17,9 +17,12 @@ struct feed {
     struct server server; /* to which the position belongs; before the first attach, only its identity and start */
     bool streaming;
     bool on_record;       /* the checkpoint on disk is about this server and these rules */
-    bool leaving;         /* for another server */
+    bool leaving;         /* the stream, to attach anew */
     struct error problem; /* why it is not streaming; empty text before the first attempt ends */
     struct error refusal; /* why the server's binlog has become incomplete; empty text if it has not */
+    bool refusal_is_saved;
+    bool restarted; /* the server has, and the catalog has yet to take that in */
+    bool replays;   /* the stream is being left, to go on from the checkpoint */
     struct coordinate end_at_attach;
 
     enum jump jump; /* at the next attach */
@@ -37,5 +40,5 @@ struct feed {
 
 /* Returns when the engine is asked to stop, or with false if the first attach is refused. */
 bool feed_run(struct engine *engine, struct error *error);
-/* Acts on what the lookout has seen. */
+/* Acts on what the lookout has seen, and starts a replay that is owed. */
 void feed_tend(struct engine *engine);

@@ -23,7 +23,8 @@ static void add_source_problems(const struct engine *engine, struct buf *reasons
         buf_printf(reasons, "not streaming: %s\n",
                    feed->problem.text[0] ? feed->problem.text : "connecting to the source");
     else if (engine->waiting_since_ms && now_ms > engine->waiting_since_ms + LONGEST_SILENCE_MS)
-        buf_printf(reasons, "the source %s has been silent for %" PRId64 " s\n", feed->server.login.address.text,
+        buf_printf(reasons, "the source %s has %s for %" PRId64 " s\n", feed->server.login.address.text,
+                   engine->follower.tables_stale ? "held back a table's definition" : "been silent",
                    (now_ms - engine->waiting_since_ms) / 1000);
     else if (lag_ms > LONGEST_LAG_MS)
         buf_printf(reasons, "the stream is at least %" PRId64 " s behind the source\n", lag_ms / 1000);
@@ -59,12 +60,24 @@ static void add_rule_problems(const struct engine *engine, struct buf *reasons)
                        routes_name(&engine->routes, i).text, engine->routes.at[i].unreached);
 }
 
+static void add_outbox_problems(const struct engine *engine, struct buf *reasons)
+{
+    for (uint32_t i = 0; i < engine->routes.count; i++)
+        if (engine->routes.at[i].has_gap)
+            buf_printf(reasons,
+                       "%s has lost entries in a gap of the binlog, so its keys may be stale: flush that cache\n",
+                       routes_name(&engine->routes, i).text);
+    if (engine->dispatch.owes_replay)
+        buf_add_text(reasons, "a cache has missed outbox entries, which will be replayed from the checkpoint\n");
+}
+
 void health_problems(const struct engine *engine, struct buf *reasons)
 {
     if (engine_has_source(engine))
         add_source_problems(engine, reasons);
     add_cache_problems(engine, reasons);
     add_rule_problems(engine, reasons);
+    add_outbox_problems(engine, reasons);
     add_problem(reasons, &engine->prefiller.problem);
     add_problem(reasons, &engine->progress.problem);
 }
@@ -89,7 +102,7 @@ void health_waits(const struct engine *engine, struct buf *reasons)
 
 const char *health_of_route(const struct engine *engine, const struct route *route)
 {
-    if (route->rule && catalog_rule_is_broken(&engine->catalog, route->rule->index))
+    if (route->has_gap || (route->rule && catalog_rule_is_broken(&engine->catalog, route->rule->index)))
         return "broken";
     if (route->sweep.running)
         return "sweeping";

@@ -28,6 +28,16 @@ static void add_routes(struct routes *routes, const struct rule *rule, const str
             *APPEND(routes->at, routes->count) = (struct route){rule, .target = target};
 }
 
+static void find_heirs(struct routes *routes, struct route *route)
+{
+    for (uint32_t i = 0; i < routes->count && !route_is_outbox(route); i++) {
+        const struct route *other = &routes->at[i];
+        if (other != route && other->target == route->target && route_is_prefilled(other) &&
+            template_may_meet(&route->rule->key, &other->rule->key))
+            column_list_add(&route->heirs, i);
+    }
+}
+
 bool routes_open(struct routes *routes, const struct config *config, const struct rules *rules, int bell,
                  struct error *error)
 {
@@ -42,6 +52,8 @@ bool routes_open(struct routes *routes, const struct config *config, const struc
             add_routes(routes, rule, &config->caches[rule->config->caches[j]]);
         routes->first[i + 1] = (uint32_t)routes->count;
     }
+    for (size_t i = 0; i < routes->count; i++)
+        find_heirs(routes, &routes->at[i]);
     return true;
 }
 
@@ -51,9 +63,11 @@ void routes_close(struct routes *routes)
         pattern_free(routes->at[i].pattern);
         buf_free(&routes->at[i].prefill.cursor);
         buf_free(&routes->at[i].audit_cursor);
+        free(routes->at[i].heirs.at);
     }
     for (size_t i = 0; i < routes->target_count; i++) {
         routes->targets[i].cache->driver->close(routes->targets[i].cache);
+        buf_free(&routes->targets[i].overtaken);
         free(routes->targets[i].id);
     }
     free(routes->at);
@@ -66,7 +80,9 @@ struct route_name routes_name(const struct routes *routes, uint32_t index)
     const struct route *route = &routes->at[index];
     const char *server = routes->targets[route->target].cache->address->text;
     struct route_name name;
-    if (route->rule)
+    if (route_is_outbox(route))
+        snprintf(name.text, sizeof name.text, "the outbox on %s", server);
+    else if (route->rule)
         snprintf(name.text, sizeof name.text, "rule \"%s\" (%s) on %s", route->rule->config->name,
                  route->rule->config->key, server);
     else
@@ -100,8 +116,9 @@ bool routes_admit(struct routes *routes, uint32_t index, struct slice key)
         route->skipped_keys++;
         if (log_due(&route->skip_log_ms))
             log_warn("%s: skipped %" PRIu64 " keys so far that the cache cannot hold, being over 250 bytes or having a "
-                     "space or control character; |urlencode or |md5 makes such a field fit",
-                     routes_name(routes, index).text, route->skipped_keys);
+                     "space or control character%s",
+                     routes_name(routes, index).text, route->skipped_keys,
+                     route_is_outbox(route) ? "" : "; |urlencode or |md5 makes such a field fit");
         return false;
     }
     if (!route->met_colon && route->pattern && route->pattern->stops_at_colons &&
@@ -141,11 +158,51 @@ static void end_deferral(struct routes *routes, struct sweep_debt *debt)
     }
 }
 
+static void doubt_outbox(struct routes *routes, uint32_t index, const char *cause)
+{
+    struct route *route = &routes->at[index];
+    route->doubts++;
+    snprintf(route->sweep.cause, sizeof route->sweep.cause, "%s", cause);
+    if (log_due(&route->doubt_log_ms))
+        log_error("%s may have lost entries, which nothing can rebuild, after %s", routes_name(routes, index).text,
+                  cause);
+}
+
+void routes_note_gap(struct routes *routes, const char *cause)
+{
+    for (uint32_t i = 0; i < routes->count; i++) {
+        if (!route_is_outbox(&routes->at[i]))
+            continue;
+        routes->at[i].has_gap = true;
+        log_error("%s has lost any entries in commits that stoker cannot read, and nothing can rebuild them; stoker is "
+                  "unhealthy until that cache is flushed. The cause: %s",
+                  routes_name(routes, i).text, cause);
+    }
+}
+
+bool routes_target_has_outbox(const struct routes *routes, uint32_t target)
+{
+    for (size_t i = 0; i < routes->count; i++)
+        if (routes->at[i].target == target && route_is_outbox(&routes->at[i]))
+            return true;
+    return false;
+}
+
 void routes_owe(struct routes *routes, uint32_t route, const char *cause)
 {
+    if (route_is_outbox(&routes->at[route])) {
+        doubt_outbox(routes, route, cause);
+        return;
+    }
     announce(routes, route, cause);
     if (!routes->at[route].sweep.deferred)
         add_cause(routes, &routes->at[route].sweep);
+}
+
+void routes_owe_all(struct routes *routes, const char *cause)
+{
+    for (uint32_t i = 0; i < routes->first[routes->rule_count]; i++)
+        routes_owe(routes, i, cause);
 }
 
 void routes_owe_rule(struct routes *routes, uint32_t rule, const char *cause)
@@ -157,6 +214,8 @@ void routes_owe_rule(struct routes *routes, uint32_t rule, const char *cause)
 void routes_defer(struct routes *routes, uint32_t route, const char *cause, struct coordinate until)
 {
     struct sweep_debt *debt = &routes->at[route].sweep;
+    if (route_is_outbox(&routes->at[route]))
+        return;
     if (cause) {
         announce(routes, route, cause);
         end_deferral(routes, debt); /* or a table that keeps changing would never be swept */

@@ -17,8 +17,11 @@ struct target {
     uint64_t clean;                     /* a sequence number */
     uint64_t next_clean, next_clean_at; /* becomes `clean` when that many effects are acknowledged */
     uint64_t debts_sent;                /* the cache's `sent` when a sweep or an urgent prefill last ended */
+    struct buf overtaken; /* effects that writes on a lost connection may yet undo, until `overtaken_until_ms` */
+    int64_t overtaken_until_ms;
     bool was_up;
-    int64_t down_log_ms;
+    uint64_t refusals_logged;
+    int64_t down_log_ms, refusal_log_ms;
 };
 
 struct sweep_debt {
@@ -44,13 +47,17 @@ struct prefill_debt {
 struct route {
     const struct rule *rule; /* NULL if retired: then it stands for an earlier rule's keys, until they are swept */
     uint32_t target;
-    struct pattern *pattern; /* NULL until the rule first meets its table */
-    bool known;              /* the checkpoint had it */
-    uint64_t epoch;          /* when the table last changed */
-    bool met_colon;          /* a key has fallen outside the pattern */
-    uint64_t unreached;      /* such keys, as the last sweep found them */
+    struct pattern *pattern;  /* NULL until the rule first meets its table */
+    struct column_list heirs; /* prefilled routes on the same target, which may have keys that this one deletes */
+    bool known;               /* the checkpoint had it */
+    uint64_t epoch;           /* when the table last changed */
+    bool met_colon;           /* a key has fallen outside the pattern */
+    uint64_t unreached;       /* such keys, as the last sweep found them */
+    bool left_colons;         /* a sweep has reported keys that might be such */
+    bool has_gap;    /* of the outbox: entries are lost for certain, and the cache has not been emptied since */
+    uint64_t doubts; /* of the outbox: how often entries may have been lost */
     uint64_t skipped_keys;
-    int64_t skip_log_ms;
+    int64_t skip_log_ms, doubt_log_ms;
     struct sweep_debt sweep;
     struct prefill_debt prefill;
     struct buf audit_cursor;
@@ -79,18 +86,29 @@ void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *p
 /* Whether the route's cache can hold the key. Counts and reports those it cannot, and those a resync would miss. */
 bool routes_admit(struct routes *routes, uint32_t route, struct slice key);
 
-/* Owes a resync for a cause in the latest group of the stream. */
+/* Owes a resync for a cause in the latest group of the stream. None can help the outbox, whose route says so instead.
+ */
 void routes_owe(struct routes *routes, uint32_t route, const char *cause);
 void routes_owe_rule(struct routes *routes, uint32_t rule, const char *cause);
+void routes_owe_all(struct routes *routes, const char *cause);
+/* Commits are missing from the stream, and with them any outbox entries that they had. */
+void routes_note_gap(struct routes *routes, const char *cause);
 /* Owes a resync that counts only once the stream is at `until`. With no `cause`, only if one is owed already. */
 void routes_defer(struct routes *routes, uint32_t route, const char *cause, struct coordinate until);
 /* Turns the deferrals that the stream has reached into causes. */
 void routes_tend(struct routes *routes);
 
+bool routes_target_has_outbox(const struct routes *routes, uint32_t target);
+
 /* Asks for a prefill, if the rule has one. */
 void route_owe_prefill(struct route *route);
 /* Forgets how far a prefill got. */
 void route_reset_prefill(struct route *route);
+
+static inline bool route_is_outbox(const struct route *route)
+{
+    return route->rule && route->rule->config->is_outbox;
+}
 
 static inline bool route_is_prefilled(const struct route *route)
 {

@@ -1,6 +1,7 @@
 #include "rules/effects.h"
 
 #include "base/cursor.h"
+#include "rules/outbox.h"
 
 void renderer_free(struct renderer *renderer)
 {
@@ -117,6 +118,8 @@ static bool any_written(const struct column_list *columns, const struct value *r
 bool effects_of_change(const struct plan *plan, const struct value *before, const struct value *after, bool doubtful,
                        struct renderer *renderer, struct buf *queue)
 {
+    if (plan->rule->config->is_outbox)
+        return before || !after || outbox_effect(plan, after, queue);
     if (before && after && plan->action != EFFECT_DELETE && !any_written(&plan->used_columns, after))
         return true;
     enum value_state old_state = render_key(plan, before, renderer, &renderer->old_key);

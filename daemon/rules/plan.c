@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/encode.h"
 #include "base/nearest.h"
+#include "rules/outbox.h"
 
 static bool find_column(const struct table *table, const char *name, unsigned *index, struct error *error)
 {
@@ -115,8 +116,9 @@ static bool bind_order(struct plan *plan, struct error *error)
 
 static bool ignores_case(const struct column *column)
 {
-    if (column->collation)
-        return strstr(column->collation, "_ci");
+    if (column->collation) /* in Turkish, I and i are different letters */
+        return strstr(column->collation, "_ci") && !strstr(column->collation, "turkish") &&
+               !strstr(column->collation, "_tr_");
     return column->kind != COLUMN_BINARY && column->kind != COLUMN_JSON && column->kind != COLUMN_OTHER;
 }
 
@@ -149,12 +151,13 @@ bool plan_bind(struct plan **result, const struct rule *rule, struct table *tabl
     plan->table = table_retain(table);
     plan->ttl = (uint32_t)((rule->config->ttl_ms + 999) / 1000);
     *result = NULL;
-    if (!bind_key(plan, error)) {
+    if (!(rule->config->is_outbox ? outbox_bind(plan, error) : bind_key(plan, error))) {
         plan_release(plan);
         return false;
     }
-    bool fits = !rule_stores(rule) || (bind_columns(plan, error) && bind_value(plan, error) &&
-                                       bind_order(plan, error) && check_distinct(plan, error));
+    bool fits = !rule_stores(rule) || rule->config->is_outbox ||
+                (bind_columns(plan, error) && bind_value(plan, error) && bind_order(plan, error) &&
+                 check_distinct(plan, error));
     plan->action = fits ? rule->config->action : EFFECT_DELETE;
     *result = plan;
     return fits;

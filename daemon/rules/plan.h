@@ -10,7 +10,7 @@ struct plan {
     struct table *table;
     enum effect_op action; /* the rule's, or a delete if the rule can no longer store */
     uint32_t ttl;
-    struct pattern *pattern;
+    struct pattern *pattern;                                                     /* NULL for the outbox */
     unsigned key_fields[TEMPLATE_MAX_FIELDS], value_fields[TEMPLATE_MAX_FIELDS]; /* the column of each field */
     struct column_list key_columns;                                              /* each once */
     struct column_list json_columns;                                             /* in the table's order */

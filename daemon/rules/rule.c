@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "memcached_key.h"
 
 static uint64_t fingerprint(const struct rule_config *config)
 {
@@ -17,6 +18,17 @@ static uint64_t fingerprint(const struct rule_config *config)
     return hash | 1;
 }
 
+static bool literals_fit(const struct template *key)
+{
+    struct buf text = {0};
+    for (size_t i = 0; i < key->field_count; i++)
+        buf_add_slice(&text, buf_slice(&key->fields[i].before));
+    buf_add_slice(&text, buf_slice(&key->after));
+    bool fits = memcached_is_key(text.data, text.size);
+    buf_free(&text);
+    return fits;
+}
+
 static bool parse_templates(struct rule *rule, struct error *error)
 {
     const struct rule_config *config = rule->config;
@@ -27,6 +39,9 @@ static bool parse_templates(struct rule *rule, struct error *error)
                              "the key must start with literal text, as in \"%s:%s\", so that a resync can tell "
                              "its keys from others",
                              config->table.name, config->key);
+    if (!literals_fit(&rule->key))
+        return MISCONFIGURED(
+            error, "the key has a space or a control character, or is over 250 bytes, so no cache can hold it");
     if (config->value && !template_parse(&rule->value, config->value, error))
         return WRAP(error, "value");
     return true;
@@ -57,7 +72,7 @@ bool rules_load(struct rules *rules, const struct config *config, struct error *
     for (uint32_t i = 0; i < rules->count; i++) {
         struct rule *rule = &rules->at[i];
         *rule = (struct rule){.config = &config->rules[i], .index = i, .fingerprint = fingerprint(&config->rules[i])};
-        if (!parse_templates(rule, error) || !check_alone(rules, rule, error))
+        if (!rule->config->is_outbox && (!parse_templates(rule, error) || !check_alone(rules, rule, error)))
             return WRAP(error, "%s: rule \"%s\"", rule->config->where, rule->config->name);
     }
     return true;

@@ -113,3 +113,13 @@ bool field_reverse(const struct field *field, struct buf *text)
     }
     return valid;
 }
+
+static struct slice prefix_of(const struct template *template)
+{
+    return buf_slice(template->field_count ? &template->fields[0].before : &template->after);
+}
+
+bool template_may_meet(const struct template *a, const struct template *b)
+{
+    return slice_starts(prefix_of(a), prefix_of(b)) || slice_starts(prefix_of(b), prefix_of(a));
+}

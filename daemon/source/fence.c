@@ -32,6 +32,7 @@ struct fence {
     size_t sample_count;
     struct coordinate newest;
     int64_t semi_sync_ms;
+    atomic_bool went_back;
     struct error problem; /* empty text if none */
 
     /* The asking thread */
@@ -123,6 +124,7 @@ static void run(void *context)
         fence->problem = error;
         if (taken) {
             *APPEND(fence->samples, fence->sample_count) = sample;
+            fence->went_back = fence->went_back || coordinate_before(sample.position.at, fence->newest);
             fence->newest = sample.position.at;
             fence->semi_sync_ms = fence->server.semi_sync_ms;
         }
@@ -213,6 +215,11 @@ struct coordinate fence_newest(struct fence *fence)
     struct coordinate newest = fence->newest;
     pthread_mutex_unlock(&fence->lock);
     return newest;
+}
+
+bool fence_went_back(const struct fence *fence)
+{
+    return fence->went_back;
 }
 
 void fence_explain(struct fence *fence, struct buf *out)

@@ -26,5 +26,7 @@ void fence_reset(struct fence *fence);
 int64_t fence_grace_ms(const struct fence *fence);
 /* The newest coordinate seen; zero if none. */
 struct coordinate fence_newest(struct fence *fence);
+/* Whether the end of the source's binlog has ever moved back, as after a reset, which a stream need not notice. */
+bool fence_went_back(const struct fence *fence);
 /* Says what keeps the fence from moving: its last error, or else that the server lags. */
 void fence_explain(struct fence *fence, struct buf *out);

@@ -10,6 +10,7 @@ struct lookout {
     struct server followed;
     struct thread thread;
 
+    atomic_bool saw_fragile;
     pthread_mutex_t lock;
     enum lookout_news news;
     struct error reason;
@@ -26,6 +27,7 @@ static bool look(struct lookout *lookout, enum lookout_news *news, struct error 
     *news = LOOKOUT_QUIET;
     if (strcmp(best.identity, lookout->followed.identity) == 0) {
         lookout->followed = best;
+        lookout->saw_fragile = lookout->saw_fragile || !best.durable;
         if (!server_check(sql, &best, lookout->config, reason)) {
             answered = reason->kind == ERROR_REFUSED;
             *news = LOOKOUT_REFUSED;
@@ -70,6 +72,11 @@ void lookout_stop(struct lookout *lookout)
     thread_stop(&lookout->thread);
     pthread_mutex_destroy(&lookout->lock);
     free(lookout);
+}
+
+bool lookout_saw_durable(struct lookout *lookout)
+{
+    return !lookout->saw_fragile;
 }
 
 enum lookout_news lookout_news(struct lookout *lookout, struct error *reason)

@@ -14,5 +14,7 @@ struct lookout;
 struct lookout *lookout_start(const struct config *config, const struct server *followed);
 void lookout_stop(struct lookout *lookout);
 
+/* False once the followed server has been seen with settings under which a crash can lose commits. */
+bool lookout_saw_durable(struct lookout *lookout);
 /* The latest finding; `reason` is set unless all is quiet. */
 enum lookout_news lookout_news(struct lookout *lookout, struct error *reason);

@@ -36,7 +36,7 @@ static bool is_one_of(const char *text, const char *const *choices)
 
 static bool read_kind(struct loader *loader)
 {
-    static const char *const transactional[] = {"InnoDB", "RocksDB", "TokuDB", NULL};
+    static const char *const transactional[] = {"InnoDB", "RocksDB", "TokuDB", "BLACKHOLE", NULL};
     static const char *const remote[] = {"MRG_MyISAM", "FEDERATED", "CONNECT", "SPIDER", NULL};
     MYSQL_RES *result = ask(loader, "SELECT TABLE_TYPE, ENGINE, TABLE_ROWS FROM information_schema.TABLES", "");
     if (!result)
@@ -161,9 +161,22 @@ static MYSQL_RES *show_create(struct loader *loader)
     return result;
 }
 
-/* information_schema leaves out, without a word, the columns that the user may not read. */
-static bool check_grant(struct loader *loader)
+static size_t count_columns(const char *create_statement)
 {
+    size_t count = 0;
+    while (create_statement && (create_statement = strstr(create_statement + 1, "\n  `")))
+        count++;
+    return count;
+}
+
+/*
+ * information_schema leaves out, without a word, the columns that the user may not read. A SELECT gets the server to
+ * say so, but would wait for LOCK TABLES, so it is sent only if some are missing.
+ */
+static bool check_grant(struct loader *loader, const char *create_statement)
+{
+    if (loader->table->column_count >= count_columns(create_statement))
+        return true;
     struct buf query = {0};
     buf_add_text(&query, "SELECT * FROM ");
     sql_add_table(&query, loader->table->database, loader->table->name);
@@ -189,9 +202,10 @@ static bool load(struct loader *loader)
     MYSQL_RES *create = prepare_session(loader->sql, loader->error) ? show_create(loader) : NULL;
     if (!create)
         return loader->why_not != NULL;
-    bool read =
-        read_kind(loader) && (loader->why_not || (check_grant(loader) && read_columns(loader) && read_indexes(loader)));
     MYSQL_ROW row = mysql_fetch_row(create);
+    bool read =
+        read_kind(loader) &&
+        (loader->why_not || (read_columns(loader) && check_grant(loader, row ? row[1] : NULL) && read_indexes(loader)));
     if (read && row && row[1])
         foreign_keys_parse(loader->table, (struct slice){row[1], mysql_fetch_lengths(create)[1]});
     mysql_free_result(create);

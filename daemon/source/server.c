@@ -199,6 +199,17 @@ bool server_check(struct sql *sql, const struct server *server, const struct con
     return logged;
 }
 
+bool server_check_database(struct sql *sql, const struct server *server, const char *database, bool *filtered,
+                           struct error *error)
+{
+    MYSQL_RES *status = binlog_status(sql, error);
+    MYSQL_ROW row = status ? mysql_fetch_row(status) : NULL;
+    *filtered = *sql_field(status, row, "Binlog_Do_DB") || *sql_field(status, row, "Binlog_Ignore_DB");
+    bool logged = status && check_filters(status, server, database, error);
+    mysql_free_result(status);
+    return logged;
+}
+
 bool server_end(struct sql *sql, const struct server *server, struct position *end, struct error *error)
 {
     struct buf gtids = {0};

@@ -37,6 +37,9 @@ bool sql_fail_with(const struct sql *sql, unsigned code, const char *text, struc
         error_set(error, ERROR_REFUSED,
                   "%s: %s; run GRANT SELECT, SHOW VIEW, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO '%s'",
                   sql->login.address.text, text, user);
+    else if (code == ER_PARSE_ERROR || code == ER_WRONG_VALUE || code == ER_TRUNCATED_WRONG_VALUE ||
+             code == ER_INVALID_CHARACTER_STRING) /* whose texts quote a row's values */
+        error_set(error, ERROR_PASSING, "%s rejects a value in a statement (error %u)", sql->login.address.text, code);
     else if (code == CR_CONNECTION_ERROR) /* whose own text ends in a misleading errno */
         error_set(error, ERROR_PASSING, "cannot connect to %s: check that the server is up and listens there",
                   sql->login.address.text);

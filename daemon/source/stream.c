@@ -8,7 +8,7 @@
 #include "source/packets.h"
 
 enum { COMMAND_DUMP = 18, COMMAND_REGISTER = 21, COMMAND_DUMP_GTID = 30 };
-enum { DUMP_NON_BLOCKING = 1, DUMP_BY_GTID = 4, FIRST_OFFSET = 4 };
+enum { DUMP_NON_BLOCKING = 1, DUMP_BY_GTID = 4 };
 enum { ERROR_READING_BINLOG = 1236, ERROR_SAME_ID = 4052 };
 
 struct stream {

@@ -37,6 +37,9 @@ MISTAKES = {
     "delete with prefill": ("prefill", {"rules": [delete_rule("t", prefill=True)]}),
     "key that starts with a field": ("literal|start", {"rules": [rule("t", "{id}:t")]}),
     "unclosed field": (r"t:\{id|brace|\}", {"rules": [rule("t", "t:{id")]}),
+    "key that can never fit": ("space", {"rules": [rule("t", "t: {id}")]}),
+    "home directory": ("HOME", {"state_dir": "~/state"}),
+    "URL as a host": ("host: this is not an address", {"source": source(1, host="mysql://u:secret@db")}),
     "unknown filter": ("rot13", {"rules": [rule("t", "t:{id|rot13}")]}),
     "bad ttl": ("ttl", {"rules": [set_rule("t", ttl="soon")]}),
 }

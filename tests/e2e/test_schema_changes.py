@@ -160,3 +160,24 @@ def test_statements_that_change_neither_rows_nor_columns_cost_nothing(site):
                     TRUNCATE other.t; CREATE USER visitor; GRANT SELECT ON t TO visitor; DROP USER visitor;
                     USE other; DROP TABLE t""")
     site.expect({"t:1": "filled"})
+
+
+def test_locked_table_that_has_changed_holds_up_no_other(site):
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE restored (id INT PRIMARY KEY)")
+    site.start(set_rule("t", value="x"), set_rule("restored"))
+    restorer = site.db.connect()
+    restorer.sql("LOCK TABLES restored WRITE; TRUNCATE restored")
+    site.sql("INSERT INTO t VALUES (1)")
+    site.daemon.timeout = 20  # under the lock's own timeout
+    site.expect({"t:1": "x"})
+
+
+def test_view_that_takes_the_tables_name_breaks_the_rule(site):
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    site.start(set_rule("t"))
+    site.sql("RENAME TABLE t TO under")
+    site.wait_settled()
+    site.sql("CREATE VIEW t AS SELECT * FROM under")
+    site.daemon.wait_http("/healthz", 503)
+    site.sql("DROP VIEW t")
+    site.daemon.wait_ready()

@@ -56,3 +56,17 @@ def test_missing_grant(site, missing):
     site.sql(TABLE)
     site.db.create_user("limited", [grant for grant in GRANTS if grant != missing])
     site.expect_refusal(1, f"GRANT.*{missing}", set_rule("t"), source=source(site.db.port, user="limited"))
+
+
+def test_grant_on_some_columns_only(site):
+    site.sql(TABLE)
+    site.db.create_user("limited", [grant for grant in GRANTS if grant != "SELECT"])
+    site.db.unlogged("GRANT SELECT (id) ON shop.t TO limited")
+    site.expect_refusal(1, "GRANT.*SELECT", set_rule("t"), source=source(site.db.port, user="limited"))
+
+
+def test_binlog_filter_leaves_out_a_parent_that_cascades(site):
+    site.use_own_database("--binlog-do-db=shop")
+    site.sql("CREATE DATABASE other; CREATE TABLE other.parent (id INT PRIMARY KEY); CREATE TABLE t (id INT PRIMARY KEY,"
+             "FOREIGN KEY (id) REFERENCES other.parent (id) ON DELETE CASCADE)")
+    site.expect_refusal(1, "binlog_do_db=other", set_rule("t"))

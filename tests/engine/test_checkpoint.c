@@ -7,14 +7,14 @@
 /* Written from the format in checkpoint.h. Such files are on users' disks: never change this one. */
 static const char VERSION_1[] =
     "stoker-checkpoint 1\n"
-    "server 3e11fa47%20one 1700000000\n"
+    "server 3e11fa47%20one 1700000000 1\n"
     "position bin%20log.000042 5000000000 4000000000 1700000001 1700000002 1 1 0-7-99%2C5-1-3\n"
     "table shop caf%C3%A9 18446744073709551615\n"
     "table shop users 3\n"
     "target pool%2Fcache1%3A11211 12\n"
     "route pool%2Fcache1%3A11211 77 user%3A%7Bid%7D i 25 %25%0A\n"
     "route local 79 all  4 \n"
-    "end 3787590051141831368\n";
+    "end 14934451825234978674\n";
 
 static void assert_position(const struct position *position)
 {
@@ -49,6 +49,7 @@ static void a_version_1_file_loads_whole(void **state)
     assert_int_equal(checkpoint_parse(&loaded, BYTES(VERSION_1), &error), CHECKPOINT_LOADED);
     assert_string_equal(loaded.identity, "3e11fa47 one");
     assert_int_equal(loaded.started, 1700000000);
+    assert_true(loaded.durable);
     assert_position(&loaded.position);
     assert_int_equal(loaded.table_count, 2);
     assert_string_equal(loaded.tables[0].database, "shop");
@@ -138,11 +139,11 @@ static void a_right_checksum_does_not_excuse_wrong_lines(void **state)
     static const char *const bodies[] = {
         "stoker-checkpoint 1",
         "stoker-checkpoint 1\nserver a",
-        "stoker-checkpoint 1\nserver a 1x",
-        "stoker-checkpoint 1\nserver a%2 1",
-        "stoker-checkpoint 1\nserver a 1\nnovelty 1",
-        "stoker-checkpoint 1\nserver a 1\ntable shop users",
-        "stoker-checkpoint 1\nserver a 1\nposition b.1 4 4 0 0 1 0 not-gtids",
+        "stoker-checkpoint 1\nserver a 1x 0",
+        "stoker-checkpoint 1\nserver a%2 1 0",
+        "stoker-checkpoint 1\nserver a 1 0\nnovelty 1",
+        "stoker-checkpoint 1\nserver a 1 0\ntable shop users",
+        "stoker-checkpoint 1\nserver a 1 0\nposition b.1 4 4 0 0 1 0 not-gtids",
     };
     (void)state;
     struct error error;

@@ -6,7 +6,7 @@ struct plan *crew_plan(const struct crew *crew, uint32_t route)
 {
     const struct rule *rule = crew->routes->at[route].rule;
     struct plan *plan = rule && crew->catalog->bindings ? crew->catalog->bindings[rule->index].plan : NULL;
-    return plan && plan->action != EFFECT_DELETE ? plan : NULL;
+    return plan && plan->action != EFFECT_DELETE && !rule->config->is_outbox ? plan : NULL;
 }
 
 struct job *crew_new_job(const struct crew *crew, bool (*work)(struct job *job, struct error *error))
@@ -29,7 +29,6 @@ void crew_add_route(const struct crew *crew, struct job *job, uint32_t index)
         .pattern = pattern_copy(route->pattern),
         .cache = crew->routes->targets[route->target].cache->address,
         .retired = !route->rule,
-        .met_colon = route->met_colon,
     };
 }
 

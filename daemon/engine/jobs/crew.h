@@ -15,7 +15,7 @@ struct crew {
     struct routes *routes;
     struct dispatch *dispatch;
     int bell;
-    bool may_start; /* the stream is attached, and the catalog is current */
+    bool may_start; /* a job */
 };
 
 /* The plan by which a route's values are read from the database; NULL if its keys can only be deleted. */

@@ -15,7 +15,7 @@ struct job_route {
     struct plan *plan; /* NULL if its keys can only be deleted */
     struct pattern *pattern;
     const struct address *cache;
-    bool retired, met_colon;
+    bool retired;
     struct buf cursor; /* of an audit */
     /* Results */
     uint64_t unreached;      /* listed keys that hold a ':' where the pattern takes none */
@@ -57,6 +57,7 @@ struct job {
 
     /* Once job_finished() */
     bool succeeded;
+    bool rejected; /* the server refused a SELECT, as `error` says, so some keys were deleted and not read */
     struct error error;
 };
 

@@ -153,6 +153,16 @@ static bool is_wanted(const struct crew *crew, const struct job *job)
     return true;
 }
 
+static void fail(struct prefiller *prefiller, const struct crew *crew, const char *why, int64_t now_ms)
+{
+    prefiller->failed_route = prefiller->job->routes[0].index;
+    error_set(&prefiller->problem, ERROR_PASSING, "cannot prefill %s: %s",
+              routes_name(crew->routes, prefiller->failed_route).text, why);
+    if (log_due(&prefiller->log_ms))
+        log_error("%s; trying again", prefiller->problem.text);
+    prefiller->retry_at_ms = now_ms + JOB_RETRY_MS;
+}
+
 /* Returns false if the job should start again from its cursor. */
 static bool take_batches(struct prefiller *prefiller, const struct crew *crew, int64_t now_ms)
 {
@@ -171,8 +181,10 @@ static bool take_batches(struct prefiller *prefiller, const struct crew *crew, i
                 prefiller->problem.text[0] = '\0';
         }
         batch_free(&batch);
-        if (late)
+        if (late) {
+            fail(prefiller, crew, "a chunk took so long to read and send that it is out of date", now_ms);
             return false;
+        }
     }
     return is_wanted(crew, job);
 }
@@ -182,12 +194,7 @@ void prefiller_tend(struct prefiller *prefiller, const struct crew *crew, int64_
     if (prefiller->job && !take_batches(prefiller, crew, now_ms))
         prefiller_cancel(prefiller);
     if (prefiller->job && job_finished(prefiller->job)) { /* with rows left, so it failed */
-        prefiller->failed_route = prefiller->job->routes[0].index;
-        prefiller->problem = prefiller->job->error;
-        error_prefix(&prefiller->problem, "cannot prefill %s", routes_name(crew->routes, prefiller->failed_route).text);
-        if (log_due(&prefiller->log_ms))
-            log_error("%s; trying again", prefiller->problem.text);
-        prefiller->retry_at_ms = now_ms + JOB_RETRY_MS;
+        fail(prefiller, crew, prefiller->job->error.text, now_ms);
         prefiller_cancel(prefiller);
     }
     if (!prefiller->job && crew->may_start && now_ms >= prefiller->retry_at_ms)

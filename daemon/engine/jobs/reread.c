@@ -70,7 +70,9 @@ static void finish(struct rereader *rereader, const struct crew *crew, int64_t n
 {
     struct job *job = rereader->job;
     bool succeeded = job->succeeded && !rereader->late;
-    if (succeeded) {
+    if (succeeded && job->rejected) {
+        give_up(job, crew, job->error.text);
+    } else if (succeeded) {
         rereader->sql = job->sql;
         job->sql = NULL;
     } else if (++rereader->failures == MOST_ATTEMPTS) {

@@ -56,6 +56,7 @@ static bool flush(struct rewrite *rewrite, size_t route)
     if (!lookup_run(lookup, job->sql, &(struct sink){begin_read, emit, rewrite}, rewrite->error) &&
         !sql_error_is_answer(rewrite->error))
         return false;
+    job->rejected = job->rejected || lookup->count > 0;
     bool going = job_end_read(job);
     for (struct slice rest = buf_slice(&lookup->wanted); going && effect_next(&rest, &wanted);)
         going = remove_key(rewrite, wanted.key);

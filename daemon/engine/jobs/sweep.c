@@ -1,5 +1,7 @@
 #include "engine/jobs/sweep.h"
 
+#include <inttypes.h>
+
 #include "base/log.h"
 #include "engine/jobs/listing.h"
 #include "engine/jobs/rewrite.h"
@@ -11,7 +13,8 @@ static bool is_covered(void *context, struct slice key)
         if (pattern_match(job->routes[i].pattern, key, NULL))
             return true;
     for (size_t i = 0; i < job->route_count; i++)
-        job->routes[i].unreached += job->routes[i].met_colon && pattern_match_with_colons(job->routes[i].pattern, key);
+        job->routes[i].unreached +=
+            job->routes[i].pattern->stops_at_colons && pattern_match_with_colons(job->routes[i].pattern, key);
     return false;
 }
 
@@ -76,7 +79,12 @@ static void finish(struct sweeper *sweeper, const struct crew *crew)
         struct route *route = &crew->routes->at[swept->index];
         route->sweep.running = false;
         route->sweep.paid++;
-        route->unreached = swept->unreached;
+        route->unreached = route->met_colon ? swept->unreached : 0;
+        if (swept->unreached && !route->left_colons)
+            log_warn("%s: the resync left %" PRIu64 " keys that start the same way but have more colons; if they are "
+                     "this rule's, set colons = true",
+                     routes_name(crew->routes, swept->index).text, swept->unreached);
+        route->left_colons = route->left_colons || swept->unreached;
         crew_note_paid(crew, swept->index);
         route_owe_prefill(route);
         log_info("swept %s", routes_name(crew->routes, swept->index).text);
@@ -95,6 +103,23 @@ static void fail(struct sweeper *sweeper, const struct crew *crew, int64_t now_m
     sweeper_cancel(sweeper, crew);
 }
 
+/* Another rule's template can produce some of the same keys. If that rule prefills, they must come back. */
+static void refill_neighbours(const struct crew *crew, const struct job *job, const struct batch *batch)
+{
+    uint32_t target = crew->routes->at[job->routes[0].index].target;
+    for (struct route *route = crew->routes->at; route < crew->routes->at + crew->routes->count; route++) {
+        bool near = false;
+        if (route->target != target || !route_is_prefilled(route) || route->sweep.running || !route->pattern)
+            continue;
+        for (size_t i = 0; i < job->route_count; i++)
+            near = near || template_may_meet(&job->routes[i].pattern->template, &route->pattern->template);
+        struct effect effect;
+        for (struct slice rest = buf_slice(&batch->effects); near && effect_next(&rest, &effect);)
+            if (pattern_match(route->pattern, effect.key, NULL))
+                route_owe_prefill(route);
+    }
+}
+
 void sweeper_tend(struct sweeper *sweeper, const struct crew *crew, uint32_t target, int64_t now_ms)
 {
     if (!sweeper->job) {
@@ -105,6 +130,7 @@ void sweeper_tend(struct sweeper *sweeper, const struct crew *crew, uint32_t tar
     struct batch batch;
     for (int i = 0; i < JOB_QUEUE_LENGTH && crew_take_batch(crew, sweeper->job, &batch); i++) {
         crew_deliver(crew, sweeper->job, &batch);
+        refill_neighbours(crew, sweeper->job, &batch);
         batch_free(&batch);
     }
     if (!job_finished(sweeper->job))

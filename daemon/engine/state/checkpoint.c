@@ -74,6 +74,7 @@ void checkpoint_format(const struct checkpoint *checkpoint, struct buf *out)
     buf_printf(out, MAGIC " %d\nserver", VERSION);
     put_text(out, checkpoint->identity);
     put_number(out, checkpoint->started);
+    put_number(out, checkpoint->durable);
     put_position(out, &checkpoint->position);
     for (size_t i = 0; i < checkpoint->table_count; i++) {
         buf_add_text(out, "\ntable");
@@ -150,6 +151,7 @@ static void get_line(struct words *words, struct checkpoint *checkpoint)
     if (strcmp(kind, "server") == 0) {
         checkpoint->identity = get_text(words);
         checkpoint->started = get_number(words);
+        checkpoint->durable = get_number(words);
     } else if (strcmp(kind, "position") == 0) {
         get_position(words, &checkpoint->position);
     } else if (strcmp(kind, "table") == 0) {

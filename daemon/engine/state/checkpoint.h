@@ -2,7 +2,7 @@
  * The state file, `state_dir`/checkpoint: lines of percent-encoded words, between a version and a checksum.
  *
  *   stoker-checkpoint 1
- *   server IDENTITY STARTED
+ *   server IDENTITY STARTED DURABLE
  *   position FILE OFFSET RESUME_OFFSET FILE_CREATED TIMESTAMP HAS_GTIDS MARIADB GTIDS
  *   table DATABASE NAME FINGERPRINT                     the definition that holds at the position
  *   target ID LIFE                                      a cache server
@@ -22,6 +22,7 @@ enum {
     SAVED_SWEEP_OWED = 4,
     SAVED_PREFILL_OWED = 8,
     SAVED_PREFILL_BEGUN = 16, /* and got as far as the cursor */
+    SAVED_GAP = 32,           /* in the outbox, whose route has an empty template */
 };
 
 struct saved_table {
@@ -46,6 +47,7 @@ struct saved_route {
 struct checkpoint {
     const char *identity;
     uint64_t started;
+    bool durable;
     struct position position;
     struct saved_table *tables;
     struct saved_target *targets;

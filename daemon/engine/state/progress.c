@@ -91,15 +91,14 @@ static bool run_stage(struct progress *progress, int64_t now_ms)
         return true;
     case PROGRESS_RELEASING:
         progress->rereads = dispatch->rereads_queued;
-        return dispatch->released >= progress->sequence && dispatch->released >= dispatch->resend_sequence;
+        return dispatch->released >= progress->sequence;
     case PROGRESS_REREADING:
         if (progress->rereader->done < progress->rereads)
             return false;
         format(progress);
         return true;
     case PROGRESS_ACKNOWLEDGING:
-        if (!is_acknowledged(&progress->saving, progress->crew->routes) ||
-            dispatch->released < dispatch->resend_sequence)
+        if (!is_acknowledged(&progress->saving, progress->crew->routes) || saver_busy(progress->saver))
             return false;
         saver_submit(progress->saver, buf_slice(&progress->text));
         return true;
@@ -115,7 +114,10 @@ static bool run_stage(struct progress *progress, int64_t now_ms)
 void progress_tend(struct progress *progress, int64_t now_ms)
 {
     note_applied(progress);
-    while (run_stage(progress, now_ms))
+    bool held = dispatch_holds_checkpoint(progress->crew->dispatch);
+    if (held && progress->stage != PROGRESS_SAVING)
+        progress->stage = PROGRESS_IDLE;
+    while ((!held || progress->stage == PROGRESS_SAVING) && run_stage(progress, now_ms))
         progress->stage = progress->stage == PROGRESS_SAVING ? PROGRESS_IDLE : progress->stage + 1;
 }
 
@@ -132,11 +134,20 @@ static void wait_for_saver(struct progress *progress)
         wait_ms(1);
 }
 
-bool progress_save_now(struct progress *progress, struct error *error)
+void progress_rebase(struct progress *progress, const struct position *position)
+{
+    progress->stage = PROGRESS_IDLE;
+    position_copy(&progress->saved, position);
+    position_copy(&progress->applied, position);
+    position_copy(&progress->applying.position, position);
+}
+
+bool progress_save_debts(struct progress *progress, struct error *error)
 {
     wait_for_saver(progress);
     progress->stage = PROGRESS_IDLE;
-    choose_mark(progress);
+    progress->is_last = false;
+    position_copy(&progress->saving.position, &progress->saved);
     format(progress);
     saver_submit(progress->saver, buf_slice(&progress->text));
     wait_for_saver(progress);

@@ -38,5 +38,7 @@ void progress_tend(struct progress *progress, int64_t now_ms);
 /* For a stop: from now on, saves without pauses. Returns whether the stream's position and all that is owed are saved.
  */
 bool progress_drain(struct progress *progress);
-/* Saves the timeline's last settled position and waits for the disk. For a start or a jump: nothing is in flight. */
-bool progress_save_now(struct progress *progress, struct error *error);
+/* For a start, a jump or a replay: the stream goes on from `position`, which is from now on the one to save. */
+void progress_rebase(struct progress *progress, const struct position *position);
+/* Saves what is owed, at the same position, and waits for the disk. progress_tend() must not be called meanwhile. */
+bool progress_save_debts(struct progress *progress, struct error *error);

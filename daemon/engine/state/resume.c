@@ -20,7 +20,8 @@ bool resume(struct engine *engine, struct error *error)
 {
     struct checkpoint *saved = &engine->resumed;
     const char *cause = "a first start";
-    switch (checkpoint_load(saved, engine->config->state_dir, error)) {
+    enum checkpoint_result result = checkpoint_load(saved, engine->config->state_dir, error);
+    switch (result) {
     case CHECKPOINT_UNUSABLE:
         return false;
     case CHECKPOINT_DAMAGED:
@@ -31,11 +32,16 @@ bool resume(struct engine *engine, struct error *error)
         snprintf(engine->feed.server.identity, sizeof engine->feed.server.identity, "%s", saved->identity);
         engine->feed.server.started = (int64_t)saved->started;
         position_copy(&engine->follower.decoder.position, &saved->position);
+        engine->feed.server.durable = saved->durable;
+        timeline_rebase(&engine->timeline, &saved->position);
+        progress_rebase(&engine->progress, &saved->position);
         cause = "the rule is new or has changed";
         break;
     case CHECKPOINT_ABSENT:
         break;
     }
     snapshot_restore_routes(&engine->routes, saved, cause);
+    if (result == CHECKPOINT_DAMAGED)
+        routes_note_gap(&engine->routes, cause);
     return true;
 }

@@ -5,9 +5,11 @@
 
 static uint64_t flags_of(const struct route *route)
 {
+    if (route_is_outbox(route))
+        return route->has_gap ? SAVED_GAP : 0;
     return (!route->rule || rule_stores(route->rule) ? SAVED_STORES : 0) | (route->met_colon ? SAVED_MET_COLON : 0) |
-           (route_owes_sweep(route) ? SAVED_SWEEP_OWED : 0) | (route->prefill.owed ? SAVED_PREFILL_OWED : 0) |
-           (route->prefill.begun ? SAVED_PREFILL_BEGUN : 0);
+           (route_owes_sweep(route) || route->unreached ? SAVED_SWEEP_OWED : 0) |
+           (route->prefill.owed ? SAVED_PREFILL_OWED : 0) | (route->prefill.begun ? SAVED_PREFILL_BEGUN : 0);
 }
 
 static void save_routes(const struct routes *routes, struct checkpoint *checkpoint)
@@ -17,12 +19,12 @@ static void save_routes(const struct routes *routes, struct checkpoint *checkpoi
             (struct saved_target){routes->targets[i].id, routes->targets[i].life};
     for (size_t i = 0; i < routes->count; i++) {
         struct route *route = &routes->at[i];
-        if (route->pattern && (route->rule || route_owes_sweep(route)))
+        if (route_is_outbox(route) || (route->pattern && (route->rule || route_owes_sweep(route))))
             *APPEND(checkpoint->routes, checkpoint->route_count) = (struct saved_route){
                 .target = routes->targets[route->target].id,
                 .fingerprint = route->rule ? route->rule->fingerprint : 0,
-                .template = route->pattern->text,
-                .shapes = route->pattern->shapes,
+                .template = route->pattern ? route->pattern->text : "",
+                .shapes = route->pattern ? route->pattern->shapes : "",
                 .flags = flags_of(route),
                 .cursor = buf_text(&route->prefill.cursor),
             };
@@ -32,7 +34,7 @@ static void save_routes(const struct routes *routes, struct checkpoint *checkpoi
 void snapshot_format(const struct routes *routes, const struct catalog *catalog, const struct server *server,
                      const struct position *position, struct buf *out)
 {
-    struct checkpoint checkpoint = {server->identity, .started = (uint64_t)server->started};
+    struct checkpoint checkpoint = {server->identity, .started = (uint64_t)server->started, .durable = server->durable};
     position_copy(&checkpoint.position, position);
     for (size_t i = 0; i < catalog->table_count; i++) {
         const struct watched *watched = catalog->tables[i];
@@ -58,6 +60,9 @@ static void restore_route(struct routes *routes, uint32_t index, const struct sa
 {
     struct route *route = &routes->at[index];
     route->known = true;
+    route->has_gap = saved->flags & SAVED_GAP;
+    if (route_is_outbox(route))
+        return;
     route->pattern = pattern_new(saved->template, saved->shapes);
     route->met_colon = saved->flags & SAVED_MET_COLON;
     route->prefill.owed = saved->flags & SAVED_PREFILL_OWED;
@@ -99,7 +104,7 @@ void snapshot_restore_routes(struct routes *routes, const struct checkpoint *sav
     for (size_t i = 0; i < saved->route_count; i++)
         restore_saved(routes, &saved->routes[i]);
     for (uint32_t i = 0; i < routes->first[routes->rule_count]; i++)
-        if (!routes->at[i].known)
+        if (!routes->at[i].known && !route_is_outbox(&routes->at[i]))
             routes_owe(routes, i, new_cause);
 }
 

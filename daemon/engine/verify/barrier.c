@@ -1,12 +1,13 @@
 #include "engine/verify/barrier.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/wait.h"
 #include "engine/state/checkpoint.h"
 #include "engine/state/state_dir.h"
 #include "engine/timeline.h"
 
-enum { POLL_MS = 50, GRACE_MS = 2000, PATIENCE_MS = 60000 };
+enum { POLL_MS = 50, GRACE_MS = 2000, PATIENCE_MS = 30000 };
 
 static bool is_past(const struct config *config, const struct server *server, const struct position *end,
                     const struct rule *rule, unsigned debts)
@@ -21,16 +22,23 @@ static bool is_past(const struct config *config, const struct server *server, co
     return past;
 }
 
-bool barrier_wait(const struct config *config, const struct server *server, struct sql *sql, const struct rule *rule,
+bool barrier_wait(struct barrier *barrier, const struct server *server, struct sql *sql, const struct rule *rule,
                   unsigned debts, struct error *error)
 {
+    const struct config *config = barrier->config;
     struct position end = {0};
     bool going = server_end(sql, server, &end, error);
-    int64_t settled_ms = clock_ms() + timeline_window_ms(config) + GRACE_MS;
-    while (going && (state_dir_has_daemon(config->state_dir)
-                         ? clock_ms() < settled_ms + PATIENCE_MS && !is_past(config, server, &end, rule, debts)
-                         : clock_ms() < settled_ms))
+    int64_t settled_ms = clock_ms() + timeline_window_ms(config) + GRACE_MS, log_ms = settled_ms;
+    while (going &&
+           (!barrier->gave_up && state_dir_has_daemon(config->state_dir) ? !is_past(config, server, &end, rule, debts)
+                                                                         : clock_ms() < settled_ms)) {
+        barrier->gave_up = barrier->gave_up || clock_ms() > settled_ms + PATIENCE_MS;
+        if (barrier->speaks && clock_ms() > settled_ms + PATIENCE_MS)
+            log_warn("the daemon has not caught up, so keys that it has yet to update count as stale: see its /status");
+        else if (barrier->speaks && log_due(&log_ms))
+            log_info("waiting for the daemon to catch up");
         going = wait_ms(POLL_MS) || FAIL(error, "cancelled");
+    }
     position_free(&end);
     return going;
 }

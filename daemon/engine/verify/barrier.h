@@ -4,9 +4,17 @@
 #include "rules/rule.h"
 #include "source/server.h"
 
+/* Set the first two members, and zero the rest. */
+struct barrier {
+    const struct config *config;
+    bool speaks; /* of a long wait, in the log */
+    bool gave_up;
+};
+
 /*
  * Waits until the checkpoint covers all that is committed now, and the rule is owed none of the SAVED_ flags in
- * `debts`. Without a daemon on this host it waits a fill window instead, and with one that is stuck, a minute more.
+ * `debts`. Without a daemon on this host it waits a fill window instead, as it does once a daemon has kept it for half
+ * a minute.
  */
-bool barrier_wait(const struct config *config, const struct server *server, struct sql *sql, const struct rule *rule,
+bool barrier_wait(struct barrier *barrier, const struct server *server, struct sql *sql, const struct rule *rule,
                   unsigned debts, struct error *error);

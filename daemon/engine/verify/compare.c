@@ -4,7 +4,6 @@
 #include "cache/memcached.h"
 #include "engine/jobs/listing.h"
 #include "engine/state/checkpoint.h"
-#include "engine/verify/barrier.h"
 #include "rules/effects.h"
 #include "source/select.h"
 
@@ -18,7 +17,7 @@ static bool confirm(struct comparison *c, struct error *error)
     probes_sort(&c->suspects);
     for (size_t i = 0; i < c->suspects.count; i++)
         probes_add(&again, &c->suspects.at[i]);
-    bool read = barrier_wait(c->config, c->server, c->sql, c->plan->rule, debts, error) &&
+    bool read = barrier_wait(c->barrier, c->server, c->sql, c->plan->rule, debts, error) &&
                 probes_read_database(&again, c->plan, c->sql, error) && probes_read_cache(&again, c->cache, error);
     for (size_t i = 0; read && i < again.count; i++) {
         const struct probe *was = &c->suspects.at[i], *is = &again.at[i];

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "engine/verify/barrier.h"
 #include "engine/verify/probes.h"
-#include "source/server.h"
 
 struct tally {
     uint64_t checked;
@@ -17,7 +17,7 @@ struct tally {
 
 /* Set the members before `tally`, and zero the rest. */
 struct comparison {
-    const struct config *config;
+    struct barrier *barrier;
     const struct server *server;
     struct sql *sql;
     const struct plan *plan;
