@@ -1,0 +1,1 @@
+"""The seeded example of docker/compose.yaml, as its user meets it."""
