@@ -1,7 +1,9 @@
 """A database server with the plugin, which lies beside $STOKER_BIN."""
+import os
 import pathlib
 import re
 
+from . import existing
 from .daemon import binary
 from .database import SQL_DIR
 from .ports import address
@@ -10,7 +12,10 @@ FUNCTIONS = re.findall(r"^CREATE FUNCTION (\w+)", (SQL_DIR / "udf_install.sql").
 
 
 def plugin():
-    return pathlib.Path(binary()).resolve().with_name("stoker_udf.so")
+    path = pathlib.Path(binary()).resolve().with_name("stoker_udf.so")
+    if os.getenv(existing.DATABASE) and not path.exists():  # as in the daemon's image
+        existing.skip("the plugin beside $STOKER_BIN")
+    return path
 
 
 def use_database(site, cache_ports, *options, **environment):
