@@ -13,7 +13,8 @@ SET @stoker_table = CONCAT(
      cache_value LONGBLOB COMMENT ''NULL deletes the key'',
      ttl INT UNSIGNED NOT NULL COMMENT ''seconds, or 0 for none''
    ) ENGINE = ',
-  IF(EXISTS(SELECT 1 FROM information_schema.ENGINES WHERE ENGINE = 'BLACKHOLE' AND SUPPORT IN ('YES', 'DEFAULT')),
+  IF(EXISTS(SELECT 1 FROM information_schema.ENGINES WHERE ENGINE = 'BLACKHOLE' AND SUPPORT IN ('YES', 'DEFAULT'))
+       /*!50708 AND UPPER(CAST(@@disabled_storage_engines AS CHAR)) NOT LIKE '%BLACKHOLE%' */,
      'BLACKHOLE', 'InnoDB'));
 PREPARE stoker_table FROM @stoker_table;
 EXECUTE stoker_table;
@@ -24,13 +25,15 @@ DROP PROCEDURE IF EXISTS cache_delete;
 
 DELIMITER //
 
--- No argument fails the caller's write. The id is not AUTO_INCREMENT, which would change LAST_INSERT_ID().
+-- No key, value or number fails the caller's write. The id is not AUTO_INCREMENT, which would change LAST_INSERT_ID().
+-- UUID() makes a session in MIXED format log the row, not the statement.
 CREATE PROCEDURE cache_set(new_key LONGBLOB, new_value LONGBLOB, new_ttl DOUBLE) MODIFIES SQL DATA
 BEGIN
   DECLARE entry BIGINT UNSIGNED DEFAULT UUID_SHORT();
   IF new_key IS NOT NULL THEN
     INSERT INTO stoker.outbox (id, cache_key, cache_value, ttl)
-      VALUES (entry, new_key, IF(new_ttl < 0, NULL, new_value), LEAST(GREATEST(CEIL(IFNULL(new_ttl, 0)), 0), 315360000));
+      VALUES (entry, new_key, IF(new_ttl < 0 OR UUID() IS NULL, NULL, new_value),
+              LEAST(GREATEST(CEIL(IFNULL(new_ttl, 0)), 0), 315360000));
     IF EXISTS(SELECT 1 FROM stoker.outbox WHERE id = entry) THEN
       DELETE FROM stoker.outbox WHERE id = entry;
     END IF;

@@ -25,9 +25,9 @@ static bool begin(struct request *request, struct call *call)
     return (request->server = pool_place(call->by_key ? call->master : request->key)) != NULL;
 }
 
-static enum outcome perform(struct request *request, exchange_fn *exchange)
+static enum outcome perform(struct request *request, bool repeatable, exchange_fn *exchange)
 {
-    return server_call(request->server, pool_timeout_ms(), exchange, request);
+    return server_call(request->server, pool_timeout_ms(), repeatable, exchange, request);
 }
 
 /* Never negative: libmemcached would print a number that the server rejects, and the value would run as commands. */
@@ -60,7 +60,7 @@ static memcached_return_t send_delete(memcached_st *client, void *context)
     return memcached_delete(client, r->key.data, r->key.size, 0);
 }
 
-/* If the new value cannot be stored, the old one must not stay. */
+/* If the new value cannot be stored, the old one must not stay, unless the caller was unsure of it anyway. */
 bool handle_store(struct call *call)
 {
     struct request request;
@@ -71,9 +71,10 @@ bool handle_store(struct call *call)
     request.expiry = expiry_of(call_number(call, 0));
     if (request.number == 0) /* no item has it, and libmemcached would leave it out of the command */
         return true;
-    enum outcome outcome = request.value.data ? perform(&request, send_store) : OUTCOME_REFUSED;
-    if (outcome == OUTCOME_REFUSED && call->variant != STORE_ADD)
-        perform(&request, send_delete);
+    bool overwrites = call->variant == STORE_SET || call->variant == STORE_REPLACE;
+    enum outcome outcome = request.value.data ? perform(&request, overwrites, send_store) : OUTCOME_REFUSED;
+    if (outcome == OUTCOME_REFUSED && call->variant != STORE_ADD && call->variant != STORE_CAS)
+        perform(&request, true, send_delete);
     call->number = outcome == OUTCOME_DONE;
     return true;
 }
@@ -81,7 +82,7 @@ bool handle_store(struct call *call)
 bool handle_delete(struct call *call)
 {
     struct request request;
-    call->number = begin(&request, call) && perform(&request, send_delete) == OUTCOME_DONE;
+    call->number = begin(&request, call) && perform(&request, true, send_delete) == OUTCOME_DONE;
     return true;
 }
 
@@ -105,7 +106,7 @@ static memcached_return_t send_fetch(memcached_st *client, void *context)
 bool handle_fetch(struct call *call)
 {
     struct request request;
-    return (begin(&request, call) && perform(&request, send_fetch) == OUTCOME_DONE) || call->variant == FETCH_CAS;
+    return (begin(&request, call) && perform(&request, true, send_fetch) == OUTCOME_DONE) || call->variant == FETCH_CAS;
 }
 
 static memcached_return_t send_count(memcached_st *client, void *context)
@@ -128,5 +129,5 @@ bool handle_count(struct call *call)
     long long step = call_number(call, 1);
     request.down = (call->variant == COUNT_DOWN) != (step < 0);
     request.number = step < 0 ? -(uint64_t)step : (uint64_t)step;
-    return perform(&request, send_count) == OUTCOME_DONE;
+    return perform(&request, false, send_count) == OUTCOME_DONE;
 }

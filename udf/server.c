@@ -5,7 +5,7 @@
 
 #include "failures.h"
 
-enum { PROBE_PAUSE_MS = 100 };
+enum { PROBE_PAUSE_MS = 100, REFUSAL_MS = 20, SURELY_OPEN_MS = 20 };
 
 static int64_t now_ms(void)
 {
@@ -44,12 +44,12 @@ static memcached_st *new_client(const struct endpoint *endpoint)
     return NULL;
 }
 
-static memcached_st *take_idle(struct server *server)
+static struct idle_client take_idle(struct server *server)
 {
     pthread_mutex_lock(&server->lock);
-    memcached_st *client = server->idle_count ? server->idle[--server->idle_count] : NULL;
+    struct idle_client idle = server->idle_count ? server->idle[--server->idle_count] : (struct idle_client){0};
     pthread_mutex_unlock(&server->lock);
-    return client;
+    return idle;
 }
 
 static void keep(struct server *server, memcached_st *client)
@@ -57,7 +57,7 @@ static void keep(struct server *server, memcached_st *client)
     pthread_mutex_lock(&server->lock);
     bool fits = server->idle_count < MOST_IDLE;
     if (fits)
-        server->idle[server->idle_count++] = client;
+        server->idle[server->idle_count++] = (struct idle_client){client, now_ms()};
     pthread_mutex_unlock(&server->lock);
     if (!fits)
         discard(client);
@@ -82,6 +82,13 @@ static enum outcome judge(memcached_return_t result)
     }
 }
 
+/* libmemcached calls it a miss when the connection fails during a get. A client that has had one is never kept. */
+static memcached_return_t unmask(const memcached_st *client, memcached_return_t result)
+{
+    return result == MEMCACHED_NOTFOUND && memcached_server_get_last_disconnect(client) ? MEMCACHED_CONNECTION_FAILURE
+                                                                                        : result;
+}
+
 struct attempt {
     memcached_return_t result;
     bool stalled; /* it failed, and not at once */
@@ -96,7 +103,7 @@ static struct attempt attempt(struct server *server, memcached_st *client, unsig
     int64_t began_ms = now_ms();
     memcached_behavior_set(client, MEMCACHED_BEHAVIOR_CONNECT_TIMEOUT, timeout_ms);
     memcached_behavior_set(client, MEMCACHED_BEHAVIOR_POLL_TIMEOUT, timeout_ms);
-    memcached_return_t result = exchange(client, context);
+    memcached_return_t result = unmask(client, exchange(client, context));
     if (judge(result) <= OUTCOME_MISSED)
         keep(server, client);
     else
@@ -112,7 +119,7 @@ static memcached_return_t ask_anything(memcached_st *client, void *context)
     return result;
 }
 
-/* A server that refuses connections costs callers no time, so that ends the shunning too. */
+/* A server that refuses connections keeps no caller waiting, so that ends the shunning too. */
 static void *await_answer(void *context)
 {
     struct server *server = context;
@@ -124,7 +131,7 @@ static void *await_answer(void *context)
 
 static void drop_idle(struct server *server)
 {
-    for (memcached_st *client; (client = take_idle(server));)
+    for (memcached_st *client; (client = take_idle(server).client);)
         discard(client);
 }
 
@@ -141,17 +148,38 @@ static void shun(struct server *server, unsigned timeout_ms)
         server->shunned = false;
 }
 
-enum outcome server_call(struct server *server, unsigned timeout_ms, exchange_fn *exchange, void *context)
+struct careful {
+    exchange_fn *exchange;
+    void *context;
+    bool checks, sent;
+};
+
+/* With `checks`, first finds out whether the server has closed the connection. */
+static memcached_return_t exchange_carefully(memcached_st *client, void *context)
+{
+    struct careful *careful = context;
+    memcached_return_t result = careful->checks ? unmask(client, ask_anything(client, NULL)) : MEMCACHED_SUCCESS;
+    careful->sent = judge(result) != OUTCOME_FAILED;
+    return careful->sent ? careful->exchange(client, careful->context) : result;
+}
+
+enum outcome server_call(struct server *server, unsigned timeout_ms, bool repeatable, exchange_fn *exchange,
+                         void *context)
 {
     const struct endpoint *endpoint = &server->endpoint;
-    if (server->shunned) {
+    int64_t began_ms = now_ms();
+    if (server->shunned || began_ms < server->refuses_until_ms) {
         failure("%s:%u does not answer, and is left out until it does", endpoint->host, endpoint->port);
         return OUTCOME_FAILED;
     }
-    memcached_st *idle = take_idle(server);
-    struct attempt made = attempt(server, idle, timeout_ms, exchange, context);
-    if (judge(made.result) == OUTCOME_FAILED && !made.stalled) /* there was none idle, or the server had closed it */
+    struct idle_client idle = take_idle(server);
+    struct careful careful = {exchange, context, .checks = !repeatable && began_ms > idle.since_ms + SURELY_OPEN_MS};
+    struct attempt made = attempt(server, idle.client, timeout_ms, exchange_carefully, &careful);
+    if (judge(made.result) == OUTCOME_FAILED && !made.stalled && (repeatable || !careful.sent)) {
         made = attempt(server, new_client(endpoint), timeout_ms, exchange, context);
+        if (judge(made.result) == OUTCOME_FAILED)
+            server->refuses_until_ms = now_ms() + REFUSAL_MS;
+    }
     if (made.stalled)
         shun(server, timeout_ms);
     if (judge(made.result) > OUTCOME_MISSED)

@@ -14,18 +14,24 @@
 
 enum { MOST_IDLE = 256 };
 
+struct idle_client {
+    memcached_st *client;
+    int64_t since_ms;
+};
+
 struct server {
     struct endpoint endpoint;
     atomic_bool shunned;
-    atomic_uint timeout_ms; /* of the call that shunned it */
+    atomic_uint timeout_ms;           /* of the call that shunned it */
+    _Atomic int64_t refuses_until_ms; /* after a quick failure, so that not every row pays for a connect */
     pthread_mutex_t lock;
-    memcached_st *idle[MOST_IDLE];
+    struct idle_client idle[MOST_IDLE];
     size_t idle_count;
 };
 
 void server_init(struct server *server, const struct endpoint *endpoint);
 
-/* One request and its reply, on a client of this server alone. It may be run twice. */
+/* One request and its reply, on a client of this server alone. */
 typedef memcached_return_t exchange_fn(memcached_st *client, void *context);
 
 enum outcome {
@@ -34,4 +40,6 @@ enum outcome {
     OUTCOME_REFUSED, /* the server would not, as with too large a value; a failure has been noted */
     OUTCOME_FAILED,  /* no answer; likewise */
 };
-enum outcome server_call(struct server *server, unsigned timeout_ms, exchange_fn *exchange, void *context);
+/* A `repeatable` exchange is run again if a pooled connection fails under it. Any other is sent at most once. */
+enum outcome server_call(struct server *server, unsigned timeout_ms, bool repeatable, exchange_fn *exchange,
+                         void *context);

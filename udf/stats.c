@@ -40,7 +40,8 @@ bool handle_stats(struct call *call)
         if (!server)
             return false;
         fprintf(call->out, "Server: %s (%u)\n", endpoint.host, endpoint.port);
-        if (server_call(server, pool_timeout_ms(), send_stats, &(struct survey){.out = call->out}) != OUTCOME_DONE)
+        if (server_call(server, pool_timeout_ms(), true, send_stats, &(struct survey){.out = call->out}) !=
+            OUTCOME_DONE)
             fputs("\tno answer\n", call->out);
     } while (list.data);
     return true;
@@ -54,8 +55,8 @@ bool handle_stat_value(struct call *call)
     struct server *server = pool_next_allowed(&list, &endpoint);
     if (server && list.data)
         return failure("memc_stat_get_value takes one server");
-    return server && name.size > 0 && server_call(server, pool_timeout_ms(), send_stats, &survey) == OUTCOME_DONE &&
-           survey.found;
+    return server && name.size > 0 &&
+           server_call(server, pool_timeout_ms(), true, send_stats, &survey) == OUTCOME_DONE && survey.found;
 }
 
 bool handle_stat_keys(struct call *call)

@@ -13,7 +13,8 @@ DURABLE = "--sync-binlog=1", "--innodb-flush-log-at-trx-commit=1"
 def test_statement_that_replaces_a_table_and_fills_it(site):
     site.sql(f"{TABLE}; CREATE TABLE o (id INT PRIMARY KEY)")
     site.start(set_rule("t", value="{v}"), set_rule("o", value="{id}")).stop()
-    site.sql("CREATE OR REPLACE TABLE t (id INT PRIMARY KEY, v INT, w INT) SELECT seq id, 2 v, 1 w FROM seq_1_to_150000;"
+    site.sql("CREATE OR REPLACE TABLE t (id INT PRIMARY KEY, v INT, w INT) "
+             "SELECT seq id, 2 v, 1 w FROM seq_1_to_150000;"
              "INSERT INTO o VALUES (1)")
     site.daemon.start()
     site.expect_settled({"t:150000": "2", "o:1": "1"})

@@ -43,7 +43,8 @@ def test_commit_sends_and_rollback_does_not(site, engine):
     site.cache.set_many({"deleted": "x", "kept": "x"})
     site.sql("""CREATE TABLE t (id INT PRIMARY KEY);
         CREATE TRIGGER put BEFORE INSERT ON t FOR EACH ROW CALL stoker.cache_set(CONCAT('t:', NEW.id), NEW.id, 0);
-        BEGIN; CALL stoker.cache_set('undone', 'x', 0); CALL stoker.cache_delete('kept'); INSERT INTO t VALUES (9); ROLLBACK;
+        BEGIN; CALL stoker.cache_set('undone', 'x', 0); CALL stoker.cache_delete('kept');
+        INSERT INTO t VALUES (9); ROLLBACK;
         BEGIN; CALL stoker.cache_set('k', 'first', 0); INSERT INTO t VALUES (1);
         SAVEPOINT s; CALL stoker.cache_set('partly', 'x', 0); ROLLBACK TO s""")
     with pytest.raises(pymysql.IntegrityError):

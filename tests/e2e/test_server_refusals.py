@@ -67,6 +67,6 @@ def test_grant_on_some_columns_only(site):
 
 def test_binlog_filter_leaves_out_a_parent_that_cascades(site):
     site.use_own_database("--binlog-do-db=shop")
-    site.sql("CREATE DATABASE other; CREATE TABLE other.parent (id INT PRIMARY KEY); CREATE TABLE t (id INT PRIMARY KEY,"
-             "FOREIGN KEY (id) REFERENCES other.parent (id) ON DELETE CASCADE)")
+    site.sql("CREATE DATABASE other; CREATE TABLE other.parent (id INT PRIMARY KEY);"
+             "CREATE TABLE t (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES other.parent (id) ON DELETE CASCADE)")
     site.expect_refusal(1, "binlog_do_db=other", set_rule("t"))

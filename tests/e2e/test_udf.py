@@ -57,7 +57,8 @@ def test_item_functions(site):
             ("memc_append('k', 'c')", 1), ("memc_prepend('k', 'a', 0)", 1), ("memc_get('k')", b"abc"),
             (f"memc_cas('k', 'x', memc_get_cas{suffix}({master}'k') + 1)", 0), ("memc_cas('k', 'x', 0)", 0),
             (f"memc_cas('k', 'y', memc_get_cas{suffix}({master}'k'), 60)", 1), ("memc_get('k')", b"y"),
-            ("memc_set('k', '')", 1), ("memc_get('k')", b""), ("memc_set(7, 1.50, '60')", 1), ("memc_get('7')", b"1.50"),
+            ("memc_set('k', '')", 1), ("memc_get('k')", b""), ("memc_set(7, 1.50, '60')", 1),
+            ("memc_get('7')", b"1.50"),
             ("memc_set('é', X'000D0AFF')", 1), ("memc_get('é')", b"\0\r\n\xff"),
             ("memc_delete('k')", 1), ("memc_delete('k')", 0)]])
     expect_calls(site, [
@@ -80,12 +81,14 @@ def test_other_functions(site):
         ("memc_behavior_get('MEMCACHED_BEHAVIOR_DISTRIBUTION')", b"MEMCACHED_DISTRIBUTION_MODULA"),
         ("memc_servers_behavior_set('MEMCACHED_BEHAVIOR_HASH', 'MEMCACHED_HASH_CRC')", 0),
         ("memc_servers_behavior_get('hash')", b"MEMCACHED_HASH_CRC"), ("memc_behavior_get('POLL_TIMEOUT')", b"250"),
-        ("memc_behavior_set('MEMCACHED_BEHAVIOR_BUFFER_REQUESTS', 1)", 0), ("memc_behavior_get('BUFFER_REQUESTS')", b"1"),
+        ("memc_behavior_set('MEMCACHED_BEHAVIOR_BUFFER_REQUESTS', 1)", 0),
+        ("memc_behavior_get('BUFFER_REQUESTS')", b"1"),
         ("memc_add('k', 'still waits for the answer')", 0), ("memc_behavior_set('DISTRIBUTION', 'RANDOM')", 1),
         ("memc_behavior_set('POLL_TIMEOUT', -1)", 1), ("memc_behavior_set('NUMBER_OF_REPLICAS', 1)", 1),
         ("memc_behavior_set('nonsense', 1)", 1), ("memc_behavior_get('nonsense')", None)])
     for expression, part in [(f"memc_stats('{server}')", b"curr_items: 1\n"), ("memc_stat_get_keys()", b"curr_items\n"),
-                             ("memc_list_behaviors()", b"MEMCACHED_BEHAVIOR_KETAMA\n"), ("memc_libmemcached_version()", b"1."),
+                             ("memc_list_behaviors()", b"MEMCACHED_BEHAVIOR_KETAMA\n"),
+                             ("memc_libmemcached_version()", b"1."),
                              ("memc_list_hash_types()", b"MEMCACHED_HASH_MD5\n"),
                              ("memc_list_distribution_types()", b"MEMCACHED_DISTRIBUTION_CONSISTENT\n")]:
         assert part in call(site, expression)
@@ -129,7 +132,8 @@ def test_no_argument_crashes_or_becomes_a_command(site):
     site.cache.set("bystander", "kept")
     server = f"'{address(site.cache.port)}'"
     arguments = ["NULL", "''", "0", "-1", "18446744073709551615", "1e300", "1.5", "'k'", "X'00'", "REPEAT('k', 251)",
-                 "'k 0 0 1\\r\\nx\\r\\nflush_all\\r\\n'", "'flush_all'", "REPEAT('flush_all\\r\\n', 200000)", "NOW()", server]
+                 "'k 0 0 1\\r\\nx\\r\\nflush_all\\r\\n'", "'flush_all'", "REPEAT('flush_all\\r\\n', 200000)",
+                 "NOW()", server]
     rng, answered = random.Random(1), 0
     for name in 60 * udf.FUNCTIONS:
         with contextlib.suppress(pymysql.MySQLError):  # a wrong number of arguments, or a server that is not allowed
@@ -232,8 +236,18 @@ def test_frozen_server_is_waited_for_once_and_holds_up_no_other(site):
     arrived = sum(map(bool, site.cache.get_many(f"t:{row_id}" for row_id in range(2000)).values()))
     assert 0 < arrived == 2000 - call(site, "memc_failures()")
     frozen.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: call(site, "memc_stat_get_value(%s, 'pid')", address(frozen.port)), "the server to be used again")
+    wait_until(lambda: call(site, "memc_stat_get_value(%s, 'pid')", address(frozen.port)), "the server to be used")
     assert CacheClient(frozen.port).stat("cmd_set") <= 21, "more than one row was sent, and waited for"
+
+
+@on_mariadb
+@with_memcached
+def test_get_from_a_frozen_server_is_a_failure_and_not_a_miss(site):
+    start(site)
+    assert call(site, "memc_set('k', 'v')") == 1
+    site.memcached.process.send_signal(signal.SIGSTOP)
+    expect_calls(site, [("memc_get('k')", None), ("memc_failures()", 1), ("memc_get('k')", None)])
+    assert b"does not answer" in call(site, "memc_last_error()")
 
 
 def test_dead_server_fails_no_write(site):
@@ -272,3 +286,39 @@ def test_sixteen_connections_while_the_pool_changes_and_caches_are_killed(site):
             stop.set()
         assert all(caller.result() > 0 for caller in callers)
     wait_until(lambda: call(site, "memc_set('after', 'v')") == 1, "the plugin to work again")
+
+
+@on_mariadb
+def test_pool_too_large_for_libmemcached_is_refused(site):
+    port = reserve_port()
+    start(site, port)
+    server = address(port) + ","
+    expect_calls(site, [("memc_behavior_set('KETAMA', 1)", 0), (f"memc_servers_set(REPEAT('{server}', 100))", 0),
+                        (f"memc_servers_set(REPEAT('{server}', 101))", 1), ("memc_server_count()", 100)])
+
+
+@on_mariadb
+@with_memcached
+def test_counter_is_never_sent_twice_and_survives_a_closed_connection(site):
+    proxy = site.proxy_to(site.memcached)
+    start(site, proxy.port)
+    assert call(site, "memc_set('n', 0)") == 1
+    proxy.cut()
+    assert call(site, "memc_get('n')") == b"0"
+    proxy.cut()
+    assert site.connection.value("DO SLEEP(0.1); SELECT memc_increment('n')") == 1
+    wait_until(lambda: len(proxy.links) == 3, "the proxy to know the connection")
+    proxy.cut_after(len("END\r\n"))  # the answer to the plugin's check, and no more
+    assert site.connection.value("DO SLEEP(0.1); SELECT memc_increment('n')") is None
+    site.expect_now({"n": "2"})
+
+
+@on_mariadb
+def test_server_that_hangs_up_is_not_tried_for_every_row(site):
+    proxy = site.proxy_to(site.memcached)
+    start(site, proxy.port)
+    accepted = []
+    proxy.hang_up_on_clients(accepted.append)
+    site.sql("SELECT memc_set(seq, 'v') FROM seq_1_to_5000")
+    assert call(site, "memc_failures()") == 5000
+    assert 0 < len(accepted) < 1000

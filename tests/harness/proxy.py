@@ -84,7 +84,8 @@ class Proxy:
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
-                self._link(self._listener.accept()[0])
+                client, _ = self._listener.accept()
+                self._link(client)
 
     def _link(self, client):
         with self._lock:
@@ -93,6 +94,10 @@ class Proxy:
                 self.links.append(Link(client, server, not self._frozen))
             except OSError:
                 client.close()
+
+    def hang_up_on_clients(self, note):
+        """From now on closes each new connection at once, and tells `note`."""
+        self._link = lambda client: note(client.close())
 
     def cut(self):
         """Closes the present connections, dropping what they hold."""
