@@ -120,7 +120,8 @@ static void break_with_the_past(struct engine *engine, struct arrival *arrival)
     if (arrival->jump != JUMP_NONE)
         jump(engine, arrival);
     engine_cancel_jobs(engine);
-    transaction_forget_prepared(&engine->follower.transaction);
+    if (arrival->loses)
+        transaction_forget_prepared(&engine->follower.transaction);
     for (size_t i = 0; i < engine->catalog.table_count; i++)
         catalog_distrust(&engine->catalog, engine->catalog.tables[i], arrival->cause);
     if (arrival->loses || (arrival->moves && engine->dispatch.owes_replay))

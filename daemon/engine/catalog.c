@@ -228,6 +228,14 @@ bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct serv
     return loaded;
 }
 
+bool catalog_is_outbox(const struct catalog *catalog, const struct watched *watched)
+{
+    for (size_t i = 0; watched && i < watched->rules.count; i++)
+        if (catalog->rules->at[watched->rules.at[i]].config->is_outbox)
+            return true;
+    return false;
+}
+
 bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule)
 {
     const struct binding *binding = catalog->bindings ? &catalog->bindings[rule] : NULL;

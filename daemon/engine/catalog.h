@@ -66,6 +66,7 @@ void catalog_distrust(struct catalog *catalog, struct watched *watched, const ch
 /* Reads the stale tables, sets `changed` on those that differ, and binds their rules again. */
 bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error);
 
+bool catalog_is_outbox(const struct catalog *catalog, const struct watched *watched);
 /* Whether the rule's keys could go stale as things stand. A table that does not exist has no keys to keep. */
 bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule);
 /* Fails if the rule does not fit its table, or has none. */

@@ -61,6 +61,7 @@ static void apply_rules(struct changes *changes, const struct change *change)
     for (size_t i = 0; i < watched->rules.count; i++) {
         uint32_t rule = watched->rules.at[i];
         const struct plan *plan = changes->catalog->bindings[rule].plan;
+        transaction->has_outbox = transaction->has_outbox || (plan && plan->rule->config->is_outbox);
         if (!watched->table->transactional)
             transaction_note_irreversible(transaction, rule);
         if (!plan)

@@ -2,8 +2,10 @@
 
 #include <stdio.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
 #include "engine/state/snapshot.h"
+#include "source/filters.h"
 
 static void defer_rule(struct routes *routes, uint32_t rule, const struct watched *watched, struct coordinate until)
 {
@@ -41,7 +43,7 @@ static void take_change(struct engine *engine, struct watched *watched, struct c
     for (size_t i = 0; i < watched->path_count; i++)
         defer_rule(routes, watched->paths[i].rule, watched, end);
     if (watched->rules.count + watched->path_count > 0)
-        transaction_forget_prepared(&engine->follower.transaction);
+        transaction_distrust_prepared(&engine->follower.transaction);
     watched->proven_from = end;
     watched->changed = false;
     watched->cause[0] = '\0';
@@ -104,21 +106,24 @@ static bool begin(struct engine *engine, struct error *error)
     return true;
 }
 
-/* The rules' own databases have been checked, but not those of the tables that cascade into them. */
+/* The rules' own tables have been checked, but not those that cascade into them. */
 static bool check_filters(struct engine *engine, struct sql *sql, struct error *error)
 {
-    bool filtered = true;
-    for (size_t i = 0; filtered && i < engine->catalog.table_count; i++) {
+    struct table_name *tables = NULL;
+    size_t count = 0;
+    bool filtered;
+    for (size_t i = 0; i < engine->catalog.table_count; i++) {
         const struct watched *watched = engine->catalog.tables[i];
-        if (watched->rules.count + watched->path_count > 0 &&
-            !server_check_database(sql, &engine->feed.server, watched->database, &filtered, error))
-            return WRAP(error, "following %s.%s", watched->database, watched->name);
+        if (watched->path_count > 0)
+            *APPEND(tables, count) = (struct table_name){watched->database, watched->name};
     }
+    bool passes = filters_check(sql, &engine->feed.server, tables, count, &filtered, error);
+    free(tables);
     if (filtered && !engine->follower.has_definitions)
         log_warn(
             "the source has binlog_do_db or binlog_ignore_db, which filter TRUNCATE and other DDL by the session's "
             "default database: stoker misses such a statement unless that is a logged one");
-    return true;
+    return passes || WRAP(error, "following a foreign key");
 }
 
 /* A restart empties a MEMORY table, and a crash can damage a MyISAM one, with nothing in the binlog. */

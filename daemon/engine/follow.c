@@ -107,6 +107,8 @@ static void on_rows(struct engine *engine, struct rows *rows)
     if (watched &&
         !(mapped->has_layout && changes_apply(&follower->changes, watched, rows, is_proven(follower, watched)))) {
         changes_doubt(&follower->changes, watched, "rows that were written under another definition of their table");
+        if (rows->kind == ROWS_INSERT && catalog_is_outbox(&engine->catalog, watched))
+            routes_note_gap(&engine->routes, "its rows were written under another definition of its table");
         note_mismatch(engine, watched, "a row has another length");
     }
     if (rows->ends_statement)
@@ -197,12 +199,18 @@ static bool end_group(struct engine *engine, struct error *error)
     follower->last_at = follower->decoder.position.at;
     follower->map_count = 0;
     timeline_step(&engine->timeline, &follower->decoder.position);
+    engine->timeline.bars_checkpoint = transaction->prepared_outboxes > 0;
     engine->dispatch.open_sequence = engine->timeline.sequence;
-    if (!spool_read(&transaction->effects, send_effects, engine, error))
+    if (!spool_read(&transaction->effects, send_effects, engine, error)) {
         transaction_doubt_all(transaction, error->text);
+        transaction->lost_outbox = transaction->lost_outbox || transaction->has_outbox;
+    }
     if (engine->dispatch.abandon)
         return FAIL(error, "stopping");
     owe_doubts(engine);
+    if (transaction->lost_outbox)
+        routes_note_gap(&engine->routes, "a transaction with outbox entries was more than stoker could hold");
+    transaction->lost_outbox = false;
     transaction_clear(transaction);
     bool ended = !follower->tables_stale || reload(engine, error);
     engine->dispatch.open_sequence = 0;

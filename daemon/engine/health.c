@@ -64,8 +64,7 @@ static void add_outbox_problems(const struct engine *engine, struct buf *reasons
 {
     for (uint32_t i = 0; i < engine->routes.count; i++)
         if (engine->routes.at[i].has_gap)
-            buf_printf(reasons,
-                       "%s has lost entries in a gap of the binlog, so its keys may be stale: flush that cache\n",
+            buf_printf(reasons, "%s has lost entries, so its keys may be stale: flush that cache\n",
                        routes_name(&engine->routes, i).text);
     if (engine->dispatch.owes_replay)
         buf_add_text(reasons, "a cache has missed outbox entries, which will be replayed from the checkpoint\n");

@@ -162,8 +162,12 @@ static void doubt_outbox(struct routes *routes, uint32_t index, const char *caus
 {
     struct route *route = &routes->at[index];
     route->doubts++;
-    snprintf(route->sweep.cause, sizeof route->sweep.cause, "%s", cause);
     if (log_due(&route->doubt_log_ms))
+        route->sweep.causes_logged = 0;
+    bool is_news =
+        route->sweep.causes_logged == 0 || strncmp(route->sweep.cause, cause, sizeof route->sweep.cause - 1) != 0;
+    snprintf(route->sweep.cause, sizeof route->sweep.cause, "%s", cause);
+    if (is_news && route->sweep.causes_logged++ < MOST_CAUSES_LOGGED)
         log_error("%s may have lost entries, which nothing can rebuild, after %s", routes_name(routes, index).text,
                   cause);
 }
@@ -171,10 +175,10 @@ static void doubt_outbox(struct routes *routes, uint32_t index, const char *caus
 void routes_note_gap(struct routes *routes, const char *cause)
 {
     for (uint32_t i = 0; i < routes->count; i++) {
-        if (!route_is_outbox(&routes->at[i]))
+        if (!route_is_outbox(&routes->at[i]) || routes->at[i].has_gap)
             continue;
         routes->at[i].has_gap = true;
-        log_error("%s has lost any entries in commits that stoker cannot read, and nothing can rebuild them; stoker is "
+        log_error("%s has lost any entries that stoker could not read, and nothing can rebuild them; stoker is "
                   "unhealthy until that cache is flushed. The cause: %s",
                   routes_name(routes, i).text, cause);
     }

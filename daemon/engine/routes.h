@@ -91,7 +91,7 @@ bool routes_admit(struct routes *routes, uint32_t route, struct slice key);
 void routes_owe(struct routes *routes, uint32_t route, const char *cause);
 void routes_owe_rule(struct routes *routes, uint32_t rule, const char *cause);
 void routes_owe_all(struct routes *routes, const char *cause);
-/* Commits are missing from the stream, and with them any outbox entries that they had. */
+/* Outbox entries are lost, or commits and any that they had. */
 void routes_note_gap(struct routes *routes, const char *cause);
 /* Owes a resync that counts only once the stream is at `until`. With no `cause`, only if one is owed already. */
 void routes_defer(struct routes *routes, uint32_t route, const char *cause, struct coordinate until);

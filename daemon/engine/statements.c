@@ -43,6 +43,12 @@ static bool is_harmless(const struct engine *engine, struct slice database, stru
 static void on_write(struct engine *engine, const char *verb, struct slice database, struct slice name)
 {
     char cause[400];
+    if (catalog_is_outbox(&engine->catalog, catalog_find(&engine->catalog, database, name))) {
+        if (strcmp(verb, "INSERT") == 0)
+            routes_note_gap(&engine->routes,
+                            "a call was logged as a statement, by a session whose binlog_format is not ROW");
+        return;
+    }
     if (name.size == 0)
         snprintf(cause, sizeof cause, "a write logged as a statement (%s), by a session whose binlog_format is not ROW",
                  verb);

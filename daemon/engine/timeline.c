@@ -29,6 +29,7 @@ void timeline_free(struct timeline *timeline)
     stop_fences(timeline);
     timeline_restart(timeline);
     position_free(&timeline->last_settled.position);
+    position_free(&timeline->last_safe.position);
     free(timeline->fences);
     free(timeline->marks);
 }
@@ -58,8 +59,8 @@ void timeline_restart(struct timeline *timeline)
 
 void timeline_rebase(struct timeline *timeline, const struct position *position)
 {
-    timeline->last_settled.sequence = timeline->settled;
-    position_copy(&timeline->last_settled.position, position);
+    timeline->last_safe.sequence = timeline->settled;
+    position_copy(&timeline->last_safe.position, position);
 }
 
 /* The first fence that does not cover the position, or NULL. */
@@ -89,6 +90,7 @@ static void add_mark(struct timeline *timeline, const struct position *position,
         mark = APPEND(timeline->marks, timeline->mark_count);
     mark->sequence = timeline->sequence;
     mark->made_ms = now_ms;
+    mark->bars_checkpoint = timeline->bars_checkpoint;
     position_copy(&mark->position, position);
 }
 
@@ -102,6 +104,10 @@ static void settle_marks(struct timeline *timeline)
     for (size_t i = 0; i < count; i++) {
         position_free(&timeline->last_settled.position);
         timeline->last_settled = timeline->marks[i];
+        if (!timeline->last_settled.bars_checkpoint) {
+            timeline->last_safe.sequence = timeline->last_settled.sequence;
+            position_copy(&timeline->last_safe.position, &timeline->last_settled.position);
+        }
     }
     timeline->mark_count -= count;
     memmove(timeline->marks, timeline->marks + count, timeline->mark_count * sizeof *timeline->marks);

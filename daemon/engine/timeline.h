@@ -11,12 +11,15 @@ struct mark {
     uint64_t sequence;
     struct position position;
     int64_t made_ms;
+    bool bars_checkpoint;
 };
 
 struct timeline {
-    uint64_t sequence;        /* the latest */
-    uint64_t settled;         /* this number and all before it are */
-    struct mark last_settled; /* the newest place for a checkpoint */
+    uint64_t sequence; /* the latest */
+    uint64_t settled;  /* this number and all before it are */
+    struct mark last_settled;
+    struct mark last_safe; /* the newest place for a checkpoint */
+    bool bars_checkpoint;  /* set while a start from the position would miss a prepared transaction's outbox entries */
     bool catching_up;
     int64_t reads_valid_from_ms; /* a SELECT begun earlier may have missed a settled commit */
 

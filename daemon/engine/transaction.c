@@ -13,6 +13,7 @@ struct named {
     char *name;
     struct spool_point point;
     struct buf effects, doubts;
+    bool has_outbox, distrusted;
 };
 
 static void free_named(struct named *named)
@@ -70,7 +71,7 @@ void transaction_clear(struct transaction *transaction)
     shorten(transaction->savepoints, &transaction->savepoint_count, 0);
     if (transaction->flagged)
         memset(transaction->flags, 0, transaction->rule_count);
-    transaction->flagged = transaction->overflowed = false;
+    transaction->flagged = transaction->overflowed = transaction->has_outbox = false;
 }
 
 void transaction_doubt(struct transaction *transaction, uint32_t rule, const char *format, ...)
@@ -94,19 +95,25 @@ void transaction_doubt_all(struct transaction *transaction, const char *cause)
         transaction_doubt(transaction, rule, "%s", cause);
 }
 
+static void drop_effects(struct transaction *transaction)
+{
+    transaction->lost_outbox = transaction->lost_outbox || transaction->has_outbox;
+    spool_clear(&transaction->effects);
+}
+
 /* From here on the transaction keeps no effect: some of them might be of rows that it goes on to roll back. */
 static void give_up(struct transaction *transaction, const char *cause)
 {
     transaction_doubt_all(transaction, cause);
     transaction->overflowed = true;
-    spool_clear(&transaction->effects);
+    drop_effects(transaction);
 }
 
 void transaction_spill(struct transaction *transaction)
 {
     struct error error;
     if (transaction->overflowed)
-        spool_clear(&transaction->effects);
+        drop_effects(transaction);
     else if (!spool_spill(&transaction->effects, &error))
         give_up(transaction, error.text);
 }
@@ -162,6 +169,7 @@ void transaction_rollback(struct transaction *transaction)
 static void drop_prepared(struct transaction *transaction, struct named *held)
 {
     transaction->prepared_bytes -= held->effects.size + held->doubts.size;
+    transaction->prepared_outboxes -= held->has_outbox;
     free_named(held);
     *held = transaction->prepared[--transaction->prepared_count];
 }
@@ -178,6 +186,10 @@ void transaction_prepare(struct transaction *transaction, struct slice xid)
         buf_add_slice(&held->effects, buf_slice(&transaction->effects.memory));
         buf_add_slice(&held->doubts, buf_slice(&transaction->doubts));
         transaction->prepared_bytes += bytes;
+        held->has_outbox = transaction->has_outbox;
+        transaction->prepared_outboxes += held->has_outbox;
+    } else {
+        drop_effects(transaction);
     }
     transaction_clear(transaction);
 }
@@ -191,12 +203,23 @@ void transaction_conclude(struct transaction *transaction, struct slice xid, boo
         buf_add_slice(&transaction->effects.memory, buf_slice(&held->effects));
         buf_add_slice(&transaction->doubts, buf_slice(&held->doubts));
     }
+    if (held && commits && held->distrusted)
+        transaction_doubt_all(transaction, "XA COMMIT of a transaction from before a table changed");
     if (held)
         drop_prepared(transaction, held);
+}
+
+void transaction_distrust_prepared(struct transaction *transaction)
+{
+    for (size_t i = transaction->prepared_count; i-- > 0;) {
+        transaction->prepared[i].distrusted = true;
+        if (!transaction->prepared[i].has_outbox)
+            drop_prepared(transaction, &transaction->prepared[i]);
+    }
 }
 
 void transaction_forget_prepared(struct transaction *transaction)
 {
     shorten(transaction->prepared, &transaction->prepared_count, 0);
-    transaction->prepared_bytes = 0;
+    transaction->prepared_bytes = transaction->prepared_outboxes = 0;
 }

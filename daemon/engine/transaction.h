@@ -11,6 +11,9 @@ struct transaction {
     uint8_t *flags; /* for each rule */
     size_t rule_count;
     bool flagged, overflowed;
+    bool has_outbox;  /* entries, which no resync can make up for; set it with them */
+    bool lost_outbox; /* some were dropped; clear it once that is reported */
+    size_t prepared_outboxes;
     struct named *savepoints, *prepared;
     size_t savepoint_count, prepared_count, prepared_bytes;
 };
@@ -40,4 +43,6 @@ void transaction_rollback(struct transaction *transaction);
 void transaction_prepare(struct transaction *transaction, struct slice xid);
 /* On a commit, makes it the open transaction again. If it was not held, every rule is in doubt. */
 void transaction_conclude(struct transaction *transaction, struct slice xid, bool commits);
+/* After a change of a table. One with outbox entries is kept, and puts every rule in doubt at its commit. */
+void transaction_distrust_prepared(struct transaction *transaction);
 void transaction_forget_prepared(struct transaction *transaction);

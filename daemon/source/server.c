@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
+#include "source/filters.h"
+
 static const char VARIABLES[] =
     "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('server_id', 'gtid_mode', 'binlog_checksum', 'read_only', "
     "'log_bin', "
@@ -143,33 +146,10 @@ struct sql *server_choose(const struct source_config *source, const char *curren
     return best;
 }
 
-static MYSQL_RES *binlog_status(struct sql *sql, struct error *error)
+MYSQL_RES *server_binlog_status(struct sql *sql, struct error *error)
 {
     return sql_query(sql, !sql->mariadb && sql->version >= 80200 ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS",
                      error);
-}
-
-static bool list_has(const char *list, const char *name, bool fold)
-{
-    for (size_t size; *list; list += size + (list[size] == ',')) {
-        size = strcspn(list, ",");
-        if (fold ? slice_is_nocase((struct slice){list, size}, name) : slice_is((struct slice){list, size}, name))
-            return true;
-    }
-    return false;
-}
-
-static bool check_filters(MYSQL_RES *status, const struct server *server, const char *database, struct error *error)
-{
-    MYSQL_ROW row = (mysql_data_seek(status, 0), mysql_fetch_row(status));
-    const char *only = sql_field(status, row, "Binlog_Do_DB"), *address = server->login.address.text;
-    if (*only && !list_has(only, database, server->folds_names))
-        return REFUSE(error, "%s does not log database %s: add binlog_do_db=%s to its config, or remove binlog_do_db",
-                      address, database, database);
-    if (!*only && list_has(sql_field(status, row, "Binlog_Ignore_DB"), database, server->folds_names))
-        return REFUSE(error, "%s does not log database %s: remove binlog_ignore_db=%s from its config", address,
-                      database, database);
-    return true;
 }
 
 bool server_check(struct sql *sql, const struct server *server, const struct config *config, struct error *error)
@@ -191,22 +171,11 @@ bool server_check(struct sql *sql, const struct server *server, const struct con
                       "(log_replica_updates from MySQL 8.0.26) in its config and restart it, or attach stoker "
                       "to the primary",
                       address);
-    MYSQL_RES *status = binlog_status(sql, error);
-    bool logged = status != NULL;
-    for (size_t i = 0; logged && i < config->rule_count; i++)
-        logged = check_filters(status, server, config->rules[i].table.database, error);
-    mysql_free_result(status);
-    return logged;
-}
-
-bool server_check_database(struct sql *sql, const struct server *server, const char *database, bool *filtered,
-                           struct error *error)
-{
-    MYSQL_RES *status = binlog_status(sql, error);
-    MYSQL_ROW row = status ? mysql_fetch_row(status) : NULL;
-    *filtered = *sql_field(status, row, "Binlog_Do_DB") || *sql_field(status, row, "Binlog_Ignore_DB");
-    bool logged = status && check_filters(status, server, database, error);
-    mysql_free_result(status);
+    struct table_name *tables = xcalloc(config->rule_count, sizeof *tables);
+    for (size_t i = 0; i < config->rule_count; i++)
+        tables[i] = config->rules[i].table;
+    bool logged = filters_check(sql, server, tables, config->rule_count, &(bool){false}, error);
+    free(tables);
     return logged;
 }
 
@@ -218,7 +187,7 @@ bool server_end(struct sql *sql, const struct server *server, struct position *e
     position_free(end);
     end->has_gtids = server->gtids && gtid_set_parse(&end->gtids, buf_text(&gtids), server->mariadb);
     buf_free(&gtids);
-    MYSQL_RES *status = read ? binlog_status(sql, error) : NULL;
+    MYSQL_RES *status = read ? server_binlog_status(sql, error) : NULL;
     if (!status)
         return false;
     MYSQL_ROW row = mysql_fetch_row(status);

@@ -39,11 +39,10 @@ int server_rank(const struct server *server);
 /* Refuses, with the setting to change, a server whose binlog would miss rows of the rules' tables. */
 bool server_check(struct sql *sql, const struct server *server, const struct config *config, struct error *error);
 
-/* The same for the filters alone, and one more database. `*filtered` says whether there are any. */
-bool server_check_database(struct sql *sql, const struct server *server, const char *database, bool *filtered,
-                           struct error *error);
 /* The end of the binlog. Its GTIDs are read first, so they may lag its coordinate, but never lead it. */
 bool server_end(struct sql *sql, const struct server *server, struct position *end, struct error *error);
 
+/* The result of SHOW BINARY LOG STATUS under its name on this server. */
+MYSQL_RES *server_binlog_status(struct sql *sql, struct error *error);
 /* The result of SHOW REPLICA STATUS under its name on this server. MySQL only: MariaDB's takes a further grant. */
 MYSQL_RES *server_replica_status(struct sql *sql, struct error *error);

@@ -192,11 +192,45 @@ def test_purge_is_reported_until_the_cache_is_flushed(site):
     site.daemon.start()
 
 
-@on_mariadb
-def test_call_logged_as_a_statement_is_reported(site):
+def test_call_in_mixed_format_arrives_and_one_logged_as_a_statement_is_reported(site):
     start(site)
-    site.sql("SET binlog_format = STATEMENT; CALL stoker.cache_set('k', 'v', 0)")
-    site.daemon.wait_logged("error", "outbox", "lost", "statement")
+    site.sql("SET binlog_format = MIXED; CALL stoker.cache_set('k', 'v', 0)")
+    site.expect({"k": "v"})
+    site.sql("SET binlog_format = STATEMENT; CALL stoker.cache_set('k', 'lost', 0)")
+    site.daemon.wait_http("/healthz", 503)
+    assert site.daemon.logged("error", "outbox", "lost", "statement")
+
+
+@with_memcached
+def test_prepared_entries_survive_a_restart_and_a_change_of_another_table(site):
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    start(site, set_rule("t"))
+    site.sql("XA START 'a'; CALL stoker.cache_set('k', 'v', 0); XA END 'a'; XA PREPARE 'a'")
+    site.wait_applied()
+    site.db.admin.sql("DO SLEEP(1)")  # time to settle, and for a checkpoint
+    site.daemon.kill()
+    site.daemon.start()
+    site.db.admin.sql("TRUNCATE shop.t")
+    site.sql("XA COMMIT 'a'")
+    site.expect_settled({"k": "v"})
+
+
+@on_mariadb
+@with_memcached
+def test_entries_written_before_the_table_was_altered_are_reported(site):
+    start(site)
+    site.daemon.stop()
+    site.sql("CALL stoker.cache_set('k', 'v', 0); ALTER TABLE stoker.outbox ADD note INT")
+    site.daemon.launch()
+    site.daemon.wait_status(lambda status: "outbox" in str(status["problems"]), "the loss to be reported")
+
+
+@on_mysql
+def test_script_falls_back_where_blackhole_is_disabled(site):
+    site.use_own_database("--disabled-storage-engines=MyISAM,blackhole")
+    start(site)
+    put(site, "k", "v")
+    site.expect({"k": "v"})
 
 
 @on_mariadb

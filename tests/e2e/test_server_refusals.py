@@ -70,3 +70,19 @@ def test_binlog_filter_leaves_out_a_parent_that_cascades(site):
     site.sql("CREATE DATABASE other; CREATE TABLE other.parent (id INT PRIMARY KEY);"
              "CREATE TABLE t (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES other.parent (id) ON DELETE CASCADE)")
     site.expect_refusal(1, "binlog_do_db=other", set_rule("t"))
+
+
+@pytest.mark.parametrize("option, passes", [
+    ("replicate-do-db=other", False), ("replicate-ignore-table=shop.t", False),
+    ("replicate-wild-do-table=shop.u%", False), ("replicate-wild-do-table=sh_p.%", True)])
+def test_replication_filter(site, option, passes):
+    site.sql(TABLE)
+    replication = site.new_replica(f"--{option}")
+    site.sql("INSERT INTO t VALUES (1, 1)")
+    replication.catch_up()
+    settings = {"source": source(replication.replica.port)}
+    if passes:
+        site.start(set_rule("t", value="{v}", prefill=True), **settings)
+        site.expect_now({"t:1": "1"})
+    else:
+        site.expect_refusal(1, option.partition("=")[0].replace("-", "_"), set_rule("t"), **settings)

@@ -55,7 +55,7 @@ static void note_applied(struct progress *progress)
 
 static void choose_mark(struct progress *progress)
 {
-    const struct mark *mark = &progress->crew->timeline->last_settled;
+    const struct mark *mark = &progress->crew->timeline->last_safe;
     progress->sequence = mark->sequence;
     progress->is_last = progress->draining && mark->sequence == progress->crew->timeline->sequence;
     position_copy(&progress->saving.position, &mark->position);
