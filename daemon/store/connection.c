@@ -2,16 +2,16 @@
 
 #include <errno.h>
 #include <event2/event.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "store/text.h"
+#include "store/client.h"
+#include "store/socket_space.h"
+#include "store/spare.h"
 
 enum {
-    SMALLEST_READ = 16 << 10,
-    LARGEST_SPARE = 256 << 10,
-    BUFFER_BUDGET = 16 << 20,
+    USUAL_READ = 32 << 10,
+    ALLOWANCE = 4 << 10, /* of input, and of output, that a connection may hold whatever the budget */
     STALLED_SECONDS = 5,
 };
 
@@ -20,15 +20,19 @@ struct connection {
     LIST_ENTRY(connection) link;
     int fd;
     struct event *event;
-    short awaited; /* EV_READ or EV_WRITE */
-    struct text_client client;
-    enum text_status status;
+    short awaited; /* EV_READ or EV_WRITE, or 0 in the budget's queue */
+    struct store_client client;
+    enum client_status status;
     size_t sent; /* of the output */
+    struct claim claim;
+    bool gathering; /* the socket stays quiet until it has all that is missing */
     unsigned stalled_seconds;
 };
 
 static void close_connection(struct connection *connection)
 {
+    budget_record(&connection->owner->budget, &connection->claim, 0);
+    budget_release(&connection->owner->budget, &connection->claim);
     LIST_REMOVE(connection, link);
     connection->owner->service.connections--;
     if (connection->event)
@@ -39,36 +43,61 @@ static void close_connection(struct connection *connection)
     free(connection);
 }
 
-static void borrow(struct buf *buf, struct buf *spare)
-{
-    if (buf->data)
-        return;
-    *buf = *spare;
-    *spare = (struct buf){0};
-}
-
-static void give_back(struct buf *buf, struct buf *spare)
-{
-    if (buf->size > 0)
-        return;
-    if (spare->data || buf->capacity > LARGEST_SPARE)
-        buf_free(buf);
-    else
-        *spare = *buf;
-    *buf = (struct buf){0};
-}
-
 static bool is_transient(int code)
 {
     return code == EAGAIN || code == EINTR;
 }
 
+static size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static void wait_for_memory(struct connection *connection)
+{
+    connection->owner->service.counters.memory_waits++;
+    budget_enqueue(&connection->owner->budget, &connection->claim);
+}
+
+/* A large value gets memory as it arrives, not as it is announced. */
+static size_t free_read_size(const struct connection *connection)
+{
+    size_t missing = connection->client.missing;
+    if (missing <= USUAL_READ)
+        return USUAL_READ;
+    size_t unread = socket_unread(connection->fd);
+    return larger(USUAL_READ, unread < missing ? unread : missing);
+}
+
+/* Returns 0 if the connection must wait. */
+static size_t frugal_read_size(struct connection *connection)
+{
+    const struct store_client *client = &connection->client;
+    if (client->input.size + client->missing < ALLOWANCE)
+        return ALLOWANCE - client->input.size;
+    if (client->missing && socket_unread(connection->fd) >= client->missing)
+        return client->missing;
+    if (client->missing && !connection->gathering) {
+        socket_gather(connection->fd, client->missing);
+        connection->gathering = true;
+    } else { /* a line has no known size, or the socket woke early */
+        wait_for_memory(connection);
+    }
+    return 0;
+}
+
 /* This and the next three return false when the connection is over. */
-static bool receive(struct connection *connection)
+static bool receive(struct connection *connection, size_t size)
 {
     struct buf *input = &connection->client.input;
-    char *room = buf_reserve(input, SMALLEST_READ);
-    ssize_t count = recv(connection->fd, room, input->capacity - input->size, 0);
+    if (connection->gathering)
+        socket_wake_at(connection->fd, 1);
+    connection->gathering = false;
+    if (input->capacity < input->size + size) { /* exactly, since the budget counts capacity */
+        input->capacity = input->size + size;
+        input->data = xrealloc(input->data, input->capacity);
+    }
+    ssize_t count = recv(connection->fd, input->data + input->size, size, 0);
     if (count <= 0)
         return count < 0 && is_transient(errno);
     input->size += (size_t)count;
@@ -94,13 +123,22 @@ static bool transmit(struct connection *connection)
 
 static bool answer(struct connection *connection)
 {
-    struct text_client *client = &connection->client;
-    if (connection->status == TEXT_NEEDS_INPUT && !receive(connection))
-        return false;
+    struct store_client *client = &connection->client;
+    bool frugal = !budget_allows(&connection->owner->budget, &connection->claim);
+    if (connection->status == CLIENT_NEEDS_INPUT) {
+        size_t size = frugal ? frugal_read_size(connection) : free_read_size(connection);
+        if (size == 0)
+            return true;
+        if (!receive(connection, size))
+            return false;
+    }
     uint64_t finished = client->finished;
-    connection->status = text_run(client);
+    client->output_limit = frugal ? larger(ALLOWANCE, socket_send_room(connection->fd)) : 0;
+    connection->status = store_client_run(client);
     if (client->finished != finished)
         connection->stalled_seconds = 0;
+    if (connection->status == CLIENT_NEEDS_ROOM && client->output.size == 0)
+        wait_for_memory(connection);
     return true;
 }
 
@@ -111,22 +149,46 @@ static bool take_turn(struct connection *connection)
         return false;
     if (output->size > 0 && !transmit(connection))
         return false;
-    return output->size > 0 || connection->status != TEXT_CLOSE;
+    return output->size > 0 || connection->status != CLIENT_CLOSE;
 }
 
 static void on_ready(int fd, short events, void *context);
 
-/* A paused client waits to write even with nothing to send: that is its place in the queue for another turn. */
+/* A paused client waits to write even with nothing to send: that is its place in line for another turn. */
 static bool await_next_turn(struct connection *connection)
 {
-    short wanted = connection->client.output.size > 0 || connection->status == TEXT_PAUSED ? EV_WRITE : EV_READ;
+    bool reads = connection->client.output.size == 0 && connection->status == CLIENT_NEEDS_INPUT;
+    short wanted = connection->claim.waiting ? 0 : reads ? EV_READ : EV_WRITE;
     if (wanted == connection->awaited)
         return true;
     if (connection->event)
         event_free(connection->event);
     connection->awaited = wanted;
     connection->event = event_new(connection->owner->base, connection->fd, wanted | EV_PERSIST, on_ready, connection);
-    return connection->event && event_add(connection->event, NULL) == 0;
+    return connection->event && (!wanted || event_add(connection->event, NULL) == 0);
+}
+
+/* One is enough: the turn that it gets at once ends here too. */
+static void admit_next(struct connections *connections)
+{
+    struct claim *claim = budget_admit(&connections->budget);
+    if (claim)
+        event_active(((struct connection *)claim->owner)->event, EV_READ, 0);
+}
+
+static bool holds_much(const struct connection *connection)
+{
+    return connection->client.input.size > ALLOWANCE || connection->client.output.size > ALLOWANCE;
+}
+
+/* A pass lasts until a request is finished and its reply has gone, so that the queue moves. */
+static void settle_claim(struct connection *connection, bool finished_request)
+{
+    struct budget *budget = &connection->owner->budget;
+    const struct store_client *client = &connection->client;
+    budget_record(budget, &connection->claim, client->input.capacity + client->output.capacity);
+    if (connection->claim.has_pass && (!holds_much(connection) || (finished_request && client->output.size == 0)))
+        budget_release(budget, &connection->claim);
 }
 
 static void on_ready(int fd, short events, void *context)
@@ -135,13 +197,19 @@ static void on_ready(int fd, short events, void *context)
     (void)events;
     struct connection *connection = context;
     struct connections *owner = connection->owner;
-    borrow(&connection->client.input, &owner->spare_input);
-    borrow(&connection->client.output, &owner->spare_output);
+    struct store_client *client = &connection->client;
+    uint64_t finished = client->finished;
+    bool was_sending = client->output.size > 0;
+    spare_borrow(&client->input, &owner->spare_input);
+    if (!was_sending)
+        spare_borrow(&client->output, &owner->spare_output);
     bool open = take_turn(connection);
-    give_back(&connection->client.input, &owner->spare_input);
-    give_back(&connection->client.output, &owner->spare_output);
+    spare_give_back(&client->input, &owner->spare_input);
+    spare_give_back(&client->output, &owner->spare_output);
+    settle_claim(connection, was_sending || client->finished != finished);
     if (!open || !await_next_turn(connection))
         close_connection(connection);
+    admit_next(owner);
 }
 
 void connections_add(struct connections *connections, int fd)
@@ -150,7 +218,8 @@ void connections_add(struct connections *connections, int fd)
     connection->owner = connections;
     connection->fd = fd;
     connection->client.service = &connections->service;
-    connection->status = TEXT_NEEDS_INPUT;
+    connection->status = CLIENT_NEEDS_INPUT;
+    connection->claim.owner = connection;
     LIST_INSERT_HEAD(&connections->all, connection, link);
     connections->service.connections++;
     connections->service.counters.total_connections++;
@@ -158,27 +227,19 @@ void connections_add(struct connections *connections, int fd)
         close_connection(connection);
 }
 
-static size_t memory_held(const struct connection *connection)
-{
-    return connection->client.input.capacity + connection->client.output.capacity;
-}
-
 void connections_shed_stalled(struct connections *connections)
 {
-    size_t total = 0;
-    struct connection *connection, *next;
-    for (connection = LIST_FIRST(&connections->all); connection; connection = LIST_NEXT(connection, link)) {
-        total += memory_held(connection);
-        connection->stalled_seconds = memory_held(connection) ? connection->stalled_seconds + 1 : 0;
-    }
-    for (connection = LIST_FIRST(&connections->all); connection && total > BUFFER_BUDGET; connection = next) {
+    for (struct connection *connection = LIST_FIRST(&connections->all), *next; connection; connection = next) {
         next = LIST_NEXT(connection, link);
-        if (connection->stalled_seconds > STALLED_SECONDS) {
-            total -= memory_held(connection);
+        bool stalled = holds_much(connection) && !connection->claim.waiting;
+        connection->stalled_seconds = stalled ? connection->stalled_seconds + 1 : 0;
+        bool in_the_way = budget_is_spent(&connections->budget) && !TAILQ_EMPTY(&connections->budget.queue);
+        if (in_the_way && connection->stalled_seconds > STALLED_SECONDS) {
             connections->service.counters.stalled_connections++;
             close_connection(connection);
         }
     }
+    admit_next(connections);
 }
 
 void connections_close(struct connections *connections)

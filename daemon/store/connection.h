@@ -1,11 +1,13 @@
 /*
- * Moves bytes between sockets and the protocol. A connection's turn is at most one read, one batch of replies and one
+ * Moves bytes between sockets and the protocols. A connection's turn is at most one read, one batch of replies and one
  * write, so none can hold up the others. It is not read while replies wait, so a slow reader slows only itself.
+ *
+ * A connection that budget.h allows no more memory still does whatever leaves little behind: small requests, a large
+ * one once all of it is in the socket, and replies that the socket has room for. Only for anything else does it queue.
  */
 #pragma once
 
-#include <sys/queue.h>
-
+#include "store/budget.h"
 #include "store/service.h"
 
 struct event_base;
@@ -15,15 +17,16 @@ struct connections {
     struct event_base *base;
     struct service service;
     LIST_HEAD(, connection) all;
-    struct buf spare_input, spare_output; /* lent for a turn, so that idle connections hold no buffers */
+    struct budget budget;
+    struct buf spare_input, spare_output;
 };
 
 /* Takes over a non-blocking socket. */
 void connections_add(struct connections *connections, int fd);
 
 /*
- * Call once a second. While all buffers together are over their budget, it closes connections that have held memory
- * for several calls without finishing a request or a reply.
+ * Call once a second. While others queue for memory, it closes connections that have held much of it for several calls
+ * without finishing a request or a reply.
  */
 void connections_shed_stalled(struct connections *connections);
 

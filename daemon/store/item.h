@@ -10,6 +10,14 @@
 
 enum { ITEM_ALIGNMENT = 8, ITEM_MAX_READS = 3 };
 
+/* A write clears an item's marks. */
+enum {
+    ITEM_FETCHED = 1,    /* read since it was written */
+    ITEM_STALE = 2,      /* a client has declared the value out of date */
+    ITEM_LEASED = 4,     /* a client has been told to fetch a fresh value */
+    ITEM_BASE64_KEY = 8, /* stored under an encoded key, so replies encode it too */
+};
+
 struct item {
     uint64_t cas;     /* changes with every write */
     uint32_t next;    /* the index's link to the next item of this bucket */
@@ -21,6 +29,7 @@ struct item {
     unsigned reads : 2;   /* up to ITEM_MAX_READS; an item that has any is hot */
     unsigned renewed : 1; /* rewritten where it lay, so younger than its place suggests */
     unsigned dead : 1;    /* out of the index; only its size still matters */
+    unsigned marks : 4;
     char bytes[];
 };
 
@@ -43,6 +52,12 @@ static inline struct slice item_key(const struct item *item)
 static inline struct slice item_value(const struct item *item)
 {
     return (struct slice){item->bytes + item->key_size, item->value_size};
+}
+
+/* Another thread may have written the item by a later reading of the clock. */
+static inline uint32_t item_idle_seconds(const struct item *item, uint32_t now)
+{
+    return now > item->accessed ? now - item->accessed : 0;
 }
 
 static inline bool item_expired(const struct item *item, uint32_t now)

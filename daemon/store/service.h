@@ -4,11 +4,17 @@
 #include "base/buf.h"
 #include "store/slot.h"
 
+/* Clients parse the version and choose features by it, so it is that of the memcached whose replies these are. */
+#define MEMCACHED_VERSION "1.6.18"
+
+/* memcached sorts items into classes by size. The store shows all of its items as being in one. */
+enum { ONLY_SLAB_CLASS = 1, SLAB_CLASSES = 64 };
+
 /* The counters that `stats` prints under these names, and `stats reset` zeroes. */
 // clang-format off
 #define SERVICE_COUNTERS(X) \
-    X(total_connections) X(rejected_connections) X(stalled_connections) \
-    X(cmd_get) X(get_hits) X(get_misses) \
+    X(total_connections) X(rejected_connections) X(stalled_connections) X(memory_waits) \
+    X(cmd_get) X(get_hits) X(get_misses) X(cmd_meta) \
     X(cmd_set) X(cas_hits) X(cas_misses) X(cas_badval) X(store_too_large) \
     X(cmd_touch) X(touch_hits) X(touch_misses) \
     X(delete_hits) X(delete_misses) \

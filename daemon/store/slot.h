@@ -6,7 +6,7 @@
 
 /* A key's place in the store. All that happens between opening and closing it is atomic. Open one at a time. */
 struct slot {
-    struct item *item; /* NULL while the key is absent; change it only through the functions below */
+    struct item *item; /* NULL while the key is absent; only its marks may be changed directly */
     uint32_t now;
     struct slice key;
     uint64_t hash;
@@ -17,13 +17,20 @@ struct slot {
 void slot_open(struct slot *slot, struct store *store, struct slice key);
 void slot_close(struct slot *slot);
 
-/* The value has at most STORE_MAX_VALUE bytes, and does not point into the store. */
+/* The value has at most STORE_MAX_VALUE bytes, and does not point into the store. The item has no marks. */
 void slot_write(struct slot *slot, struct slice value, uint32_t flags, uint32_t expires);
 void slot_erase(struct slot *slot);
 
-/* These two need the item to be present. Reads protect an item from eviction. */
+/* These need the item to be present. Reads protect an item from eviction. */
 void slot_count_read(struct slot *slot);
 void slot_set_expiry(struct slot *slot, uint32_t expires);
+void slot_renew_cas(struct slot *slot);
+
+/*
+ * Whether a client that read the key at an older `cas` may still store its value, marked stale. It may not if the
+ * daemon has put or deleted the key since, or has restarted; now and then it may not because of another key.
+ */
+bool slot_takes_late_write(const struct slot *slot, uint64_t cas);
 
 /* Unix time in seconds, as of the store's start plus the time since: setting the system's clock expires nothing. */
 uint32_t store_now(struct store *store);

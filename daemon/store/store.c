@@ -7,13 +7,13 @@
 #include <time.h>
 
 #include "base/alloc.h"
-#include "base/buf.h"
 #include "store/slot.h"
 
 enum {
     /* Small enough to sweep whole in milliseconds, large enough for the largest values to spread evenly. */
     SHARD_MEMORY = 16 << 20,
     BUCKETS_PER_SCAN = 512,
+    BARRIERS = 512,
     NS_PER_SECOND = 1000000000,
 };
 
@@ -22,6 +22,8 @@ struct locked_shard {
     uint64_t flushes; /* how many of the store's flushes it has carried out */
     uint64_t last_cas;
     struct shard shard;
+    /* `last_cas` as of the daemon's last change to a key with this hash. A deleted key has no item to note it in. */
+    uint64_t barriers[BARRIERS];
 };
 
 struct store {
@@ -50,6 +52,16 @@ static uint64_t random_seed(void)
     return seed;
 }
 
+/* A cas counts up from the microsecond of the start, so that one from an earlier run matches nothing. */
+static void init_shard(struct locked_shard *owner, size_t memory, uint64_t seed)
+{
+    pthread_mutex_init(&owner->lock, NULL);
+    shard_init(&owner->shard, memory, seed);
+    owner->last_cas = (uint64_t)read_clock_ns(CLOCK_REALTIME) / 1000;
+    for (size_t i = 0; i < BARRIERS; i++)
+        owner->barriers[i] = owner->last_cas;
+}
+
 struct store *store_new(size_t memory)
 {
     assert(memory >= STORE_MIN_MEMORY);
@@ -60,10 +72,8 @@ struct store *store_new(size_t memory)
     store->flush_at = ITEM_NEVER;
     store->shard_count = memory < SHARD_MEMORY ? 1 : (uint32_t)(memory / SHARD_MEMORY);
     store->shards = xcalloc(store->shard_count, sizeof *store->shards);
-    for (uint32_t i = 0; i < store->shard_count; i++) {
-        pthread_mutex_init(&store->shards[i].lock, NULL);
-        shard_init(&store->shards[i].shard, memory / store->shard_count, store->seed);
-    }
+    for (uint32_t i = 0; i < store->shard_count; i++)
+        init_shard(&store->shards[i], memory / store->shard_count, store->seed);
     return store;
 }
 
@@ -167,7 +177,8 @@ void slot_close(struct slot *slot)
 void slot_write(struct slot *slot, struct slice value, uint32_t flags, uint32_t expires)
 {
     slot->item = shard_write(&slot->owner->shard, slot->item, slot->key, slot->hash, value, slot->now);
-    slot->item->cas = ++slot->owner->last_cas;
+    slot_renew_cas(slot);
+    slot->item->marks = 0;
     slot->item->flags = flags;
     slot->item->accessed = slot->now;
     slot_set_expiry(slot, expires);
@@ -183,12 +194,30 @@ void slot_erase(struct slot *slot)
 void slot_count_read(struct slot *slot)
 {
     slot->item->accessed = slot->now;
+    slot->item->marks |= ITEM_FETCHED;
     shard_count_read(&slot->owner->shard, slot->item);
 }
 
 void slot_set_expiry(struct slot *slot, uint32_t expires)
 {
     shard_set_expiry(&slot->owner->shard, slot->item, expires);
+}
+
+void slot_renew_cas(struct slot *slot)
+{
+    slot->item->cas = ++slot->owner->last_cas;
+}
+
+bool slot_takes_late_write(const struct slot *slot, uint64_t cas)
+{
+    return cas < slot->item->cas && cas > slot->owner->barriers[slot->hash % BARRIERS];
+}
+
+/* Opens a slot for a change by the daemon, which outdates every cas given out for the key so far. */
+static void open_for_daemon(struct slot *slot, struct store *store, struct slice key)
+{
+    slot_open(slot, store, key);
+    slot->owner->barriers[slot->hash % BARRIERS] = slot->owner->last_cas;
 }
 
 static bool key_fits(struct slice key)
@@ -203,7 +232,7 @@ bool store_put(struct store *store, struct slice key, struct slice value, uint32
         return false;
     }
     struct slot slot;
-    slot_open(&slot, store, key);
+    open_for_daemon(&slot, store, key);
     if (slot.item || !only_if_present)
         slot_write(&slot, value, 0, ttl == 0 || ttl > ITEM_NEVER - slot.now ? ITEM_NEVER : slot.now + ttl);
     slot_close(&slot);
@@ -215,7 +244,7 @@ bool store_delete(struct store *store, struct slice key)
     if (!key_fits(key))
         return false;
     struct slot slot;
-    slot_open(&slot, store, key);
+    open_for_daemon(&slot, store, key);
     bool present = slot.item != NULL;
     slot_erase(&slot);
     slot_close(&slot);
@@ -239,34 +268,4 @@ bool store_scan(struct store *store, struct store_cursor *cursor, void (*visit)(
     if (cursor->bucket >= end)
         *cursor = (struct store_cursor){.shard = cursor->shard + 1};
     return cursor->shard < store->shard_count;
-}
-
-/* Appends the key's length, as one byte, and the key. */
-static void collect_key(void *keys, const struct item *item)
-{
-    buf_add_char(keys, (char)item->key_size);
-    buf_add_slice(keys, item_key(item));
-}
-
-static bool visit_collected(struct slice keys, bool (*visit)(void *context, struct slice key), void *context)
-{
-    while (keys.size > 0) {
-        struct slice key = {keys.data + 1, (uint8_t)keys.data[0]};
-        if (!visit(context, key))
-            return false;
-        keys = slice_after(keys, 1 + key.size);
-    }
-    return true;
-}
-
-void store_list(struct store *store, bool (*visit)(void *context, struct slice key), void *context)
-{
-    struct store_cursor cursor = {0};
-    struct buf keys = {0};
-    bool more;
-    do {
-        buf_reset(&keys);
-        more = store_scan(store, &cursor, collect_key, &keys);
-    } while (visit_collected(buf_slice(&keys), visit, context) && more);
-    buf_free(&keys);
 }

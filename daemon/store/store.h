@@ -1,8 +1,8 @@
 /*
  * The embedded cache: keys and values in this process's memory, under a hard cap. Safe to call from any thread.
  *
- *     server.c ──> text.c ──> text_items.c, text_admin.c ──> slot.h ──> shard.c ──> index.c
- *     (sockets)   (framing)   (commands)                     (locks)    (memory)
+ *     server.c ──> connection.c ──> client.c ──> text.c ──> text_*.c, meta_*.c ──┬─> update.c ──> slot.h ──> shard.c
+ *     (listening)  (sockets)        (no I/O)  └─> binary.c ──> binary_commands.c ─┘   (rules)      (locks)    (memory)
  *
  * The memory is split into shards, each with a lock; a randomly seeded hash gives a key its shard. This header is what
  * the rest of the daemon uses. slot.h, also implemented in store.c, is the fuller interface that protocols build on.
@@ -20,6 +20,11 @@ struct store;
 /* `memory` caps the items and their index together, and is at least STORE_MIN_MEMORY. */
 struct store *store_new(size_t memory);
 void store_free(struct store *store);
+
+/*
+ * store_put() and store_delete() are the database's word on a key. They end any lease and stale mark, and no cas that
+ * a client got before them can store a value afterwards.
+ */
 
 /*
  * Writes with item flags 0, evicting as needed. `ttl` is seconds from now, of any size, or 0 for none. With

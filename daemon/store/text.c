@@ -5,11 +5,11 @@
 #include "store/update.h"
 #include "store/words.h"
 
-enum { ANY = REQUEST_MAX_ARGUMENTS + 1, BINARY_PROTOCOL_MAGIC = 0x80 };
+enum { ANY = REQUEST_MAX_ARGUMENTS + 1 };
 
 struct command {
     const char *name;
-    enum text_status (*run)(struct request *request);
+    enum client_status (*run)(struct request *request);
     int variant;
     unsigned fewest, most; /* arguments */
     unsigned noreply_from; /* a last "noreply" counts from this many arguments on; never if 0 */
@@ -18,6 +18,10 @@ struct command {
 static const struct command commands[] = {
     {"get", text_get, 0, 1, ANY, 0},
     {"set", text_update, UPDATE_SET, 4, 5, 4},
+    {"mg", meta_get, 0, 1, ANY, 0},
+    {"ms", meta_set, 0, 1, ANY, 0},
+    {"md", meta_delete, 0, 1, ANY, 0},
+    {"mn", meta_noop, 0, 0, ANY, 0},
     {"delete", text_delete, 0, 1, 3, 2},
     {"gets", text_get, GET_WITH_CAS, 1, ANY, 0},
     {"gat", text_get, GET_AND_TOUCH, 1, ANY, 0},
@@ -30,18 +34,44 @@ static const struct command commands[] = {
     {"incr", text_number, NUMBER_INCREASE, 2, 3, 2},
     {"decr", text_number, NUMBER_DECREASE, 2, 3, 2},
     {"touch", text_touch, 0, 2, 3, 2},
+    {"ma", meta_number, 0, 1, ANY, 0},
+    {"me", meta_debug, 0, 0, ANY, 0},
     {"flush_all", text_flush_all, 0, 0, 2, 1},
     {"stats", text_stats, 0, 0, ANY, 0},
-    {"lru_crawler", text_lru_crawler, 0, 2, 2, 0},
+    {"lru_crawler", text_lru_crawler, 0, 1, 2, 0},
+    {"lru", text_lru, 0, 2, 6, 3},
+    {"slabs", text_slabs, 0, 2, 3, 3},
+    {"cache_memlimit", text_cache_memlimit, 0, 1, 2, 2},
+    {"shutdown", text_shutdown, 0, 0, ANY, 0},
     {"version", text_version, 0, 0, ANY, 0},
     {"verbosity", text_verbosity, 0, 1, 2, 1},
     {"quit", text_quit, 0, 0, ANY, 0},
 };
 
+bool request_take_value(struct request *request, size_t size, struct slice *value, enum client_status *status)
+{
+    *status = CLIENT_NEEDS_INPUT;
+    if (!client_has_input(request->client, request->rest, size + 2))
+        return false;
+    *value = (struct slice){request->rest.data, size};
+    request->rest = slice_after(request->rest, size + 2);
+    if (memcmp(value->data + size, "\r\n", 2) == 0)
+        return true;
+    request->client->service->counters.cmd_set++;
+    *status = request_reply(request, "CLIENT_ERROR bad data chunk");
+    return false;
+}
+
+enum client_status request_refuse_value(const struct request *request, size_t size, const char *line)
+{
+    request->client->to_discard = size + 2;
+    return request_reply(request, line);
+}
+
 static const struct command *find_command(struct slice name)
 {
     for (size_t i = 0; i < COUNT(commands); i++)
-        if (slice_is(name, commands[i].name))
+        if (name.size > 0 && name.data[0] == commands[i].name[0] && slice_is(name, commands[i].name))
             return &commands[i];
     return NULL;
 }
@@ -49,6 +79,7 @@ static const struct command *find_command(struct slice name)
 static void split_arguments(struct request *request)
 {
     struct slice line = request->line;
+    request->count = 0;
     while (request->count < ANY && line.size > 0) {
         struct slice word = word_next(&line);
         if (word.size == 0)
@@ -65,12 +96,12 @@ static bool is_http(const struct request *request)
     return request->count == 2 && slice_starts(request->arguments[1], slice_of("HTTP/"));
 }
 
-static enum text_status dispatch(struct request *request)
+static enum client_status dispatch(struct request *request)
 {
     const struct command *command = find_command(word_next(&request->line));
     split_arguments(request);
     if (!command && is_http(request))
-        return TEXT_CLOSE;
+        return CLIENT_CLOSE;
     if (!command || request->count < command->fewest || request->count > command->most)
         return request_reply(request, "ERROR");
     request->variant = command->variant;
@@ -89,48 +120,23 @@ static bool is_too_long(struct slice line)
     return !command || command->run != text_get;
 }
 
-/* Runs the first request of `input`, and takes it off if it finishes. */
-static enum text_status run_request(struct text_client *client, struct slice *input)
+enum client_status text_run_request(struct store_client *client, struct slice *input)
 {
-    if ((uint8_t)input->data[0] == BINARY_PROTOCOL_MAGIC) /* its client would wait for ever, having sent no line end */
-        return TEXT_CLOSE;
     const char *newline = memchr(input->data, '\n', input->size);
     struct slice line = {input->data, newline ? (size_t)(newline - input->data) : input->size};
     if (is_too_long(line)) {
         buf_add_text(&client->output, "CLIENT_ERROR line too long\r\n");
-        return TEXT_CLOSE;
+        return CLIENT_CLOSE;
     }
     if (!newline)
-        return TEXT_NEEDS_INPUT;
-    struct request request = {.client = client, .line = line, .rest = slice_after(*input, line.size + 1)};
-    if (line.size > 0 && line.data[line.size - 1] == '\r')
-        request.line.size--;
-    enum text_status status = dispatch(&request);
-    if (status == TEXT_READY) {
+        return CLIENT_NEEDS_INPUT;
+    struct request request; /* not zeroed: the room for arguments is large, and mostly unused */
+    request.client = client;
+    request.line = (struct slice){line.data, line.size - (line.size > 0 && line.data[line.size - 1] == '\r')};
+    request.rest = slice_after(*input, line.size + 1);
+    request.noreply = false;
+    enum client_status status = dispatch(&request);
+    if (status == CLIENT_READY)
         *input = request.rest;
-        client->finished++;
-    }
-    return status;
-}
-
-static enum text_status step(struct text_client *client, struct slice *input)
-{
-    size_t discarded = client->to_discard < input->size ? client->to_discard : input->size;
-    client->to_discard -= discarded;
-    *input = slice_after(*input, discarded);
-    if (input->size == 0)
-        return TEXT_NEEDS_INPUT;
-    return client->output.size < TEXT_OUTPUT_BATCH ? run_request(client, input) : TEXT_PAUSED;
-}
-
-enum text_status text_run(struct text_client *client)
-{
-    struct slice input = buf_slice(&client->input);
-    enum text_status status;
-    do
-        status = step(client, &input);
-    while (status == TEXT_READY);
-    if (input.size < client->input.size)
-        buf_consume(&client->input, client->input.size - input.size);
     return status;
 }

@@ -4,11 +4,8 @@
 #include "store/words.h"
 
 static const char *const result_lines[] = {
-    [UPDATE_STORED] = "STORED",
-    [UPDATE_NOT_STORED] = "NOT_STORED",
-    [UPDATE_EXISTS] = "EXISTS",
-    [UPDATE_NOT_FOUND] = "NOT_FOUND",
-    [UPDATE_NOT_A_NUMBER] = "CLIENT_ERROR cannot increment or decrement non-numeric value",
+    [UPDATE_DONE] = "STORED",         [UPDATE_NOT_STORED] = "NOT_STORED",         [UPDATE_EXISTS] = "EXISTS",
+    [UPDATE_NOT_FOUND] = "NOT_FOUND", [UPDATE_NOT_A_NUMBER] = REPLY_NOT_A_NUMBER,
 };
 
 static void add_value(struct buf *output, const struct item *item, bool with_cas)
@@ -28,30 +25,21 @@ static void add_value(struct buf *output, const struct item *item, bool with_cas
     buf_add_text(output, "\r\n");
 }
 
-static void touch(struct service_counters *counters, struct slot *slot, int32_t exptime)
+/* Returns false, having done nothing, if the output has no room for the value. */
+static bool get_one(const struct request *request, struct slice key, int32_t exptime)
 {
-    counters->cmd_touch++;
-    ++*(slot->item ? &counters->touch_hits : &counters->touch_misses);
-    if (slot->item)
-        slot_set_expiry(slot, update_expiry(exptime, slot->now));
-}
-
-static void get_one(const struct request *request, struct slice key, int32_t exptime)
-{
-    struct service *service = request->client->service;
+    struct store_client *client = request->client;
     struct slot slot;
-    slot_open(&slot, service->store, key);
-    if (request->variant & GET_AND_TOUCH) {
-        touch(&service->counters, &slot, exptime);
-    } else {
-        service->counters.cmd_get++;
-        ++*(slot.item ? &service->counters.get_hits : &service->counters.get_misses);
-    }
-    if (slot.item) {
-        slot_count_read(&slot);
-        add_value(&request->client->output, slot.item, request->variant & GET_WITH_CAS);
-    }
+    slot_open(&slot, client->service->store, key);
+    bool fits = !slot.item || client_has_room(client, slot.item->value_size);
+    if (fits && request->variant & GET_AND_TOUCH)
+        update_touch(client->service, &slot, exptime);
+    else if (fits)
+        update_read(client->service, &slot);
+    if (fits && slot.item)
+        add_value(&client->output, slot.item, request->variant & GET_WITH_CAS);
     slot_close(&slot);
+    return fits;
 }
 
 static bool keys_fit(struct slice keys)
@@ -62,9 +50,9 @@ static bool keys_fit(struct slice keys)
     return true;
 }
 
-enum text_status text_get(struct request *request)
+enum client_status text_get(struct request *request)
 {
-    struct text_client *client = request->client;
+    struct store_client *client = request->client;
     struct slice keys = request->line;
     int32_t exptime = 0;
     if ((request->variant & GET_AND_TOUCH) && !word_to_int32(word_next(&keys), &exptime))
@@ -74,76 +62,72 @@ enum text_status text_get(struct request *request)
     else if (!keys_fit(keys))
         return request_reply(request, REPLY_BAD_FORMAT);
     for (struct slice key = word_next(&keys); key.size > 0; key = word_next(&keys)) {
-        get_one(request, key, exptime);
-        if (keys.size > 0 && client->output.size >= TEXT_OUTPUT_BATCH) {
+        if (!get_one(request, key, exptime)) {
+            client->keys_left = key.size + keys.size;
+            return CLIENT_NEEDS_ROOM;
+        }
+        if (keys.size > 0 && client->output.size >= CLIENT_OUTPUT_BATCH) {
             client->keys_left = keys.size;
-            return TEXT_PAUSED;
+            return CLIENT_PAUSED;
         }
     }
     client->keys_left = 0;
     return request_reply(request, "END");
 }
 
-/* Reads "KEY FLAGS EXPTIME SIZE [CAS]". The value gets its size, and may not have arrived yet. */
-static bool parse_update(const struct request *request, struct update *update)
+/* Reads "KEY FLAGS EXPTIME SIZE [CAS]". */
+static bool parse_update(const struct request *request, struct update *update, size_t *size)
 {
     const struct slice *arguments = request->arguments;
     uint64_t flags;
-    int32_t size;
-    *update = (struct update){.mode = request->variant, .key = arguments[0]};
-    if (update->key.size > STORE_MAX_KEY || !word_to_unsigned(arguments[1], &flags) ||
-        !word_to_int32(arguments[2], &update->exptime) || !word_to_int32(arguments[3], &size) || size < 0 ||
-        size > INT32_MAX - 2)
+    int32_t exptime;
+    if (arguments[0].size > STORE_MAX_KEY || !word_to_unsigned(arguments[1], &flags) ||
+        !word_to_int32(arguments[2], &exptime) || !word_to_size(arguments[3], size))
         return false;
-    update->flags = (uint32_t)flags;
-    update->value = (struct slice){request->rest.data, (size_t)size};
+    *update =
+        (struct update){.mode = request->variant, .key = arguments[0], .flags = (uint32_t)flags, .exptime = exptime};
     return update->mode != UPDATE_CAS || word_to_unsigned(arguments[4], &update->cas);
 }
 
-static enum text_status refuse_large_value(const struct request *request, const struct update *update)
+enum client_status text_update(struct request *request)
 {
     struct service *service = request->client->service;
-    if (update->mode == UPDATE_SET) /* the old value would be stale */
-        store_delete(service->store, update->key);
-    service->counters.store_too_large++;
-    request->client->to_discard = update->value.size + 2;
-    return request_reply(request, "SERVER_ERROR object too large for cache");
-}
-
-enum text_status text_update(struct request *request)
-{
     struct update update;
-    if (!parse_update(request, &update))
+    size_t size;
+    if (!parse_update(request, &update, &size))
         return request_reply(request, REPLY_BAD_FORMAT);
-    size_t size = update.value.size;
-    if (size > STORE_MAX_VALUE)
-        return refuse_large_value(request, &update);
-    if (request->rest.size < size + 2)
-        return TEXT_NEEDS_INPUT;
-    request->rest = slice_after(request->rest, size + 2);
-    if (memcmp(update.value.data + size, "\r\n", 2) != 0)
-        return request_reply(request, "CLIENT_ERROR bad data chunk");
-    return request_reply(request, result_lines[update_value(request->client->service, &update)]);
+    if (size > STORE_MAX_VALUE) {
+        update_refuse_large(service, update.key, update.mode == UPDATE_SET);
+        return request_refuse_value(request, size, REPLY_TOO_LARGE);
+    }
+    enum client_status status;
+    if (!request_take_value(request, size, &update.value, &status))
+        return status;
+    uint64_t cas;
+    return request_reply(request, result_lines[update_value(service, &update, &cas)]);
 }
 
-enum text_status text_number(struct request *request)
+enum client_status text_number(struct request *request)
 {
-    struct slice key = request->arguments[0];
-    uint64_t delta, number;
-    if (key.size > STORE_MAX_KEY)
+    struct service *service = request->client->service;
+    struct number_update update = {.increase = request->variant == NUMBER_INCREASE};
+    if (request->arguments[0].size > STORE_MAX_KEY)
         return request_reply(request, REPLY_BAD_FORMAT);
-    if (!word_to_unsigned(request->arguments[1], &delta))
+    if (!word_to_unsigned(request->arguments[1], &update.delta))
         return request_reply(request, "CLIENT_ERROR invalid numeric delta argument");
-    enum update_result result =
-        update_number(request->client->service, key, request->variant == NUMBER_INCREASE, delta, &number);
-    if (result != UPDATE_STORED)
+    struct slot slot;
+    uint64_t number;
+    slot_open(&slot, service->store, request->arguments[0]);
+    enum update_result result = update_number(service, &slot, &update, &number);
+    slot_close(&slot);
+    if (result != UPDATE_DONE)
         return request_reply(request, result_lines[result]);
     if (!request->noreply)
         buf_add_uint(&request->client->output, number);
     return request_reply(request, "");
 }
 
-enum text_status text_touch(struct request *request)
+enum client_status text_touch(struct request *request)
 {
     struct service *service = request->client->service;
     int32_t exptime;
@@ -153,15 +137,13 @@ enum text_status text_touch(struct request *request)
         return request_reply(request, REPLY_BAD_EXPTIME);
     struct slot slot;
     slot_open(&slot, service->store, request->arguments[0]);
-    touch(&service->counters, &slot, exptime);
+    update_touch(service, &slot, exptime);
     bool present = slot.item != NULL;
-    if (present)
-        slot_count_read(&slot);
     slot_close(&slot);
     return request_reply(request, present ? "TOUCHED" : "NOT_FOUND");
 }
 
-enum text_status text_delete(struct request *request)
+enum client_status text_delete(struct request *request)
 {
     struct service *service = request->client->service;
     unsigned count = request->count - request->noreply;
@@ -170,7 +152,6 @@ enum text_status text_delete(struct request *request)
         return request_reply(request, REPLY_BAD_FORMAT ".  Usage: delete <key> [noreply]");
     if (request->arguments[0].size > STORE_MAX_KEY)
         return request_reply(request, REPLY_BAD_FORMAT);
-    bool present = store_delete(service->store, request->arguments[0]);
-    ++*(present ? &service->counters.delete_hits : &service->counters.delete_misses);
+    bool present = update_delete(service, request->arguments[0], NULL) == UPDATE_DONE;
     return request_reply(request, present ? "DELETED" : "NOT_FOUND");
 }

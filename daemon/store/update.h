@@ -1,25 +1,59 @@
-/* memcached's rules for changing an item, apart from any wire format. */
+/* memcached's rules for reading and changing an item, and for counting that, apart from any wire format. */
 #pragma once
 
 #include "store/service.h"
 
 enum update_mode { UPDATE_SET, UPDATE_ADD, UPDATE_REPLACE, UPDATE_APPEND, UPDATE_PREPEND, UPDATE_CAS };
 
-enum update_result { UPDATE_STORED, UPDATE_NOT_STORED, UPDATE_EXISTS, UPDATE_NOT_FOUND, UPDATE_NOT_A_NUMBER };
+enum update_result {
+    UPDATE_DONE,
+    UPDATE_CREATED, /* a number that was absent */
+    UPDATE_NOT_STORED,
+    UPDATE_EXISTS,
+    UPDATE_NOT_FOUND,
+    UPDATE_NOT_A_NUMBER,
+};
 
 struct update {
     enum update_mode mode;
     struct slice key, value; /* within the store's limits */
     uint32_t flags;
-    int32_t exptime;
-    uint64_t cas; /* for UPDATE_CAS */
+    int64_t exptime;
+    uint64_t cas;       /* for UPDATE_CAS; unless it is 0, for appending and prepending too */
+    bool stale_if_late; /* with UPDATE_CAS: an older cas stores the value marked stale, if slot_takes_late_write() */
+    bool base64_key;
+};
+
+struct number_update {
+    bool increase; /* wraps at 2^64; a decrease stops at 0 */
+    uint64_t delta;
+    uint64_t cas; /* unless it is 0, the item must have it */
+    bool create;  /* an absent key gets `initial` and `exptime` */
+    uint64_t initial;
+    int64_t exptime;
 };
 
 /* When an item ends: 0 is never, a negative number is now, up to 30 days counts from now, and more is a Unix time. */
-uint32_t update_expiry(int32_t exptime, uint32_t now);
+uint32_t update_expiry(int64_t exptime, uint32_t now);
 
-enum update_result update_value(struct service *service, const struct update *update);
+/* A get, and a touch with or without a get. The key may be absent. */
+void update_read(struct service *service, struct slot *slot);
+void update_touch(struct service *service, struct slot *slot, int64_t exptime);
 
-/* Adds to a decimal value, wrapping at 2^64, or subtracts from it, stopping at 0. */
-enum update_result update_number(struct service *service, struct slice key, bool increase, uint64_t delta,
+/* `cas` becomes the new item's, or 0. */
+enum update_result update_value(struct service *service, const struct update *update, uint64_t *cas);
+
+/* For a value above STORE_MAX_VALUE. If it was meant to overwrite the key's value, that one is stale, and goes. */
+void update_refuse_large(struct service *service, struct slice key, bool overwrites);
+
+/* Changes a decimal value. */
+enum update_result update_number(struct service *service, struct slot *slot, const struct number_update *update,
                                  uint64_t *number);
+
+/* With `cas`, these act only on an item that has it. The second keeps the value, marked stale, and ends any lease. */
+enum update_result update_delete(struct service *service, struct slice key, const uint64_t *cas);
+enum update_result update_mark_stale(struct service *service, struct slice key, const uint64_t *cas,
+                                     const int32_t *exptime);
+
+/* Empties the store, at once unless `exptime` is above 0. */
+void update_flush(struct service *service, int64_t exptime);

@@ -10,6 +10,11 @@ struct slice word_next(struct slice *line)
     return word;
 }
 
+bool word_is_whole(struct slice bytes)
+{
+    return !slice_has(bytes, ' ') && !slice_has(bytes, '\n') && !slice_has(bytes, '\r') && !slice_has(bytes, '\0');
+}
+
 static bool is_blank(char byte)
 {
     return byte == ' ' || (byte >= '\t' && byte <= '\r');
@@ -44,5 +49,14 @@ bool word_to_int32(struct slice word, int32_t *number)
     if (!read_decimal(word, &negative, &magnitude) || magnitude > (uint64_t)INT64_MAX + negative)
         return false;
     *number = (int32_t)(negative ? -magnitude : magnitude);
+    return true;
+}
+
+bool word_to_size(struct slice word, size_t *size)
+{
+    int32_t number;
+    if (!word_to_int32(word, &number) || number < 0 || number > INT32_MAX - 2)
+        return false;
+    *size = (size_t)number;
     return true;
 }

@@ -1,11 +1,9 @@
 /* The server, over loopback sockets on a port that the system picks. */
-#include <event2/event.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "store/connection.h"
 #include "store/fixture.h"
 #include "store/server.h"
 
@@ -151,37 +149,6 @@ static void clients_leave_descriptors_for_the_daemon(void **state)
         close(fds[i]);
 }
 
-/* Adds a connection that makes this request and reads nothing. Returns the client's end. */
-static int add_silent_client(struct connections *connections, const char *request)
-{
-    int ends[2];
-    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
-    connections_add(connections, ends[0]);
-    say(ends[1], request);
-    event_base_loop(connections->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
-    return ends[1];
-}
-
-static void stalled_clients_are_shed_only_down_to_the_budget(void **state)
-{
-    struct connections connections = {.base = event_base_new(), .service.store = *state};
-    put_sized(*state, slice_of("a"), MB, 0);
-    int fds[40];
-    for (size_t i = 0; i < COUNT(fds); i++)
-        fds[i] = add_silent_client(&connections, i < 30 ? "get a a a\r\n" : "get b\r\n");
-    connections_shed_stalled(&connections);
-    assert_int_equal(connections.service.connections, 40);
-    for (unsigned second = 0; second < 10; second++)
-        connections_shed_stalled(&connections);
-    assert_in_range(connections.service.counters.stalled_connections, 14, 29);
-    for (size_t i = 30; i < COUNT(fds); i++)
-        say(fds[i], "get b\r\n");
-    connections_close(&connections);
-    event_base_free(connections.base);
-    for (size_t i = 0; i < COUNT(fds); i++)
-        close(fds[i]);
-}
-
 #define WITH_SERVER(test) cmocka_unit_test_setup_teardown(test, start_server, stop_server)
 
 int main(void)
@@ -195,7 +162,6 @@ int main(void)
         WITH_SERVER(slow_and_vanishing_clients_hold_up_nobody),
         WITH_SERVER(a_thousand_clients_are_served_at_once),
         cmocka_unit_test_teardown(clients_leave_descriptors_for_the_daemon, stop_server),
-        WITH_SMALL_STORE(stalled_clients_are_shed_only_down_to_the_budget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 /* The text protocol, without sockets. The expected replies are those of memcached 1.6.18. */
-#include "store/fixture.h"
+#include "store/peer.h"
 #include "store/text.h"
 
 #define BAD_FORMAT "CLIENT_ERROR bad command line format\r\n"
@@ -8,65 +8,6 @@
 #define TOO_LARGE "SERVER_ERROR object too large for cache\r\n"
 #define K50 "kkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkk"
 #define LONGEST_KEY K50 K50 K50 K50 K50
-
-struct peer {
-    struct service service;
-    struct text_client client;
-    struct buf request, replies;
-    bool closed;
-};
-
-static int make_peer(void **state)
-{
-    struct peer *peer = *state = xcalloc(1, sizeof *peer);
-    peer->service.store = store_new(STORE_MIN_MEMORY);
-    peer->client.service = &peer->service;
-    return 0;
-}
-
-static int free_peer(void **state)
-{
-    struct peer *peer = *state;
-    store_free(peer->service.store);
-    buf_free(&peer->service.scratch);
-    buf_free(&peer->client.input);
-    buf_free(&peer->client.output);
-    buf_free(&peer->request);
-    buf_free(&peer->replies);
-    free(peer);
-    return 0;
-}
-
-/* Adds the answer to `replies`, and returns the most output that waited at one time. */
-static size_t feed(struct peer *peer, struct slice bytes)
-{
-    size_t most = 0;
-    buf_add_slice(&peer->client.input, bytes);
-    enum text_status status;
-    do {
-        status = text_run(&peer->client);
-        most = peer->client.output.size > most ? peer->client.output.size : most;
-        buf_add_slice(&peer->replies, buf_slice(&peer->client.output));
-        buf_reset(&peer->client.output);
-    } while (status == TEXT_PAUSED);
-    peer->closed = status == TEXT_CLOSE;
-    return most;
-}
-
-static const char *ask(struct peer *peer, const char *request)
-{
-    buf_reset(&peer->replies);
-    feed(peer, slice_of(request));
-    return buf_text(&peer->replies);
-}
-
-static unsigned occurrences(struct buf *text, const char *part)
-{
-    unsigned count = 0;
-    for (size_t i = 0; i < text->size; i++)
-        count += slice_starts(slice_after(buf_slice(text), i), slice_of(part));
-    return count;
-}
 
 /* One conversation: each request sees what the earlier ones left. */
 static const struct {
@@ -102,6 +43,14 @@ static const struct {
     {"version\r\nverbosity 1\r\nverbosity 1 noreply\r\nverbosity\r\n", "VERSION 1.6.18\r\nOK\r\nERROR\r\n"},
     {"flush_all noreply\r\nget a\r\nflush_all 0\r\n", "END\r\nOK\r\n"},
     {"lru_crawler metadump all\r\nlru_crawler metadump x\r\n", "END\r\nBADCLASS invalid class id\r\n"},
+    {"mg m v\r\nmg m q\r\nmg m k O1 s\r\nmn\r\n", "EN\r\nEN km O1\r\nMN\r\n"},
+    {"ms m 2 F3 k\r\n41\r\nms m 1 ME q\r\nx\r\nmg m s f t h v\r\n", "HD km\r\nNS\r\nVA 2 s2 f3 t-1 h0\r\n41\r\n"},
+    {"ma m v\r\nma m MD D50 q\r\nma n q\r\nma n N0 J7 v\r\n", "VA 2\r\n42\r\nNF\r\nVA 1\r\n7\r\n"},
+    {"md m I\r\nmg m\r\nmg m\r\nmd m q\r\nmd m q\r\n", "HD\r\nHD X W\r\nHD Z X\r\nNF\r\n"},
+    {"ms YSBi 0 b\r\n\r\nmg YSBi k b\r\nmg YQ b\r\n", "HD\r\nHD kYSBi b\r\nCLIENT_ERROR error decoding key\r\n"},
+    {"ms m 4 x\r\nquit\r\nmg m v v\r\n", "CLIENT_ERROR invalid flag\r\nCLIENT_ERROR duplicate flag\r\n"},
+    {"stats cachedump 1 0\r\nstats cachedump 2 0\r\n", "ITEM n [1 b; 0 s]\r\nEND\r\nEND\r\n"},
+    {"lru_crawler crawl 1,2\r\nlru_crawler metadump 2,3\r\nlru mode flat\r\n", "OK\r\nEND\r\nOK\r\n"},
 };
 
 static void replies_are_those_of_memcached(void **state)
@@ -178,9 +127,22 @@ static void a_long_get_is_answered_in_batches(void **state)
     for (unsigned i = 0; i < 5000; i++)
         buf_printf(&peer->request, " key:%07u", i);
     buf_add_text(&peer->request, "\r\nget key:0000000\r\n");
-    assert_in_range(feed(peer, buf_slice(&peer->request)), 1, TEXT_OUTPUT_BATCH + 300);
+    assert_in_range(feed(peer, buf_slice(&peer->request)), 1, CLIENT_OUTPUT_BATCH + 300);
     assert_int_equal(occurrences(&peer->replies, "VALUE"), 5001);
     assert_int_equal(occurrences(&peer->replies, "END\r\n"), 2);
+}
+
+static void a_reply_without_room_waits_and_changes_nothing(void **state)
+{
+    struct peer *peer = *state;
+    put_sized(peer->service.store, slice_of("a"), 2000, 0);
+    peer->client.output_limit = 1000;
+    assert_string_equal(ask(peer, "md a I\r\nmg a v\r\ngat 0 b a a\r\n"), "HD\r\n");
+    peer->client.output_limit = 3000;
+    assert_in_range(feed(peer, slice_of("")), 2000, 3000);
+    assert_int_equal(occurrences(&peer->replies, "VA 2000 X W\r\n"), 1);
+    assert_int_equal(occurrences(&peer->replies, "VALUE a"), 2);
+    assert_int_equal(peer->service.counters.cmd_touch, 3);
 }
 
 static void a_dump_is_streamed_and_can_be_repeated(void **state)
@@ -188,7 +150,7 @@ static void a_dump_is_streamed_and_can_be_repeated(void **state)
     struct peer *peer = *state;
     put_range(peer->service.store, "key", 20000, 1, 0);
     size_t most = feed(peer, slice_of("lru_crawler metadump hash\r\nlru_crawler metadump all\r\n"));
-    assert_in_range(most, 1, 2 * TEXT_OUTPUT_BATCH);
+    assert_in_range(most, 1, 2 * CLIENT_OUTPUT_BATCH);
     assert_int_equal(occurrences(&peer->replies, "key=key%3A"), 40000);
     assert_int_equal(occurrences(&peer->replies, "\nEND\r\n"), 2);
 }
@@ -198,7 +160,7 @@ static void a_dump_encodes_keys(void **state)
     struct peer *peer = *state;
     put_sized(peer->service.store, slice_of("a b%\xc3\n-._~"), 1, 0);
     assert_non_null(strstr(ask(peer, "lru_crawler metadump all\r\n"), "key=a%20b%25%C3%0A-._~ exp=-1 la="));
-    assert_non_null(strstr(buf_text(&peer->replies), " cas=1 fetch=no cls=1 size=48\nEND\r\n"));
+    assert_non_null(strstr(buf_text(&peer->replies), " fetch=no cls=1 size=48\nEND\r\n"));
 }
 
 static void stats_count_what_happened(void **state)
@@ -226,9 +188,9 @@ static void stats_count_what_happened(void **state)
     assert_int_equal(occurrences(&peer->replies, "STAT cmd_flush 1\r"), 1);
 }
 
-static void quit_and_other_protocols_end_the_connection(void **state)
+static void quit_and_http_end_the_connection(void **state)
 {
-    static const char *const requests[] = {"quit\r\nflush_all\r\n", "POST / HTTP/1.1\r\n\r\nflush_all\r\n", "\x80\x0b"};
+    static const char *const requests[] = {"quit\r\nflush_all\r\n", "POST / HTTP/1.1\r\n\r\nflush_all\r\n"};
     struct peer *peer = *state;
     for (size_t i = 0; i < COUNT(requests); i++) {
         buf_reset(&peer->client.input);
@@ -270,8 +232,6 @@ static void damaged_requests_get_whole_replies(void **state)
     assert_string_equal(ask(peer, "set z 0 0 1\r\nx\r\n"), "STORED\r\n");
 }
 
-#define WITH_PEER(test) cmocka_unit_test_setup_teardown(test, make_peer, free_peer)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,10 +241,11 @@ int main(void)
         WITH_PEER(items_expire_and_flushes_wait_by_the_clock),
         WITH_PEER(a_value_too_large_is_skipped_and_only_set_deletes),
         WITH_PEER(a_long_get_is_answered_in_batches),
+        WITH_PEER(a_reply_without_room_waits_and_changes_nothing),
         WITH_PEER(a_dump_is_streamed_and_can_be_repeated),
         WITH_PEER(a_dump_encodes_keys),
         WITH_PEER(stats_count_what_happened),
-        WITH_PEER(quit_and_other_protocols_end_the_connection),
+        WITH_PEER(quit_and_http_end_the_connection),
         WITH_PEER(an_endless_line_ends_the_connection),
         WITH_PEER(damaged_requests_get_whole_replies),
     };

@@ -1,0 +1,51 @@
+/*
+ * Bounds the memory that connections hold between their turns: parts of large requests, and replies not yet taken.
+ *
+ * While the total is under BUDGET_BYTES, anyone may hold more. Above it, only the holders of a few passes may, so that
+ * some large request always finishes and frees its memory. Others that need memory wait in a queue.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/queue.h>
+
+enum { BUDGET_BYTES = 8 << 20, BUDGET_PASSES = 4 };
+
+/* A connection's part. Starts zeroed but for `owner`. */
+struct claim {
+    void *owner;
+    size_t held;
+    bool has_pass, waiting;
+    TAILQ_ENTRY(claim) link;
+};
+
+/* Starts zeroed. */
+struct budget {
+    size_t held;
+    unsigned passes_out;
+    TAILQ_HEAD(claims, claim) queue;
+    bool newest_next;
+};
+
+static inline bool budget_is_spent(const struct budget *budget)
+{
+    return budget->held >= BUDGET_BYTES;
+}
+
+static inline bool budget_allows(const struct budget *budget, const struct claim *claim)
+{
+    return !budget_is_spent(budget) || claim->has_pass;
+}
+
+void budget_record(struct budget *budget, struct claim *claim, size_t held);
+void budget_enqueue(struct budget *budget, struct claim *claim);
+
+/* Gives up the claim's pass or its place in the queue, if it has either. */
+void budget_release(struct budget *budget, struct claim *claim);
+
+/*
+ * Takes a claim off the queue if one may go on now, with a pass if any is left. Otherwise returns NULL. The oldest and
+ * the newest take turns: nobody starves, and a newcomer need not wait out a crowd that has stalled.
+ */
+struct claim *budget_admit(struct budget *budget);

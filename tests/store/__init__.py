@@ -1,0 +1,1 @@
+"""What the store's scenarios in tests/e2e share."""
