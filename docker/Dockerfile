@@ -3,7 +3,7 @@
 FROM debian:12-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
         gcc libc6-dev make cmake pkg-config libmariadb-dev libconfig-dev libevent-dev libzstd-dev libdeflate-dev \
-        libxxhash-dev libssl-dev libunistring-dev
+        libxxhash-dev libssl-dev libunistring-dev libmemcached-dev libhttp-parser-dev
 WORKDIR /src
 COPY CMakeLists.txt ./
 COPY cmake cmake
@@ -15,7 +15,7 @@ RUN cmake -S . -B /build -DSTOKER_UDF=OFF && cmake --build /build --parallel "$(
 FROM debian:12-slim AS daemon
 RUN apt-get update && apt-get install -y --no-install-recommends \
         libmariadb3 libconfig9 libevent-2.1-7 libevent-pthreads-2.1-7 libzstd1 libdeflate0 libxxhash0 libssl3 \
-        libunistring2 \
+        libunistring2 libmemcached11 libhttp-parser2.9 \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 stoker \
     && useradd --uid 10001 --gid stoker --home-dir /var/lib/stoker --shell /usr/sbin/nologin stoker \
@@ -33,7 +33,8 @@ CMD ["run", "-c", "/etc/stoker/stoker.conf"]
 FROM daemon AS tests
 USER root
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        python3-pytest python3-pymysql python3-cryptography python3-pylibmc mariadb-client-core \
+        python3-pytest python3-pymysql python3-cryptography python3-pylibmc python3-redis redis-server nutcracker \
+        varnish openssl mariadb-client-core \
     && rm -rf /var/lib/apt/lists/*
 COPY sql /src/sql
 COPY tests /src/tests

@@ -1,4 +1,4 @@
-# MySQL 8.4, memcached and stoker, with a seeded example. Start it with scripts/stack up, which makes the passwords.
+# MySQL 8.4, memcached, Redis and stoker, with a seeded example. Start it with scripts/stack up, which makes passwords.
 name: stoker
 
 services:
@@ -34,6 +34,21 @@ services:
     security_opt: ["no-new-privileges:true"]
     restart: unless-stopped
 
+  redis:
+    image: redis:7.2-alpine
+    user: redis
+    command: [redis-server, --save, "", --maxmemory, 128mb, --maxmemory-policy, allkeys-lru]
+    ports:
+      - 127.0.0.1:${STOKER_REDIS_PORT:-6379}:6379
+    healthcheck:
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 3s
+      timeout: 5s
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    restart: unless-stopped
+
   stoker:
     build: { context: .., dockerfile: docker/Dockerfile, target: daemon }
     environment:
@@ -47,6 +62,7 @@ services:
     depends_on:
       mysql: { condition: service_healthy }
       memcached: { condition: service_healthy }
+      redis: { condition: service_healthy }
     healthcheck:
       test: [CMD, stoker-probe, /readyz]
       interval: 3s
@@ -65,6 +81,7 @@ services:
       STOKER_TEST_DATABASE: mysql:3306
       STOKER_TEST_ROOT_PASSWORD: ${MYSQL_ROOT_PASSWORD:?set it, or run scripts/stack up}
       STOKER_TEST_MEMCACHED: memcached:11211
+      STOKER_STACK_REDIS: redis:6379
 
 volumes:
   mysql:

@@ -40,7 +40,7 @@ need_mariadb() {
 
 need_harness() {
     need_mariadb
-    need_packages memcached python3-pymysql python3-cryptography
+    need_packages memcached python3-pymysql python3-cryptography python3-redis
 }
 
 # need_mysql VERSION: installs that MySQL from conda-forge. Fails if it is missing and there is no micromamba.
@@ -56,7 +56,7 @@ need_mysql() {
 # configure DIRECTORY [CMAKE_OPTION...]
 configure() {
     need_packages build-essential cmake pkg-config libmariadb-dev libconfig-dev libevent-dev libzstd-dev \
-        libdeflate-dev libxxhash-dev libssl-dev libunistring-dev libmemcached-dev
+        libdeflate-dev libxxhash-dev libssl-dev libunistring-dev libmemcached-dev libhttp-parser-dev
     cmake -S "$root" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF -B "$@" >/dev/null
 }
 

@@ -8,7 +8,7 @@ enum effect_op {
     EFFECT_SET,
     EFFECT_REPLACE, /* set, if the key is cached */
     EFFECT_REREAD,  /* delete, then read the row again; the value holds the key's fields */
-    EFFECT_RESYNC,  /* the rule's keys are uncertain; the value says why. Never reaches a cache. */
+    EFFECT_RESYNC,  /* the rule's keys are uncertain; the value says why. Reaches only a cache that publishes. */
 };
 
 struct effect {
@@ -16,10 +16,12 @@ struct effect {
     uint32_t origin; /* whose effect it is: a rule's index, or a route's once it has a cache server */
     uint32_t ttl;    /* seconds, or 0 */
     struct slice key, value;
+    bool is_hash; /* the value is a tuple of names and texts */
 };
 
 struct effect_header {
-    uint32_t op, origin, ttl, key_size, value_size;
+    uint16_t op, is_hash;
+    uint32_t origin, ttl, key_size, value_size;
 };
 
 static inline size_t effect_size(const struct effect *effect)
@@ -30,7 +32,11 @@ static inline size_t effect_size(const struct effect *effect)
 /* Writes effect_size() bytes. */
 static inline void effect_store(char *out, const struct effect *effect)
 {
-    struct effect_header header = {effect->op, effect->origin, effect->ttl, (uint32_t)effect->key.size,
+    struct effect_header header = {effect->op,
+                                   effect->is_hash,
+                                   effect->origin,
+                                   effect->ttl,
+                                   (uint32_t)effect->key.size,
                                    (uint32_t)effect->value.size};
     memcpy(out, &header, sizeof header);
     if (effect->key.size)
@@ -46,7 +52,8 @@ static inline struct effect effect_load(const char *at)
     memcpy(&header, at, sizeof header);
     const char *key = at + sizeof header;
     return (struct effect){
-        header.op, header.origin, header.ttl, {key, header.key_size}, {key + header.key_size, header.value_size}};
+        header.op,     header.origin, header.ttl, {key, header.key_size}, {key + header.key_size, header.value_size},
+        header.is_hash};
 }
 
 static inline void effect_append(struct buf *queue, const struct effect *effect)

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/wait.h"
@@ -40,6 +41,16 @@ bool address_parse(struct address *address, const char *text, unsigned default_p
     address->port = (unsigned)port;
     snprintf(address->text, sizeof address->text, strchr(address->host, ':') ? "[%.*s]:%lu" : "%.*s:%lu", length, host,
              port);
+    return true;
+}
+
+bool address_of_socket(struct address *address, const char *path, struct error *error)
+{
+    *address = (struct address){0};
+    if (strlen(path) >= sizeof(struct sockaddr_un){0}.sun_path)
+        return MISCONFIGURED(error, "the socket's path %s is too long: move it", path);
+    snprintf(address->host, sizeof address->host, "%s", path);
+    snprintf(address->text, sizeof address->text, "%s", path);
     return true;
 }
 
@@ -92,22 +103,32 @@ static int finish_connect(int fd, const struct addrinfo *target, int timeout_ms)
     return failure;
 }
 
+static int connect_to_any(const struct addrinfo *targets, const struct address *address, int timeout_ms,
+                          struct error *error)
+{
+    for (const struct addrinfo *target = targets; target; target = target->ai_next) {
+        int fd = open_socket(target, IPPROTO_TCP, TCP_NODELAY);
+        int failure = fd < 0 ? errno : finish_connect(fd, target, timeout_ms);
+        if (!failure)
+            return fd;
+        error_set(error, ERROR_PASSING, "cannot connect to %s: %s", address->text, strerror(failure));
+        if (fd >= 0)
+            close(fd);
+    }
+    return -1;
+}
+
 int net_connect(const struct address *address, int timeout_ms, struct error *error)
 {
-    struct addrinfo *found = resolve(address, error);
-    if (!found)
-        return -1;
-    int fd = -1;
-    for (const struct addrinfo *target = found; target && fd < 0; target = target->ai_next) {
-        fd = open_socket(target, IPPROTO_TCP, TCP_NODELAY);
-        int failure = fd < 0 ? errno : finish_connect(fd, target, timeout_ms);
-        if (failure) {
-            error_set(error, ERROR_PASSING, "cannot connect to %s: %s", address->text, strerror(failure));
-            if (fd >= 0)
-                close(fd);
-            fd = -1;
-        }
+    if (address->host[0] == '/') {
+        struct sockaddr_un path = {.sun_family = AF_UNIX};
+        memcpy(path.sun_path, address->host, sizeof path.sun_path - 1);
+        struct addrinfo target = {.ai_family = AF_UNIX, .ai_addr = (struct sockaddr *)&path, .ai_addrlen = sizeof path};
+        return connect_to_any(&target, address, timeout_ms, error);
     }
-    freeaddrinfo(found);
+    struct addrinfo *found = resolve(address, error);
+    int fd = connect_to_any(found, address, timeout_ms, error);
+    if (found)
+        freeaddrinfo(found);
     return fd;
 }

@@ -1,4 +1,4 @@
-/* TCP addresses and sockets. Every socket is non-blocking and close-on-exec. */
+/* Addresses and sockets. Every socket is non-blocking and close-on-exec. */
 #pragma once
 
 #include "base/error.h"
@@ -11,6 +11,9 @@ struct address {
 
 /* Reads "host", "host:port" or "[v6]:port". With a `default_port` of 0, the port is required. */
 bool address_parse(struct address *address, const char *text, unsigned default_port, struct error *error);
+
+/* A Unix socket, which only net_connect() takes. Its port is 0. */
+bool address_of_socket(struct address *address, const char *path, struct error *error);
 
 /* A listening socket, or -1. */
 int net_listen(const struct address *address, struct error *error);

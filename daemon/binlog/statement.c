@@ -125,19 +125,26 @@ static bool only_indexes(struct lexer lexer)
     return true;
 }
 
+static bool may_remove_rows(struct lexer lexer)
+{
+    return seek(&lexer, "PARTITION TABLESPACE RENAME");
+}
+
 static bool classify_alter(struct parser *p)
 {
-    skip_all(p, "ONLINE IGNORE");
+    accept(p, "ONLINE");
+    bool ignores = accept(p, "IGNORE");
     if (!accept(p, "TABLE"))
         return lexer_at(&p->lexer, HARMLESS_OBJECTS " DATABASE SCHEMA");
     skip_condition(p);
     if (!read_table(p))
         return false;
-    report_read(p, only_indexes(p->lexer) ? IMPACT_INDEXES : IMPACT_TABLE, "ALTER TABLE");
+    report_read(p, only_indexes(p->lexer) ? IMPACT_INDEXES : IMPACT_TABLE,
+                may_remove_rows(p->lexer) || ignores ? "ALTER TABLE that may remove rows" : "ALTER TABLE");
     while (seek(&p->lexer, "RENAME TABLE")) { /* a new name, or the table that a partition is exchanged with */
         accept(p, "TO AS =");
         if (!lexer_at(&p->lexer, "COLUMN INDEX KEY") && read_table(p))
-            report_read(p, IMPACT_TABLE, "ALTER TABLE");
+            report_read(p, IMPACT_TABLE, "ALTER TABLE that may remove rows");
     }
     return true;
 }

@@ -1,16 +1,17 @@
 #include "cache/cache.h"
 
 #include "cache/embedded.h"
-#include "cache/memcached.h"
+#include "cache/http/purger.h"
 #include "cache/pipeline.h"
+#include "cache/redis/cluster.h"
 
-struct cache *cache_open(const struct cache_config *config, size_t server, int bell, struct error *error)
+struct cache *cache_open(struct cache_spot spot, int bell, struct error *error)
 {
-    return config->kind == CACHE_EMBEDDED ? embedded_open(config, error) : pipeline_open(config, server, bell);
-}
-
-bool cache_key_fits(const struct cache_config *config, struct slice key)
-{
-    (void)config;
-    return memcached_key_fits(key);
+    const struct cache_config *config = spot.setup->config;
+    if (config->kind == CACHE_EMBEDDED)
+        return embedded_open(config, error);
+    if (config->kind == CACHE_HTTP)
+        return purger_open(spot.setup, cache_spot_address(spot), bell);
+    return config->cluster ? cluster_open(spot.setup, bell)
+                           : pipeline_open(spot.setup, cache_spot_address(spot), bell, NULL);
 }

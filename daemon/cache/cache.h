@@ -4,24 +4,33 @@
  */
 #pragma once
 
-#include "config/config.h"
+#include "cache/setup.h"
+
+enum { CACHE_MOST_UNDELIVERED = 8 << 20 }; /* bytes held for a server that is down while another is up */
 
 struct cache {
     const struct cache_driver *driver;
     const struct cache_config *config;
     const struct address *address;
+    size_t job_room; /* the backlog beyond which a sweep or a prefill waits, so that the stream need not */
     bool up;
-    struct error problem; /* why it is not; empty text before the first attempt */
+    bool partly_up;       /* a cluster with some masters down */
+    bool unlistable;      /* its keys cannot be listed */
+    struct error problem; /* why it is not up, or fails some writes; else, and at first, empty text */
     uint64_t life;        /* changes when the server restarts or is flushed; 0 until known */
     uint64_t sent, acknowledged, refused;
     size_t backlog_size;       /* bytes held for the effects not yet acknowledged */
     struct slice backlog_keys; /* those effects, whose values and TTLs mean nothing */
-    /* Set on a reconnect if writes to the old connection may yet land. The engine clears it. */
-    bool may_reorder;
+    /* News, which the engine clears */
+    bool may_reorder;    /* after a reconnect: writes of `backlog_keys` on the old connection may yet land */
+    bool lacks_values;   /* keys are right, but some that were set are absent */
+    bool lost_effects;   /* some were dropped undelivered */
+    bool life_continues; /* though `life` has changed, as when a cluster gains a master */
 };
 
 struct cache_driver {
-    /* Takes a delete, set or replace whose key fits. A value that the server refuses deletes the key. */
+    /* Takes a delete, set or replace whose key fits, or a resync to publish. A value that the server refuses deletes
+     * the key. */
     void (*send)(struct cache *cache, const struct effect *effect);
     /* Writes what it can. */
     void (*flush)(struct cache *cache);
@@ -33,7 +42,4 @@ struct cache_driver {
 };
 
 /* `bell` is rung when serve() has news. Returns NULL only if an embedded store cannot listen. */
-struct cache *cache_open(const struct cache_config *config, size_t server, int bell, struct error *error);
-
-/* Whether a cache of this kind can hold the key. */
-bool cache_key_fits(const struct cache_config *config, struct slice key);
+struct cache *cache_open(struct cache_spot spot, int bell, struct error *error);

@@ -1,6 +1,7 @@
 #include "cache/embedded.h"
 
 #include "base/alloc.h"
+#include "cache/memcached/flags.h"
 #include "store/server.h"
 
 struct embedded {
@@ -15,7 +16,8 @@ static void send_effect(struct cache *cache, const struct effect *effect)
     struct store *store = ((struct embedded *)cache)->store;
     if (effect->op == EFFECT_DELETE)
         store_delete(store, effect->key);
-    else if (!store_put(store, effect->key, effect->value, effect->ttl, effect->op == EFFECT_REPLACE))
+    else if (!store_put(store, effect->key, effect->value, client_flags(cache->config->client, effect->value),
+                        effect->ttl, effect->op == EFFECT_REPLACE))
         cache->refused++;
     cache->acknowledged = ++cache->sent;
 }
@@ -45,7 +47,8 @@ struct cache *embedded_open(const struct cache_config *config, struct error *err
     static const struct cache_driver driver = {send_effect, flush, serve, .close = close_cache}; /* never down */
     struct embedded *embedded = xcalloc(1, sizeof *embedded);
     embedded->birth = (uint64_t)arc4random() << 32 | 1;
-    embedded->cache = (struct cache){&driver, config, &config->servers.at[0], .up = true, .life = embedded->birth};
+    embedded->cache = (struct cache){
+        &driver, config, &config->servers.at[0], .job_room = SIZE_MAX, .up = true, .life = embedded->birth};
     embedded->store = store_new((size_t)config->memory);
     embedded->server = store_server_start(embedded->store, embedded->cache.address, error);
     if (embedded->server)

@@ -1,7 +1,5 @@
 #include "cache/monitor.h"
 
-#include <unistd.h>
-
 #include "base/alloc.h"
 #include "base/thread.h"
 #include "base/wait.h"
@@ -9,7 +7,9 @@
 enum { PROBE_MS = 1000, FIRST_RETRY_MS = 50 };
 
 struct monitor {
+    const struct cache_setup *setup;
     const struct address *address;
+    struct facts facts;
     int bell;
     struct thread thread;
     atomic_bool wants_connection, has_news;
@@ -18,38 +18,43 @@ struct monitor {
     struct monitor_news news;
 };
 
+/* A connection that has not been taken goes with the facts that it was made under. */
 static void publish(struct monitor *monitor, struct monitor_news *news)
 {
     pthread_mutex_lock(&monitor->lock);
-    if (news->fd < 0)
-        news->fd = monitor->news.fd; /* not yet taken */
+    if (monitor->news.channel.fd >= 0 && news->reachable && news->facts.life == monitor->news.facts.life) {
+        news->channel = monitor->news.channel;
+    } else if (monitor->news.channel.fd >= 0) {
+        channel_close(&monitor->news.channel);
+        monitor->wants_connection = true;
+    }
     monitor->news = *news;
     monitor->has_news = true;
     pthread_mutex_unlock(&monitor->lock);
     bell_ring(monitor->bell);
 }
 
-static bool probe(struct monitor *monitor, struct link *link, struct monitor_news *news)
+/* An old connection may have died alone. */
+static bool probe(struct monitor *monitor, struct link *link, struct error *problem)
 {
-    if (link->fd >= 0 && memcached_probe(link, &news->facts, &news->problem))
-        return true;
-    link_close(link); /* an old connection may have died alone */
-    return link_open(link, monitor->address, &news->problem) && memcached_probe(link, &news->facts, &news->problem);
+    return (link->channel.fd >= 0 && protocol_check(link, &monitor->facts, problem)) ||
+           protocol_reach(link, monitor->setup, monitor->address, &monitor->facts, problem);
 }
 
 static void run(void *context)
 {
     struct monitor *monitor = context;
-    struct link link = {.fd = -1};
+    struct link link = LINK_CLOSED;
     for (int pause_ms = 0, retry_ms = FIRST_RETRY_MS; thread_idle(&monitor->thread, pause_ms);) {
-        struct monitor_news news = {.fd = -1};
-        news.reachable = probe(monitor, &link, &news);
+        struct monitor_news news = {.channel = {.fd = -1}};
+        news.reachable = probe(monitor, &link, &news.problem);
+        news.facts = monitor->facts;
         bool hands_over = news.reachable && atomic_exchange(&monitor->wants_connection, false);
         if (hands_over) {
-            news.fd = link.fd;
-            link.fd = -1;
+            news.channel = link.channel;
+            link.channel = (struct channel){.fd = -1};
         }
-        if (link.fd < 0 || !news.reachable)
+        if (hands_over || !news.reachable)
             link_close(&link);
         publish(monitor, &news);
         if (news.reachable && !hands_over) {
@@ -63,13 +68,14 @@ static void run(void *context)
     link_close(&link);
 }
 
-struct monitor *monitor_start(const struct address *address, int bell)
+struct monitor *monitor_start(const struct cache_setup *setup, const struct address *address, int bell)
 {
     struct monitor *monitor = xcalloc(1, sizeof *monitor);
+    monitor->setup = setup;
     monitor->address = address;
     monitor->bell = bell;
     monitor->wants_connection = true;
-    monitor->news.fd = -1;
+    monitor->news.channel.fd = -1;
     pthread_mutex_init(&monitor->lock, NULL);
     thread_start(&monitor->thread, "cache monitor", run, monitor);
     return monitor;
@@ -78,8 +84,7 @@ struct monitor *monitor_start(const struct address *address, int bell)
 void monitor_stop(struct monitor *monitor)
 {
     thread_stop(&monitor->thread);
-    if (monitor->news.fd >= 0)
-        close(monitor->news.fd);
+    channel_close(&monitor->news.channel);
     pthread_mutex_destroy(&monitor->lock);
     free(monitor);
 }
@@ -96,7 +101,7 @@ bool monitor_take_news(struct monitor *monitor, struct monitor_news *news)
         return false;
     pthread_mutex_lock(&monitor->lock);
     *news = monitor->news;
-    monitor->news.fd = -1;
+    monitor->news.channel = (struct channel){.fd = -1};
     monitor->has_news = false;
     pthread_mutex_unlock(&monitor->lock);
     return true;

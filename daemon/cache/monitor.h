@@ -4,19 +4,19 @@
  */
 #pragma once
 
-#include "cache/memcached.h"
+#include "cache/protocol.h"
 
 struct monitor_news {
     bool reachable;
     struct error problem; /* if not */
-    struct memcached_facts facts;
-    int fd; /* a connection that has just answered, which the taker now owns; or -1 */
+    struct facts facts;
+    struct channel channel; /* one that has just answered, which the taker now owns; or a closed one */
 };
 
 struct monitor;
 
 /* Starts by wanting a connection. `bell` is rung when there is news. */
-struct monitor *monitor_start(const struct address *address, int bell);
+struct monitor *monitor_start(const struct cache_setup *setup, const struct address *address, int bell);
 void monitor_stop(struct monitor *monitor);
 
 void monitor_want_connection(struct monitor *monitor);

@@ -2,55 +2,47 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "cache/monitor.h"
 
-enum { WRITE_SIZE = 128 << 10, READ_SIZE = 64 << 10, MAX_REPLY = 4096 };
+enum { WRITE_SIZE = 128 << 10, READ_SIZE = 64 << 10, MAX_REPLY = 64 << 10, RETRY_MS = 1000, JOB_ROOM = 512 << 10 };
 
 struct pipeline {
     struct cache cache;
+    struct address address;
+    const struct protocol *protocol;
+    struct redirects redirects;
     struct monitor *monitor;
-    struct memcached_facts facts;
-    int fd;
+    struct facts facts;
+    struct channel channel;
 
-    struct buf commands; /* ends with those not yet answered, which are `cache.backlog_size` bytes */
-    struct buf keys;     /* ends with `cache.backlog_keys`; the value of each is the size of its command */
+    struct backlog backlog;
     struct buf input;
-    size_t unwritten;     /* bytes at the end of `commands` */
-    size_t write_at;      /* how many of those are worth a system call */
-    uint64_t replied;     /* effects that have had their reply */
-    uint64_t last_repair; /* the number of the latest delete that stands in for a refused value */
-    int64_t heard_ms;     /* the last sign of life while a reply was due; 0 while none is */
+    size_t write_at;  /* how many unwritten bytes are worth a system call */
+    int64_t heard_ms; /* the last sign of life while a reply was due; 0 while none is */
     bool lost_in_flight;
+
+    struct buf retries;                    /* commands: refused deletes */
+    uint64_t lowest_retry, retrying_until; /* numbers: the lowest set aside, and the highest ever */
+    int64_t retry_ms;
 };
 
-static struct slice tail(const struct buf *buf, size_t size)
+static void show_backlog(struct pipeline *p)
 {
-    return slice_after(buf_slice(buf), buf->size - size);
-}
-
-/* Moving the tail to the front costs little once it is a small part. */
-static void keep_tail(struct buf *buf, size_t size)
-{
-    if (size <= buf->size / 4)
-        buf_consume(buf, buf->size - size);
+    p->cache.backlog_size = p->backlog.size;
+    p->cache.backlog_keys = backlog_effects(&p->backlog);
 }
 
 static void disconnect(struct pipeline *p, const struct error *problem)
 {
     p->cache.problem = *problem;
-    if (p->fd < 0)
+    if (!p->cache.up)
         return;
-    /* A reset drops what the kernel has not yet sent, which could otherwise arrive after newer writes. */
-    setsockopt(p->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
-    close(p->fd);
-    p->fd = -1;
+    channel_abort(&p->channel);
     p->cache.up = false;
-    p->lost_in_flight = p->lost_in_flight || p->cache.backlog_size > 0;
+    p->lost_in_flight = p->lost_in_flight || p->backlog.size > 0;
     p->input.size = 0;
     p->heard_ms = 0;
     monitor_want_connection(p->monitor);
@@ -59,160 +51,239 @@ static void disconnect(struct pipeline *p, const struct error *problem)
 static void lose(struct pipeline *p, const char *cause)
 {
     struct error problem;
-    error_set(&problem, ERROR_PASSING, "%s: %s", p->cache.address->text, cause);
+    error_set(&problem, ERROR_PASSING, "%s: %s", p->address.text, cause);
     disconnect(p, &problem);
 }
 
-static void write_output(struct pipeline *p)
+static void flush(struct cache *cache)
 {
-    ssize_t sent = send(p->fd, tail(&p->commands, p->unwritten).data, p->unwritten, MSG_NOSIGNAL);
+    struct pipeline *p = (struct pipeline *)cache;
+    if (!cache->up || p->backlog.unwritten == 0)
+        return;
+    ssize_t sent = channel_send(&p->channel, backlog_unwritten(&p->backlog));
     if (sent < 0 && errno != EAGAIN) {
         lose(p, strerror(errno));
         return;
     }
-    p->unwritten -= sent > 0 ? (size_t)sent : 0;
-    p->write_at = p->unwritten + WRITE_SIZE;
+    p->backlog.unwritten -= sent > 0 ? (size_t)sent : 0;
+    p->write_at = p->backlog.unwritten + WRITE_SIZE;
 }
 
-static void enqueue(struct pipeline *p, const struct effect *effect)
+static void enqueue(struct pipeline *p, const struct effect *effect, uint64_t number)
 {
-    size_t before = p->commands.size;
-    memcached_format(&p->commands, effect, &p->facts);
-    size_t size = p->commands.size - before;
-    struct effect note = {effect->op, effect->origin, .key = effect->key, .value = {(char *)&size, sizeof size}};
-    effect_append(&p->keys, &note);
-    p->cache.backlog_keys = tail(&p->keys, p->cache.backlog_keys.size + effect_size(&note));
-    p->cache.backlog_size += size;
-    p->unwritten += size;
-    p->cache.sent++;
+    size_t before = p->backlog.wire.size;
+    unsigned replies = p->protocol->format(&p->backlog.wire, p->cache.config, effect, &p->facts);
+    backlog_add(&p->backlog, &(struct command){*effect, number, replies, {NULL, p->backlog.wire.size - before}});
+}
+
+static void note_growth(struct pipeline *p)
+{
+    show_backlog(p);
+    if (p->backlog.unwritten >= p->write_at)
+        flush(&p->cache);
 }
 
 static void send_effect(struct cache *cache, const struct effect *effect)
 {
     struct pipeline *p = (struct pipeline *)cache;
     if (effect->value.size < p->facts.max_item) {
-        enqueue(p, effect);
+        enqueue(p, effect, ++cache->sent);
     } else {
         struct effect removal = effect_as_delete(effect);
         cache->refused++;
-        enqueue(p, &removal);
+        enqueue(p, &removal, ++cache->sent);
     }
-    if (p->fd >= 0 && p->unwritten >= p->write_at)
-        write_output(p);
+    note_growth(p);
 }
 
-static void flush(struct cache *cache)
+static void enqueue_command(struct pipeline *p, const struct command *command)
 {
-    struct pipeline *p = (struct pipeline *)cache;
-    if (p->fd >= 0 && p->unwritten > 0)
-        write_output(p);
+    buf_add_slice(&p->backlog.wire, command->bytes);
+    backlog_add(&p->backlog, command);
 }
 
-/* A refused `replace` leaves the old value. Nothing counts as acknowledged until its delete has been. */
-static void repair(struct pipeline *p, const struct effect *refused)
+void pipeline_send_command(struct cache *cache, const struct command *command)
 {
-    struct buf key = {0}; /* `keys` may move */
-    buf_add_slice(&key, refused->key);
-    enqueue(p, &(struct effect){.op = EFFECT_DELETE, .origin = refused->origin, .key = buf_slice(&key)});
-    buf_free(&key);
-    p->last_repair = p->cache.sent;
-    p->cache.refused++;
+    enqueue_command((struct pipeline *)cache, command);
+    note_growth((struct pipeline *)cache);
 }
 
-static bool take_reply(struct pipeline *p, struct slice line)
+static void delete_instead(struct pipeline *p, const struct command *command, struct slice key)
 {
-    struct slice rest = p->cache.backlog_keys;
-    struct effect effect;
-    size_t size;
-    enum memcached_reply reply = memcached_judge(line);
-    if (!effect_next(&rest, &effect) || reply == MEMCACHED_GARBLED ||
-        (reply == MEMCACHED_REFUSED && effect.op == EFFECT_DELETE))
-        return false;
-    memcpy(&size, effect.value.data, sizeof size);
-    p->cache.backlog_keys = rest;
-    p->cache.backlog_size -= size;
-    if (reply == MEMCACHED_REFUSED)
-        repair(p, &effect);
-    if (++p->replied >= p->last_repair)
-        p->cache.acknowledged = p->replied;
-    return true;
+    struct buf copy = {0}; /* the backlog may move */
+    buf_add_slice(&copy, key);
+    enqueue(p, &(struct effect){.op = EFFECT_DELETE, .origin = command->effect.origin, .key = buf_slice(&copy)},
+            command->number);
+    buf_free(&copy);
+}
+
+static void set_aside(struct pipeline *p, const struct command *command, struct slice answer)
+{
+    struct slice gist = reply_gist(answer);
+    error_set(&p->cache.problem, ERROR_PASSING, "%s refuses deletes: %.*s", p->address.text, SLICE_ARGS(gist));
+    if (p->retries.size == 0 || command->number < p->lowest_retry)
+        p->lowest_retry = command->number;
+    if (p->retries.size == 0)
+        p->retry_ms = clock_ms() + RETRY_MS;
+    p->retrying_until = command->number > p->retrying_until ? command->number : p->retrying_until;
+    command_append(&p->retries, command);
+}
+
+/* The command has left the backlog. A redirected one must not undo a later one that this server has accepted. */
+static void handle_failure(struct pipeline *p, const struct command *command, const struct reply *reply)
+{
+    if ((reply->verdict == VERDICT_MOVED || reply->verdict == VERDICT_ASK) && p->redirects.take) {
+        if (!backlog_supersedes(&p->backlog, command))
+            p->redirects.take(p->redirects.context, &p->cache, command, reply->verdict == VERDICT_MOVED, reply->text);
+    } else if (reply->verdict == VERDICT_WRONG_TYPE && member_split(command->effect.key).structure) {
+        delete_instead(p, command, member_split(command->effect.key).key);
+        p->cache.lacks_values = true;
+    } else if (command->effect.op == EFFECT_SET || command->effect.op == EFFECT_REPLACE) {
+        p->cache.refused++;
+        delete_instead(p, command, command->effect.key);
+    } else {
+        set_aside(p, command, reply->text);
+    }
+}
+
+/* The size of all of a command's replies, or 0 if some are yet to come. The first that is not done decides. */
+static size_t read_replies(const struct pipeline *p, struct slice input, unsigned count, struct reply *decisive)
+{
+    size_t size = 0;
+    *decisive = (struct reply){VERDICT_DONE};
+    for (struct reply reply; count > 0 && decisive->verdict != VERDICT_GARBLED; count--) {
+        size_t step = p->protocol->read_reply(slice_after(input, size), &reply);
+        if (step == 0)
+            return 0;
+        if (decisive->verdict == VERDICT_DONE || reply.verdict == VERDICT_GARBLED)
+            *decisive = reply;
+        size += step;
+    }
+    return size;
 }
 
 static void take_replies(struct pipeline *p)
 {
     struct slice unread = buf_slice(&p->input);
-    for (const char *end; (end = memchr(unread.data, '\n', unread.size));) {
-        size_t size = (size_t)(end - unread.data);
-        if (!take_reply(p, (struct slice){unread.data, size - (size > 0)})) {
-            char cause[120];
-            snprintf(cause, sizeof cause, "unexpected reply \"%.*s\"", size < 80 ? (int)size : 80, unread.data);
-            lose(p, cause);
-            return;
-        }
-        unread = slice_after(unread, size + 1);
+    struct command command;
+    struct reply reply = {VERDICT_DONE};
+    for (size_t size;
+         backlog_front(&p->backlog, &command) && (size = read_replies(p, unread, command.replies, &reply));) {
+        if (reply.verdict == VERDICT_GARBLED)
+            break;
+        backlog_pop(&p->backlog);
+        if (reply.verdict != VERDICT_DONE)
+            handle_failure(p, &command, &reply);
+        unread = slice_after(unread, size);
+    }
+    if (reply.verdict == VERDICT_GARBLED || unread.size > (p->backlog.size ? MAX_REPLY : 0)) {
+        char cause[200];
+        struct slice gist = reply_gist(unread);
+        snprintf(cause, sizeof cause, "unexpected reply \"%.*s\"", SLICE_ARGS(gist));
+        lose(p, cause);
+        return;
     }
     buf_consume(&p->input, p->input.size - unread.size);
-    if (p->input.size > MAX_REPLY)
-        lose(p, "a reply has no end");
-    /* A server refuses a large value before it has had all of it. */
-    keep_tail(&p->commands, p->unwritten > p->cache.backlog_size ? p->unwritten : p->cache.backlog_size);
-    keep_tail(&p->keys, p->cache.backlog_keys.size);
-    p->cache.backlog_keys = tail(&p->keys, p->cache.backlog_keys.size);
+    backlog_compact(&p->backlog);
 }
 
 static void read_input(struct pipeline *p)
 {
-    ssize_t got = recv(p->fd, buf_reserve(&p->input, READ_SIZE), READ_SIZE, 0);
+    ssize_t got = channel_receive(&p->channel, buf_reserve(&p->input, READ_SIZE), READ_SIZE);
     if (got > 0) {
         p->input.size += (size_t)got;
         p->heard_ms = 0;
         take_replies(p);
     } else if (got == 0 || errno != EAGAIN) {
         lose(p, got == 0 ? "the server closed the connection" : strerror(errno));
-    } else if (p->cache.backlog_size > 0 && !p->heard_ms) {
+    } else if (p->backlog.size > 0 && !p->heard_ms) {
         p->heard_ms = clock_ms();
-    } else if (p->heard_ms && clock_ms() > p->heard_ms + LINK_TIMEOUT_MS) {
+    } else if (p->heard_ms && clock_ms() > p->heard_ms + CHANNEL_TIMEOUT_MS) {
         lose(p, "the server does not answer");
     }
 }
 
-static void adopt(struct pipeline *p, int fd)
+static void take_news(struct pipeline *p, const struct monitor_news *news)
 {
-    p->fd = fd;
-    p->cache.up = true;
-    p->cache.may_reorder = p->cache.may_reorder || p->lost_in_flight;
+    struct cache *cache = &p->cache;
+    if (!news->reachable) {
+        disconnect(p, &news->problem);
+        return;
+    }
+    if (news->channel.fd < 0 && news->facts.life != cache->life)
+        lose(p, "the server was restarted, replaced or flushed"); /* the name may lead to another one now */
+    p->facts = news->facts;
+    cache->life = news->facts.life;
+    cache->unlistable = news->facts.proxy;
+    if (news->channel.fd < 0)
+        return;
+    p->channel = news->channel;
+    cache->up = true;
+    cache->problem.text[0] = '\0';
+    cache->may_reorder = cache->may_reorder || p->lost_in_flight;
     p->lost_in_flight = false;
-    p->unwritten = p->cache.backlog_size;
+    p->backlog.unwritten = p->backlog.size;
     p->write_at = WRITE_SIZE;
+}
+
+/* Once the deletes have gone through, the keys that they took, and the values refused with them, are still wanted. */
+static void retry(struct pipeline *p)
+{
+    struct command command;
+    if (p->retries.size > CACHE_MOST_UNDELIVERED) {
+        buf_free(&p->retries);
+        p->cache.lost_effects = true;
+    }
+    if (p->retries.size > 0 && p->cache.up && clock_ms() >= p->retry_ms &&
+        backlog_lowest(&p->backlog) > p->lowest_retry) {
+        for (struct slice rest = buf_slice(&p->retries); command_next(&rest, &command);)
+            enqueue_command(p, &command);
+        buf_free(&p->retries);
+    }
+    if (p->retrying_until && p->cache.up && pipeline_lowest(&p->cache) > p->retrying_until) {
+        p->retrying_until = 0;
+        p->cache.problem.text[0] = '\0';
+        p->cache.lacks_values = true;
+    }
+}
+
+uint64_t pipeline_lowest(const struct cache *cache)
+{
+    const struct pipeline *p = (const struct pipeline *)cache;
+    uint64_t lowest = backlog_lowest(&p->backlog);
+    return p->retries.size > 0 && p->lowest_retry < lowest ? p->lowest_retry : lowest;
 }
 
 static void serve(struct cache *cache)
 {
     struct pipeline *p = (struct pipeline *)cache;
     struct monitor_news news;
-    if (monitor_take_news(p->monitor, &news)) {
-        if (news.reachable && news.fd < 0 && news.facts.life != cache->life)
-            lose(p, "the server was restarted, replaced or flushed"); /* the name may lead to another one now */
-        if (news.reachable) {
-            p->facts = news.facts;
-            cache->life = news.facts.life;
-        }
-        if (news.fd >= 0)
-            adopt(p, news.fd);
-        if (!news.reachable)
-            disconnect(p, &news.problem);
-    }
-    if (p->fd >= 0)
+    if (monitor_take_news(p->monitor, &news))
+        take_news(p, &news);
+    if (cache->up)
         read_input(p);
+    retry(p);
+    show_backlog(p);
+    uint64_t lowest = pipeline_lowest(cache);
+    cache->acknowledged = lowest == UINT64_MAX ? cache->sent : lowest - 1;
+}
+
+void pipeline_evacuate(struct cache *cache, struct buf *queue)
+{
+    struct pipeline *p = (struct pipeline *)cache;
+    buf_add_slice(queue, buf_slice(&p->retries));
+    buf_free(&p->retries);
+    backlog_move(&p->backlog, queue);
+    show_backlog(p);
 }
 
 static void discard(struct cache *cache)
 {
     struct pipeline *p = (struct pipeline *)cache;
-    buf_free(&p->commands);
-    buf_free(&p->keys);
-    cache->backlog_keys.size = cache->backlog_size = p->unwritten = 0;
-    cache->acknowledged = p->replied = cache->sent;
+    backlog_free(&p->backlog);
+    buf_free(&p->retries);
+    show_backlog(p);
+    cache->acknowledged = cache->sent;
 }
 
 static void close_cache(struct cache *cache)
@@ -225,14 +296,18 @@ static void close_cache(struct cache *cache)
     free(p);
 }
 
-struct cache *pipeline_open(const struct cache_config *config, size_t server, int bell)
+struct cache *pipeline_open(const struct cache_setup *setup, const struct address *address, int bell,
+                            const struct redirects *redirects)
 {
     static const struct cache_driver driver = {send_effect, flush, serve, discard, close_cache};
     struct pipeline *p = xcalloc(1, sizeof *p);
-    p->cache = (struct cache){&driver, config, .address = &config->servers.at[server]};
-    p->facts.max_item = 1 << 20;
-    p->fd = -1;
+    p->address = *address;
+    p->cache = (struct cache){&driver, setup->config, &p->address, .job_room = JOB_ROOM};
+    p->protocol = protocol_of(setup->config);
+    p->redirects = redirects ? *redirects : (struct redirects){0};
+    p->facts.max_item = setup->config->kind == CACHE_REDIS ? SIZE_MAX : 1 << 20;
+    p->channel.fd = -1;
     p->write_at = WRITE_SIZE;
-    p->monitor = monitor_start(p->cache.address, bell);
+    p->monitor = monitor_start(setup, &p->address, bell);
     return &p->cache;
 }

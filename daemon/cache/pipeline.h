@@ -1,9 +1,30 @@
 /*
- * A memcached server as a cache. Commands go out without waiting, and each reply retires the oldest effect of the
+ * A memcached or Redis server as a cache. Commands go out without waiting, and each reply retires the oldest of the
  * backlog. After a reconnect the whole backlog is sent again.
+ *
+ * A refused value deletes its key. A refused delete, as from a proxy whose server is down, is set aside and tried
+ * again every second, so that it holds up no other key.
  */
 #pragma once
 
+#include "cache/backlog.h"
 #include "cache/cache.h"
 
-struct cache *pipeline_open(const struct cache_config *config, size_t server, int bell);
+/* For a node of a cluster: gets a command that was sent to the wrong node, and the server's answer, which names
+ * another. */
+struct redirects {
+    void (*take)(void *context, const struct cache *node, const struct command *command, bool for_good,
+                 struct slice answer);
+    void *context;
+};
+
+/* `redirects` is NULL outside a cluster. */
+struct cache *pipeline_open(const struct cache_setup *setup, const struct address *address, int bell,
+                            const struct redirects *redirects);
+
+/* For a cluster, which numbers its effects itself. */
+void pipeline_send_command(struct cache *cache, const struct command *command);
+/* The lowest number that is not yet acknowledged, or UINT64_MAX. */
+uint64_t pipeline_lowest(const struct cache *cache);
+/* Moves all that a server which is down has yet to do into a queue of commands. */
+void pipeline_evacuate(struct cache *cache, struct buf *queue);

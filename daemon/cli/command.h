@@ -10,14 +10,16 @@ enum { EXIT_PROBLEM = 1, EXIT_USAGE = 2 };
 struct invocation {
     const struct config *config;
     const struct rules *rules;
-    const char *rule; /* --rule, or NULL */
-    size_t sample;    /* --sample, or 0 */
+    const char *rule;  /* --rule, or NULL */
+    const char *cache; /* --cache, or NULL */
+    size_t sample;     /* --sample, or 0 */
     bool json, repair;
 };
 
 /* Each returns the exit status. */
 int command_run(const struct invocation *invocation);
 int command_verify(const struct invocation *invocation);
+int command_flushed(const struct invocation *invocation);
 
 /* Prints the error, and gives the exit status for it. */
 int command_fail(const struct error *error);

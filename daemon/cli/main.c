@@ -27,16 +27,19 @@ static const struct command COMMANDS[] = {
      "      --sample N     check N keys of each rule, not all\n"
      "      --json         print JSON, not a table\n"
      "      --repair       delete the wrong keys, and have the daemon prefill again\n"},
+    {"flushed", command_flushed, "chk", "tell the daemon that you have emptied a cache",
+     "Usage: stoker flushed -c FILE [--cache NAME]\n\n"
+     "Tells the daemon that a cache has been emptied, which it cannot see behind a proxy or in an HTTP cache.\n"
+     "It then stops reporting keys there that it could not reach, and resyncs and prefills the cache.\n\n"
+     "  -c, --config FILE  the daemon's config file\n"
+     "      --cache NAME   which cache, if there are several\n"},
 };
 
 static const struct option OPTIONS[] = {
-    {"config", required_argument, NULL, 'c'},
-    {"help", no_argument, NULL, 'h'},
-    {"sample", required_argument, NULL, 's'},
-    {"rule", required_argument, NULL, 'n'},
-    {"json", no_argument, NULL, 'j'},
-    {"repair", no_argument, NULL, 'r'},
-    {0},
+    {"config", required_argument, NULL, 'c'}, {"help", no_argument, NULL, 'h'},
+    {"sample", required_argument, NULL, 's'}, {"rule", required_argument, NULL, 'n'},
+    {"json", no_argument, NULL, 'j'},         {"repair", no_argument, NULL, 'r'},
+    {"cache", required_argument, NULL, 'k'},  {0},
 };
 
 int command_fail(const struct error *error)
@@ -83,6 +86,9 @@ static bool take_option(struct arguments *arguments, int letter, struct error *e
         return true;
     case 'n':
         arguments->invocation.rule = optarg;
+        return true;
+    case 'k':
+        arguments->invocation.cache = optarg;
         return true;
     case 's':
         arguments->invocation.sample = strtoul(optarg, &end, 10);

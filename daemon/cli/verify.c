@@ -25,26 +25,39 @@ struct verification {
     size_t result_count;
 };
 
+/* Missing keys first, or those that a repair deletes would count as missing too. */
+static bool compare_on_each_server(struct comparison *comparison, size_t sample, struct error *error)
+{
+    struct cache_spot *spot = &comparison->spot;
+    for (; spot->server < cache_spot_count(spot->setup->config); spot->server++)
+        if ((comparison->plan->rule->config->prefill && !compare_missing(comparison, sample, error)) ||
+            !compare_cached(comparison, sample, error))
+            return false;
+    return true;
+}
+
 static bool compare(struct verification *v, struct result *result, struct error *error)
 {
     const struct invocation *invocation = v->invocation;
     const struct rule_config *rule = result->rule->config;
-    struct comparison comparison = {&v->barrier,
-                                    &v->server,
-                                    v->sql,
-                                    v->catalog.bindings[result->rule->index].plan,
-                                    &result->cache->servers.at[0],
-                                    .repairs = invocation->repair};
-    /* Missing keys first, or those that a repair deletes would count as missing too. */
-    bool compared = (!rule->prefill || compare_missing(&comparison, invocation->sample, error)) &&
-                    compare_cached(&comparison, invocation->sample, error);
+    const char *state_dir = invocation->config->state_dir;
+    struct cache_setup setup;
+    struct comparison comparison = {&v->barrier, &v->server,
+                                    v->sql,      v->catalog.bindings[result->rule->index].plan,
+                                    {&setup, 0}, .repairs = invocation->repair};
+    bool compared = cache_setup_init(&setup, result->cache, error) &&
+                    compare_on_each_server(&comparison, invocation->sample, error);
+    cache_setup_free(&setup);
     result->tally = comparison.tally;
+    if (comparison.unlisted)
+        fprintf(stderr, "stoker: cache \"%s\" cannot be listed, so orphaned keys of rule \"%s\" were not looked for\n",
+                result->cache->name, rule->name);
     if (invocation->repair && rule->prefill && result->tally.stale + result->tally.missing > 0 &&
-        !state_dir_request_prefill(invocation->config->state_dir, rule->name))
+        !state_dir_request(state_dir, REQUEST_PREFILL, rule->name))
         fprintf(stderr,
-                "stoker: rule \"%s\" has keys to prefill, but no daemon answers in %s: run verify on its host, as "
-                "its user\n",
-                rule->name, invocation->config->state_dir);
+                "stoker: rule \"%s\" has keys to prefill, but no daemon answers in %s: run verify on its host, as its "
+                "user\n",
+                rule->name, state_dir);
     return compared || WRAP(error, "rule \"%s\" in cache \"%s\"", rule->name, result->cache->name);
 }
 

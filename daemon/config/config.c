@@ -9,19 +9,33 @@
 
 enum { MAX_FILE_SIZE = 16 << 20 };
 
-bool parse_addresses(struct reader *reader, const config_setting_t *group, const char *name, struct texts texts,
-                     int64_t port, struct addresses *addresses)
+static bool parse_list(struct reader *reader, const config_setting_t *group, const char *name, struct texts texts,
+                       int64_t port, bool takes_sockets, struct addresses *addresses)
 {
     *addresses = (struct addresses){reader_own(reader, xcalloc(texts.count, sizeof *addresses->at)), texts.count};
     for (size_t i = 0; i < texts.count; i++) {
         struct error error;
-        if (!address_parse(&addresses->at[i], texts.at[i], (unsigned)port, &error))
+        if (takes_sockets && texts.at[i][0] == '/'
+                ? !address_of_socket(&addresses->at[i], texts.at[i], &error)
+                : !address_parse(&addresses->at[i], texts.at[i], (unsigned)port, &error))
             return REJECT(reader, group, name, "%s: %s", name, error.text);
         for (size_t j = 0; j < i; j++)
             if (strcmp(addresses->at[i].text, addresses->at[j].text) == 0)
                 return REJECT(reader, group, name, "%s lists %s twice: remove one", name, texts.at[i]);
     }
     return true;
+}
+
+bool parse_addresses(struct reader *reader, const config_setting_t *group, const char *name, struct texts texts,
+                     int64_t port, struct addresses *addresses)
+{
+    return parse_list(reader, group, name, texts, port, false, addresses);
+}
+
+bool parse_cache_addresses(struct reader *reader, const config_setting_t *group, struct texts texts, int64_t port,
+                           struct addresses *addresses)
+{
+    return parse_list(reader, group, "servers", texts, port, true, addresses);
 }
 
 static char *own_unquoted(struct reader *reader, const char *text, size_t size)

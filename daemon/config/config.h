@@ -36,27 +36,69 @@ struct reader_config {
     int64_t lag_ms;
 };
 
-enum cache_kind { CACHE_EMBEDDED, CACHE_MEMCACHED };
+enum cache_kind { CACHE_EMBEDDED, CACHE_MEMCACHED, CACHE_REDIS, CACHE_HTTP };
 
+/* The application's client library. The order counts: PHP's come first, then the rest that use libmemcached. */
+enum client {
+    CLIENT_NONE,
+    CLIENT_PHP,
+    CLIENT_PHP_CONSISTENT,
+    CLIENT_PHP_KETAMA,
+    CLIENT_PYLIBMC,
+    CLIENT_PYLIBMC_KETAMA,
+    CLIENT_PYMEMCACHE,
+    CLIENT_PYTHON_MEMCACHED,
+    CLIENT_DALLI,
+    CLIENT_GOMEMCACHE,
+    CLIENT_SPYMEMCACHED,
+    CLIENT_SPYMEMCACHED_KETAMA,
+};
+
+struct tls_config {
+    bool enabled;
+    char *ca, *certificate, *key, *name; /* or NULL */
+};
+
+/* "{key}" stands for the key in `path`, `headers` and `body`. */
+struct http_config {
+    char *method, *path, *body;
+    char *host; /* or NULL */
+    struct texts headers;
+    int64_t concurrency;
+};
+
+/* Text that is not given is NULL. */
 struct cache_config {
     char *name;
     enum cache_kind kind;
     struct addresses servers; /* for the embedded store, where it listens */
+    unsigned *weights;        /* one for each */
+    enum client client;
+    struct slice prefix;
     int64_t memory;
+    char *user, *password;
+    struct tls_config tls;
+    bool proxy, cluster;
+    int64_t db;
+    char *publish, *sentinel, *sentinel_user, *sentinel_password;
+    struct http_config http;
 };
 
 /* One key of one rule: a rule that lists several keys becomes several of these. */
 struct rule_config {
     char *name, *key;
-    char *where; /* the file and line, for messages */
+    char *template; /* the key, with the mark and the member if it has one (base/member.h) */
+    char *where;    /* the file and line, for messages */
     struct table_name table;
     enum effect_op action;
     char *value;          /* a template, or NULL */
     struct texts columns; /* the single name "*" means all */
     int64_t ttl_ms, refresh_ms;
     bool prefill, colons;
-    bool is_outbox; /* then each inserted row is an effect, and there is no template */
-    size_t *caches; /* indexes */
+    bool as_hash, has_score;      /* with a score, that is the value */
+    bool for_http, for_memcached; /* whether any of its caches is that */
+    bool is_outbox;               /* then each inserted row is an effect, and there is no template */
+    size_t *caches;               /* indexes */
     size_t cache_count;
 };
 

@@ -1,36 +1,248 @@
-#include "base/alloc.h"
-#include "config/sections.h"
+#include <ctype.h>
+#include <stdlib.h>
+#include <strings.h>
 
-enum { MEMCACHED_PORT = 11211 };
+#include "base/alloc.h"
+#include "base/buf.h"
+#include "config/sections.h"
+#include "memcached_key.h"
+
+enum { MEMCACHED_PORT = 11211, REDIS_PORT = 6379, SENTINEL_PORT = 26379, MOST_WEIGHT = 1000, LONGEST_PREFIX = 200 };
+
+/* What a cache's group says, before it is made sense of. */
+struct written {
+    char *type, *client, *prefix;
+    struct texts servers;
+};
+
+#define COMMON_OPTIONS(cache, written, default_name)                                                                   \
+    {"name", OPTION_TEXT, &(cache)->name, .fallback = (default_name)},                                                 \
+    {                                                                                                                  \
+        "type", OPTION_TEXT, .target = &(written)->type                                                                \
+    }
+
+#define REMOTE_OPTIONS(cache, written)                                                                                 \
+    {"servers", OPTION_TEXTS, &(written)->servers, .required = true},                                                  \
+        {"prefix", OPTION_TEXT, .target = &(written)->prefix}, {"tls", OPTION_FLAG, .target = &(cache)->tls.enabled},  \
+        {"tls_ca", OPTION_TEXT, .target = &(cache)->tls.ca},                                                           \
+        {"tls_certificate", OPTION_TEXT, .target = &(cache)->tls.certificate},                                         \
+        {"tls_key", OPTION_TEXT, .target = &(cache)->tls.key},                                                         \
+    {                                                                                                                  \
+        "tls_name", OPTION_TEXT, .target = &(cache)->tls.name                                                          \
+    }
+
+#define LOGIN_OPTIONS(cache, written)                                                                                  \
+    {"client", OPTION_TEXT, .target = &(written)->client}, {"user", OPTION_TEXT, .target = &(cache)->user},            \
+        {"password", OPTION_TEXT, .target = &(cache)->password},                                                       \
+    {                                                                                                                  \
+        "proxy", OPTION_FLAG, .target = &(cache)->proxy                                                                \
+    }
+
+static bool parse_client(struct reader *reader, const config_setting_t *group, const char *text, enum client *client)
+{
+    static const char *const names[] = {"",
+                                        "php",
+                                        "php-consistent",
+                                        "php-ketama",
+                                        "pylibmc",
+                                        "pylibmc-ketama",
+                                        "pymemcache",
+                                        "python-memcached",
+                                        "dalli",
+                                        "gomemcache",
+                                        "spymemcached",
+                                        "spymemcached-ketama"};
+    struct buf all = {0};
+    for (*client = 0; text && *client < COUNT(names) && strcasecmp(text, names[*client]) != 0;)
+        ++*client;
+    for (size_t i = 1; *client == COUNT(names) && i < COUNT(names); i++)
+        buf_printf(&all, "%s%s", i > 1 ? ", " : "", names[i]);
+    bool known =
+        all.size == 0 || REJECT(reader, group, "client", "client is one of %s, not \"%s\"", buf_text(&all), text);
+    buf_free(&all);
+    return known;
+}
+
+/* Cuts the weight off host:port:weight, [IPv6]:port:weight or /socket:weight. */
+static unsigned cut_weight(char *server)
+{
+    const char *bracket = strrchr(server, ']');
+    char *last = strrchr(bracket ? bracket : server, ':'), *end;
+    const char *first = strchr(bracket ? bracket : server, ':');
+    if (!last || !isdigit((uint8_t)last[1]) ||
+        (server[0] != '/' && (first == last || first + 1 == last || strchr(first + 1, ':') != last)))
+        return 1;
+    unsigned long weight = strtoul(last + 1, &end, 10);
+    *last = '\0';
+    return *end || weight > MOST_WEIGHT ? 0 : (unsigned)weight;
+}
+
+static bool parse_servers(struct reader *reader, const config_setting_t *group, struct texts servers, int64_t port,
+                          struct cache_config *cache)
+{
+    cache->weights = reader_own(reader, xcalloc(servers.count, sizeof *cache->weights));
+    for (size_t i = 0; i < servers.count; i++) {
+        cache->weights[i] = cache->kind == CACHE_MEMCACHED ? cut_weight(servers.at[i]) : 1;
+        if (cache->weights[i] == 0)
+            return REJECT(reader, group, "servers", "the weight of %s must be from 1 to %d", servers.at[i],
+                          MOST_WEIGHT);
+        if (cache->weights[i] > 1 && (cache->client == CLIENT_PYMEMCACHE || !cache->client))
+            return REJECT(reader, group, "servers", "%s has a weight, which needs a client that has weights",
+                          servers.at[i]);
+    }
+    return parse_cache_addresses(reader, group, servers, port, &cache->servers);
+}
+
+static bool finish_remote(struct reader *reader, const config_setting_t *group, const struct written *written,
+                          int64_t port, struct cache_config *cache)
+{
+    struct tls_config *tls = &cache->tls;
+    cache->prefix = slice_of(written->prefix ? written->prefix : "");
+    if (cache->prefix.size > LONGEST_PREFIX || (cache->kind != CACHE_REDIS && cache->prefix.size > 0 &&
+                                                !memcached_is_key(cache->prefix.data, cache->prefix.size)))
+        return REJECT(reader, group, "prefix", "prefix has at most %d bytes, and no space or control character",
+                      LONGEST_PREFIX);
+    if (!tls->enabled && (tls->ca || tls->certificate || tls->key || tls->name))
+        return REJECT(reader, group, NULL, "the tls_ settings need tls = true");
+    if (tls->key && !tls->certificate)
+        return REJECT(reader, group, "tls_key", "tls_key needs tls_certificate");
+    if (cache->user && !cache->password)
+        return REJECT(reader, group, "user", "a user needs a password");
+    return parse_client(reader, group, written->client, &cache->client) &&
+           parse_servers(reader, group, written->servers, port, cache);
+}
 
 static bool read_embedded(struct reader *reader, const config_setting_t *group, struct cache_config *cache)
 {
-    char *type, *listen;
+    struct written written = {0};
+    char *listen;
     const struct option options[] = {
-        {"name", OPTION_TEXT, &cache->name, .fallback = "embedded"},
-        {"type", OPTION_TEXT, .target = &type},
+        COMMON_OPTIONS(cache, &written, "embedded"),
         {"listen", OPTION_TEXT, &listen, .fallback = "127.0.0.1:11211"},
         {"memory", OPTION_SIZE, &cache->memory, "256MB", "4MB", .highest = "1024GB"},
+        {"client", OPTION_TEXT, .target = &written.client},
         {0},
     };
     cache->kind = CACHE_EMBEDDED;
-    return options_read(reader, group, options) &&
+    cache->prefix = slice_of("");
+    cache->weights = reader_own(reader, xcalloc(1, sizeof *cache->weights));
+    return options_read(reader, group, options) && parse_client(reader, group, written.client, &cache->client) &&
            parse_addresses(reader, group, "listen", (struct texts){&listen, 1}, 0, &cache->servers);
 }
 
 static bool read_memcached(struct reader *reader, const config_setting_t *group, struct cache_config *cache)
 {
-    char *type;
-    struct texts servers = {0};
+    struct written written = {0};
+    const struct option options[] = {COMMON_OPTIONS(cache, &written, "memcached"),
+                                     REMOTE_OPTIONS(cache, &written),
+                                     LOGIN_OPTIONS(cache, &written),
+                                     {0}};
+    cache->kind = CACHE_MEMCACHED;
+    if (!options_read(reader, group, options))
+        return false;
+    if (cache->password && !cache->user)
+        return REJECT(reader, group, "password", "memcached's login needs a user too");
+    return finish_remote(reader, group, &written, MEMCACHED_PORT, cache);
+}
+
+static bool read_redis(struct reader *reader, const config_setting_t *group, struct cache_config *cache)
+{
+    struct written written = {0};
     const struct option options[] = {
-        {"name", OPTION_TEXT, &cache->name, .fallback = "memcached"},
-        {"type", OPTION_TEXT, .target = &type},
-        {"servers", OPTION_TEXTS, &servers, .required = true},
+        COMMON_OPTIONS(cache, &written, "redis"),
+        REMOTE_OPTIONS(cache, &written),
+        LOGIN_OPTIONS(cache, &written),
+        {"db", OPTION_NUMBER, &cache->db, "0", "0", .highest = "1000000"},
+        {"publish", OPTION_TEXT, .target = &cache->publish},
+        {"cluster", OPTION_FLAG, .target = &cache->cluster},
+        {"sentinel", OPTION_TEXT, .target = &cache->sentinel},
+        {"sentinel_user", OPTION_TEXT, .target = &cache->sentinel_user},
+        {"sentinel_password", OPTION_TEXT, .target = &cache->sentinel_password},
         {0},
     };
-    cache->kind = CACHE_MEMCACHED;
-    return options_read(reader, group, options) &&
-           parse_addresses(reader, group, "servers", servers, MEMCACHED_PORT, &cache->servers);
+    cache->kind = CACHE_REDIS;
+    if (!options_read(reader, group, options))
+        return false;
+    if (cache->cluster && (cache->sentinel || cache->db || cache->proxy))
+        return REJECT(reader, group, "cluster", "a cluster has no sentinel, db or proxy: remove one or the other");
+    if (written.servers.count > 1 && !cache->cluster && !cache->sentinel)
+        return REJECT(reader, group, "servers",
+                      "several Redis servers need cluster = true, or sentinel = \"the master's "
+                      "name\"; for separate servers, list a cache for each");
+    return finish_remote(reader, group, &written, cache->sentinel ? SENTINEL_PORT : REDIS_PORT, cache);
+}
+
+/* Takes "http://" or "https://" off each server, and a last slash. */
+static bool cut_schemes(struct reader *reader, const config_setting_t *group, struct texts servers, bool *tls)
+{
+    size_t plain = 0;
+    for (char **server = servers.at; server < servers.at + servers.count; server++) {
+        bool is_secure = strncasecmp(*server, "https://", 8) == 0;
+        if (!is_secure && strncasecmp(*server, "http://", 7) != 0)
+            continue;
+        *server += 7 + is_secure;
+        *tls = *tls || is_secure;
+        plain += !is_secure;
+        char *slash = strchr(*server, '/');
+        if (slash && (slash[1] || slash == *server))
+            return REJECT(reader, group, "servers", "a server is a scheme, a host and a port: put the rest in path");
+        if (slash)
+            *slash = '\0';
+    }
+    return !*tls || plain == 0 || REJECT(reader, group, "servers", "a cache is all http or all https: list two caches");
+}
+
+static bool has_control_character(const char *text)
+{
+    for (; text && *text; text++)
+        if (iscntrl((uint8_t)*text))
+            return true;
+    return false;
+}
+
+static bool check_request(struct reader *reader, const config_setting_t *group, const struct http_config *http)
+{
+    bool names_key = strstr(http->path, "{key}") || strstr(http->body, "{key}");
+    if (!http->method[0] || http->method[strspn(http->method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_-")] ||
+        strcmp(http->method, "HEAD") == 0)
+        return REJECT(reader, group, "method", "method is a word in capitals, such as \"PURGE\", \"BAN\" or \"POST\"");
+    if (has_control_character(http->path) || strchr(http->path, ' ') ||
+        (http->path[0] != '/' && strncmp(http->path, "{key}", 5) != 0))
+        return REJECT(reader, group, "path", "path starts with / or {key}, and has no space");
+    if (has_control_character(http->host))
+        return REJECT(reader, group, "host", "host is a name on one line");
+    for (size_t i = 0; i < http->headers.count; i++) {
+        const char *header = http->headers.at[i];
+        if (has_control_character(header) || strcspn(header, " :") == 0 || header[strcspn(header, " :")] != ':')
+            return REJECT(reader, group, "headers", "header %zu is not \"Name: value\" on one line", i + 1);
+        if (strncasecmp(header, "Host:", 5) == 0 || strncasecmp(header, "Content-Length:", 15) == 0)
+            return REJECT(reader, group, "headers",
+                          "stoker sends Host and Content-Length itself: for the first, set host");
+        names_key = names_key || strstr(header, "{key}");
+    }
+    return names_key ||
+           REJECT(reader, group, NULL, "the request never says what to purge: put {key} in path, headers or body");
+}
+
+static bool read_http(struct reader *reader, const config_setting_t *group, struct cache_config *cache)
+{
+    struct written written = {0};
+    struct http_config *http = &cache->http;
+    const struct option options[] = {
+        COMMON_OPTIONS(cache, &written, "http"),
+        REMOTE_OPTIONS(cache, &written),
+        {"method", OPTION_TEXT, &http->method, .fallback = "PURGE"},
+        {"path", OPTION_TEXT, &http->path, .fallback = "{key}"},
+        {"host", OPTION_TEXT, .target = &http->host},
+        {"headers", OPTION_TEXTS, .target = &http->headers},
+        {"body", OPTION_TEXT, &http->body, .fallback = ""},
+        {"concurrency", OPTION_NUMBER, &http->concurrency, "4", "1", .highest = "64"},
+        {0},
+    };
+    cache->kind = CACHE_HTTP;
+    return options_read(reader, group, options) && cut_schemes(reader, group, written.servers, &cache->tls.enabled) &&
+           check_request(reader, group, http) &&
+           finish_remote(reader, group, &written, cache->tls.enabled ? 443 : 80, cache);
 }
 
 static bool read_cache(struct reader *reader, const config_setting_t *group, struct cache_config *cache)
@@ -41,7 +253,12 @@ static bool read_cache(struct reader *reader, const config_setting_t *group, str
         return read_embedded(reader, group, cache);
     if (strcasecmp(type, "memcached") == 0)
         return read_memcached(reader, group, cache);
-    return REJECT(reader, group, "type", "a cache's type is \"embedded\" or \"memcached\", not \"%s\"", type);
+    if (strcasecmp(type, "redis") == 0 || strcasecmp(type, "valkey") == 0)
+        return read_redis(reader, group, cache);
+    if (strcasecmp(type, "http") == 0)
+        return read_http(reader, group, cache);
+    return REJECT(reader, group, "type",
+                  "a cache's type is \"embedded\", \"memcached\", \"redis\" or \"http\", not \"%s\"", type);
 }
 
 static bool read_default(struct reader *reader, struct cache_config *cache)

@@ -15,5 +15,8 @@ bool read_outbox(struct reader *reader, const config_setting_t *setting);
 /* These blame the member `name` of `group`. A `port` of 0 means that each address must have its own. */
 bool parse_addresses(struct reader *reader, const config_setting_t *group, const char *name, struct texts texts,
                      int64_t port, struct addresses *addresses);
+/* A cache's `servers`, which may be Unix sockets. */
+bool parse_cache_addresses(struct reader *reader, const config_setting_t *group, struct texts texts, int64_t port,
+                           struct addresses *addresses);
 bool parse_table_name(struct reader *reader, const config_setting_t *group, const char *name, const char *text,
                       struct table_name *table);

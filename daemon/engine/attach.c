@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/log.h"
+#include "engine/causes.h"
 #include "engine/definitions.h"
 
 enum { REWIND_MARGIN_S = 60 };
@@ -34,6 +35,9 @@ static void change_server(struct arrival *arrival)
     }
     arrival->moves = true;
     arrival->loses = !gtid_set_covers(theirs, &from->gtids);
+    if (!arrival->loses)
+        snprintf(arrival->cause, sizeof arrival->cause, CAUSE_NEW_SOURCE ", to %.260s",
+                 arrival->server.login.address.text);
     if (!theirs->mariadb)
         gtid_set_intersect(&from->gtids, theirs);
     position_move(from, slice_of(""), 0);
@@ -90,8 +94,7 @@ static bool judge(const struct feed *feed, struct arrival *arrival, struct error
     arrival->server.durable = server->durable && (restarted || feed->server.durable);
     if (restarted && !(server->durable && feed->server.durable))
         snprintf(arrival->cause, sizeof arrival->cause,
-                 "the source restarted, and could have lost commits, as its "
-                 "sync_binlog or innodb_flush_log_at_trx_commit is not 1");
+                 CAUSE_RESTART ", as its sync_binlog or innodb_flush_log_at_trx_commit is not 1");
     return check_binlog(arrival, error);
 }
 

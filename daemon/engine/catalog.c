@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "engine/cascade.h"
+#include "engine/causes.h"
 
 enum { NO_TABLE_FINGERPRINT = 2, NO_BASE_TABLE_FINGERPRINT = 4 }; /* a table's is odd */
 
@@ -123,7 +124,7 @@ void catalog_free(struct catalog *catalog)
 static void distrust(struct watched *watched, const char *cause)
 {
     watched->stale = watched->changed = true;
-    if (!watched->cause[0])
+    if (!watched->cause[0] || cause_keeps_rows(watched->cause))
         snprintf(watched->cause, sizeof watched->cause, "%s", cause);
 }
 

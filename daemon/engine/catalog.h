@@ -61,7 +61,7 @@ struct watched *catalog_watch(struct catalog *catalog, const char *database, con
 /* Whether a name in a statement, whose character set may not be UTF-8, could be `known`. */
 bool catalog_may_name(const struct catalog *catalog, struct slice written, const char *known);
 
-/* Makes the table stale and changed, with the tables whose foreign keys name it. The first cause is kept. */
+/* Makes the table stale and changed, with the tables whose foreign keys name it. The gravest cause is kept. */
 void catalog_distrust(struct catalog *catalog, struct watched *watched, const char *cause);
 /* Reads the stale tables, sets `changed` on those that differ, and binds their rules again. */
 bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error);

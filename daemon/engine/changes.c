@@ -1,6 +1,7 @@
 #include "engine/changes.h"
 
 #include "base/alloc.h"
+#include "engine/causes.h"
 
 /* One row's change. A side is NULL where the row does not exist. */
 struct change {
@@ -126,7 +127,7 @@ bool changes_apply(struct changes *changes, const struct watched *watched, struc
     if (watched->rules.count == 0 && rows->kind == ROWS_INSERT)
         return true; /* an insert cascades nowhere */
     if (!proven)
-        doubt(changes, watched, false, "rows written while the table's definition was changing");
+        doubt(changes, watched, false, CAUSE_UNPROVEN);
     if (!rows_open(rows, layout, changes->inflater, &changes->inflated))
         return false;
     reserve(changes, layout->count);

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/wait.h"
 
-enum { BUSY_BACKLOG = 1 << 20, LOST_BACKLOG = 8 << 20, MOST_REREADS = 2 << 20, BACKLOG_SHARE = 16 };
+enum { BUSY_BACKLOG = 1 << 20, MOST_REREADS = 2 << 20, BACKLOG_SHARE = 16 };
 enum { SHORTEST_OVERTAKING_MS = 1000, CACHE_NAP_MS = 4, LEDGER_NAP_MS = 10, RELEASES_AT_ONCE = 16384 };
 
 void dispatch_free(struct dispatch *dispatch)
@@ -15,10 +15,15 @@ void dispatch_free(struct dispatch *dispatch)
     buf_free(&dispatch->rereads);
 }
 
+static bool is_alive(const struct cache *cache)
+{
+    return cache->up || cache->partly_up;
+}
+
 static bool any_up(const struct routes *routes)
 {
     for (size_t i = 0; i < routes->target_count; i++)
-        if (routes->targets[i].cache->up)
+        if (is_alive(routes->targets[i].cache))
             return true;
     return false;
 }
@@ -27,7 +32,7 @@ static bool any_up(const struct routes *routes)
 bool dispatch_congested(const struct dispatch *dispatch, uint32_t target)
 {
     const struct cache *cache = dispatch->routes->targets[target].cache;
-    return cache->backlog_size > BUSY_BACKLOG && (cache->up || !any_up(dispatch->routes));
+    return cache->backlog_size > BUSY_BACKLOG && (is_alive(cache) || !any_up(dispatch->routes));
 }
 
 static void owe_from_scratch(struct routes *routes, uint32_t route, const char *cause)
@@ -50,23 +55,12 @@ static void lose_effects(struct dispatch *dispatch, uint32_t index, const char *
     }
 }
 
-static void note_new_life(struct routes *routes, uint32_t target)
-{
-    for (uint32_t i = 0; i < routes->first[routes->rule_count]; i++) {
-        struct route *route = &routes->at[i];
-        if (route->target == target && route_is_outbox(route))
-            route->has_gap = false;
-        else if (route->target == target)
-            owe_from_scratch(routes, i, "the cache was restarted, replaced or flushed");
-    }
-}
-
 static void send(struct dispatch *dispatch, uint32_t target, const struct effect *effect)
 {
     struct cache *cache = dispatch->routes->targets[target].cache;
     struct effect removal = effect_as_delete(effect);
     cache->driver->send(cache, effect->op == EFFECT_REREAD ? &removal : effect);
-    if (!cache->up && cache->backlog_size > LOST_BACKLOG && any_up(dispatch->routes)) {
+    if (!is_alive(cache) && cache->backlog_size > CACHE_MOST_UNDELIVERED && any_up(dispatch->routes)) {
         lose_effects(dispatch, target, "the cache server was down for more changes than stoker holds");
         cache->driver->discard(cache);
     }
@@ -150,23 +144,44 @@ static struct effect pass_to_heir(const struct routes *routes, const struct effe
     return *effect;
 }
 
+/* While a key's own server is down, a client may well fall back to another, so the key is deleted on all the rest. */
+static bool aim(const struct routes *routes, uint32_t index, struct effect *effect, uint32_t *home)
+{
+    struct cache_spot spot = routes->targets[index].spot;
+    if (!spot.setup->placement || !cache_key_fits(spot.setup->config, effect->key))
+        return spot.server == 0 || !spot.setup->placement;
+    if (spot.server == 0) /* a pool's targets lie together, in order */
+        *home = index + (uint32_t)cache_home(spot, effect->key);
+    if (index != *home)
+        *effect = effect_as_delete(effect);
+    return index == *home || !routes->targets[*home].cache->up;
+}
+
 bool dispatch_effects(struct dispatch *dispatch, struct slice effects)
 {
     struct routes *routes = dispatch->routes;
     int64_t now_ms = clock_ms();
     for (struct effect effect; effect_next(&effects, &effect);) {
-        uint32_t rule = effect.origin;
+        uint32_t rule = effect.origin, home = 0;
         for (effect.origin = routes->first[rule]; effect.origin < routes->first[rule + 1]; effect.origin++) {
             uint32_t target = routes->at[effect.origin].target;
-            if (!routes_admit(routes, effect.origin, effect.key))
-                continue;
             struct effect routed = pass_to_heir(routes, &effect);
+            if (!aim(routes, target, &routed, &home) || !routes_admit(routes, routed.origin, routed.key))
+                continue;
             if (!make_room(dispatch, target, &routed))
                 return false;
             first_pass(dispatch, target, &routed, now_ms);
         }
     }
     return true;
+}
+
+void dispatch_announce(struct dispatch *dispatch, uint32_t index)
+{
+    const struct route *route = &dispatch->routes->at[index];
+    const struct pattern *pattern = route->pattern->holder ? route->pattern->holder : route->pattern;
+    if (dispatch->routes->targets[route->target].cache->config->publish)
+        send(dispatch, route->target, &(struct effect){EFFECT_RESYNC, index, .key = slice_of(pattern->text)});
 }
 
 void dispatch_read(struct dispatch *dispatch, const struct effect *effect)
@@ -218,7 +233,7 @@ static void note_overtaken(struct dispatch *dispatch, uint32_t index, int64_t no
     struct target *target = &dispatch->routes->targets[index];
     int64_t window_ms = dispatch->config->fill_window_ms;
     target->overtaken_until_ms = now_ms + (window_ms > SHORTEST_OVERTAKING_MS ? window_ms : SHORTEST_OVERTAKING_MS);
-    if (target->overtaken.size <= LOST_BACKLOG)
+    if (target->overtaken.size <= CACHE_MOST_UNDELIVERED)
         buf_add_slice(&target->overtaken, target->cache->backlog_keys);
 }
 
@@ -229,10 +244,12 @@ static void undo_overtaking(struct dispatch *dispatch, uint32_t index)
     struct target *target = &routes->targets[index];
     struct ledger_entry newer;
     struct effect effect;
-    if (target->overtaken.size > LOST_BACKLOG)
+    if (target->overtaken.size > CACHE_MOST_UNDELIVERED)
         lose_effects(dispatch, index, "the connection to the cache was lost too often");
     for (struct slice rest = buf_slice(&target->overtaken); effect_next(&rest, &effect);) {
         const struct route *route = &routes->at[effect.origin];
+        if (effect.op == EFFECT_RESYNC || (route->pattern && !member_is_sound(effect.key, route->pattern->structure)))
+            continue; /* no change of a key of the route's */
         effect = effect_as_delete(&effect);
         effect.op = route->rule && route->rule->config->action == EFFECT_SET ? EFFECT_REREAD : EFFECT_DELETE;
         if (route_is_outbox(route)) {
@@ -260,16 +277,25 @@ static void log_state(struct target *target)
     const struct cache *cache = target->cache;
     if (cache->up && !target->was_up)
         log_info("cache \"%s\" is up at %s", cache->config->name, cache->address->text);
-    if (cache->up)
+    if (!cache->problem.text[0])
         target->down_log_ms = 0;
-    else if (cache->problem.text[0] && log_due(&target->down_log_ms))
-        log_warn("cache \"%s\" is down: %s", cache->config->name, cache->problem.text);
+    else if (log_due(&target->down_log_ms))
+        log_warn("cache \"%s\" is %s: %s", cache->config->name, cache->up ? "failing" : "down", cache->problem.text);
     target->was_up = cache->up;
     if (cache->refused > target->refusals_logged && log_due(&target->refusal_log_ms)) {
         target->refusals_logged = cache->refused;
         log_warn("cache \"%s\" has refused %" PRIu64
                  " values so far, as too large or for want of memory; their keys are absent",
                  cache->config->name, cache->refused);
+    }
+}
+
+static void send_values_again(struct dispatch *dispatch, uint32_t target)
+{
+    for (struct route *route = dispatch->routes->at; route < dispatch->routes->at + dispatch->routes->count; route++) {
+        if (route->target == target)
+            route_owe_prefill(route);
+        dispatch->owes_replay = dispatch->owes_replay || (route->target == target && route_is_outbox(route));
     }
 }
 
@@ -281,11 +307,15 @@ static void serve(struct dispatch *dispatch, uint32_t index, int64_t now_ms)
     log_state(target);
     if (cache->may_reorder)
         note_overtaken(dispatch, index, now_ms);
-    cache->may_reorder = false;
+    if (cache->lost_effects)
+        lose_effects(dispatch, index, "a cache server failed more changes than stoker holds");
+    if (cache->lacks_values)
+        send_values_again(dispatch, index);
     if (target->overtaken_until_ms && now_ms >= target->overtaken_until_ms)
         undo_overtaking(dispatch, index);
-    if (cache->life && target->life && cache->life != target->life)
-        note_new_life(dispatch->routes, index);
+    if (cache->life && target->life && cache->life != target->life && !cache->life_continues)
+        routes_note_new_life(dispatch->routes, index);
+    cache->may_reorder = cache->lost_effects = cache->lacks_values = cache->life_continues = false;
     target->life = cache->life ? cache->life : target->life;
 }
 
@@ -313,7 +343,7 @@ bool dispatch_flush(struct dispatch *dispatch)
     for (size_t i = 0; i < dispatch->routes->target_count; i++) {
         struct cache *cache = dispatch->routes->targets[i].cache;
         cache->driver->flush(cache);
-        busy = busy || (cache->up && cache->backlog_size > 0);
+        busy = busy || (is_alive(cache) && cache->acknowledged < cache->sent);
     }
     return busy;
 }

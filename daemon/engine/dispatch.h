@@ -31,6 +31,8 @@ void dispatch_free(struct dispatch *dispatch);
 bool dispatch_effects(struct dispatch *dispatch, struct slice effects);
 /* Sends an effect of an SQL read, whose origin is a route, unless the ledger has something newer for its key. */
 void dispatch_read(struct dispatch *dispatch, const struct effect *effect);
+/* If the route's cache publishes changed keys, tells its subscribers that any key of the route may have changed. */
+void dispatch_announce(struct dispatch *dispatch, uint32_t route);
 /* Whether the target should be given nothing more for now. */
 bool dispatch_congested(const struct dispatch *dispatch, uint32_t target);
 

@@ -103,11 +103,16 @@ static void take_signal(struct engine *engine)
 
 static void take_requests(struct engine *engine)
 {
+    struct routes *routes = &engine->routes;
     struct buf name = {0};
-    while (state_dir_take_request(&engine->state_dir, &name))
-        for (struct route *route = engine->routes.at; route < engine->routes.at + engine->routes.count; route++)
-            if (route->rule && slice_is(buf_slice(&name), route->rule->config->name))
-                route_owe_prefill(route);
+    for (enum request request; state_dir_take_request(&engine->state_dir, &request, &name);) {
+        for (size_t i = 0; request == REQUEST_PREFILL && i < routes->count; i++)
+            if (routes->at[i].rule && slice_is(buf_slice(&name), routes->at[i].rule->config->name))
+                route_owe_prefill(&routes->at[i]);
+        for (uint32_t i = 0; request == REQUEST_FLUSHED && i < routes->target_count; i++)
+            if (slice_is(buf_slice(&name), routes->targets[i].cache->config->name))
+                routes_note_new_life(routes, i);
+    }
     buf_free(&name);
 }
 

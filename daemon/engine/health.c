@@ -37,8 +37,9 @@ static void add_cache_problems(const struct engine *engine, struct buf *reasons)
 {
     for (size_t i = 0; i < engine->routes.target_count; i++) {
         const struct cache *cache = engine->routes.targets[i].cache;
-        if (!cache->up && cache->problem.text[0])
-            buf_printf(reasons, "cache \"%s\" is down: %s\n", cache->config->name, cache->problem.text);
+        if (cache->problem.text[0])
+            buf_printf(reasons, "cache \"%s\" is %s: %s\n", cache->config->name, cache->up ? "failing" : "down",
+                       cache->problem.text);
         else if (!cache->up)
             buf_printf(reasons, "cache \"%s\": connecting to %s\n", cache->config->name, cache->address->text);
         else
@@ -60,12 +61,17 @@ static void add_rule_problems(const struct engine *engine, struct buf *reasons)
                        routes_name(&engine->routes, i).text, engine->routes.at[i].unreached);
 }
 
-static void add_outbox_problems(const struct engine *engine, struct buf *reasons)
+static void add_losses(const struct engine *engine, struct buf *reasons)
 {
-    for (uint32_t i = 0; i < engine->routes.count; i++)
-        if (engine->routes.at[i].has_gap)
-            buf_printf(reasons, "%s has lost entries, so its keys may be stale: flush that cache\n",
-                       routes_name(&engine->routes, i).text);
+    const struct routes *routes = &engine->routes;
+    for (uint32_t i = 0; i < routes->count; i++) {
+        const struct route *route = &routes->at[i];
+        if (routes_needs_flush(routes, route))
+            buf_printf(reasons, "%s %s, so keys may be stale: flush that cache, then run stoker flushed --cache %s\n",
+                       routes_name(routes, i).text,
+                       route_is_outbox(route) ? "has lost entries" : "may have lost rows, whose keys cannot be listed",
+                       routes->targets[route->target].cache->config->name);
+    }
     if (engine->dispatch.owes_replay)
         buf_add_text(reasons, "a cache has missed outbox entries, which will be replayed from the checkpoint\n");
 }
@@ -76,7 +82,7 @@ void health_problems(const struct engine *engine, struct buf *reasons)
         add_source_problems(engine, reasons);
     add_cache_problems(engine, reasons);
     add_rule_problems(engine, reasons);
-    add_outbox_problems(engine, reasons);
+    add_losses(engine, reasons);
     add_problem(reasons, &engine->prefiller.problem);
     add_problem(reasons, &engine->progress.problem);
 }
@@ -101,7 +107,8 @@ void health_waits(const struct engine *engine, struct buf *reasons)
 
 const char *health_of_route(const struct engine *engine, const struct route *route)
 {
-    if (route->has_gap || (route->rule && catalog_rule_is_broken(&engine->catalog, route->rule->index)))
+    if (routes_needs_flush(&engine->routes, route) ||
+        (route->rule && catalog_rule_is_broken(&engine->catalog, route->rule->index)))
         return "broken";
     if (route->sweep.running)
         return "sweeping";

@@ -5,18 +5,24 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "engine/causes.h"
 
 enum { MOST_CAUSES_LOGGED = 8 };
 
 static bool open_targets(struct routes *routes, const struct cache_config *config, int bell, struct error *error)
 {
-    for (size_t server = 0; server < config->servers.count; server++) {
-        struct cache *cache = cache_open(config, server, bell, error);
+    struct cache_setup *setup = &routes->setups[routes->setup_count++];
+    if (!cache_setup_init(setup, config, error))
+        return false;
+    for (struct cache_spot spot = {setup, 0}; spot.server < cache_spot_count(config); spot.server++) {
+        struct cache *cache = cache_open(spot, bell, error);
         if (!cache)
             return false;
         struct buf id = {0};
         buf_printf(&id, "%s@%s", config->name, cache->address->text);
-        *APPEND(routes->targets, routes->target_count) = (struct target){(char *)buf_text(&id), .cache = cache};
+        if (config->prefix.size > 0 || config->db)
+            buf_printf(&id, "/%lld/%.*s", (long long)config->db, SLICE_ARGS(config->prefix));
+        *APPEND(routes->targets, routes->target_count) = (struct target){(char *)buf_text(&id), spot, .cache = cache};
     }
     return true;
 }
@@ -41,6 +47,7 @@ static void find_heirs(struct routes *routes, struct route *route)
 bool routes_open(struct routes *routes, const struct config *config, const struct rules *rules, int bell,
                  struct error *error)
 {
+    routes->setups = xcalloc(config->cache_count, sizeof *routes->setups);
     for (size_t i = 0; i < config->cache_count; i++)
         if (!open_targets(routes, &config->caches[i], bell, error))
             return false;
@@ -70,6 +77,9 @@ void routes_close(struct routes *routes)
         buf_free(&routes->targets[i].overtaken);
         free(routes->targets[i].id);
     }
+    for (size_t i = 0; i < routes->setup_count; i++)
+        cache_setup_free(&routes->setups[i]);
+    free(routes->setups);
     free(routes->at);
     free(routes->targets);
     free(routes->first);
@@ -112,13 +122,14 @@ void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *p
 bool routes_admit(struct routes *routes, uint32_t index, struct slice key)
 {
     struct route *route = &routes->at[index];
-    if (!cache_key_fits(routes->targets[route->target].cache->config, key)) {
+    const struct cache_config *config = routes->targets[route->target].cache->config;
+    if (!cache_key_fits(config, key) ||
+        (config->kind == CACHE_REDIS &&
+         !member_is_sound(key, route->pattern ? route->pattern->structure : STRUCTURE_NONE))) {
         route->skipped_keys++;
         if (log_due(&route->skip_log_ms))
-            log_warn("%s: skipped %" PRIu64 " keys so far that the cache cannot hold, being over 250 bytes or having a "
-                     "space or control character%s",
-                     routes_name(routes, index).text, route->skipped_keys,
-                     route_is_outbox(route) ? "" : "; |urlencode or |md5 makes such a field fit");
+            log_warn("%s: skipped %" PRIu64 " keys so far that the cache cannot hold, being %s",
+                     routes_name(routes, index).text, route->skipped_keys, cache_key_limits(config));
         return false;
     }
     if (!route->met_colon && route->pattern && route->pattern->stops_at_colons &&
@@ -135,6 +146,7 @@ bool routes_admit(struct routes *routes, uint32_t index, struct slice key)
 static void announce(struct routes *routes, uint32_t index, const char *cause)
 {
     struct sweep_debt *debt = &routes->at[index].sweep;
+    routes->at[index].has_gap = routes->at[index].has_gap || !cause_keeps_rows(cause);
     bool queued = debt->first || debt->deferred;
     if (queued &&
         (debt->causes_logged >= MOST_CAUSES_LOGGED || strncmp(debt->cause, cause, sizeof debt->cause - 1) == 0))
@@ -236,6 +248,31 @@ void routes_tend(struct routes *routes)
 {
     for (size_t i = 0; i < routes->count; i++)
         end_deferral(routes, &routes->at[i].sweep);
+}
+
+void routes_note_new_life(struct routes *routes, uint32_t target)
+{
+    for (uint32_t i = 0; i < routes->count; i++) {
+        struct route *route = &routes->at[i];
+        if (route->target != target)
+            continue;
+        route->has_gap = false;
+        if (route->rule && !route_is_outbox(route)) {
+            route_reset_prefill(route);
+            routes_owe(routes, i, CAUSE_NEW_LIFE);
+        }
+    }
+}
+
+bool routes_needs_flush(const struct routes *routes, const struct route *route)
+{
+    return route->has_gap && (route_is_outbox(route) || (routes->targets[route->target].cache->unlistable &&
+                                                         route->pattern && route->pattern->template.field_count > 0));
+}
+
+uint64_t routes_fingerprint(const struct routes *routes, const struct route *route)
+{
+    return route->rule ? rule_fingerprint_in(route->rule, routes->targets[route->target].spot.setup->fingerprint) : 0;
 }
 
 void route_owe_prefill(struct route *route)

@@ -12,6 +12,7 @@
 
 struct target {
     char *id; /* in the checkpoint */
+    struct cache_spot spot;
     struct cache *cache;
     uint64_t life;                      /* the cache's, when its routes were last owed a resync for it */
     uint64_t clean;                     /* a sequence number */
@@ -54,7 +55,7 @@ struct route {
     bool met_colon;           /* a key has fallen outside the pattern */
     uint64_t unreached;       /* such keys, as the last sweep found them */
     bool left_colons;         /* a sweep has reported keys that might be such */
-    bool has_gap;    /* of the outbox: entries are lost for certain, and the cache has not been emptied since */
+    bool has_gap;    /* keys may be stale that only a listing could find: of lost outbox entries, or of rows now gone */
     uint64_t doubts; /* of the outbox: how often entries may have been lost */
     uint64_t skipped_keys;
     int64_t skip_log_ms, doubt_log_ms;
@@ -64,6 +65,8 @@ struct route {
 };
 
 struct routes {
+    struct cache_setup *setups; /* one for each cache of the config */
+    size_t setup_count;
     struct target *targets;
     struct route *at; /* in the rules' order, then the retired. The array may move, but indexes last. */
     size_t target_count, count;
@@ -99,6 +102,13 @@ void routes_defer(struct routes *routes, uint32_t route, const char *cause, stru
 void routes_tend(struct routes *routes);
 
 bool routes_target_has_outbox(const struct routes *routes, uint32_t target);
+
+/* The target has been emptied, or may have been. */
+void routes_note_new_life(struct routes *routes, uint32_t target);
+/* Whether the route has keys that may be stale, and that nothing but a flush can reach. */
+bool routes_needs_flush(const struct routes *routes, const struct route *route);
+/* What the checkpoint knows a route by; 0 if it is retired. */
+uint64_t routes_fingerprint(const struct routes *routes, const struct route *route);
 
 /* Asks for a prefill, if the rule has one. */
 void route_owe_prefill(struct route *route);

@@ -1,6 +1,5 @@
 #include "rules/effects.h"
 
-#include "base/cursor.h"
 #include "rules/outbox.h"
 
 void renderer_free(struct renderer *renderer)
@@ -12,24 +11,10 @@ void renderer_free(struct renderer *renderer)
     buf_free(&renderer->filters[1]);
 }
 
-static void tuple_add(struct buf *tuple, struct slice text)
-{
-    buf_add_le(tuple, text.size, 4);
-    buf_add_slice(tuple, text);
-}
-
 void tuple_of_row(const struct plan *plan, const struct value *row, struct buf *tuple)
 {
     for (size_t i = 0; i < plan->key_columns.count; i++)
         tuple_add(tuple, row[plan->key_columns.at[i]].text);
-}
-
-bool tuple_next(struct slice *tuple, struct slice *text)
-{
-    struct cursor in = cursor_over(*tuple);
-    *text = cursor_take(&in, cursor_le(&in, 4));
-    *tuple = cursor_rest(&in);
-    return !in.failed;
 }
 
 bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple)
@@ -56,10 +41,27 @@ static enum value_state render_key(const struct plan *plan, const struct value *
     return row ? template_render(&plan->rule->key, plan->key_fields, row, renderer->filters, key) : VALUE_NULL;
 }
 
+/* A hash has no NULL, so such a column has no field; and with no field there is no hash. */
+static enum value_state render_hash(const struct plan *plan, const struct value *row, struct buf *out)
+{
+    for (size_t i = 0; i < plan->json_columns.count; i++) {
+        unsigned column = plan->json_columns.at[i];
+        if (row[column].state == VALUE_UNKNOWN)
+            return VALUE_UNKNOWN;
+        if (row[column].state == VALUE_KNOWN) {
+            tuple_add(out, slice_of(plan->table->columns[column].name));
+            tuple_add(out, row[column].text);
+        }
+    }
+    return out->size > 0 ? VALUE_KNOWN : VALUE_NULL;
+}
+
 static enum value_state render_value(const struct plan *plan, const struct value *row, struct renderer *renderer)
 {
     struct buf *out = &renderer->value;
     buf_reset(out);
+    if (plan->rule->config->as_hash)
+        return render_hash(plan, row, out);
     if (plan->rule->config->value)
         return template_render(&plan->rule->value, plan->value_fields, row, renderer->filters, out);
     for (size_t i = 0; i < plan->json_columns.count; i++) {
@@ -89,6 +91,7 @@ static struct effect decide(const struct plan *plan, const struct value *row, bo
     if (state == VALUE_KNOWN) {
         effect.op = plan->action;
         effect.ttl = plan->ttl;
+        effect.is_hash = plan->rule->config->as_hash;
         effect.value = buf_slice(&renderer->value);
     } else if (state == VALUE_UNKNOWN && plan->action == EFFECT_SET) {
         buf_reset(&renderer->value);

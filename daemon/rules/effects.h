@@ -1,6 +1,7 @@
 /* What a rule makes of a row, or of a change to one. Effects are appended to a queue, with the rule as their origin. */
 #pragma once
 
+#include "base/tuple.h"
 #include "rules/plan.h"
 
 /* Working memory, reused from row to row. A zeroed struct is ready. */
@@ -21,10 +22,8 @@ bool effects_of_change(const struct plan *plan, const struct value *before, cons
 bool effect_of_row(const struct plan *plan, const struct value *row, struct renderer *renderer, struct effect *effect);
 
 /*
- * A tuple is the text of each of a plan's key columns, each after its size: enough to find the row. It is the value of
+ * The tuple of a plan's key columns is enough to find the row. It is the value of
  * an EFFECT_REREAD. tuple_of_key() appends it, or returns false if no row can have this key.
  */
 bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple);
 void tuple_of_row(const struct plan *plan, const struct value *row, struct buf *tuple);
-/* Takes the next column's text off `*tuple`. */
-bool tuple_next(struct slice *tuple, struct slice *text);

@@ -8,7 +8,7 @@
 
 bool filter_find(struct slice name, enum filter *filter)
 {
-    static const char *const names[] = {"lower", "hex", "md5", "sha1", "urlencode"};
+    static const char *const names[] = {"lower", "hex", "md5", "sha1", "urlencode", "urlpath"};
     for (*filter = 0; *filter < COUNT(names); ++*filter)
         if (slice_is_nocase(name, names[*filter]))
             return true;
@@ -33,6 +33,16 @@ static void add_digest(const EVP_MD *kind, struct slice text, struct buf *out)
     encode_hex(out, (struct slice){(const char *)digest, size});
 }
 
+static void add_path(struct slice text, struct buf *out)
+{
+    for (const char *slash; text.size > 0 && (slash = memchr(text.data, '/', text.size));
+         text = slice_after(text, (size_t)(slash - text.data) + 1)) {
+        encode_url(out, (struct slice){text.data, (size_t)(slash - text.data)});
+        buf_add_char(out, '/');
+    }
+    encode_url(out, text);
+}
+
 void filter_apply(enum filter filter, struct slice text, struct buf *out)
 {
     if (filter == FILTER_LOWER)
@@ -41,6 +51,8 @@ void filter_apply(enum filter filter, struct slice text, struct buf *out)
         encode_hex(out, text);
     else if (filter == FILTER_URLENCODE)
         encode_url(out, text);
+    else if (filter == FILTER_URLPATH)
+        add_path(text, out);
     else
         add_digest(filter == FILTER_MD5 ? EVP_md5() : EVP_sha1(), text, out);
 }
@@ -54,7 +66,7 @@ bool filter_reverse(enum filter filter, struct slice filtered, struct buf *out)
 {
     if (filter == FILTER_HEX)
         return decode_hex(out, filtered);
-    if (filter == FILTER_URLENCODE)
+    if (filter == FILTER_URLENCODE || filter == FILTER_URLPATH)
         return decode_url(out, filtered);
     buf_add_slice(out, filtered);
     return filter == FILTER_LOWER;

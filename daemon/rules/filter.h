@@ -3,9 +3,9 @@
 
 #include "base/buf.h"
 
-enum filter { FILTER_LOWER, FILTER_HEX, FILTER_MD5, FILTER_SHA1, FILTER_URLENCODE };
+enum filter { FILTER_LOWER, FILTER_HEX, FILTER_MD5, FILTER_SHA1, FILTER_URLENCODE, FILTER_URLPATH };
 
-#define FILTER_NAMES "lower, hex, md5, sha1 and urlencode"
+#define FILTER_NAMES "lower, hex, md5, sha1, urlencode and urlpath"
 
 bool filter_find(struct slice name, enum filter *filter);
 

@@ -2,6 +2,21 @@
 
 #include "base/alloc.h"
 
+static bool find_holder(struct pattern *pattern)
+{
+    struct member member = member_split(slice_of(pattern->text));
+    struct template key = {0};
+    struct error error;
+    if (!(pattern->structure = member.structure))
+        return true;
+    char *text = strndup(member.key.data, member.key.size), shapes[TEMPLATE_MAX_FIELDS + 1] = "";
+    if (text && template_parse(&key, text, &error))
+        pattern->holder = pattern_new(text, memcpy(shapes, pattern->shapes, key.field_count));
+    template_free(&key);
+    free(text);
+    return pattern->holder != NULL;
+}
+
 struct pattern *pattern_new(const char *text, const char *shapes)
 {
     struct pattern *pattern = xcalloc(1, sizeof *pattern);
@@ -13,7 +28,7 @@ struct pattern *pattern_new(const char *text, const char *shapes)
         pattern->stops_at_colons = pattern->stops_at_colons || shapes[i] == SHAPE_TEXT;
         valid = shape_exists(shapes[i]);
     }
-    if (valid)
+    if (valid && find_holder(pattern))
         return pattern;
     pattern_free(pattern);
     return NULL;
@@ -28,6 +43,7 @@ void pattern_free(struct pattern *pattern)
 {
     if (!pattern)
         return;
+    pattern_free(pattern->holder);
     template_free(&pattern->template);
     free(pattern->text);
     free(pattern);
@@ -79,6 +95,11 @@ static bool match_from(struct match *match, size_t index, struct slice rest)
 bool pattern_match(const struct pattern *pattern, struct slice key, struct slice *fields)
 {
     return match_from(&(struct match){pattern, fields, false, 1 << 20}, 0, key);
+}
+
+bool pattern_lies_in(const struct pattern *pattern, struct slice key, enum structure structure)
+{
+    return pattern->structure == structure && pattern_match_with_colons(pattern->holder, key);
 }
 
 bool pattern_match_with_colons(const struct pattern *pattern, struct slice key)

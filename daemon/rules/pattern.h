@@ -1,12 +1,15 @@
 /* The set of keys that a key template can produce. A resync touches no key outside it. */
 #pragma once
 
+#include "base/member.h"
 #include "rules/shape.h"
 
 struct pattern {
     char *text; /* the template, as written */
     struct template template;
     char shapes[TEMPLATE_MAX_FIELDS + 1]; /* a letter for each field */
+    enum structure structure;             /* of the member that it ends with, if any */
+    struct pattern *holder;               /* then, the pattern of the Redis key alone */
     bool stops_at_colons;                 /* a field is text that matches no ':' */
 };
 
@@ -17,6 +20,8 @@ void pattern_free(struct pattern *pattern);
 
 bool pattern_equal(const struct pattern *a, const struct pattern *b);
 
+/* Whether keys of the pattern can be members of this Redis key, as such a structure. */
+bool pattern_lies_in(const struct pattern *pattern, struct slice key, enum structure structure);
 /* On a match, `fields` gets the text of each field, unless it is NULL. */
 bool pattern_match(const struct pattern *pattern, struct slice key, struct slice *fields);
 /* Whether the key would match if text fields could hold ':'. */

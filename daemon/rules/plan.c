@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/encode.h"
 #include "base/nearest.h"
+#include "row/row.h"
 #include "rules/outbox.h"
 
 static bool find_column(const struct table *table, const char *name, unsigned *index, struct error *error)
@@ -36,7 +37,7 @@ static bool bind_key(struct plan *plan, struct error *error)
         for (size_t j = 0; j < field->filter_count; j++)
             plan->reversible = plan->reversible && filter_reversible(field->filters[j]);
     }
-    plan->pattern = pattern_new(plan->rule->config->key, shapes);
+    plan->pattern = pattern_new(plan->rule->config->template, shapes);
     return true;
 }
 
@@ -77,6 +78,9 @@ static bool bind_value(struct plan *plan, struct error *error)
         if (!find_column(plan->table, value->fields[i].column, &plan->value_fields[i], error))
             return false;
         column_list_add(&plan->used_columns, plan->value_fields[i]);
+        const struct column *column = &plan->table->columns[plan->value_fields[i]];
+        if (plan->rule->config->has_score && !column_is_number(column) && column->kind != COLUMN_DECIMAL)
+            return MISCONFIGURED(error, "a score is a number, and column %s is not", column->name);
     }
     return true;
 }
@@ -134,7 +138,7 @@ static bool check_distinct(const struct plan *plan, struct error *error)
     for (size_t i = 0; i < key->field_count; i++) {
         const struct field *field = &key->fields[i];
         for (size_t j = 0;
-             j < field->filter_count && (field->filters[j] == FILTER_LOWER || field->filters[j] == FILTER_URLENCODE);
+             j < field->filter_count && (field->filters[j] == FILTER_LOWER || field->filters[j] >= FILTER_URLENCODE);
              j++)
             if (field->filters[j] == FILTER_LOWER && !ignores_case(&plan->table->columns[plan->key_fields[i]]))
                 return MISCONFIGURED(error, "two rows could share a key, as column %s is case-sensitive: remove |lower",
@@ -158,6 +162,8 @@ bool plan_bind(struct plan **result, const struct rule *rule, struct table *tabl
     bool fits = !rule_stores(rule) || rule->config->is_outbox ||
                 (bind_columns(plan, error) && bind_value(plan, error) && bind_order(plan, error) &&
                  check_distinct(plan, error));
+    if (!plan->order && table->has_primary_key)
+        plan->order = &table->uniques[0];
     plan->action = fits ? rule->config->action : EFFECT_DELETE;
     *result = plan;
     return fits;

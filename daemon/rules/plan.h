@@ -16,7 +16,7 @@ struct plan {
     struct column_list json_columns;                                             /* in the table's order */
     struct buf *json_names;          /* for each of those, the text before its value */
     struct column_list used_columns; /* by key and value together */
-    const struct column_list *order; /* for a rule that stores: the unique key to read the table by */
+    const struct column_list *order; /* the unique key to read the table by; a rule that stores has one */
     size_t text_field_count;         /* key fields that a resync matches up to a ':' */
     bool reversible;                 /* a key tells the values of its fields */
 };

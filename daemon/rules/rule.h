@@ -20,6 +20,12 @@ struct rules {
 bool rules_load(struct rules *rules, const struct config *config, struct error *error);
 void rules_free(struct rules *rules);
 
+/* The fingerprint of the rule in a cache that has this one. Never 0. */
+static inline uint64_t rule_fingerprint_in(const struct rule *rule, uint64_t of_cache)
+{
+    return (rule->fingerprint ^ of_cache) | 1;
+}
+
 static inline bool rule_stores(const struct rule *rule)
 {
     return rule->config->action != EFFECT_DELETE;

@@ -62,6 +62,8 @@ enum shape shape_of(const struct field *field, const struct column *column, bool
             shape = filter == FILTER_HEX ? SHAPE_HEX : filter == FILTER_MD5 ? SHAPE_MD5 : SHAPE_SHA1;
         else if (filter == FILTER_URLENCODE && !unreserved)
             shape = SHAPE_URL;
+        else if (filter == FILTER_URLPATH && !unreserved)
+            shape = SHAPE_TEXT;
     }
     return shape;
 }

@@ -225,7 +225,8 @@ static bool key_fits(struct slice key)
     return key.size > 0 && key.size <= STORE_MAX_KEY;
 }
 
-bool store_put(struct store *store, struct slice key, struct slice value, uint32_t ttl, bool only_if_present)
+bool store_put(struct store *store, struct slice key, struct slice value, uint32_t flags, uint32_t ttl,
+               bool only_if_present)
 {
     if (!key_fits(key) || value.size > STORE_MAX_VALUE) {
         store_delete(store, key);
@@ -234,7 +235,7 @@ bool store_put(struct store *store, struct slice key, struct slice value, uint32
     struct slot slot;
     open_for_daemon(&slot, store, key);
     if (slot.item || !only_if_present)
-        slot_write(&slot, value, 0, ttl == 0 || ttl > ITEM_NEVER - slot.now ? ITEM_NEVER : slot.now + ttl);
+        slot_write(&slot, value, flags, ttl == 0 || ttl > ITEM_NEVER - slot.now ? ITEM_NEVER : slot.now + ttl);
     slot_close(&slot);
     return true;
 }

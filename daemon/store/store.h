@@ -27,11 +27,12 @@ void store_free(struct store *store);
  */
 
 /*
- * Writes with item flags 0, evicting as needed. `ttl` is seconds from now, of any size, or 0 for none. With
+ * Writes an item, evicting as needed. `ttl` is seconds from now, of any size, or 0 for none. With
  * `only_if_present`, an absent key stays absent. A value that cannot be held deletes the key and returns false;
  * so does a key that is empty or too long. Every other call returns true.
  */
-bool store_put(struct store *store, struct slice key, struct slice value, uint32_t ttl, bool only_if_present);
+bool store_put(struct store *store, struct slice key, struct slice value, uint32_t flags, uint32_t ttl,
+               bool only_if_present);
 
 /* Returns whether the key was there. */
 bool store_delete(struct store *store, struct slice key);

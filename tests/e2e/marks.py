@@ -12,3 +12,5 @@ on_mysql_from_8 = on("mysql-8.0", "mysql-8.4", "mysql-9.6")
 
 with_memcached = pytest.mark.parametrize("cache_kind", ["memcached"])
 with_both_caches = pytest.mark.parametrize("cache_kind", ["embedded", "memcached"])
+with_redis = pytest.mark.parametrize("cache_kind", ["redis"])
+with_every_cache = pytest.mark.parametrize("cache_kind", ["embedded", "memcached", "redis"])

@@ -1,7 +1,7 @@
 """A wrong command line or config exits 2 and names the mistake."""
 import pytest
 
-from harness.config import delete_rule, embedded_cache, memcached_cache, rule, set_rule, source
+from harness.config import delete_rule, embedded_cache, http_cache, memcached_cache, redis_cache, rule, set_rule, source
 from harness.daemon import run_stoker
 
 # Nothing listens on these: each mistake must be found before any connection is tried.
@@ -40,6 +40,16 @@ MISTAKES = {
     "key that can never fit": ("space", {"rules": [rule("t", "t: {id}")]}),
     "home directory": ("HOME", {"state_dir": "~/state"}),
     "URL as a host": ("host: this is not an address", {"source": source(1, host="mysql://u:secret@db")}),
+    "unknown client": ("php-ketama", {"caches": [POOL | {"client": "perl"}]}),
+    "weight without a client": ("weight", {"caches": [POOL | {"servers": ["a:1:2", "b:1"]}]}),
+    "tls file without tls": ("tls = true", {"caches": [POOL | {"tls_ca": "ca.pem"}]}),
+    "several Redis servers": ("cluster = true", {"caches": [redis_cache(3, 4)]}),
+    "structure outside Redis": ("only Redis", {"rules": [set_rule("t", field="{id}")]}),
+    "set without prefill": ("prefill", {"caches": [redis_cache(3)], "rules": [rule("t", action="set", member="{id}")]}),
+    "storing to HTTP": ("delete rules only", {"caches": [http_cache(3)], "rules": [set_rule("t", "/{id}")]}),
+    "key that is no path": ("start with /", {"caches": [http_cache(3)]}),
+    "request without the key": (r"\{key\}", {"caches": [http_cache(3, path="/purge")]}),
+    "header of two lines": ("one line", {"caches": [http_cache(3, headers=["A: b\nC: d"])]}),
     "unknown filter": ("rot13", {"rules": [rule("t", "t:{id|rot13}")]}),
     "bad ttl": ("ttl", {"rules": [set_rule("t", ttl="soon")]}),
 }

@@ -5,7 +5,7 @@ import pytest
 from harness.cache_client import CacheClient
 from harness.config import memcached_cache, reader, set_rule, source
 from harness.waiting import holds_for
-from marks import on_all_servers, on_mariadb, on_mysql, with_both_caches, with_memcached
+from marks import on_all_servers, on_mariadb, on_mysql, with_both_caches, with_every_cache, with_memcached
 
 OUTBOX = {"table": "stoker.outbox"}
 ENGINES = ["BLACKHOLE", "InnoDB"]
@@ -113,7 +113,7 @@ def test_applies_in_commit_order_with_rules(site):
     site.expect_settled({"k": "began first", "t:1": None})
 
 
-@with_both_caches
+@with_every_cache
 def test_second_pass_only_replaces_or_deletes(site):
     start(site, fill_window="2s")
     site.sql("CALL stoker.cache_set('filled', 'new', 0); CALL stoker.cache_set('taken', 'v', 0);"

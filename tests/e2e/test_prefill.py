@@ -4,7 +4,7 @@ import random
 import pytest
 
 from harness.config import set_rule
-from marks import with_both_caches, with_memcached
+from marks import with_both_caches, with_every_cache, with_memcached
 
 ROWS = 6000
 
@@ -35,7 +35,7 @@ def wait_prefilled(site, rows):
     return status["rules"][0]["prefill"]
 
 
-@with_both_caches
+@with_every_cache
 def test_ready_means_warm(site):
     create_rows(site)
     end = site.db.binlog_end()
@@ -88,7 +88,7 @@ def test_slow_prefill_shows_progress_and_lets_the_stream_pass(site):
     site.daemon.wait_logged("t_rule", "prefill", r"\d+ rows", "left")
 
 
-@with_both_caches
+@with_every_cache
 def test_writes_during_a_prefill_win(site):
     rng = random.Random(1)
     create_rows(site)

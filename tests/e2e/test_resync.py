@@ -4,7 +4,7 @@ import pytest
 from harness.cache_client import CacheClient
 from harness.config import delete_rule, memcached_cache, set_rule
 from harness.waiting import wait_until
-from marks import on_all_servers, with_both_caches, with_memcached
+from marks import on_all_servers, with_every_cache, with_memcached
 
 TABLE = "CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1), (2, 1)"
 TAGS = "CREATE TABLE tags (name VARCHAR(20) PRIMARY KEY)"
@@ -19,7 +19,7 @@ def test_first_start_rewrites_or_removes_what_it_finds(site):
     assert site.daemon.logged("resync", "t_rule", "first")
 
 
-@with_both_caches
+@with_every_cache
 def test_sweep_matches_fields_by_column_type(site):
     site.sql("CREATE TABLE t (id INT PRIMARY KEY, day DATE, name VARCHAR(9))")
     site.start(delete_rule("t", ["user:{id}", "day:{day}:sum", "name:{name}", "hash:{name|md5}"]))
@@ -48,7 +48,7 @@ def test_row_that_needs_colons_is_pointed_out(site):
     site.daemon.wait_logged("tags_rule", "colons")
 
 
-@with_both_caches
+@with_every_cache
 def test_warm_rule_is_not_emptied_first(site):
     site.sql("CREATE TABLE t (id INT PRIMARY KEY, v INT)")
     site.insert("t", ((row_id, 1) for row_id in range(1000)))

@@ -4,13 +4,13 @@ import hashlib
 import pytest
 
 from harness.config import delete_rule, rule, set_rule
-from marks import with_both_caches, with_memcached
+from marks import with_both_caches, with_every_cache, with_memcached
 
 USERS = "CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(80) UNIQUE, team INT, password CHAR(8))"
 ADA = "INSERT INTO users VALUES (1, 'Ada@example.org', 10, 'secret')"
 
 
-@with_both_caches
+@with_every_cache
 def test_default_action_deletes_on_insert_update_and_delete(site):
     site.sql(USERS)
     site.start(rule("users"))
@@ -21,7 +21,7 @@ def test_default_action_deletes_on_insert_update_and_delete(site):
         site.expect_settled({"users:1": None, "users:2": "another row"})
 
 
-@with_both_caches
+@with_every_cache
 def test_set_follows_a_row_through_its_life(site):
     site.sql(USERS)
     site.start(set_rule("users"))
@@ -33,7 +33,7 @@ def test_set_follows_a_row_through_its_life(site):
     site.expect({"users:1": None})
 
 
-@with_both_caches
+@with_every_cache
 def test_replace_touches_only_cached_keys(site):
     site.sql(f"{USERS}; INSERT INTO users (id, team) VALUES (1, 10), (2, 10), (3, 10)")
     site.start(set_rule("users", action="replace", value="{team}"))
@@ -63,7 +63,7 @@ def test_null_field_in_a_value_leaves_no_old_value(site):
     site.expect({"users:1": None})
 
 
-@with_both_caches
+@with_every_cache
 def test_changed_primary_key_deletes_the_old_key(site):
     site.sql(f"{USERS}; {ADA}")
     site.start(set_rule("users", value="{team}", prefill=True))
@@ -151,7 +151,7 @@ def test_template_has_text_as_utf8_and_binary_as_raw_bytes(site):
     site.expect({"t:é": b"\x00\xff\r\n"})
 
 
-@with_both_caches
+@with_every_cache
 def test_ttl_expires_a_key(site):
     site.sql(USERS)
     site.start(set_rule("users", value="{team}", ttl="3s"), set_rule("users", "kept:{id}", name="kept", value="{team}"))

@@ -35,7 +35,8 @@ def configure(site):
     """The stack's config, at this site's addresses."""
     daemon = site.configure()
     text = (DOCKER / "stoker.conf").read_text()
-    ports = {"mysql:3306": site.db.port, "memcached:11211": site.cache.port, "0.0.0.0:9321": daemon.admin_port}
+    ports = {"mysql:3306": site.db.port, "memcached:11211": site.cache.port, "redis:6379": site.redis.port,
+             "0.0.0.0:9321": daemon.admin_port}
     for theirs, port in ports.items():
         assert f'"{theirs}"' in text
         text = text.replace(theirs, address(port))
@@ -61,7 +62,7 @@ def test_seeded_example(site):
     assert probe(daemon, "/readyz").returncode == 0
     assert daemon.status()["checkpoint"]["gtids"]
 
-    example.check(site.connection, site.cache)
+    example.check(site.connection, site.cache, site.redis.connect())
 
     site.memcached.kill()
     daemon.wait_http("/readyz", 503)

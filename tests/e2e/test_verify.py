@@ -7,7 +7,7 @@ import threading
 
 from harness.config import delete_rule, set_rule
 from harness.waiting import wait_until
-from marks import with_both_caches, with_memcached
+from marks import with_every_cache, with_memcached
 
 ROWS = 200
 
@@ -60,14 +60,14 @@ def consistent_ratio(site):
     return float(re.search(r"^stoker_audit_consistent_ratio (\S+)$", site.daemon.get("/metrics")[1], re.M)[1])
 
 
-@with_both_caches
+@with_every_cache
 def test_clean_cache_passes(site):
     start_warm(site)
     counts = verify(site, 0)["t_rule"]
     assert (counts["checked"], findings(counts)) == (ROWS, (0, 0, 0))
 
 
-@with_both_caches
+@with_every_cache
 def test_finds_stale_missing_and_orphaned_keys_and_changes_nothing(site):
     start_warm(site)
     damage(site)
@@ -90,7 +90,7 @@ def test_missing_keys_alone_do_not_fail(site):
     assert findings(verify(site, 0)["t_rule"]) == (0, 1, 0)
 
 
-@with_both_caches
+@with_every_cache
 def test_repair_deletes_and_the_daemon_prefills_again(site):
     start_warm(site)
     damage(site)
@@ -127,7 +127,7 @@ def test_applications_own_values_are_not_called_stale(site):
     assert all(counts["stale"] == 0 for counts in verify(site, 0).values())
 
 
-@with_both_caches
+@with_every_cache
 def test_no_false_alarm_beside_live_writes(site):
     start_warm(site)
     for counts in beside_writes(site, lambda: [verify(site, 0)["t_rule"] for _ in range(2)]):
@@ -142,7 +142,7 @@ def test_audit_sees_no_fault_beside_live_writes(site):
     assert consistent_ratio(site) == 1
 
 
-@with_both_caches
+@with_every_cache
 def test_audit_reports_unlogged_writes_and_does_not_repair(site):
     start_warm(site, audit_interval="100ms")
     site.db.unlogged("UPDATE shop.t SET v = 1")

@@ -16,7 +16,8 @@ static struct ledger_entry entry_for(unsigned slot, unsigned step, char key[16])
         values[i] = (char)i;
     struct slice name = {key, (size_t)snprintf(key, 16, "k%u", slot / TARGETS)};
     struct slice value = {values + step % 256, step % 499 ? step % 300 : step * 7 % LARGEST_VALUE};
-    return (struct ledger_entry){step, -(int64_t)step, slot % TARGETS, {step % 3, step % 5, step % 7, name, value}};
+    return (struct ledger_entry){
+        step, -(int64_t)step, slot % TARGETS, {step % 3, step % 5, step % 7, name, value, step % 2}};
 }
 
 static void assert_entry(const struct ledger_entry *actual, unsigned slot, unsigned step)

@@ -15,12 +15,14 @@ def as_bytes(text):
 class CacheClient:
     """Connects for each call, so it outlives restarts of the server. Takes text or bytes and returns bytes."""
 
-    def __init__(self, port):
+    def __init__(self, port, host=HOST):
         self.port = port
+        self.host = host
 
     @contextlib.contextmanager
     def _connect(self):
-        with socket.create_connection((HOST, self.port), TIMEOUT) as connection, connection.makefile("rwb") as stream:
+        with socket.create_connection((self.host, self.port), TIMEOUT) as connection, \
+                connection.makefile("rwb") as stream:
             yield stream
 
     def command(self, line, data=None):

@@ -25,6 +25,14 @@ def memcached_cache(*ports, name="pool"):
     return {"name": name, "type": "memcached", "servers": list(map(address, ports))}
 
 
+def redis_cache(*ports, name="redis", **settings):
+    return {"name": name, "type": "redis", "servers": list(map(address, ports)), **settings}
+
+
+def http_cache(*ports, name="web", **settings):
+    return {"name": name, "type": "http", "servers": [f"http://{address(port)}" for port in ports], **settings}
+
+
 def rule(table, key=None, **settings):
     """A rule with the daemon's default action. The key defaults to `<table>:{id}`."""
     schema, _, table = table.rpartition(".")

@@ -8,8 +8,10 @@ from .waiting import wait_until
 
 
 class Memcached:
-    def __init__(self, megabytes):
-        self.port = reserve_port()
+    def __init__(self, megabytes, *options, host=HOST, port=None):
+        self.host = host
+        self.port = port or reserve_port()
+        self.options = options
         self.megabytes = megabytes
         self.process = None
 
@@ -21,9 +23,10 @@ class Memcached:
         self.kill()
 
     def start(self):
-        self.process = spawn(["memcached", "-l", HOST, "-p", self.port, "-u", getpass.getuser(), "-t", 1,
-                              "-m", self.megabytes], os.devnull)
-        wait_until(lambda: is_listening(self.port), "memcached to listen")
+        assert not is_listening(self.port, self.host), f"{self.host}:{self.port} is taken"
+        self.process = spawn(["memcached", "-l", self.host, "-p", self.port, "-u", getpass.getuser(), "-t", 1,
+                              "-m", self.megabytes, *self.options], os.devnull)
+        wait_until(lambda: is_listening(self.port, self.host), "memcached to listen")
 
     def kill(self):
         self.process.kill()

@@ -35,6 +35,6 @@ def address(port):
     return f"{HOST}:{port}"
 
 
-def is_listening(port):
+def is_listening(port, host=HOST):
     with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
+        return probe.connect_ex((host, port)) == 0

@@ -10,6 +10,7 @@ from .database import Database
 from .memcached import Memcached
 from .ports import reserve_port
 from .proxy import Proxy
+from .redis_servers import Redis, RedisClient
 from .replication import Replication
 from .waiting import wait_until
 
@@ -66,13 +67,22 @@ class Site:
         return self._existing_memcached
 
     @functools.cached_property
+    def redis(self):
+        return self.new_server(Redis())
+
+    @functools.cached_property
     def cache(self):
+        if self.cache_kind == "redis":
+            return RedisClient(self.redis)
         return CacheClient(self.memcached.port if self.cache_kind == "memcached" else reserve_port())
 
-    def new_memcached(self, megabytes=128):
+    def new_server(self, server):
+        return self._cleanup.enter_context(server)
+
+    def new_memcached(self, megabytes=128, *options, **place):
         if self._existing_memcached:
             existing.skip("a memcached of its own")
-        return self._cleanup.enter_context(Memcached(megabytes))
+        return self._cleanup.enter_context(Memcached(megabytes, *options, **place))
 
     def new_database(self, *options, **settings):
         if self._existing_database:
@@ -113,7 +123,7 @@ class Site:
         if "source" not in settings:
             settings["source"] = config.source(self.db.port)
         if "caches" not in settings:
-            make = config.memcached_cache if self.cache_kind == "memcached" else config.embedded_cache
+            make = getattr(config, f"{self.cache_kind}_cache")
             settings["caches"] = [make(self.cache.port)]
         settings = {"fill_window": "200ms", "audit_interval": "0s", "rules": list(rules) or None, **settings}
         self.daemon = Daemon(self.directory / f"daemon{len(self.daemons)}", **settings)

@@ -1,6 +1,7 @@
 """Checks the example on a running stack. scripts/stack test runs this in a container."""
 import os
 
+import redis
 from pymysql.constants import CLIENT
 
 from harness import existing
@@ -13,4 +14,5 @@ from . import example
 with existing.relay(existing.DATABASE) as database, existing.relay(existing.MEMCACHED) as memcached:
     with Connection(host=HOST, port=database.port, user="root", password=os.environ[existing.ROOT_PASSWORD],
                     autocommit=True, client_flag=CLIENT.MULTI_STATEMENTS) as connection:
-        example.check(connection, CacheClient(memcached.port))
+        example.check(connection, CacheClient(memcached.port),
+                      redis.from_url("redis://" + os.environ["STOKER_STACK_REDIS"]))

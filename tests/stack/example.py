@@ -4,7 +4,7 @@ from harness.waiting import wait_until
 ID = 900001
 
 
-def check(connection, cache):
+def check(connection, cache, redis):
     def expect(key, value):
         wait_until(lambda: cache.get(key) == value, lambda: f"{key} to be {value}, not {cache.get(key)}")
         print(f"{key} is {value.decode() if value else 'absent'}")
@@ -19,6 +19,8 @@ def check(connection, cache):
                    f"INSERT INTO stoker_example.stock VALUES ({ID}, 10, 3)")
     expect(f"user:{ID}", b'{"id":%d,"name":"Test"}' % ID)
     expect(f"post_html:{ID}", None)
+    wait_until(lambda: redis.smembers(f"posts_by:{ID}") == {b"%d" % ID}, "the post to join its author's set")
+    wait_until(lambda: redis.get(f"user:{ID}") == cache.get(f"user:{ID}"), "the user to be in Redis too")
     expect(f"url:{ID}", b"https://example.org/")
     expect(f"stock:{ID}", b"7")
     assert cache.get(f"stock:{ID + 1}") is None, "a rolled-back outbox entry reached the cache"
@@ -27,3 +29,4 @@ def check(connection, cache):
         connection.sql(f"DELETE FROM {table} WHERE id = {ID}")
     for prefix in "user", "url", "stock":
         expect(f"{prefix}:{ID}", None)
+    wait_until(lambda: not redis.exists(f"posts_by:{ID}", f"user:{ID}"), "the keys to leave Redis")

@@ -27,16 +27,20 @@ void crew_add_route(const struct crew *crew, struct job *job, uint32_t index)
         .index = index,
         .plan = plan_retain(crew_plan(crew, index)),
         .pattern = pattern_copy(route->pattern),
-        .cache = crew->routes->targets[route->target].cache->address,
+        .key_plan = route->rule ? plan_retain(crew->catalog->bindings[route->rule->index].plan) : NULL,
+        .spot = crew->routes->targets[route->target].spot,
         .retired = !route->rule,
     };
 }
 
 bool crew_take_batch(const struct crew *crew, struct job *job, struct batch *batch)
 {
-    for (size_t i = 0; i < job->route_count; i++)
-        if (dispatch_congested(crew->dispatch, crew->routes->at[job->routes[i].index].target))
+    for (size_t i = 0; i < job->route_count; i++) {
+        uint32_t target = crew->routes->at[job->routes[i].index].target;
+        const struct cache *cache = crew->routes->targets[target].cache;
+        if (dispatch_congested(crew->dispatch, target) || (cache->up && cache->backlog_size > cache->job_room))
             return false;
+    }
     return job_take_batch(job, batch);
 }
 

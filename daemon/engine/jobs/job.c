@@ -49,6 +49,12 @@ bool job_begin_read(struct job *job)
 bool job_emit(struct job *job, const struct job_route *route, const struct effect *effect)
 {
     struct effect routed = *effect;
+    if (route->spot.setup->placement && cache_key_fits(route->spot.setup->config, effect->key) &&
+        cache_home(route->spot, effect->key) != route->spot.server) {
+        if (!job->evicts_strays)
+            return true;
+        routed = effect_as_delete(effect);
+    }
     routed.origin = route->index;
     effect_append(&job->open.effects, &routed);
     return job->open.effects.size < BATCH_SIZE || hand_over(job, job->open.began_ms);
@@ -89,6 +95,7 @@ void job_free(struct job *job)
     sql_close(job->sql);
     for (size_t i = 0; i < job->route_count; i++) {
         plan_release(job->routes[i].plan);
+        plan_release(job->routes[i].key_plan);
         pattern_free(job->routes[i].pattern);
         buf_free(&job->routes[i].cursor);
     }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/thread.h"
+#include "cache/setup.h"
 #include "rules/plan.h"
 #include "source/server.h"
 
@@ -14,7 +15,8 @@ struct job_route {
     uint32_t index;
     struct plan *plan; /* NULL if its keys can only be deleted */
     struct pattern *pattern;
-    const struct address *cache;
+    struct plan *key_plan; /* the rule's, whatever its action; NULL if it has none */
+    struct cache_spot spot;
     bool retired;
     struct buf cursor; /* of an audit */
     /* Results */
@@ -37,7 +39,8 @@ struct job {
     bool (*work)(struct job *job, struct error *error);
     const struct config *config;
     struct server server;
-    uint64_t epoch; /* of the routes */
+    bool evicts_strays; /* keys on a server that is not their own are deleted, not passed over */
+    uint64_t epoch;     /* of the routes */
     struct job_route *routes;
     size_t route_count;
     struct buf input; /* a prefill's cursor, or the EFFECT_REREADs */
@@ -57,6 +60,7 @@ struct job {
 
     /* Once job_finished() */
     bool succeeded;
+    bool listed;   /* a sweep could list the keys */
     bool rejected; /* the server refused a SELECT, as `error` says, so some keys were deleted and not read */
     struct error error;
 };

@@ -1,7 +1,6 @@
 #include "engine/jobs/listing.h"
 
 #include "base/spool.h"
-#include "cache/memcached.h"
 
 struct run {
     const struct listing *listing;
@@ -19,6 +18,12 @@ static bool collect(void *context, struct slice key)
     return !run->spool_failed;
 }
 
+static bool wants_members(void *context, struct slice key, enum structure structure)
+{
+    const struct listing *listing = ((struct run *)context)->listing;
+    return listing->wants_members(listing->context, key, structure);
+}
+
 static bool replay(void *context, struct slice records)
 {
     struct run *run = context;
@@ -30,10 +35,8 @@ static bool replay(void *context, struct slice records)
 bool listing_run(const struct listing *listing, struct error *error)
 {
     struct run run = {.listing = listing};
-    struct link link;
     spool_init(&run.keys, listing->spool_directory);
-    bool listed = link_open(&link, listing->cache, error) && memcached_list(&link, collect, &run, error);
-    link_close(&link);
+    bool listed = browse_list(listing->spot, &(struct lister){collect, wants_members, &run}, error);
     if (run.spool_failed)
         *error = run.spool_error;
     bool done = listed && spool_read(&run.keys, replay, &run, error) && !run.stopped;

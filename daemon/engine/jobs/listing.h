@@ -2,16 +2,16 @@
  */
 #pragma once
 
-#include "base/net.h"
-#include "base/slice.h"
+#include "cache/browse.h"
 
 struct listing {
-    const struct address *cache;
+    struct cache_spot spot;
     const char *spool_directory;
     /* Says whether to keep a key. It must be quick. */
     bool (*select)(void *context, struct slice key);
     /* Gets each kept key, and returns false, having set the error, to stop. */
     bool (*visit)(void *context, struct slice key);
+    bool (*wants_members)(void *context, struct slice key, enum structure structure);
     void *context;
 };
 

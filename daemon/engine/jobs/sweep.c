@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "engine/jobs/derive.h"
 #include "engine/jobs/listing.h"
 #include "engine/jobs/rewrite.h"
 
@@ -34,11 +35,26 @@ static bool sweep_key(void *context, struct slice key)
     return true;
 }
 
+static bool wants_members(void *context, struct slice key, enum structure structure)
+{
+    const struct job *job = ((struct rewrite *)context)->job;
+    for (size_t i = 0; i < job->route_count; i++)
+        if (pattern_lies_in(job->routes[i].pattern, key, structure))
+            return true;
+    return false;
+}
+
 static bool work(struct job *job, struct error *error)
 {
     struct rewrite rewrite;
+    if (!browse_can_list(job->routes[0].spot, &job->listed, error))
+        return false;
+    if (!job->listed)
+        return derive_sweep(job, error);
+    job->evicts_strays = true;
     rewrite_init(&rewrite, job, job->config->sweep_rate, error);
-    struct listing listing = {job->routes[0].cache, job->config->state_dir, is_covered, sweep_key, &rewrite};
+    struct listing listing = {job->routes[0].spot, job->config->state_dir, is_covered,
+                              sweep_key,           wants_members,          &rewrite};
     return rewrite_finish(&rewrite, listing_run(&listing, error));
 }
 
@@ -85,9 +101,17 @@ static void finish(struct sweeper *sweeper, const struct crew *crew)
                      "this rule's, set colons = true",
                      routes_name(crew->routes, swept->index).text, swept->unreached);
         route->left_colons = route->left_colons || swept->unreached;
+        route->has_gap = route->has_gap && (!sweeper->job->listed || route_owes_sweep(route));
+        dispatch_announce(crew->dispatch, swept->index);
         crew_note_paid(crew, swept->index);
         route_owe_prefill(route);
-        log_info("swept %s", routes_name(crew->routes, swept->index).text);
+        if (routes_needs_flush(crew->routes, route))
+            log_error("swept %s by its rows, as the cache cannot be listed; that could not reach the keys of rows that "
+                      "are gone",
+                      routes_name(crew->routes, swept->index).text);
+        else
+            log_info("swept %s%s", routes_name(crew->routes, swept->index).text,
+                     sweeper->job->listed ? "" : " by its rows, as the cache cannot be listed");
     }
     job_free(sweeper->job);
     *sweeper = (struct sweeper){0};
@@ -96,7 +120,7 @@ static void finish(struct sweeper *sweeper, const struct crew *crew)
 static void fail(struct sweeper *sweeper, const struct crew *crew, int64_t now_ms)
 {
     sweeper->problem = sweeper->job->error;
-    error_prefix(&sweeper->problem, "cannot sweep %s", sweeper->job->routes[0].cache->text);
+    error_prefix(&sweeper->problem, "cannot sweep %s", cache_spot_address(sweeper->job->routes[0].spot)->text);
     if (log_due(&sweeper->log_ms))
         log_error("%s; trying again", sweeper->problem.text);
     sweeper->retry_at_ms = now_ms + JOB_RETRY_MS;

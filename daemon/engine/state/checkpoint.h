@@ -22,7 +22,7 @@ enum {
     SAVED_SWEEP_OWED = 4,
     SAVED_PREFILL_OWED = 8,
     SAVED_PREFILL_BEGUN = 16, /* and got as far as the cursor */
-    SAVED_GAP = 32,           /* in the outbox, whose route has an empty template */
+    SAVED_GAP = 32,           /* see has_gap in routes.h; the outbox's route has an empty template */
 };
 
 struct saved_table {

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "engine/causes.h"
 #include "engine/state/snapshot.h"
 
 #define DAMAGED_FILE CHECKPOINT_FILE ".damaged"
@@ -19,7 +20,7 @@ static void set_aside(const struct engine *engine)
 bool resume(struct engine *engine, struct error *error)
 {
     struct checkpoint *saved = &engine->resumed;
-    const char *cause = "a first start";
+    const char *cause = CAUSE_FIRST_START;
     enum checkpoint_result result = checkpoint_load(saved, engine->config->state_dir, error);
     switch (result) {
     case CHECKPOINT_UNUSABLE:
@@ -35,7 +36,7 @@ bool resume(struct engine *engine, struct error *error)
         engine->feed.server.durable = saved->durable;
         timeline_rebase(&engine->timeline, &saved->position);
         progress_rebase(&engine->progress, &saved->position);
-        cause = "the rule is new or has changed";
+        cause = CAUSE_NEW_RULE;
         break;
     case CHECKPOINT_ABSENT:
         break;

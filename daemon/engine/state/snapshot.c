@@ -2,12 +2,14 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "engine/causes.h"
 
 static uint64_t flags_of(const struct route *route)
 {
     if (route_is_outbox(route))
         return route->has_gap ? SAVED_GAP : 0;
-    return (!route->rule || rule_stores(route->rule) ? SAVED_STORES : 0) | (route->met_colon ? SAVED_MET_COLON : 0) |
+    return (!route->rule || rule_stores(route->rule) ? SAVED_STORES : 0) | (route->has_gap ? SAVED_GAP : 0) |
+           (route->met_colon ? SAVED_MET_COLON : 0) |
            (route_owes_sweep(route) || route->unreached ? SAVED_SWEEP_OWED : 0) |
            (route->prefill.owed ? SAVED_PREFILL_OWED : 0) | (route->prefill.begun ? SAVED_PREFILL_BEGUN : 0);
 }
@@ -19,10 +21,10 @@ static void save_routes(const struct routes *routes, struct checkpoint *checkpoi
             (struct saved_target){routes->targets[i].id, routes->targets[i].life};
     for (size_t i = 0; i < routes->count; i++) {
         struct route *route = &routes->at[i];
-        if (route_is_outbox(route) || (route->pattern && (route->rule || route_owes_sweep(route))))
+        if (route_is_outbox(route) || (route->pattern && (route->rule || route->has_gap || route_owes_sweep(route))))
             *APPEND(checkpoint->routes, checkpoint->route_count) = (struct saved_route){
                 .target = routes->targets[route->target].id,
-                .fingerprint = route->rule ? route->rule->fingerprint : 0,
+                .fingerprint = routes_fingerprint(routes, route),
                 .template = route->pattern ? route->pattern->text : "",
                 .shapes = route->pattern ? route->pattern->shapes : "",
                 .flags = flags_of(route),
@@ -70,7 +72,7 @@ static void restore_route(struct routes *routes, uint32_t index, const struct sa
     route->prefill.urgent = route->prefill.owed || route->prefill.begun;
     buf_add_text(&route->prefill.cursor, saved->cursor);
     if (saved->flags & SAVED_SWEEP_OWED)
-        routes_owe(routes, index, "it was still owed when stoker stopped");
+        routes_owe(routes, index, CAUSE_STILL_OWED);
 }
 
 static void restore_saved(struct routes *routes, const struct saved_route *saved)
@@ -78,7 +80,7 @@ static void restore_saved(struct routes *routes, const struct saved_route *saved
     uint32_t target = find_target(routes, saved->target);
     for (uint32_t i = 0; i < routes->first[routes->rule_count]; i++) {
         const struct route *route = &routes->at[i];
-        if (!route->known && route->target == target && route->rule->fingerprint == saved->fingerprint) {
+        if (!route->known && route->target == target && routes_fingerprint(routes, route) == saved->fingerprint) {
             restore_route(routes, i, saved);
             return;
         }

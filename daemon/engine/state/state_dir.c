@@ -64,12 +64,15 @@ void state_dir_close(struct state_dir *dir)
         close(dir->lock);
 }
 
-bool state_dir_take_request(struct state_dir *dir, struct buf *name)
+bool state_dir_take_request(struct state_dir *dir, enum request *request, struct buf *name)
 {
     enum { MAX_REQUEST = 4096 };
     name->size = 0;
     ssize_t got = recv(dir->requests, buf_reserve(name, MAX_REQUEST), MAX_REQUEST, MSG_DONTWAIT);
     name->size = got > 0 ? (size_t)got : 0;
+    *request = got > 0 ? (enum request)name->data[0] : 0;
+    if (got > 0)
+        buf_consume(name, 1);
     return got >= 0;
 }
 
@@ -91,7 +94,11 @@ bool state_dir_has_daemon(const char *path)
     return send_request(path, "");
 }
 
-bool state_dir_request_prefill(const char *path, const char *rule_name)
+bool state_dir_request(const char *path, enum request request, const char *name)
 {
-    return send_request(path, rule_name);
+    struct buf text = {0};
+    buf_printf(&text, "%c%s", request, name);
+    bool sent = send_request(path, buf_text(&text));
+    buf_free(&text);
+    return sent;
 }

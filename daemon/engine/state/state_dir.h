@@ -1,4 +1,4 @@
-/* The daemon's directory: its lock, and the socket on which other stoker commands ask it for a prefill. */
+/* The daemon's directory: its lock, and the socket on which other stoker commands send it requests. */
 #pragma once
 
 #include "base/buf.h"
@@ -12,9 +12,11 @@ struct state_dir {
 bool state_dir_open(struct state_dir *dir, const char *path, struct error *error);
 void state_dir_close(struct state_dir *dir);
 
-/* Puts the rule name of the next request in `name`; false if none is waiting. */
-bool state_dir_take_request(struct state_dir *dir, struct buf *name);
+enum request { REQUEST_PREFILL = 'p', REQUEST_FLUSHED = 'f' }; /* of a rule; of a cache */
+
+/* Gives the next request, and the name that it is about; false if none is waiting. */
+bool state_dir_take_request(struct state_dir *dir, enum request *request, struct buf *name);
 
 /* For other processes. */
 bool state_dir_has_daemon(const char *path);
-bool state_dir_request_prefill(const char *path, const char *rule_name);
+bool state_dir_request(const char *path, enum request request, const char *name);

@@ -12,7 +12,7 @@ static bool work(struct job *job, struct error *error)
     struct barrier barrier = {.config = job->config};
     bool going = job_connect(job, error);
     for (struct job_route *route = job->routes; going && route < job->routes + job->route_count; route++) {
-        struct comparison comparison = {&barrier, &job->server, job->sql, route->plan, .cache = route->cache};
+        struct comparison comparison = {&barrier, &job->server, job->sql, route->plan, .spot = route->spot};
         going = compare_spot(&comparison, ROWS_PER_ROUND, &route->cursor, error);
         route->checked = comparison.tally.checked;
         route->wrong = comparison.tally.stale + comparison.tally.orphaned;

@@ -1,7 +1,6 @@
 /* Lets the daemon catch up, so that a key which is merely about to be updated is not called stale. */
 #pragma once
 
-#include "rules/rule.h"
 #include "source/server.h"
 
 /* Set the first two members, and zero the rest. */
@@ -12,9 +11,9 @@ struct barrier {
 };
 
 /*
- * Waits until the checkpoint covers all that is committed now, and the rule is owed none of the SAVED_ flags in
- * `debts`. Without a daemon on this host it waits a fill window instead, as it does once a daemon has kept it for half
- * a minute.
+ * Waits until the checkpoint covers all that is committed now, and the routes of this fingerprint are owed none of the
+ * SAVED_ flags in `debts`. Without a daemon on this host it waits a fill window instead, as it does once a daemon has
+ * kept it for half a minute.
  */
-bool barrier_wait(struct barrier *barrier, const struct server *server, struct sql *sql, const struct rule *rule,
-                  unsigned debts, struct error *error);
+bool barrier_wait(struct barrier *barrier, const struct server *server, struct sql *sql, uint64_t route, unsigned debts,
+                  struct error *error);

@@ -1,7 +1,6 @@
 #include "engine/verify/compare.h"
 
 #include "base/alloc.h"
-#include "cache/memcached.h"
 #include "engine/jobs/listing.h"
 #include "engine/state/checkpoint.h"
 #include "rules/effects.h"
@@ -17,8 +16,10 @@ static bool confirm(struct comparison *c, struct error *error)
     probes_sort(&c->suspects);
     for (size_t i = 0; i < c->suspects.count; i++)
         probes_add(&again, &c->suspects.at[i]);
-    bool read = barrier_wait(c->barrier, c->server, c->sql, c->plan->rule, debts, error) &&
-                probes_read_database(&again, c->plan, c->sql, error) && probes_read_cache(&again, c->cache, error);
+    bool read = barrier_wait(c->barrier, c->server, c->sql,
+                             rule_fingerprint_in(c->plan->rule, c->spot.setup->fingerprint), debts, error) &&
+                probes_read_database(&again, c->plan, c->sql, error) &&
+                probes_read_cache(&again, c->plan, c->spot, error);
     for (size_t i = 0; read && i < again.count; i++) {
         const struct probe *was = &c->suspects.at[i], *is = &again.at[i];
         if (is->expected == was->expected && is->cached == was->cached && is->version == was->version)
@@ -32,13 +33,8 @@ static bool confirm(struct comparison *c, struct error *error)
 
 static bool repair(struct comparison *c, struct error *error)
 {
-    struct link link;
-    bool going = link_open(&link, c->cache, error);
-    for (size_t i = 0; going && i < c->suspects.count; i++)
-        if ((going = memcached_delete(&link, c->suspects.at[i].key, error)))
-            c->tally.repaired++;
-    link_close(&link);
-    return going;
+    c->tally.repaired += c->suspects.count;
+    return probes_delete(&c->suspects, c->spot, error);
 }
 
 static bool settle_suspects(struct comparison *c, struct error *error)
@@ -59,7 +55,7 @@ static bool settle_suspects(struct comparison *c, struct error *error)
 /* The batch has its expected values. */
 static bool examine(struct comparison *c, struct error *error)
 {
-    bool read = c->batch.count == 0 || probes_read_cache(&c->batch, c->cache, error);
+    bool read = c->batch.count == 0 || probes_read_cache(&c->batch, c->plan, c->spot, error);
     for (size_t i = 0; read && i < c->batch.count; i++) {
         const struct probe *probe = &c->batch.at[i];
         if (c->seeks_missing != !probe->cached)
@@ -85,11 +81,24 @@ static bool examine_listed(struct comparison *c)
     return probes_read_database(&c->batch, c->plan, c->sql, c->error) && examine(c, c->error);
 }
 
+/* The application never looks for a key on another server than its own. */
+static bool is_here(const struct comparison *c, struct slice key)
+{
+    const struct cache_config *config = c->spot.setup->config;
+    return cache_key_fits(config, key) && cache_home(c->spot, key) == c->spot.server &&
+           (config->kind != CACHE_REDIS || member_is_sound(key, c->plan->pattern->structure));
+}
+
+static bool wants_members(void *context, struct slice key, enum structure structure)
+{
+    return pattern_lies_in(((struct comparison *)context)->plan->pattern, key, structure);
+}
+
 /* A sample is a reservoir, and needs no spool. */
 static bool select_key(void *context, struct slice key)
 {
     struct comparison *c = context;
-    bool matches = pattern_match(c->plan->pattern, key, NULL);
+    bool matches = pattern_match(c->plan->pattern, key, NULL) && is_here(c, key);
     if (!matches || c->sample == 0)
         return matches;
     uint64_t place = ++c->listed <= c->sample ? 0 : arc4random_uniform((uint32_t)c->listed);
@@ -107,23 +116,12 @@ static bool visit_key(void *context, struct slice key)
     return c->batch.count < (c->plan->reversible ? BATCH_KEYS : SCANNED_BATCH_KEYS) || examine_listed(c);
 }
 
-bool compare_cached(struct comparison *c, size_t sample, struct error *error)
-{
-    c->seeks_missing = false;
-    c->sample = sample;
-    c->listed = 0;
-    c->error = error;
-    struct listing listing = {c->cache, secure_getenv("TMPDIR") ? secure_getenv("TMPDIR") : "/var/tmp", select_key,
-                              visit_key, c};
-    return finish(c, listing_run(&listing, error) && examine_listed(c), error);
-}
-
 static bool visit_row(void *context, const struct effect *effect, const struct value *row)
 {
     struct comparison *c = context;
     struct buf tuple = {0};
     tuple_of_row(c->plan, row, &tuple);
-    if (memcached_key_fits(effect->key))
+    if (is_here(c, effect->key))
         probes_add(&c->batch, &(struct probe){effect->key, buf_slice(&tuple), .expected = probe_expectation(effect)});
     buf_free(&tuple);
     return true;
@@ -155,4 +153,23 @@ bool compare_spot(struct comparison *c, size_t count, struct buf *cursor, struct
 {
     c->seeks_missing = false;
     return compare_rows(c, count, cursor, error);
+}
+
+bool compare_cached(struct comparison *c, size_t sample, struct error *error)
+{
+    const char *spool_directory = secure_getenv("TMPDIR") ? secure_getenv("TMPDIR") : "/var/tmp";
+    struct buf cursor = {0};
+    bool listable;
+    c->seeks_missing = false;
+    c->sample = sample;
+    c->listed = 0;
+    c->error = error;
+    if (!browse_can_list(c->spot, &listable, error))
+        return false;
+    c->unlisted = !listable;
+    struct listing listing = {c->spot, spool_directory, select_key, visit_key, wants_members, c};
+    bool compared = listable ? finish(c, listing_run(&listing, error) && examine_listed(c), error)
+                             : compare_rows(c, sample, &cursor, error);
+    buf_free(&cursor);
+    return compared;
 }

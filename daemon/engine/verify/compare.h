@@ -21,18 +21,19 @@ struct comparison {
     const struct server *server;
     struct sql *sql;
     const struct plan *plan;
-    const struct address *cache;
+    struct cache_spot spot;
     bool repairs; /* by deleting stale and orphaned keys */
     struct tally tally;
 
     struct probes batch, suspects;
     bool seeks_missing;
+    bool unlisted; /* result: the cache cannot be listed, so orphaned keys were not looked for */
     size_t sample;
     uint64_t listed;
     struct error *error;
 };
 
-/* Lists the cache, and checks every key of the rule, or a random `sample` of them unless that is 0. */
+/* Checks every cached key of the rule, or a random `sample` of them unless that is 0. */
 bool compare_cached(struct comparison *comparison, size_t sample, struct error *error);
 /* Reads every row, or a `sample` of neighbours, and finds those whose keys are missing. */
 bool compare_missing(struct comparison *comparison, size_t sample, struct error *error);

@@ -1,15 +1,7 @@
 #include "engine/verify/probes.h"
 
-#include <xxhash.h>
-
 #include "base/alloc.h"
-#include "cache/memcached.h"
 #include "engine/jobs/lookup.h"
-
-static uint64_t hash_of(struct slice value)
-{
-    return XXH3_64bits(value.data, value.size) | 1;
-}
 
 /* One allocation holds the key and then the tuple. */
 static struct probe copy_of(const struct probe *probe)
@@ -45,7 +37,7 @@ void probes_free(struct probes *probes)
 
 uint64_t probe_expectation(const struct effect *effect)
 {
-    return effect->op == EFFECT_SET || effect->op == EFFECT_REPLACE ? hash_of(effect->value) : 0;
+    return effect->op == EFFECT_SET || effect->op == EFFECT_REPLACE ? browse_digest(effect) : 0;
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -91,24 +83,36 @@ bool probes_read_database(struct probes *probes, const struct plan *plan, struct
     return read;
 }
 
-static void note_cached(void *context, size_t index, struct slice value, uint64_t version)
+static void note_cached(void *context, size_t index, uint64_t digest, uint64_t version)
 {
     struct probe *probe = &((struct probes *)context)->at[index];
-    probe->cached = hash_of(value);
+    probe->cached = digest;
     probe->version = version;
 }
 
-bool probes_read_cache(struct probes *probes, const struct address *cache, struct error *error)
+static struct slice *keys_of(const struct probes *probes)
 {
-    struct link link;
     struct slice *keys = xcalloc(probes->count, sizeof *keys);
-    for (size_t i = 0; i < probes->count; i++) {
+    for (size_t i = 0; i < probes->count; i++)
         keys[i] = probes->at[i].key;
+    return keys;
+}
+
+bool probes_read_cache(struct probes *probes, const struct plan *plan, struct cache_spot spot, struct error *error)
+{
+    struct slice *keys = keys_of(probes);
+    for (size_t i = 0; i < probes->count; i++)
         probes->at[i].cached = probes->at[i].version = 0;
-    }
-    bool read =
-        link_open(&link, cache, error) && memcached_fetch(&link, keys, probes->count, note_cached, probes, error);
-    link_close(&link);
+    bool read = browse_fetch(
+        spot, &(struct fetch){keys, probes->count, plan->rule->config->as_hash, note_cached, probes}, error);
     free(keys);
     return read;
+}
+
+bool probes_delete(const struct probes *probes, struct cache_spot spot, struct error *error)
+{
+    struct slice *keys = keys_of(probes);
+    bool deleted = browse_delete(spot, keys, probes->count, error);
+    free(keys);
+    return deleted;
 }

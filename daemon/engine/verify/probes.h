@@ -1,13 +1,13 @@
 /* Some keys of one storing rule, each with what the database and the cache say of it. */
 #pragma once
 
-#include "base/net.h"
+#include "cache/browse.h"
 #include "engine/jobs/scan.h"
 
 struct probe {
     struct slice key;          /* first, so that a slice can stand in for a probe in a comparison */
     struct slice tuple;        /* empty if the row has to be found from the key */
-    uint64_t expected, cached; /* hashes of the values; 0 for none */
+    uint64_t expected, cached; /* digests of the values; 0 for none */
     uint64_t version;          /* of the cached value */
 };
 
@@ -29,4 +29,5 @@ void probes_sort(struct probes *probes);
 /* Sorts the probes, and sets `expected`. */
 bool probes_read_database(struct probes *probes, const struct plan *plan, struct sql *sql, struct error *error);
 /* Sets `cached` and `version`. */
-bool probes_read_cache(struct probes *probes, const struct address *cache, struct error *error);
+bool probes_read_cache(struct probes *probes, const struct plan *plan, struct cache_spot spot, struct error *error);
+bool probes_delete(const struct probes *probes, struct cache_spot spot, struct error *error);

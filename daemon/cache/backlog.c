@@ -1,0 +1,138 @@
+#include "cache/backlog.h"
+
+struct note {
+    uint64_t number;
+    uint32_t size;
+    uint16_t replies, straggles;
+};
+
+static struct note note_of(const struct effect *effect)
+{
+    struct note note;
+    memcpy(&note, effect->value.data, sizeof note);
+    return note;
+}
+
+static void append_note(struct buf *out, const struct command *command, bool straggles)
+{
+    const struct effect *effect = &command->effect;
+    struct note note = {command->number, (uint32_t)command->bytes.size, (uint16_t)command->replies, straggles};
+    effect_append(
+        out, &(struct effect){effect->op, effect->origin, .key = effect->key, .value = {(char *)&note, sizeof note}});
+}
+
+static struct command command_of(const struct effect *noted, const char *bytes)
+{
+    struct note note = note_of(noted);
+    return (struct command){
+        {noted->op, noted->origin, .key = noted->key}, note.number, note.replies, {bytes, note.size}};
+}
+
+void command_append(struct buf *queue, const struct command *command)
+{
+    append_note(queue, command, false);
+    buf_add_slice(queue, command->bytes);
+}
+
+bool command_next(struct slice *queue, struct command *command)
+{
+    struct effect noted;
+    if (!effect_next(queue, &noted))
+        return false;
+    *command = command_of(&noted, queue->data);
+    *queue = slice_after(*queue, command->bytes.size);
+    return true;
+}
+
+static struct slice tail(const struct buf *buf, size_t size)
+{
+    return slice_after(buf_slice(buf), buf->size - size);
+}
+
+void backlog_free(struct backlog *backlog)
+{
+    buf_free(&backlog->wire);
+    buf_free(&backlog->notes);
+    *backlog = (struct backlog){0};
+}
+
+void backlog_add(struct backlog *backlog, const struct command *command)
+{
+    size_t before = backlog->notes.size;
+    bool straggles = command->number < backlog->newest;
+    append_note(&backlog->notes, command, straggles);
+    backlog->notes_size += backlog->notes.size - before;
+    backlog->size += command->bytes.size;
+    backlog->unwritten += command->bytes.size;
+    backlog->stragglers += straggles;
+    if (!straggles)
+        backlog->newest = command->number;
+}
+
+bool backlog_front(const struct backlog *backlog, struct command *command)
+{
+    if (backlog->notes_size == 0)
+        return false;
+    struct effect noted = effect_load(backlog_effects(backlog).data);
+    *command = command_of(&noted, tail(&backlog->wire, backlog->size).data);
+    return true;
+}
+
+void backlog_pop(struct backlog *backlog)
+{
+    struct effect noted = effect_load(backlog_effects(backlog).data);
+    struct note note = note_of(&noted);
+    backlog->notes_size -= effect_size(&noted);
+    backlog->size -= note.size;
+    backlog->stragglers -= note.straggles;
+}
+
+/* Moving the tail to the front costs little once it is a small part. */
+static void keep_tail(struct buf *buf, size_t size)
+{
+    if (size <= buf->size / 4)
+        buf_consume(buf, buf->size - size);
+}
+
+/* A server refuses a large value before it has had all of it, so more can be unwritten than unanswered. */
+void backlog_compact(struct backlog *backlog)
+{
+    keep_tail(&backlog->wire, backlog->unwritten > backlog->size ? backlog->unwritten : backlog->size);
+    keep_tail(&backlog->notes, backlog->notes_size);
+}
+
+void backlog_move(struct backlog *backlog, struct buf *queue)
+{
+    for (struct command command; backlog_front(backlog, &command); backlog_pop(backlog))
+        command_append(queue, &command);
+    backlog_free(backlog);
+}
+
+struct slice backlog_unwritten(const struct backlog *backlog)
+{
+    return tail(&backlog->wire, backlog->unwritten);
+}
+
+struct slice backlog_effects(const struct backlog *backlog)
+{
+    return tail(&backlog->notes, backlog->notes_size);
+}
+
+uint64_t backlog_lowest(const struct backlog *backlog)
+{
+    uint64_t lowest = UINT64_MAX;
+    struct slice rest = backlog_effects(backlog);
+    for (struct effect noted; (lowest == UINT64_MAX || backlog->stragglers > 0) && effect_next(&rest, &noted);)
+        lowest = note_of(&noted).number < lowest ? note_of(&noted).number : lowest;
+    return lowest;
+}
+
+bool backlog_supersedes(const struct backlog *backlog, const struct command *command)
+{
+    struct effect noted;
+    for (struct slice rest = backlog_effects(backlog); effect_next(&rest, &noted);)
+        if ((noted.op == EFFECT_SET || noted.op == EFFECT_DELETE) && slice_equal(noted.key, command->effect.key) &&
+            note_of(&noted).number > command->number)
+            return true;
+    return false;
+}

@@ -1,0 +1,44 @@
+/* The commands that a server has yet to answer, oldest first, as they go on the wire. */
+#pragma once
+
+#include "base/effect.h"
+
+/* The bytes for one effect. The effect has its op, origin and key only. */
+struct command {
+    struct effect effect;
+    uint64_t number; /* in the order in which the engine sent effects; what stands in for a command keeps its number */
+    unsigned replies;
+    struct slice bytes;
+};
+
+/* A queue of commands in a buffer, for those that are on no connection. */
+void command_append(struct buf *queue, const struct command *command);
+bool command_next(struct slice *queue, struct command *command);
+
+/* A zeroed struct is empty. */
+struct backlog {
+    struct buf wire;  /* ends with the commands; the owner appends one's bytes here, then calls backlog_add() */
+    struct buf notes; /* ends with an effect for each, whose value tells the rest */
+    size_t size, notes_size;
+    size_t unwritten;  /* bytes at the end of `wire` */
+    uint64_t newest;   /* number */
+    size_t stragglers; /* commands that came after one with a higher number */
+};
+
+void backlog_free(struct backlog *backlog);
+/* Of `command->bytes`, only the size counts. */
+void backlog_add(struct backlog *backlog, const struct command *command);
+/* The oldest command, which is valid until the backlog grows or is compacted; false if there is none. */
+bool backlog_front(const struct backlog *backlog, struct command *command);
+void backlog_pop(struct backlog *backlog);
+void backlog_compact(struct backlog *backlog);
+/* Empties the backlog into a queue. */
+void backlog_move(struct backlog *backlog, struct buf *queue);
+
+struct slice backlog_unwritten(const struct backlog *backlog);
+/* An effect for each command, with the right op, origin and key. */
+struct slice backlog_effects(const struct backlog *backlog);
+/* The lowest number in it, or UINT64_MAX. */
+uint64_t backlog_lowest(const struct backlog *backlog);
+/* Whether it holds a set or a delete of this command's key with a higher number. */
+bool backlog_supersedes(const struct backlog *backlog, const struct command *command);

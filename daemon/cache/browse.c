@@ -1,0 +1,163 @@
+#include "cache/browse.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "base/alloc.h"
+#include "base/tuple.h"
+#include "cache/protocol.h"
+#include "cache/redis/topology.h"
+
+/* A task's share on one server: all of it, or in a cluster that of one master. */
+struct visit {
+    struct link link;
+    struct facts facts;
+    const struct topology *topology; /* or NULL */
+    size_t master;
+};
+
+typedef bool task_fn(struct visit *visit, const void *task, struct error *error);
+
+static bool run_on(const struct cache_setup *setup, const struct address *address, struct visit visit, task_fn *run,
+                   const void *task, struct error *error)
+{
+    visit.link = LINK_CLOSED;
+    bool done = protocol_reach(&visit.link, setup, address, &visit.facts, error) && run(&visit, task, error);
+    link_close(&visit.link);
+    return done;
+}
+
+static bool run_everywhere(struct cache_spot spot, task_fn *run, const void *task, struct error *error)
+{
+    if (!spot.setup->config->cluster)
+        return run_on(spot.setup, cache_spot_address(spot), (struct visit){0}, run, task, error);
+    struct topology *topology = topology_fetch(spot.setup, 0, error);
+    bool done = topology != NULL;
+    for (size_t i = 0; done && i < topology->master_count; i++)
+        done = run_on(spot.setup, &topology->masters[i], (struct visit){.topology = topology, .master = i}, run, task,
+                      error);
+    topology_free(topology);
+    return done;
+}
+
+static bool is_here(const struct visit *visit, struct slice key)
+{
+    return !visit->topology || visit->topology->owners[topology_slot(visit->link.setup->config, key)] == visit->master;
+}
+
+bool browse_can_list(struct cache_spot spot, bool *listable, struct error *error)
+{
+    const struct cache_config *config = spot.setup->config;
+    struct link link = LINK_CLOSED;
+    struct facts facts = {.proxy = config->kind == CACHE_HTTP};
+    bool known =
+        facts.proxy || config->cluster || protocol_reach(&link, spot.setup, cache_spot_address(spot), &facts, error);
+    link_close(&link);
+    *listable = !facts.proxy;
+    return known;
+}
+
+/* A key that moves from a master yet to be listed to one that has been would be missed. */
+static bool list_here(struct visit *visit, const void *lister, struct error *error)
+{
+    struct link *link = &visit->link;
+    return (!visit->topology || topology_confirm(link, visit->topology, error)) &&
+           protocol_of(link->setup->config)->list(link, lister, error) &&
+           (!visit->topology || topology_confirm(link, visit->topology, error));
+}
+
+bool browse_list(struct cache_spot spot, const struct lister *lister, struct error *error)
+{
+    return run_everywhere(spot, list_here, lister, error);
+}
+
+struct share {
+    const struct fetch *whole;
+    size_t *indexes; /* in the whole */
+};
+
+static void found_in_share(void *context, size_t index, uint64_t digest, uint64_t version)
+{
+    const struct share *share = context;
+    share->whole->found(share->whole->context, share->indexes[index], digest, version);
+}
+
+static bool fetch_here(struct visit *visit, const void *task, struct error *error)
+{
+    const struct fetch *whole = task;
+    struct slice *keys = xcalloc(whole->count, sizeof *keys);
+    struct share share = {whole, xcalloc(whole->count, sizeof *share.indexes)};
+    struct fetch part = {keys, 0, whole->as_hash, found_in_share, &share};
+    for (size_t i = 0; i < whole->count; i++) {
+        if (is_here(visit, whole->keys[i])) {
+            share.indexes[part.count] = i;
+            keys[part.count++] = whole->keys[i];
+        }
+    }
+    bool fetched = protocol_of(visit->link.setup->config)->fetch(&visit->link, &part, error);
+    free(share.indexes);
+    free(keys);
+    return fetched;
+}
+
+bool browse_fetch(struct cache_spot spot, const struct fetch *fetch, struct error *error)
+{
+    return run_everywhere(spot, fetch_here, fetch, error);
+}
+
+static bool delete_one(struct visit *visit, struct slice key, struct error *error)
+{
+    struct link *link = &visit->link;
+    const struct protocol *protocol = protocol_of(link->setup->config);
+    struct buf command = {0};
+    struct reply reply;
+    unsigned replies = protocol->format(&command, link->setup->config,
+                                        &(struct effect){.op = EFFECT_DELETE, .key = key}, &visit->facts);
+    bool going = link_write(link, buf_slice(&command), error);
+    buf_free(&command);
+    while (going && replies > 0) {
+        size_t size = protocol->read_reply(link_unread(link), &reply);
+        if (size == 0) {
+            going = link_read_more(link, error);
+            continue;
+        }
+        going = reply.verdict == VERDICT_DONE || link_unexpected(link, "a delete", reply_gist(reply.text), error);
+        link->consumed += size;
+        replies--;
+    }
+    return going;
+}
+
+static bool delete_here(struct visit *visit, const void *task, struct error *error)
+{
+    const struct fetch *keys = task;
+    for (size_t i = 0; i < keys->count; i++)
+        if (is_here(visit, keys->keys[i]) && !delete_one(visit, keys->keys[i], error))
+            return false;
+    return true;
+}
+
+bool browse_delete(struct cache_spot spot, const struct slice *keys, size_t count, struct error *error)
+{
+    return run_everywhere(spot, delete_here, &(struct fetch){keys, .count = count}, error);
+}
+
+/* Redis gives a hash's fields in any order, and a score in its own spelling. */
+uint64_t browse_digest(const struct effect *effect)
+{
+    uint64_t digest = 0;
+    struct slice rest = effect->value, name, text;
+    if (effect->is_hash) {
+        while (tuple_next(&rest, &name) && tuple_next(&rest, &text))
+            digest += XXH3_64bits_withSeed(text.data, text.size, XXH3_64bits(name.data, name.size));
+    } else if (member_split(effect->key).structure == STRUCTURE_SORTED_SET) {
+        struct buf score = {0};
+        buf_add_slice(&score, rest);
+        double number = strtod(buf_text(&score), NULL) + 0.0; /* which has no negative zero */
+        digest = XXH3_64bits(&number, sizeof number);
+        buf_free(&score);
+    } else {
+        digest = XXH3_64bits(rest.data, rest.size);
+    }
+    return digest | 1;
+}

@@ -1,0 +1,33 @@
+/* Reading a cache server, for the threads that may wait. Each call makes its own connections. Keys have no prefix. */
+#pragma once
+
+#include "base/effect.h"
+#include "base/member.h"
+#include "cache/setup.h"
+
+struct lister {
+    /* Returns false to stop. It must be quick: the server may be waiting. */
+    bool (*visit)(void *context, struct slice key);
+    /* Whether to visit the members of this key too, should it be such a structure. */
+    bool (*wants_members)(void *context, struct slice key, enum structure structure);
+    void *context;
+};
+
+struct fetch {
+    const struct slice *keys;
+    size_t count;
+    bool as_hash;
+    /* For each key that is cached. `version` changes with every write, or is 0 where the server keeps none. */
+    void (*found)(void *context, size_t index, uint64_t digest, uint64_t version);
+    void *context;
+};
+
+/* A proxy and an HTTP cache cannot be listed. */
+bool browse_can_list(struct cache_spot spot, bool *listable, struct error *error);
+/* Visits every key that is there throughout, at least once. */
+bool browse_list(struct cache_spot spot, const struct lister *lister, struct error *error);
+bool browse_fetch(struct cache_spot spot, const struct fetch *fetch, struct error *error);
+bool browse_delete(struct cache_spot spot, const struct slice *keys, size_t count, struct error *error);
+
+/* What a fetch finds for a key that this set or replace has written. Never 0. */
+uint64_t browse_digest(const struct effect *effect);

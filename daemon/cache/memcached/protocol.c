@@ -1,0 +1,138 @@
+/* The client's side of memcached's classic text protocol, which the embedded store speaks too. */
+#include "cache/protocol.h"
+
+#include <stdlib.h>
+#include <time.h>
+#include <xxhash.h>
+
+#include "cache/memcached/flags.h"
+#include "cache/memcached/reading.h"
+#include "memcached_key.h"
+
+static bool ask(struct link *link, const char *command, struct slice *line, struct error *error)
+{
+    return link_write(link, slice_of(command), error) && link_read_line(link, line, error);
+}
+
+/* The login is a `set`, so a server that wants none would store the password. */
+static bool log_in(struct link *link, struct error *error)
+{
+    const struct cache_config *config = link->setup->config;
+    struct slice line;
+    if (!ask(link, "version\r\n", &line, error))
+        return false;
+    if (!slice_starts(line, slice_of("CLIENT_ERROR unauthenticated")))
+        return true;
+    struct buf command = {0};
+    buf_printf(&command, "set login 0 0 %zu\r\n%s %s\r\n", strlen(config->user) + 1 + strlen(config->password),
+               config->user, config->password);
+    bool answered = ask(link, buf_text(&command), &line, error);
+    buf_free(&command);
+    return answered &&
+           (slice_is(line, "STORED") || FAIL(error, "%s refuses the user or the password", link->address.text));
+}
+
+static bool connect_to(struct link *link, const struct cache_setup *setup, const struct address *address,
+                       struct error *error)
+{
+    return link_open(link, setup, address, error) && (!setup->config->password || log_in(link, error));
+}
+
+/* A proxy may pass on the error of a server behind it. */
+static bool ping(struct link *link, struct error *error)
+{
+    struct slice line;
+    if (!ask(link, "version\r\n", &line, error))
+        return link->hung_up ? WRAP(error, "perhaps for want of tls = true, or as it wants SASL, which stoker lacks")
+                             : false;
+    if (slice_starts(line, slice_of("CLIENT_ERROR unauthenticated")))
+        return FAIL(error, "%s wants a login: give the cache a user and a password", link->address.text);
+    return slice_starts(line, slice_of("VERSION")) || slice_starts(line, slice_of("SERVER_ERROR")) ||
+           link_unexpected(link, "version, which memcached would not", line, error);
+}
+
+enum { PID, TIME, UPTIME, FLUSHES, ITEM_SIZE, FLUSH_TIME, STAT_COUNT };
+
+static bool read_stats(struct link *link, int64_t *stats, struct error *error)
+{
+    static const char *const names[STAT_COUNT] = {"STAT pid ",       "STAT time ",          "STAT uptime ",
+                                                  "STAT cmd_flush ", "STAT item_size_max ", "STAT oldest "};
+    for (struct slice line; link_read_line(link, &line, error);) {
+        if (slice_is(line, "END"))
+            return true;
+        if (!slice_starts(line, slice_of("STAT ")))
+            return link_unexpected(link, "stats; if it is a proxy, set proxy = true", line, error);
+        for (size_t i = 0; i < STAT_COUNT; i++)
+            if (slice_starts(line, slice_of(names[i])))
+                stats[i] = strtoll(line.data + strlen(names[i]), NULL, 10);
+    }
+    return false;
+}
+
+static bool probe(struct link *link, struct facts *facts, struct error *error)
+{
+    enum { CLOCK_AT_START = 60 }; /* of the server's own clock, by which a delayed flush is timed */
+    int64_t stats[STAT_COUNT] = {[ITEM_SIZE] = 1 << 20};
+    if (!link_write(link, slice_of("stats\r\nstats settings\r\n"), error) || !read_stats(link, stats, error) ||
+        !read_stats(link, stats, error))
+        return false;
+    bool flush_is_due = stats[FLUSH_TIME] >= stats[UPTIME] + CLOCK_AT_START;
+    int64_t marks[] = {stats[PID], stats[TIME] - stats[UPTIME], stats[FLUSHES], flush_is_due};
+    *facts = (struct facts){XXH3_64bits(marks, sizeof marks) | 1, (size_t)stats[ITEM_SIZE],
+                            .clock_offset = stats[TIME] - time(NULL)};
+    return true;
+}
+
+static int64_t expiry(uint32_t ttl, const struct facts *facts)
+{
+    if (ttl <= MEMCACHED_LONGEST_TTL)
+        return ttl;
+    int64_t at = time(NULL) + facts->clock_offset + ttl;
+    return at < INT32_MAX ? at : INT32_MAX;
+}
+
+static char *put_text(char *out, const char *text)
+{
+    return mempcpy(out, text, strlen(text));
+}
+
+static unsigned format(struct buf *out, const struct cache_config *config, const struct effect *effect,
+                       const struct facts *facts)
+{
+    enum { MOST_FRAMING = 64 + MEMCACHED_LONGEST_KEY };
+    char *at = buf_reserve(out, effect->value.size + MOST_FRAMING);
+    if (effect->op == EFFECT_SET)
+        at = put_text(at, "set ");
+    else
+        at = put_text(at, effect->op == EFFECT_DELETE ? "delete " : "replace ");
+    if (config->prefix.size > 0)
+        at = mempcpy(at, config->prefix.data, config->prefix.size);
+    at = mempcpy(at, effect->key.data, effect->key.size);
+    if (effect->op != EFFECT_DELETE) {
+        at = put_digits(put_text(at, " "), client_flags(config->client, effect->value));
+        at = put_digits(put_text(at, " "), (uint64_t)expiry(effect->ttl, facts));
+        at = put_digits(put_text(at, " "), effect->value.size);
+        at = mempcpy(put_text(at, "\r\n"), effect->value.data, effect->value.size);
+    }
+    buf_commit(out, put_text(at, "\r\n"));
+    return 1;
+}
+
+static size_t read_reply(struct slice input, struct reply *reply)
+{
+    const char *end =
+        slice_starts(input, slice_of("STORED\r\n")) ? input.data + 7 : memchr(input.data, '\n', input.size);
+    if (!end)
+        return 0;
+    struct slice line = {input.data, (size_t)(end - input.data) - (end > input.data)};
+    *reply = (struct reply){VERDICT_GARBLED, line};
+    if (slice_is(line, "STORED") || slice_is(line, "DELETED") || slice_is(line, "NOT_FOUND") ||
+        slice_is(line, "NOT_STORED"))
+        reply->verdict = VERDICT_DONE;
+    else if (slice_starts(line, slice_of("SERVER_ERROR")))
+        reply->verdict = VERDICT_REFUSED;
+    return (size_t)(end - input.data) + 1;
+}
+
+const struct protocol MEMCACHED_PROTOCOL = {connect_to,          probe, ping, format, read_reply, memcached_list_keys,
+                                            memcached_fetch_keys};

@@ -1,0 +1,44 @@
+#include "cache/protocol.h"
+
+static const struct facts OF_A_PROXY = {.life = 1, .max_item = SIZE_MAX, .proxy = true};
+
+const struct protocol *protocol_of(const struct cache_config *config)
+{
+    return config->kind == CACHE_REDIS ? &REDIS_PROTOCOL : &MEMCACHED_PROTOCOL;
+}
+
+/* twemproxy hangs up on a probe. So could a server that is restarting, but hardly twice, with a ping after each. */
+bool protocol_reach(struct link *link, const struct cache_setup *setup, const struct address *address,
+                    struct facts *facts, struct error *error)
+{
+    enum { HANG_UPS_OF_A_PROXY = 2 };
+    const struct protocol *protocol = protocol_of(setup->config);
+    for (int hang_ups = setup->config->proxy ? HANG_UPS_OF_A_PROXY : 0;; hang_ups++) {
+        link_close(link);
+        if (!protocol->connect(link, setup, address, error) || !protocol->ping(link, error))
+            return false;
+        if (hang_ups == HANG_UPS_OF_A_PROXY) {
+            *facts = OF_A_PROXY;
+            return true;
+        }
+        bool probed = protocol->probe(link, facts, error);
+        if (probed || !link->hung_up)
+            return probed;
+    }
+}
+
+bool protocol_check(struct link *link, struct facts *facts, struct error *error)
+{
+    const struct protocol *protocol = protocol_of(link->setup->config);
+    return facts->proxy ? protocol->ping(link, error) : protocol->probe(link, facts, error);
+}
+
+struct slice reply_gist(struct slice text)
+{
+    enum { LONGEST = 120 };
+    size_t size = 0;
+    while (size < text.size && size < LONGEST && text.data[size] >= ' ' && !strchr(",\"`", text.data[size]) &&
+           !slice_starts(slice_after(text, size), slice_of("access the '")))
+        size++;
+    return (struct slice){text.data, size};
+}

@@ -1,0 +1,56 @@
+/* What differs between the kinds of server that answer pipelined commands in order: memcached and Redis. */
+#pragma once
+
+#include "base/effect.h"
+#include "cache/browse.h"
+#include "cache/link.h"
+
+struct facts {
+    uint64_t life;        /* changes with a restart, a flush or a failover */
+    size_t max_item;      /* of key, value and overhead together */
+    int64_t clock_offset; /* the server's Unix time less ours */
+    bool proxy;           /* it tells nothing of itself, and lists no keys */
+};
+
+enum verdict {
+    VERDICT_DONE,
+    VERDICT_REFUSED,
+    VERDICT_WRONG_TYPE, /* the key holds another kind of structure */
+    VERDICT_MOVED,      /* to the address that ends the text, for good */
+    VERDICT_ASK,        /* likewise, for this once */
+    VERDICT_GARBLED,
+};
+
+struct reply {
+    enum verdict verdict;
+    struct slice text; /* unless it is done */
+};
+
+struct protocol {
+    /* Opens the link and logs in. */
+    bool (*connect)(struct link *link, const struct cache_setup *setup, const struct address *address,
+                    struct error *error);
+    bool (*probe)(struct link *link, struct facts *facts, struct error *error);
+    /* What even a proxy answers. */
+    bool (*ping)(struct link *link, struct error *error);
+
+    /* Appends the commands for an effect, and returns how many replies they get. */
+    unsigned (*format)(struct buf *out, const struct cache_config *config, const struct effect *effect,
+                       const struct facts *facts);
+    /* The size of the first reply in `input`, or 0 if it is not all there. */
+    size_t (*read_reply)(struct slice input, struct reply *reply);
+
+    bool (*list)(struct link *link, const struct lister *lister, struct error *error);
+    bool (*fetch)(struct link *link, const struct fetch *fetch, struct error *error);
+};
+
+extern const struct protocol MEMCACHED_PROTOCOL, REDIS_PROTOCOL;
+
+const struct protocol *protocol_of(const struct cache_config *config);
+/* Connects anew, and finds out the facts, among them whether it is a proxy. Close the link even if this fails. */
+bool protocol_reach(struct link *link, const struct cache_setup *setup, const struct address *address,
+                    struct facts *facts, struct error *error);
+/* Brings the facts up to date, on a link that has been reached. */
+bool protocol_check(struct link *link, struct facts *facts, struct error *error);
+/* As much of a server's error as is safe to log: what follows may quote a key or a value. */
+struct slice reply_gist(struct slice text);

@@ -1,0 +1,171 @@
+#include "cache/redis/reading.h"
+
+#include "base/alloc.h"
+#include "base/tuple.h"
+#include "cache/protocol.h"
+#include "cache/redis/resp.h"
+
+static const struct {
+    enum structure structure;
+    const char *scan, *get;
+    size_t stride; /* elements for each member, in a scan */
+} STRUCTURES[] = {
+    {STRUCTURE_HASH, "HSCAN", "HGET", 2},
+    {STRUCTURE_SET, "SSCAN", "SISMEMBER", 1},
+    {STRUCTURE_SORTED_SET, "ZSCAN", "ZSCORE", 2},
+};
+
+static bool is_wrong_type(const struct resp *reply)
+{
+    return reply->type == '-' && slice_starts(reply->text, slice_of("WRONGTYPE"));
+}
+
+/* Adds every `stride`th of `count` strings to a tuple. */
+static bool read_strings(struct link *link, int64_t count, size_t stride, struct buf *tuple, struct error *error)
+{
+    struct resp element;
+    for (int64_t i = 0; i < count; i++) {
+        if (!resp_expect(link, '$', "a read", &element, error))
+            return false;
+        if ((size_t)i % stride == 0)
+            tuple_add(tuple, element.text);
+    }
+    return true;
+}
+
+/* A scan of the server's keys, or of one key's members. */
+struct scan_state {
+    const char *command;
+    struct slice key; /* without the prefix; NULL for the server's */
+    size_t stride;
+    struct buf cursor, page; /* the page is a tuple */
+    bool finished;
+};
+
+static bool send_scan(struct link *link, const struct scan_state *scan, struct error *error)
+{
+    struct buf command = {0};
+    resp_begin(&command, scan->key.data ? 5 : 4);
+    resp_word(&command, slice_of(scan->command));
+    if (scan->key.data)
+        resp_key(&command, link->setup->config->prefix, scan->key);
+    resp_word(&command, scan->cursor.size ? buf_slice(&scan->cursor) : slice_of("0"));
+    resp_word(&command, slice_of("COUNT"));
+    resp_word(&command, slice_of("1000"));
+    bool sent = link_write(link, buf_slice(&command), error);
+    buf_free(&command);
+    return sent;
+}
+
+/* A key of another type has no members. */
+static bool next_page(struct link *link, struct scan_state *scan, struct error *error)
+{
+    struct resp reply = {0};
+    scan->page.size = 0;
+    if (!send_scan(link, scan, error) || !resp_expect(link, '*', scan->command, &reply, error))
+        return scan->finished = is_wrong_type(&reply);
+    if (!resp_expect(link, '$', scan->command, &reply, error))
+        return false;
+    scan->finished = slice_is(reply.text, "0");
+    scan->cursor.size = 0;
+    buf_add_slice(&scan->cursor, reply.text);
+    return resp_expect(link, '*', scan->command, &reply, error) &&
+           read_strings(link, reply.number, scan->stride, &scan->page, error);
+}
+
+static bool list_members(struct link *link, const struct lister *lister, struct slice key, size_t kind,
+                         struct error *error)
+{
+    struct scan_state scan = {STRUCTURES[kind].scan, key, .stride = STRUCTURES[kind].stride};
+    struct buf whole = {0};
+    bool going = true;
+    while (going && !scan.finished) {
+        going = next_page(link, &scan, error);
+        for (struct slice rest = buf_slice(&scan.page), name; going && tuple_next(&rest, &name);) {
+            whole.size = 0;
+            buf_add_slice(&whole, key);
+            buf_printf(&whole, MEMBER_MARK_FORMAT, STRUCTURES[kind].structure);
+            buf_add_slice(&whole, name);
+            going = lister->visit(lister->context, buf_slice(&whole)) || FAIL(error, "the listing was cancelled");
+        }
+    }
+    buf_free(&whole);
+    buf_free(&scan.cursor);
+    buf_free(&scan.page);
+    return going;
+}
+
+static bool visit_key(struct link *link, const struct lister *lister, struct slice stored, struct error *error)
+{
+    struct slice prefix = link->setup->config->prefix;
+    if (!slice_starts(stored, prefix) || !member_is_sound(stored, STRUCTURE_NONE))
+        return true;
+    struct slice key = slice_after(stored, prefix.size);
+    for (size_t i = 0; i < COUNT(STRUCTURES); i++)
+        if (lister->wants_members(lister->context, key, STRUCTURES[i].structure) &&
+            !list_members(link, lister, key, i, error))
+            return false;
+    return lister->visit(lister->context, key) || FAIL(error, "the listing was cancelled");
+}
+
+bool redis_list_keys(struct link *link, const struct lister *lister, struct error *error)
+{
+    struct scan_state scan = {"SCAN", .stride = 1};
+    bool going = true;
+    while (going && !scan.finished) {
+        going = next_page(link, &scan, error);
+        for (struct slice rest = buf_slice(&scan.page), key; going && tuple_next(&rest, &key);)
+            going = visit_key(link, lister, key, error);
+    }
+    buf_free(&scan.cursor);
+    buf_free(&scan.page);
+    return going;
+}
+
+static void add_read(struct buf *out, const struct cache_config *config, const struct fetch *fetch, struct slice key)
+{
+    struct member member = member_split(key);
+    const char *command = fetch->as_hash ? "HGETALL" : "GET";
+    for (size_t i = 0; i < COUNT(STRUCTURES); i++)
+        command = STRUCTURES[i].structure == member.structure ? STRUCTURES[i].get : command;
+    resp_begin(out, member.structure ? 3 : 2);
+    resp_word(out, slice_of(command));
+    resp_key(out, config->prefix, member.key);
+    if (member.structure)
+        resp_word(out, member.name);
+}
+
+static bool read_value(struct link *link, const struct fetch *fetch, size_t index, struct error *error)
+{
+    enum { OF_ANOTHER_TYPE = 2 }; /* which no value has, as digests are odd */
+    struct resp reply;
+    struct buf fields = {0};
+    if (!resp_read(link, &reply, error))
+        return false;
+    if (reply.type == '-' && !is_wrong_type(&reply))
+        return link_unexpected(link, "a read", reply_gist(reply.text), error);
+    bool read = reply.type != '*' || read_strings(link, reply.number, 1, &fields, error);
+    struct effect held = {.key = fetch->keys[index],
+                          .value = reply.type == '$' ? reply.text : buf_slice(&fields),
+                          .is_hash = reply.type == '*'};
+    if (read && (reply.type == '-' || reply.number > 0 || (reply.type == '$' && reply.number == 0)))
+        fetch->found(fetch->context, index, reply.type == '-' ? OF_ANOTHER_TYPE : browse_digest(&held), 0);
+    buf_free(&fields);
+    return read;
+}
+
+bool redis_fetch_keys(struct link *link, const struct fetch *fetch, struct error *error)
+{
+    enum { KEYS_AT_ONCE = 100 };
+    struct buf commands = {0};
+    bool going = true;
+    for (size_t from = 0, to = 0; going && from < fetch->count;) {
+        for (commands.size = 0; to < fetch->count && to - from < KEYS_AT_ONCE; to++)
+            add_read(&commands, link->setup->config, fetch, fetch->keys[to]);
+        going = link_write(link, buf_slice(&commands), error);
+        for (; going && from < to; from++)
+            going = read_value(link, fetch, from, error);
+    }
+    buf_free(&commands);
+    return going;
+}

@@ -1,0 +1,68 @@
+#include "cache/redis/surveyor.h"
+
+#include "base/alloc.h"
+#include "base/thread.h"
+
+enum { INTERVAL_MS = 1000, RETRY_MS = 250 };
+
+struct surveyor {
+    const struct cache_setup *setup;
+    int bell;
+    struct thread thread;
+    pthread_mutex_t lock;
+    struct topology *news;
+    struct error problem;
+};
+
+/* The nodes are asked in turn, so that one with an old view is not believed for long. */
+static void run(void *context)
+{
+    struct surveyor *surveyor = context;
+    struct topology *known = NULL;
+    size_t turn = 0;
+    for (int pause_ms = 0; thread_idle(&surveyor->thread, pause_ms); pause_ms = known ? INTERVAL_MS : RETRY_MS) {
+        struct error error;
+        struct topology *fresh = topology_fetch(surveyor->setup, turn++, &error);
+        pthread_mutex_lock(&surveyor->lock);
+        surveyor->problem = fresh ? (struct error){0} : error;
+        if (fresh && (!known || !topology_equal(fresh, known))) {
+            topology_free(surveyor->news);
+            surveyor->news = topology_copy(fresh);
+        }
+        pthread_mutex_unlock(&surveyor->lock);
+        bell_ring(surveyor->bell);
+        if (fresh) {
+            topology_free(known);
+            known = fresh;
+        }
+    }
+    topology_free(known);
+}
+
+struct surveyor *surveyor_start(const struct cache_setup *setup, int bell)
+{
+    struct surveyor *surveyor = xcalloc(1, sizeof *surveyor);
+    surveyor->setup = setup;
+    surveyor->bell = bell;
+    pthread_mutex_init(&surveyor->lock, NULL);
+    thread_start(&surveyor->thread, "surveyor", run, surveyor);
+    return surveyor;
+}
+
+void surveyor_stop(struct surveyor *surveyor)
+{
+    thread_stop(&surveyor->thread);
+    topology_free(surveyor->news);
+    pthread_mutex_destroy(&surveyor->lock);
+    free(surveyor);
+}
+
+struct topology *surveyor_take(struct surveyor *surveyor, struct error *problem)
+{
+    pthread_mutex_lock(&surveyor->lock);
+    struct topology *news = surveyor->news;
+    surveyor->news = NULL;
+    *problem = surveyor->problem;
+    pthread_mutex_unlock(&surveyor->lock);
+    return news;
+}

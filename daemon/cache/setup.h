@@ -1,0 +1,40 @@
+/* A configured cache, with what has been worked out from its config. Shared between threads. */
+#pragma once
+
+#include <openssl/types.h>
+#include <pthread.h>
+
+#include "config/config.h"
+
+/* The masters that a Redis cluster last had, to ask should the configured servers be gone. */
+struct known_masters {
+    pthread_mutex_t lock;
+    struct addresses addresses;
+};
+
+struct cache_setup {
+    const struct cache_config *config;
+    struct placement *placement; /* NULL if every server gets every key */
+    SSL_CTX *tls;                /* or NULL */
+    struct known_masters *known;
+    uint64_t fingerprint; /* of what decides where a key is and how it is stored; 0 for the defaults */
+};
+
+/* One of its servers. A Redis with Sentinel or Cluster counts as one. */
+struct cache_spot {
+    const struct cache_setup *setup;
+    size_t server;
+};
+
+/* Free it even if this fails. */
+bool cache_setup_init(struct cache_setup *setup, const struct cache_config *config, struct error *error);
+void cache_setup_free(struct cache_setup *setup);
+
+size_t cache_spot_count(const struct cache_config *config);
+const struct address *cache_spot_address(struct cache_spot spot);
+/* The server on which the application looks for a key; `spot.server` if it may look on any. */
+size_t cache_home(struct cache_spot spot, struct slice key);
+
+bool cache_key_fits(const struct cache_config *config, struct slice key);
+/* What a key that fits is not, as the end of a sentence. */
+const char *cache_key_limits(const struct cache_config *config);

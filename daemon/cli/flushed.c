@@ -1,0 +1,22 @@
+#include <stdio.h>
+
+#include "cli/command.h"
+#include "engine/state/state_dir.h"
+
+int command_flushed(const struct invocation *invocation)
+{
+    const struct config *config = invocation->config;
+    const char *name = invocation->cache ? invocation->cache : config->cache_count == 1 ? config->caches[0].name : NULL;
+    struct error error;
+    bool known = false;
+    for (size_t i = 0; name && i < config->cache_count; i++)
+        known = known || strcmp(config->caches[i].name, name) == 0;
+    if (!known)
+        error_set(&error, ERROR_CONFIG, "name one of the config's caches, as in --cache %s", config->caches[0].name);
+    else if (!state_dir_request(config->state_dir, REQUEST_FLUSHED, name))
+        error_set(&error, ERROR_REFUSED, "no daemon answers in %s: run this on its host, as its user",
+                  config->state_dir);
+    else
+        return printf("The daemon now takes cache \"%s\" to have been emptied.\n", name) < 0;
+    return command_fail(&error);
+}

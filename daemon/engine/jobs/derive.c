@@ -1,0 +1,59 @@
+#include "engine/jobs/derive.h"
+
+#include "engine/jobs/pace.h"
+#include "engine/jobs/scan.h"
+
+struct derivation {
+    struct job *job;
+    const struct job_route *route;
+    struct pace pace;
+    struct buf last; /* the key; the rows of a shared key often lie together */
+};
+
+/* A delete is right whenever it lands, so these reads hold up nothing, and may pause. */
+static bool emit(void *context, const struct effect *effect, const struct value *row)
+{
+    struct derivation *d = context;
+    struct effect removal = effect_as_delete(effect);
+    (void)row;
+    if (slice_equal(effect->key, buf_slice(&d->last)))
+        return true;
+    d->last.size = 0;
+    buf_add_slice(&d->last, effect->key);
+    pace_count(&d->pace, 1);
+    bool going = job_emit(d->job, d->route, &removal) && (!pace_exceeded(&d->pace) || job_end_read(d->job));
+    pace_wait(&d->pace);
+    return going;
+}
+
+static bool derive_route(struct derivation *d, struct error *error)
+{
+    const struct plan *plan = d->route->key_plan;
+    const struct sink sink = {NULL, emit, d};
+    if (d->route->pattern->template.field_count == 0)
+        return emit(d, &(struct effect){.key = buf_slice(&d->route->pattern->template.after)}, NULL);
+    if (!plan || (d->route->plan && plan->rule->config->prefill))
+        return true;
+    if (!job_connect(d->job, error))
+        return false;
+    if (!plan->order)
+        return scan_where(plan, d->job->sql, slice_of("TRUE"), &sink, error);
+    struct scan scan = {.plan = plan};
+    bool going = true;
+    while (going && !scan.finished)
+        going = scan_chunk(&scan, d->job->sql, SIZE_MAX, &sink, error);
+    buf_free(&scan.cursor);
+    return going;
+}
+
+bool derive_sweep(struct job *job, struct error *error)
+{
+    struct derivation derivation = {job, .pace = {.per_second = job->config->sweep_rate}};
+    bool going = true;
+    for (size_t i = 0; going && i < job->route_count; i++) {
+        derivation.route = &job->routes[i];
+        going = derive_route(&derivation, error);
+    }
+    buf_free(&derivation.last);
+    return going;
+}

@@ -1,0 +1,124 @@
+"""Throwaway Redis servers: alone, under Sentinel, and as a cluster. $STOKER_TEST_REDIS_SERVER can name Valkey's."""
+import os
+
+import redis
+
+from .cache_client import as_bytes
+from .ports import HOST, reserve_port
+from .servers import Server
+from .waiting import TIMEOUT, wait_until
+
+PROGRAM = os.environ.get("STOKER_TEST_REDIS_SERVER", "redis-server")
+SLOTS = 16384
+
+
+class Redis(Server):
+    def __init__(self, *options):
+        super().__init__()
+        self.options = options
+
+    def command(self):
+        return [PROGRAM, "--bind", HOST, "--port", self.port, "--dir", self.directory, "--save", "",
+                "--repl-diskless-sync-delay", 0, *self.options]
+
+    def connect(self, **settings):
+        return redis.Redis(HOST, self.port, socket_timeout=TIMEOUT, **settings)
+
+    def ask(self, *words):
+        """Without redis-py's reading of the answer."""
+        connection = redis.Connection(HOST, self.port, socket_timeout=TIMEOUT)
+        try:
+            connection.send_command(*words)
+            return connection.read_response()
+        finally:
+            connection.disconnect()
+
+    def wait_in_sync(self):
+        wait_until(lambda: self.connect().info().get("master_link_status") == "up", "the replica to be in sync")
+
+
+class Sentinel(Redis):
+    def __init__(self, master):
+        super().__init__()
+        self.config = self.write("sentinel.conf", f"bind {HOST}\nport {self.port}\ndir {self.directory}\n"
+                                                  f"sentinel monitor shop {HOST} {master.port} 1\n"
+                                                  "sentinel down-after-milliseconds shop 1000\n")
+
+    def command(self):
+        return [PROGRAM, self.config, "--sentinel"]
+
+
+class Node(Redis):
+    def __init__(self):
+        self.bus_port = reserve_port()
+        super().__init__("--cluster-enabled", "yes", "--cluster-port", self.bus_port, "--cluster-node-timeout", 1500,
+                         "--cluster-require-full-coverage", "no")
+
+    @property
+    def id(self):
+        return self.ask("CLUSTER", "MYID")
+
+
+class Cluster:
+    """Masters with equal shares of the slots. Reads as a cache client does, by asking every node."""
+
+    def __init__(self, nodes):
+        self.nodes = []
+        for index, node in enumerate(nodes):
+            node.ask("CLUSTER", "SET-CONFIG-EPOCH", index + 1)
+            node.ask("CLUSTER", "ADDSLOTSRANGE", index * SLOTS // len(nodes), (index + 1) * SLOTS // len(nodes) - 1)
+        self.add(*nodes)
+
+    def add(self, *nodes):
+        for node in nodes:
+            for other in self.nodes:
+                node.ask("CLUSTER", "MEET", HOST, other.port, other.bus_port)
+                other.ask("CLUSTER", "MEET", HOST, node.port, node.bus_port)
+            self.nodes.append(node)
+        ids = [node.id for node in self.nodes]
+        wait_until(lambda: all(b"cluster_state:ok" in node.ask("CLUSTER", "INFO") and
+                               all(each in node.ask("CLUSTER", "NODES") for each in ids) for node in self.nodes),
+                   "the cluster to form")
+
+    def move_slot(self, slot, source, target, between_keys=lambda: None):
+        target.ask("CLUSTER", "SETSLOT", slot, "IMPORTING", source.id)
+        source.ask("CLUSTER", "SETSLOT", slot, "MIGRATING", target.id)
+        while keys := source.ask("CLUSTER", "GETKEYSINSLOT", slot, 5):
+            source.ask("MIGRATE", HOST, target.port, "", 0, 5000, "KEYS", *keys)
+            between_keys()
+        for node in target, source:
+            node.ask("CLUSTER", "SETSLOT", slot, "NODE", target.id)
+
+    def get_many(self, keys):
+        found = dict.fromkeys(keys)
+        for node in self.nodes:
+            commands = node.connect().pipeline(transaction=False)
+            for key in found:
+                commands.get(key)
+            for key, value in zip(found, commands.execute(raise_on_error=False)):
+                found[key] = value if isinstance(value, bytes) else found[key]
+        return found
+
+
+class RedisClient:
+    """What scenarios ask of CacheClient."""
+
+    def __init__(self, server, **settings):
+        self.port = server.port
+        self.redis = server.connect(**settings)
+
+    def get(self, key):
+        return self.redis.get(key)
+
+    def get_many(self, keys):
+        keys = list(keys)
+        return dict(zip(keys, self.redis.mget(keys)))
+
+    def set(self, key, value):
+        self.redis.set(key, as_bytes(value))
+
+    def set_many(self, values):
+        self.redis.mset(values)
+
+    def delete(self, key):
+        return self.redis.delete(key) == 1
