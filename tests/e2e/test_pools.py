@@ -119,7 +119,8 @@ def test_behind_twemproxy_keys_are_derived_from_rows(site):
     site.sql("ALTER TABLE t ADD w INT")
     site.expect_settled({"page:2": None, "t:2": "é0"})
     site.db.unlogged("UPDATE shop.t SET v = 2 WHERE id < 3")
-    assert verify(site, 1) == (ROWS, 3, 0, 0)
+    site.cache.set("t:7", "")  # which could be a lease, but twemproxy hangs up on the question
+    assert verify(site, 1) == (ROWS, 4, 0, 0)
 
 
 def test_behind_twemproxy_keys_of_vanished_rows_are_reported_until_a_flush(site):

@@ -1,8 +1,9 @@
 """The promise holds for applications that use the store's leases and stale values."""
+import json
 import re
 
 from harness.config import delete_rule, embedded_cache, set_rule
-from marks import on_mariadb
+from marks import on_mariadb, with_both_caches
 from store.wire import Connection
 
 
@@ -26,6 +27,21 @@ def test_commit_ends_leases_and_stale_values(site):
             for flags in b"", b"I":
                 assert app.ask(b"ms %s 3 C%d %s\r\nold\r\n" % (key, cas_of(lease), flags)) == b"EX\r\n"
         assert app.ask(b"mg row:1 v\r\nmg page:1 v\r\n") == b"VA 3\r\nnew\r\nVA 0 Z\r\n\r\n"
+
+
+@on_mariadb
+@with_both_caches
+def test_verify_passes_over_leases_and_takes_none(site):
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(10))")
+    site.start(set_rule("t", value="{v}"))
+    site.sql("INSERT INTO t VALUES (1, 'leased'), (2, 'given up'), (3, 'marked'), (4, 'emptied'), (5, '')")
+    site.wait_settled()
+    with Connection(site.cache.port) as app:
+        app.ask(b"md t:1\r\nmg t:1 N100\r\nmg t:9 N100\r\nmd t:2\r\nmg t:2 N100\r\nmd t:2 I\r\nmd t:3 I\r\n")
+        site.cache.set("t:4", "")
+        counts = json.loads(site.daemon.verify("--json").stdout)["rules"][0]
+        assert (counts["checked"], counts["stale"], counts["orphaned"]) == (3, 1, 0)
+        assert app.ask(b"mg t:1\r\nmg t:2\r\nmg t:3\r\n") == b"HD Z\r\nHD X W\r\nHD X W\r\n"
 
 
 @on_mariadb

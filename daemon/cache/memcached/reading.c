@@ -1,7 +1,9 @@
 #include "cache/memcached/reading.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/encode.h"
 #include "base/wait.h"
 
@@ -49,8 +51,18 @@ bool memcached_list_keys(struct link *link, const struct lister *lister, struct 
     return going;
 }
 
+/* Empty items, which may be leases. */
+struct blanks {
+    struct blank {
+        size_t index;
+        uint64_t version;
+    } * at;
+    size_t count;
+};
+
 /* Answers come in the order asked: VALUE key flags size version */
-static bool read_values(struct link *link, const struct fetch *fetch, size_t from, size_t to, struct error *error)
+static bool read_values(struct link *link, const struct fetch *fetch, size_t from, size_t to, struct blanks *blanks,
+                        struct error *error)
 {
     size_t skipped = strlen("VALUE ") + link->setup->config->prefix.size;
     for (struct slice line, value; link_read_line(link, &line, error); from++) {
@@ -69,15 +81,62 @@ static bool read_values(struct link *link, const struct fetch *fetch, size_t fro
         uint64_t version = strtoull(rest, NULL, 10);
         if (!link_read(link, (size_t)size + 2, &value, error))
             return false;
-        fetch->found(fetch->context, from, browse_digest(&(struct effect){.value = {value.data, size}}), version);
+        if (size == 0)
+            *APPEND(blanks->at, blanks->count) = (struct blank){from, version};
+        else
+            fetch->found(fetch->context, from, browse_digest(&(struct effect){.value = {value.data, size}}), version);
     }
     return false;
+}
+
+static bool ask_meta(struct link *link, const char *command, struct slice key, const char *flags, struct slice *line)
+{
+    struct buf request = {0};
+    struct error ignored;
+    buf_printf(&request, "%s %.*s%.*s %s\r\n", command, SLICE_ARGS(link->setup->config->prefix), SLICE_ARGS(key),
+               flags);
+    bool answered = link_write(link, buf_slice(&request), &ignored) && link_read_line(link, line, &ignored);
+    buf_free(&request);
+    return answered && (slice_starts(*line, slice_of("HD")) || slice_is(*line, "EN") || slice_is(*line, "EX") ||
+                        slice_is(*line, "NF"));
+}
+
+/*
+ * Returns false if the server lacks the meta commands, as a proxy may. Asking about a stale item wins its lease, which
+ * marking it stale again gives back.
+ */
+static bool ask_if_lease(struct link *link, struct slice key, bool *is_lease)
+{
+    struct slice line;
+    char flags[32];
+    if (!ask_meta(link, "mg", key, "c u", &line))
+        return false;
+    *is_lease = strstr(line.data, " Z") || strstr(line.data, " X");
+    if (!strstr(line.data, " W") || !slice_starts(line, slice_of("HD c")))
+        return true;
+    snprintf(flags, sizeof flags, "I C%llu", strtoull(line.data + strlen("HD c"), NULL, 10));
+    return ask_meta(link, "md", key, flags, &line);
+}
+
+/* A lease on a miss holds no value, so its key counts as absent. This comes last, as a proxy may hang up. */
+static void report_blanks(struct link *link, const struct fetch *fetch, const struct blanks *blanks)
+{
+    bool has_meta = true;
+    for (size_t i = 0; i < blanks->count; i++) {
+        const struct blank *blank = &blanks->at[i];
+        bool is_lease = false;
+        has_meta = has_meta && ask_if_lease(link, fetch->keys[blank->index], &is_lease);
+        if (!is_lease)
+            fetch->found(fetch->context, blank->index, browse_digest(&(struct effect){.value = slice_of("")}),
+                         blank->version);
+    }
 }
 
 bool memcached_fetch_keys(struct link *link, const struct fetch *fetch, struct error *error)
 {
     enum { KEYS_PER_COMMAND = 100 };
     struct buf command = {0};
+    struct blanks blanks = {0};
     bool going = true;
     for (size_t from = 0, to = 0; going && from < fetch->count; from = to) {
         command.size = 0;
@@ -88,8 +147,11 @@ bool memcached_fetch_keys(struct link *link, const struct fetch *fetch, struct e
             buf_add_slice(&command, fetch->keys[to]);
         }
         buf_add_text(&command, "\r\n");
-        going = link_write(link, buf_slice(&command), error) && read_values(link, fetch, from, to, error);
+        going = link_write(link, buf_slice(&command), error) && read_values(link, fetch, from, to, &blanks, error);
     }
+    if (going)
+        report_blanks(link, fetch, &blanks);
+    free(blanks.at);
     buf_free(&command);
     return going;
 }
