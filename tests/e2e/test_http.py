@@ -149,6 +149,21 @@ def test_server_that_forbids_purges_is_unhealthy(site):
     site.daemon.wait_status(lambda status: "answers 405 to PURGE" in str(status["problems"]), "the refusal")
 
 
+@pytest.mark.parametrize("path", ["/misspelt", "/misspelt{key}"])
+def test_404_from_an_api_is_not_a_purge(site, path):
+    site.sql(POSTS)
+    api = site.new_server(Origin())
+    api.script = [(404, {})] * 1000
+    site.configure(PAGES, caches=[http_cache(api.port, method="POST", path=path, body="{key}")]).launch()
+    site.daemon.wait_status(lambda status: "answers 404 to POST" in str(status["problems"]), "the refusal")
+
+
+def test_404_for_a_page_means_that_it_was_not_cached(site):
+    site.sql(POSTS)
+    varnish = site.new_server(Varnish(reserve_port(), 'if (req.method == "PURGE") { return (synth(404)); }'))
+    site.start(PAGES, caches=[http_cache(varnish.port)])
+
+
 def test_api_over_https_with_keep_alive_bounded_concurrency_and_429(site, tmp_path):
     site.sql("CREATE TABLE posts (id INT PRIMARY KEY, slug VARCHAR(60))")
     certificate = make_certificate(tmp_path)

@@ -11,6 +11,7 @@
 enum { ANSWER_TIMEOUT_MS = 10000, CHECK_MS = 1000, FIRST_RETRY_MS = 50, LONGEST_RETRY_MS = 2000, THROTTLED_MS = 1000 };
 enum { JOB_ROOM = 8 << 10 };            /* purges are slow, and those of live changes wait behind a sweep's */
 enum { LONGEST_THROTTLING_MS = 10000 }; /* beyond it, the server counts as down */
+enum { LONGEST_QUEUEING_MS = 60000 };   /* beyond it, as failing */
 
 struct worker {
     struct purger *purger;
@@ -30,6 +31,8 @@ struct purger {
     struct worker *workers;
     size_t worker_count;
     uint64_t announced; /* `cache.sent` when the workers were last woken */
+    uint64_t timed;     /* an effect's number */
+    int64_t timed_ms;   /* when it had been sent */
 
     pthread_mutex_t lock;
     struct buf queue; /* effects, from `taken_size` on */
@@ -108,10 +111,14 @@ static void pause_all(struct purger *p, int64_t duration_ms)
     pthread_mutex_unlock(&p->lock);
 }
 
-/* nginx answers 404 or 412 for a page that it does not hold, and no server holds one whose URL is too long. */
-static bool is_done(unsigned status)
+/*
+ * nginx answers 404 or 412 for a page that it does not hold, and no server holds one whose URL is too long. From an
+ * API, those mean that the request is wrong.
+ */
+static bool is_done(const struct http_config *http, unsigned status)
 {
-    return status / 100 == 2 || status == 404 || status == 412 || status == 414;
+    bool names_page = strstr(http->path, "{key}") && strcmp(http->method, "POST") != 0;
+    return status / 100 == 2 || (names_page && (status == 404 || status == 412 || status == 414));
 }
 
 static void purge(struct worker *worker)
@@ -123,7 +130,7 @@ static void purge(struct worker *worker)
         struct error error;
         bool answered = keep_connected(worker, &error) &&
                         request_exchange(&worker->link, buf_slice(&worker->request), &response, &error);
-        if (answered && is_done(response.status))
+        if (answered && is_done(&p->cache.config->http, response.status))
             break;
         if (answered)
             error_set(&error, ERROR_PASSING, "%s answers %u to %s%s", p->cache.address->text, response.status,
@@ -191,6 +198,20 @@ static void flush(struct cache *cache)
     pthread_mutex_unlock(&p->lock);
 }
 
+/* The queue can hold many minutes of a slow server's work, which the stream's own lag does not show. */
+static void check_pace(struct purger *p)
+{
+    struct cache *cache = &p->cache;
+    int64_t now_ms = clock_ms();
+    if (cache->acknowledged >= p->timed) {
+        p->timed = cache->sent;
+        p->timed_ms = now_ms;
+    } else if (cache->up && now_ms > p->timed_ms + LONGEST_QUEUEING_MS) {
+        error_set(&cache->problem, ERROR_PASSING, "purges have waited over %d s for %s: raise the cache's concurrency",
+                  LONGEST_QUEUEING_MS / 1000, cache->address->text);
+    }
+}
+
 static void serve(struct cache *cache)
 {
     struct purger *p = (struct purger *)cache;
@@ -206,6 +227,7 @@ static void serve(struct cache *cache)
     }
     cache->up = p->connected && !cache->problem.text[0];
     pthread_mutex_unlock(&p->lock);
+    check_pace(p);
 }
 
 static void discard(struct cache *cache)
