@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "cache/monitor.h"
+#include "cache/refill.h"
 
 enum { WRITE_SIZE = 128 << 10, READ_SIZE = 64 << 10, MAX_REPLY = 64 << 10, RETRY_MS = 1000, JOB_ROOM = 512 << 10 };
 
@@ -27,6 +28,7 @@ struct pipeline {
     struct buf retries;                    /* commands: refused deletes */
     uint64_t lowest_retry, retrying_until; /* numbers: the lowest set aside, and the highest ever */
     int64_t retry_ms;
+    struct refill refill;
 };
 
 static void show_backlog(struct pipeline *p)
@@ -129,17 +131,30 @@ static void set_aside(struct pipeline *p, const struct command *command, struct 
     command_append(&p->retries, command);
 }
 
+static void owe_refill(struct pipeline *p, const struct command *command, const struct reply *reply)
+{
+    struct error problem;
+    struct slice gist = reply_gist(reply->text);
+    error_set(&problem, ERROR_PASSING, "%s left a shared structure incomplete: %.*s%s", p->address.text,
+              SLICE_ARGS(gist),
+              reply->verdict == VERDICT_WRONG_TYPE ? "; does another rule, or the application, write that key?" : "");
+    refill_owe(&p->refill, command->number, &problem, clock_ms());
+}
+
 /* The command has left the backlog. A redirected one must not undo a later one that this server has accepted. */
 static void handle_failure(struct pipeline *p, const struct command *command, const struct reply *reply)
 {
+    struct member member = member_split(command->effect.key);
     if ((reply->verdict == VERDICT_MOVED || reply->verdict == VERDICT_ASK) && p->redirects.take) {
         if (!backlog_supersedes(&p->backlog, command))
             p->redirects.take(p->redirects.context, &p->cache, command, reply->verdict == VERDICT_MOVED, reply->text);
-    } else if (reply->verdict == VERDICT_WRONG_TYPE && member_split(command->effect.key).structure) {
-        delete_instead(p, command, member_split(command->effect.key).key);
-        p->cache.lacks_values = true;
+    } else if (reply->verdict == VERDICT_WRONG_TYPE && member.structure) {
+        owe_refill(p, command, reply);
+        delete_instead(p, command, member.key);
     } else if (command->effect.op == EFFECT_SET || command->effect.op == EFFECT_REPLACE) {
         p->cache.refused++;
+        if (member.structure)
+            owe_refill(p, command, reply);
         delete_instead(p, command, command->effect.key);
     } else {
         set_aside(p, command, reply->text);
@@ -150,7 +165,7 @@ static void handle_failure(struct pipeline *p, const struct command *command, co
 static size_t read_replies(const struct pipeline *p, struct slice input, unsigned count, struct reply *decisive)
 {
     size_t size = 0;
-    *decisive = (struct reply){VERDICT_DONE};
+    *decisive = (struct reply){.verdict = VERDICT_DONE};
     for (struct reply reply; count > 0 && decisive->verdict != VERDICT_GARBLED; count--) {
         size_t step = p->protocol->read_reply(slice_after(input, size), &reply);
         if (step == 0)
@@ -166,7 +181,7 @@ static void take_replies(struct pipeline *p)
 {
     struct slice unread = buf_slice(&p->input);
     struct command command;
-    struct reply reply = {VERDICT_DONE};
+    struct reply reply = {.verdict = VERDICT_DONE};
     for (size_t size;
          backlog_front(&p->backlog, &command) && (size = read_replies(p, unread, command.replies, &reply));) {
         if (reply.verdict == VERDICT_GARBLED)
@@ -247,10 +262,25 @@ static void retry(struct pipeline *p)
     }
 }
 
+/* A prefill of a server that is still full would only have more members refused, and so removed. */
+static void refill(struct pipeline *p)
+{
+    if (!p->cache.up || !p->refill.lowest)
+        return;
+    if (!p->facts.is_full && p->retries.size == 0 && refill_take(&p->refill, clock_ms())) {
+        p->cache.problem.text[0] = '\0';
+        p->cache.lacks_values = true;
+    } else if (!p->cache.problem.text[0]) {
+        p->cache.problem = p->refill.problem;
+    }
+}
+
 uint64_t pipeline_lowest(const struct cache *cache)
 {
     const struct pipeline *p = (const struct pipeline *)cache;
     uint64_t lowest = backlog_lowest(&p->backlog);
+    if (p->refill.lowest && p->refill.lowest < lowest)
+        lowest = p->refill.lowest;
     return p->retries.size > 0 && p->lowest_retry < lowest ? p->lowest_retry : lowest;
 }
 
@@ -262,6 +292,7 @@ static void serve(struct cache *cache)
         take_news(p, &news);
     if (cache->up)
         read_input(p);
+    refill(p);
     retry(p);
     show_backlog(p);
     uint64_t lowest = pipeline_lowest(cache);
@@ -282,6 +313,7 @@ static void discard(struct cache *cache)
     struct pipeline *p = (struct pipeline *)cache;
     backlog_free(&p->backlog);
     buf_free(&p->retries);
+    p->refill.lowest = 0;
     show_backlog(p);
     cache->acknowledged = cache->sent;
 }

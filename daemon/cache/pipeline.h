@@ -3,7 +3,7 @@
  * backlog. After a reconnect the whole backlog is sent again.
  *
  * A refused value deletes its key. A refused delete, as from a proxy whose server is down, is set aside and tried
- * again every second, so that it holds up no other key.
+ * again every second, so that it holds up no other key. A refused member is removed, and owed a refill.
  */
 #pragma once
 

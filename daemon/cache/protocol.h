@@ -10,6 +10,7 @@ struct facts {
     size_t max_item;      /* of key, value and overhead together */
     int64_t clock_offset; /* the server's Unix time less ours */
     bool proxy;           /* it tells nothing of itself, and lists no keys */
+    bool is_full;         /* Redis is over its maxmemory, and refuses values */
 };
 
 enum verdict {

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from harness.config import delete_rule, redis_cache, rule, set_rule
-from harness.redis_servers import Redis, RedisClient
+from harness.redis_servers import LOGIN, Redis, RedisClient
 from harness.servers import Twemproxy, make_certificate
-from harness.waiting import wait_until
+from harness.waiting import holds_for, wait_until
 from marks import on_mariadb, with_redis
 
 pytestmark = [on_mariadb, with_redis]
@@ -151,6 +151,18 @@ def test_acl_user_database_and_tls(site, tmp_path):
     assert "secret" not in site.daemon.log
 
 
+def test_documented_acl_covers_structures_and_publish(site):
+    site.sql(PLAYERS)
+    site.redis.add_user("&changes", "&changes:resync", "+publish")
+    site.start(STRUCTURES[0] | {"ttl": "1h"}, *STRUCTURES[1:],
+               caches=[redis_cache(site.redis.port, publish="changes", **LOGIN)])
+    site.sql("SET binlog_format = STATEMENT; DELETE FROM players WHERE id = 2")
+    site.wait_settled()
+    assert contents(site.cache.redis) == structures_of(site)
+    assert site.daemon.verify().returncode == 0
+    assert site.redis.ask("ACL", "LOG") == []
+
+
 def test_unix_socket(site):
     site.sql(PLAYERS)
     server = Redis()
@@ -179,6 +191,30 @@ def test_value_refused_for_want_of_memory_deletes_its_key(site):
     site.sql("UPDATE players SET name = 'eve' WHERE id = 1")
     site.expect({"name:1": None})
     site.daemon.wait_logged("refused")
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+def test_member_refused_for_want_of_memory_is_added_once_there_is_room(site, crashes):
+    site.sql(PLAYERS)
+    site.start(*STRUCTURES[1:])
+    site.redis.ask("CONFIG", "SET", "maxmemory", 1)
+    site.sql("UPDATE players SET points = 99 WHERE id = 1")
+    site.daemon.wait_status(lambda status: "incomplete: OOM" in str(status["problems"]), "the refusal to be reported")
+    holds_for(3, lambda: site.cache.redis.zscore("board:1", "2"), "the other member stays")
+    if crashes:
+        site.daemon.kill()
+    site.redis.ask("CONFIG", "SET", "maxmemory", 0)
+    if crashes:
+        site.daemon.start()
+    site.wait_settled()
+    assert contents(site.cache.redis) == {key: held for key, held in structures_of(site).items() if "player" not in key}
+
+
+def test_rules_that_disagree_on_a_keys_type_are_reported_and_do_not_spin(site):
+    site.sql(PLAYERS)
+    site.configure(STRUCTURES[2], STRUCTURES[3] | {"key": "team:{game}"}).launch()
+    site.daemon.wait_status(lambda status: "WRONGTYPE" in str(status["problems"]), "the clash to be reported")
+    holds_for(1, lambda: len(site.daemon.logged("prefill", "begins")) <= 4, "prefills are rare")
 
 
 def test_server_that_refuses_every_write_is_unhealthy_until_it_stops(site):

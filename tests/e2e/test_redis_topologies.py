@@ -7,7 +7,7 @@ import pytest
 
 from harness.config import delete_rule, redis_cache, set_rule
 from harness.ports import HOST, reserve_port
-from harness.redis_servers import Cluster, Node, Redis, RedisClient, Sentinel
+from harness.redis_servers import LOGIN, Cluster, Node, Redis, RedisClient, Sentinel
 from harness.waiting import wait_until
 from marks import on_mariadb
 
@@ -28,7 +28,11 @@ def test_sentinel_promotes_a_replica_that_missed_writes(site):
     replica = site.new_server(Redis("--replicaof", HOST, master.port))
     replica.wait_in_sync()
     sentinel = site.new_server(Sentinel(master))
-    site.start(RULE, caches=[redis_cache(reserve_port(), sentinel.port, sentinel="shop")])
+    master.add_user()
+    replica.add_user()
+    sentinel.add_user(commands=["+sentinel|get-master-addr-by-name"])
+    logins = LOGIN | {f"sentinel_{name}": text for name, text in LOGIN.items()}
+    site.start(RULE, caches=[redis_cache(reserve_port(), sentinel.port, sentinel="shop", **logins)])
     wait_until(lambda: b"ok" in sum(sentinel.ask("SENTINEL", "REPLICAS", "shop"), []),
                "the sentinel to know the replica")
     site.sql("UPDATE t SET v = 1")
@@ -45,7 +49,7 @@ def test_sentinel_promotes_a_replica_that_missed_writes(site):
 def start_cluster(site, *rules, **settings):
     create_table(site)
     site.cache = Cluster([site.new_server(Node()) for _ in range(3)])
-    site.start(*rules, caches=[redis_cache(site.cache.nodes[0].port, cluster=True)], **settings)
+    site.start(*rules, caches=[redis_cache(site.cache.nodes[0].port, cluster=True, **LOGIN)], **settings)
     return site.cache
 
 

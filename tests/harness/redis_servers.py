@@ -10,6 +10,10 @@ from .waiting import TIMEOUT, wait_until
 
 PROGRAM = os.environ.get("STOKER_TEST_REDIS_SERVER", "redis-server")
 SLOTS = 16384
+LOGIN = {"user": "stoker", "password": "secret"}
+# As docs/caches.md lists them.
+DATA_COMMANDS = ("+ping +info +scan +get +set +unlink +multi +exec +hset +expire +hgetall +hdel +hget +hscan "
+                 "+sadd +srem +sismember +sscan +zadd +zrem +zscore +zscan").split()
 
 
 class Redis(Server):
@@ -33,6 +37,9 @@ class Redis(Server):
         finally:
             connection.disconnect()
 
+    def add_user(self, *rights, commands=DATA_COMMANDS):
+        self.ask("ACL", "SETUSER", LOGIN["user"], "on", ">" + LOGIN["password"], "~*", *commands, *rights)
+
     def wait_in_sync(self):
         wait_until(lambda: self.connect().info().get("master_link_status") == "up", "the replica to be in sync")
 
@@ -53,6 +60,10 @@ class Node(Redis):
         self.bus_port = reserve_port()
         super().__init__("--cluster-enabled", "yes", "--cluster-port", self.bus_port, "--cluster-node-timeout", 1500,
                          "--cluster-require-full-coverage", "no")
+
+    def start(self):
+        super().start()
+        self.add_user("+cluster|nodes", "+asking")
 
     @property
     def id(self):

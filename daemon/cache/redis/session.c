@@ -1,6 +1,7 @@
 #include "cache/redis/session.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <xxhash.h>
 
 #include "base/alloc.h"
@@ -114,6 +115,13 @@ static bool is_still_master(const struct link *link, struct error *error)
            strcmp(master.text, link->address.text) == 0 || FAIL(error, "the master is now %s", master.text);
 }
 
+static bool is_full(struct buf *info)
+{
+    uint64_t limit = strtoull(field_of(info, "maxmemory").data, NULL, 10);
+    uint64_t uncounted = strtoull(field_of(info, "mem_not_counted_for_evict").data, NULL, 10);
+    return limit > 0 && strtoull(field_of(info, "used_memory").data, NULL, 10) > limit + uncounted;
+}
+
 /* The replication id changes if the server has been a replica meanwhile. */
 bool redis_probe(struct link *link, struct facts *facts, struct error *error)
 {
@@ -121,7 +129,7 @@ bool redis_probe(struct link *link, struct facts *facts, struct error *error)
                                         "cmdstat_swapdb"};
     struct buf info = {0};
     bool probed = read_info(link, &info, error) && judge_info(link, &info, error) && is_still_master(link, error);
-    *facts = (struct facts){.max_item = SIZE_MAX};
+    *facts = (struct facts){.max_item = SIZE_MAX, .is_full = is_full(&info)};
     for (size_t i = 0; i < COUNT(marks); i++) {
         struct slice mark = field_of(&info, marks[i]);
         facts->life = XXH3_64bits_withSeed(mark.data, mark.size, facts->life) | 1;
