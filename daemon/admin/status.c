@@ -54,13 +54,18 @@ static void add_route(const struct engine *engine, uint32_t index, struct buf *o
 {
     const struct route *route = &engine->routes.at[index];
     const struct cache *cache = engine->routes.targets[route->target].cache;
-    add_text(out, index ? ",{\"name\":" : "{\"name\":", route->rule->config->name);
+    add_text(out, out->data[out->size - 1] == '[' ? "{\"name\":" : ",{\"name\":", route->rule->config->name);
     add_text(out, ",\"key\":", route->rule->config->key);
     add_text(out, ",\"cache\":", cache->config->name);
     add_text(out, ",\"server\":", cache->address->text);
     add_text(out, ",\"state\":", health_of_route(engine, route));
     add_text(out, ",\"cause\":", route->sweep.cause);
     buf_printf(out, ",\"resyncs\":%" PRIu64 ",\"skipped_keys\":%" PRIu64, route->sweep.paid, route->skipped_keys);
+    const struct rounds *rounds = &engine->dispatch.rounds;
+    const struct rule_rounds *own = route->rule->index < rounds->count ? rounds->at[route->rule->index] : NULL;
+    if (route->rule->query.sql)
+        buf_printf(out, ",\"reads\":%" PRIu64 ",\"failed_reads\":%" PRIu64, own ? own->reads : 0,
+                   own ? own->failures : 0);
     if (route_is_prefilled(route)) {
         struct prefill_progress progress = prefill_progress(&engine->crew, index);
         buf_printf(out,
@@ -96,8 +101,9 @@ bool page_status(const struct engine *engine, struct buf *out)
     buf_printf(out, ",\"rows\":%" PRIu64 ",\"effects\":%" PRIu64 ",\"second_passes\":%" PRIu64,
                engine->follower.changes.row_count, dispatch->first_passes, dispatch->second_passes);
     buf_add_text(out, ",\"rules\":[");
-    for (uint32_t i = 0; i < engine->routes.first[engine->routes.rule_count]; i++)
-        add_route(engine, i, out);
+    for (uint32_t i = 0; i < engine->routes.count; i++)
+        if (engine->routes.at[i].rule)
+            add_route(engine, i, out);
     buf_add_char(out, ']');
     add_caches(engine, out);
     buf_printf(out, ",\"audit\":{\"checked\":%" PRIu64 ",\"consistent\":%" PRIu64 "}}\n", engine->auditor.total.checked,

@@ -9,6 +9,16 @@ enum effect_op {
     EFFECT_REPLACE, /* set, if the key is cached */
     EFFECT_REREAD,  /* delete, then read the row again; the value holds the key's fields */
     EFFECT_RESYNC,  /* the rule's keys are uncertain; the value says why. Reaches only a cache that publishes. */
+    EFFECT_QUERY,   /* run the rule's query again; the value holds the key's fields */
+    EFFECT_LOOKUP,  /* ask the database which keys a change concerns; the key says which lookup, with its arguments */
+};
+
+enum encoding {
+    ENCODING_TEXT, /* JSON, or a template's bytes */
+    ENCODING_PHP,
+    ENCODING_PICKLE,
+    ENCODING_HASH, /* a tuple of names and texts */
+    ENCODING_LIST, /* a tuple */
 };
 
 struct effect {
@@ -16,11 +26,11 @@ struct effect {
     uint32_t origin; /* whose effect it is: a rule's index, or a route's once it has a cache server */
     uint32_t ttl;    /* seconds, or 0 */
     struct slice key, value;
-    bool is_hash; /* the value is a tuple of names and texts */
+    enum encoding encoding;
 };
 
 struct effect_header {
-    uint16_t op, is_hash;
+    uint16_t op, encoding;
     uint32_t origin, ttl, key_size, value_size;
 };
 
@@ -32,12 +42,8 @@ static inline size_t effect_size(const struct effect *effect)
 /* Writes effect_size() bytes. */
 static inline void effect_store(char *out, const struct effect *effect)
 {
-    struct effect_header header = {effect->op,
-                                   effect->is_hash,
-                                   effect->origin,
-                                   effect->ttl,
-                                   (uint32_t)effect->key.size,
-                                   (uint32_t)effect->value.size};
+    struct effect_header header = {effect->op,  effect->encoding,           effect->origin,
+                                   effect->ttl, (uint32_t)effect->key.size, (uint32_t)effect->value.size};
     memcpy(out, &header, sizeof header);
     if (effect->key.size)
         memcpy(out + sizeof header, effect->key.data, effect->key.size);
@@ -52,8 +58,8 @@ static inline struct effect effect_load(const char *at)
     memcpy(&header, at, sizeof header);
     const char *key = at + sizeof header;
     return (struct effect){
-        header.op,     header.origin, header.ttl, {key, header.key_size}, {key + header.key_size, header.value_size},
-        header.is_hash};
+        header.op,      header.origin, header.ttl, {key, header.key_size}, {key + header.key_size, header.value_size},
+        header.encoding};
 }
 
 static inline void effect_append(struct buf *queue, const struct effect *effect)

@@ -139,3 +139,11 @@ bool decode_url(struct buf *out, struct slice text)
     }
     return true;
 }
+
+void encode_sql_name(struct buf *out, const char *name)
+{
+    buf_add_char(out, '`');
+    for (; *name; name++)
+        buf_add(out, *name == '`' ? "``" : name, *name == '`' ? 2 : 1);
+    buf_add_char(out, '`');
+}

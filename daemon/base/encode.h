@@ -5,6 +5,8 @@
 
 /* A quoted JSON string. `text` is UTF-8. */
 void encode_json(struct buf *out, struct slice text);
+/* A name in backticks. */
+void encode_sql_name(struct buf *out, const char *name);
 void encode_base64(struct buf *out, struct slice bytes);
 /* Lower-case digits. */
 void encode_hex(struct buf *out, struct slice bytes);

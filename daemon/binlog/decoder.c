@@ -3,9 +3,9 @@
 #include <libdeflate.h>
 #include <stdlib.h>
 
+#include "base/lexer.h"
 #include "binlog/gtid_event.h"
-#include "binlog/lexer.h"
-#include "binlog/query.h"
+#include "binlog/query_event.h"
 
 void decoder_init(struct decoder *decoder)
 {
@@ -209,7 +209,7 @@ static bool interpret(struct decoder *decoder, const struct event *event, struct
     case EVENT_QUERY:
     case EVENT_COMPRESSED_QUERY:
     case EVENT_EXECUTE_LOAD:
-        if (!query_parse(&item->statement, event, decoder->inflater, &decoder->text))
+        if (!query_event_parse(&item->statement, event, decoder->inflater, &decoder->text))
             return false;
         on_statement(decoder, item);
         return true;

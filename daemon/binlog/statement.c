@@ -1,6 +1,6 @@
 #include "binlog/statement.h"
 
-#include "binlog/lexer.h"
+#include "base/lexer.h"
 
 #define HARMLESS_OBJECTS                                                                                               \
     "USER ROLE VIEW TRIGGER PROCEDURE FUNCTION EVENT SERVER TABLESPACE SEQUENCE PACKAGE LOGFILE UNDO INSTANCE "        \
@@ -84,7 +84,7 @@ static bool report_index(struct parser *p, const char *verb)
     return seek(&p->lexer, "ON") && read_table(p) && report_read(p, IMPACT_INDEXES, verb);
 }
 
-/* A view can take a watched table's name, which is worth a look at its definition. */
+/* A query can read a view, and a view can take a watched table's name. */
 static bool report_other_object(struct parser *p, const char *harmless)
 {
     bool understood = lexer_at(&p->lexer, harmless);
@@ -135,7 +135,7 @@ static bool classify_alter(struct parser *p)
     accept(p, "ONLINE");
     bool ignores = accept(p, "IGNORE");
     if (!accept(p, "TABLE"))
-        return lexer_at(&p->lexer, HARMLESS_OBJECTS " DATABASE SCHEMA");
+        return report_other_object(p, HARMLESS_OBJECTS " DATABASE SCHEMA");
     skip_condition(p);
     if (!read_table(p))
         return false;
@@ -237,4 +237,18 @@ void statement_classify(const struct statement *statement, impact_fn *report, vo
         report_anything(&p, IMPACT_UNKNOWN, "statement that stoker does not know");
     buf_free(&p.database);
     buf_free(&p.name);
+}
+
+bool statement_redefines(const struct statement *statement, const char *column)
+{
+    struct lexer lexer = lexer_start(statement->sql, statement->backslash_escapes);
+    struct buf name = {0};
+    bool redefines = false;
+    while (!redefines && seek(&lexer, "MODIFY CHANGE DROP")) {
+        while (lexer_accept(&lexer, "COLUMN IF EXISTS"))
+            continue;
+        redefines = lexer_name(&lexer, &name) && slice_is_nocase(buf_slice(&name), column);
+    }
+    buf_free(&name);
+    return redefines;
 }

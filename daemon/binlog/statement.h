@@ -24,3 +24,6 @@ typedef void impact_fn(void *context, enum impact impact, const char *verb, stru
 
 /* Calls `report` for each table affected; not at all for a harmless statement. */
 void statement_classify(const struct statement *statement, impact_fn *report, void *context);
+
+/* For an ALTER TABLE: whether it may give the column another type, or another column its name. */
+bool statement_redefines(const struct statement *statement, const char *column);

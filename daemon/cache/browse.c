@@ -87,7 +87,7 @@ static bool fetch_here(struct visit *visit, const void *task, struct error *erro
     const struct fetch *whole = task;
     struct slice *keys = xcalloc(whole->count, sizeof *keys);
     struct share share = {whole, xcalloc(whole->count, sizeof *share.indexes)};
-    struct fetch part = {keys, 0, whole->as_hash, found_in_share, &share};
+    struct fetch part = {keys, 0, whole->encoding, found_in_share, &share};
     for (size_t i = 0; i < whole->count; i++) {
         if (is_here(visit, whole->keys[i])) {
             share.indexes[part.count] = i;
@@ -147,7 +147,7 @@ uint64_t browse_digest(const struct effect *effect)
 {
     uint64_t digest = 0;
     struct slice rest = effect->value, name, text;
-    if (effect->is_hash) {
+    if (effect->encoding == ENCODING_HASH) {
         while (tuple_next(&rest, &name) && tuple_next(&rest, &text))
             digest += XXH3_64bits_withSeed(text.data, text.size, XXH3_64bits(name.data, name.size));
     } else if (member_split(effect->key).structure == STRUCTURE_SORTED_SET) {

@@ -16,7 +16,7 @@ struct lister {
 struct fetch {
     const struct slice *keys;
     size_t count;
-    bool as_hash;
+    enum encoding encoding;
     /* For each key that is cached. `version` changes with every write, or is 0 where the server keeps none. */
     void (*found)(void *context, size_t index, uint64_t digest, uint64_t version);
     void *context;

@@ -16,8 +16,8 @@ static void send_effect(struct cache *cache, const struct effect *effect)
     struct store *store = ((struct embedded *)cache)->store;
     if (effect->op == EFFECT_DELETE)
         store_delete(store, effect->key);
-    else if (!store_put(store, effect->key, effect->value, client_flags(cache->config->client, effect->value),
-                        effect->ttl, effect->op == EFFECT_REPLACE))
+    else if (!store_put(store, effect->key, effect->value, client_flags(cache->config, effect), effect->ttl,
+                        effect->op == EFFECT_REPLACE))
         cache->refused++;
     cache->acknowledged = ++cache->sent;
 }

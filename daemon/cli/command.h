@@ -3,13 +3,13 @@
 
 #include <stdlib.h>
 
-#include "rules/rule.h"
+#include "rules/rules.h"
 
 enum { EXIT_PROBLEM = 1, EXIT_USAGE = 2 };
 
 struct invocation {
     const struct config *config;
-    const struct rules *rules;
+    struct rules *rules;
     const char *rule;  /* --rule, or NULL */
     const char *cache; /* --cache, or NULL */
     size_t sample;     /* --sample, or 0 */

@@ -4,14 +4,15 @@
 #include "base/alloc.h"
 #include "base/encode.h"
 #include "cli/command.h"
-#include "engine/catalog.h"
+#include "engine/bindings.h"
 #include "engine/state/state_dir.h"
 #include "engine/verify/compare.h"
 
 /* One key of one rule, in one cache. */
-struct result {
+struct outcome {
     const struct rule *rule;
     const struct cache_config *cache;
+    const char *why_not; /* it was not compared, or NULL */
     struct tally tally;
 };
 
@@ -21,7 +22,7 @@ struct verification {
     struct server server;
     struct sql *sql;
     struct catalog catalog;
-    struct result *results;
+    struct outcome *results;
     size_t result_count;
 };
 
@@ -36,14 +37,14 @@ static bool compare_on_each_server(struct comparison *comparison, size_t sample,
     return true;
 }
 
-static bool compare(struct verification *v, struct result *result, struct error *error)
+static bool compare(struct verification *v, struct outcome *result, struct error *error)
 {
     const struct invocation *invocation = v->invocation;
     const struct rule_config *rule = result->rule->config;
     const char *state_dir = invocation->config->state_dir;
     struct cache_setup setup;
     struct comparison comparison = {&v->barrier, &v->server,
-                                    v->sql,      v->catalog.bindings[result->rule->index].plan,
+                                    v->sql,      catalog_plan(&v->catalog, result->rule->index),
                                     {&setup, 0}, .repairs = invocation->repair};
     bool compared = cache_setup_init(&setup, result->cache, error) &&
                     compare_on_each_server(&comparison, invocation->sample, error);
@@ -61,41 +62,62 @@ static bool compare(struct verification *v, struct result *result, struct error 
     return compared || WRAP(error, "rule \"%s\" in cache \"%s\"", rule->name, result->cache->name);
 }
 
-static bool compare_all(struct verification *v, struct error *error)
+static bool load_catalog(struct verification *v, struct error *error)
 {
     const struct invocation *invocation = v->invocation;
     if (!(v->sql = server_choose(&invocation->config->source, "", &v->server, error)))
         return false;
     sql_close(v->sql); /* its timeout is too short for a table scan */
     catalog_init(&v->catalog, invocation->rules, &v->server);
-    if (!(v->sql = server_connect(&v->server, SQL_READ_TIMEOUT_S, error)) ||
-        !catalog_refresh(&v->catalog, v->sql, &v->server, error))
+    return (v->sql = server_connect(&v->server, SQL_READ_TIMEOUT_S, error)) &&
+           catalog_refresh(&v->catalog, v->sql, &v->server, error);
+}
+
+static bool is_chosen(const struct invocation *invocation, const struct rule_config *rule)
+{
+    return !rule->is_outbox && (!invocation->rule || strcmp(invocation->rule, rule->name) == 0);
+}
+
+static bool check_choice(const struct invocation *invocation, struct error *error)
+{
+    for (size_t i = 0; i < invocation->config->rule_count; i++)
+        if (is_chosen(invocation, &invocation->config->rules[i]))
+            return true;
+    return invocation->rule ? MISCONFIGURED(error, "the config has no rule named \"%s\"", invocation->rule)
+                            : MISCONFIGURED(error, "the config has no rules, so there is nothing to verify");
+}
+
+static bool compare_rule(struct verification *v, const struct rule *rule, struct error *error)
+{
+    if (!catalog_check_rule(&v->catalog, rule->index, error))
         return false;
-    for (struct result *result = v->results; result < v->results + v->result_count; result++)
-        if (!catalog_check_rule(&v->catalog, result->rule->index, error) ||
-            (rule_stores(result->rule) && !compare(v, result, error)))
+    for (size_t i = 0; i < rule->config->cache_count; i++) {
+        struct outcome *result = APPEND(v->results, v->result_count);
+        *result = (struct outcome){rule, .cache = &v->invocation->config->caches[rule->config->caches[i]]};
+        if (!rule_stores(rule))
+            result->why_not = rule->config->bumps ? "a version has no right value"
+                                                  : "only the application knows a delete rule's values";
+        else if (catalog_plan(&v->catalog, rule->index)->approximate)
+            result->why_not = "its values use an ignored column or the clock, and so may lag";
+        else if (!compare(v, result, error))
             return false;
+    }
     return true;
 }
 
-static bool choose_rules(struct verification *v, struct error *error)
+static bool compare_all(struct verification *v, struct error *error)
 {
-    const struct invocation *invocation = v->invocation;
-    const struct rules *rules = invocation->rules;
-    for (const struct rule *rule = rules->at; rule < rules->at + rules->count; rule++)
-        for (size_t i = 0; i < rule->config->cache_count; i++)
-            if (!rule->config->is_outbox && (!invocation->rule || strcmp(invocation->rule, rule->config->name) == 0))
-                *APPEND(v->results, v->result_count) =
-                    (struct result){rule, .cache = &invocation->config->caches[rule->config->caches[i]]};
-    if (v->result_count == 0 && invocation->rule)
-        return MISCONFIGURED(error, "the config has no rule named \"%s\"", invocation->rule);
-    return v->result_count > 0 || MISCONFIGURED(error, "the config has no rules, so there is nothing to verify");
+    const struct rules *rules = v->invocation->rules;
+    bool going = check_choice(v->invocation, error) && load_catalog(v, error);
+    for (size_t i = 0; going && i < rules->count; i++)
+        going = !is_chosen(v->invocation, rules->at[i]->config) || compare_rule(v, rules->at[i], error);
+    return going;
 }
 
 static void print_json(const struct verification *v)
 {
     struct buf out = {0};
-    for (const struct result *result = v->results; result < v->results + v->result_count; result++) {
+    for (const struct outcome *result = v->results; result < v->results + v->result_count; result++) {
         const struct tally *tally = &result->tally;
         buf_add_text(&out, result == v->results ? "{\"name\":" : ",{\"name\":");
         encode_json(&out, slice_of(result->rule->config->name));
@@ -106,8 +128,8 @@ static void print_json(const struct verification *v)
         buf_printf(&out,
                    ",\"comparable\":%s,\"checked\":%" PRIu64 ",\"stale\":%" PRIu64 ",\"missing\":%" PRIu64
                    ",\"orphaned\":%" PRIu64 ",\"repaired\":%" PRIu64 "}",
-                   rule_stores(result->rule) ? "true" : "false", tally->checked, tally->stale, tally->missing,
-                   tally->orphaned, tally->repaired);
+                   result->why_not ? "false" : "true", tally->checked, tally->stale, tally->missing, tally->orphaned,
+                   tally->repaired);
     }
     printf("{\"rules\":[%s]}\n", buf_text(&out));
     buf_free(&out);
@@ -121,29 +143,29 @@ static int wider(int width, const char *text)
 static void print_table(const struct verification *v)
 {
     int name = wider(0, "rule"), key = wider(0, "key"), cache = wider(0, "cache");
-    for (const struct result *result = v->results; result < v->results + v->result_count; result++) {
+    for (const struct outcome *result = v->results; result < v->results + v->result_count; result++) {
         name = wider(name, result->rule->config->name);
         key = wider(key, result->rule->config->key);
         cache = wider(cache, result->cache->name);
     }
     printf("%-*s  %-*s  %-*s    checked     stale   missing  orphaned  repaired\n", name, "rule", key, "key", cache,
            "cache");
-    for (const struct result *result = v->results; result < v->results + v->result_count; result++) {
+    for (const struct outcome *result = v->results; result < v->results + v->result_count; result++) {
         const struct tally *tally = &result->tally;
         printf("%-*s  %-*s  %-*s  ", name, result->rule->config->name, key, result->rule->config->key, cache,
                result->cache->name);
-        if (rule_stores(result->rule))
+        if (!result->why_not)
             printf("%9" PRIu64 " %9" PRIu64 " %9" PRIu64 " %9" PRIu64 " %9" PRIu64 "\n", tally->checked, tally->stale,
                    tally->missing, tally->orphaned, tally->repaired);
         else
-            puts("  not checked: only the application knows a delete rule's values");
+            printf("  not checked: %s\n", result->why_not);
     }
 }
 
 static int report(const struct verification *v)
 {
     (v->invocation->json ? print_json : print_table)(v);
-    for (const struct result *result = v->results; result < v->results + v->result_count; result++)
+    for (const struct outcome *result = v->results; result < v->results + v->result_count; result++)
         if (result->tally.stale + result->tally.orphaned > result->tally.repaired)
             return EXIT_PROBLEM;
     return EXIT_SUCCESS;
@@ -153,7 +175,7 @@ int command_verify(const struct invocation *invocation)
 {
     struct verification v = {invocation, .barrier = {invocation->config, .speaks = true}};
     struct error error;
-    int status = choose_rules(&v, &error) && compare_all(&v, &error) ? report(&v) : command_fail(&error);
+    int status = compare_all(&v, &error) ? report(&v) : command_fail(&error);
     catalog_free(&v.catalog);
     sql_close(v.sql);
     free(v.results);

@@ -76,6 +76,8 @@ static bool read_root(struct reader *reader, const config_setting_t *root)
         {"sweep_rate", OPTION_NUMBER, &config->sweep_rate, "20000", "1", .highest = "1000000000"},
         {"prefill_rate", OPTION_NUMBER, &config->prefill_rate, "0", "0", .highest = "1000000000"},
         {"audit_interval", OPTION_DURATION, &config->audit_interval_ms, "10s", "0s", .highest = "1d"},
+        {"query_connections", OPTION_NUMBER, &config->query_connections, "4", "1", .highest = "64"},
+        {"query_timeout", OPTION_DURATION, &config->query_timeout_ms, "3s", "10ms", .highest = "4s"},
         {0},
     };
     if (!options_read(reader, root, options) ||

@@ -21,6 +21,15 @@ struct table_name {
     char *database, *name;
 };
 
+struct pair {
+    char *name, *text;
+};
+
+struct pairs {
+    struct pair *at;
+    size_t count;
+};
+
 struct source_config {
     struct addresses hosts; /* none if stoker only serves its embedded store */
     char *user, *password;
@@ -54,6 +63,14 @@ enum client {
     CLIENT_SPYMEMCACHED_KETAMA,
 };
 
+/* The serialization of the client's language. */
+static inline enum encoding client_encoding(enum client client)
+{
+    if (client >= CLIENT_PHP && client <= CLIENT_PHP_KETAMA)
+        return ENCODING_PHP;
+    return client >= CLIENT_PYLIBMC && client <= CLIENT_PYTHON_MEMCACHED ? ENCODING_PICKLE : ENCODING_TEXT;
+}
+
 struct tls_config {
     bool enabled;
     char *ca, *certificate, *key, *name; /* or NULL */
@@ -74,6 +91,8 @@ struct cache_config {
     struct addresses servers; /* for the embedded store, where it listens */
     unsigned *weights;        /* one for each */
     enum client client;
+    bool framework;         /* which makes whole keys, prefix included, and hands them to the client */
+    enum encoding encoding; /* what the application takes every value for, if not text */
     struct slice prefix;
     int64_t memory;
     char *user, *password;
@@ -84,20 +103,42 @@ struct cache_config {
     struct http_config http;
 };
 
-/* One key of one rule: a rule that lists several keys becomes several of these. */
+/* A table whose changes concern a rule. Text that is not given is NULL. */
+struct watch_config {
+    struct table_name table; /* with {captures}, a pattern */
+    struct pairs bind;       /* the column of each field of the key, where its name differs */
+    char *lookup, *where;
+    struct texts ignore;
+};
+
+/* How rows are laid out in a value. */
+enum form { FORM_ROW, FORM_HASH, FORM_ROWS, FORM_SCALAR, FORM_LIST };
+
+/* One key of one rule: a rule that lists several keys becomes several of these. Text that is not given is NULL. */
 struct rule_config {
     char *name, *key;
     char *template; /* the key, with the mark and the member if it has one (base/member.h) */
-    char *where;    /* the file and line, for messages */
-    struct table_name table;
+    char *place;    /* the file and line, for messages */
+    struct watch_config *watches;
+    size_t watch_count;
+    bool is_row_rule; /* it has one table, whose rows give keys and values */
+    bool is_outbox;   /* then each inserted row is an effect, and there is no template */
+    char *owns;
+    struct texts ignore; /* in whichever tables have such a column */
+
     enum effect_op action;
-    char *value;          /* a template, or NULL */
+    bool bumps;           /* a delete rule whose every delete is sent as a new version */
+    char *value;          /* a template */
     struct texts columns; /* the single name "*" means all */
-    int64_t ttl_ms, refresh_ms;
+    char *query, *keys;
+    enum form form;
+    enum encoding encoding; /* text, PHP or pickle */
+    bool has_score;         /* then that is the value */
+    char *ttl_column;
+    int64_t ttl_ms, jitter_ms, refresh_ms, interval_ms, timeout_ms;
     bool prefill, colons;
-    bool as_hash, has_score;      /* with a score, that is the value */
+
     bool for_http, for_memcached; /* whether any of its caches is that */
-    bool is_outbox;               /* then each inserted row is an effect, and there is no template */
     size_t *caches;               /* indexes */
     size_t cache_count;
 };
@@ -114,10 +155,16 @@ struct config {
     struct addresses admin; /* none or one */
     int64_t fill_window_ms, audit_interval_ms;
     int64_t ledger_memory, sweep_rate, prefill_rate;
+    int64_t query_connections, query_timeout_ms;
 
     void **owned; /* every allocation above, but `rules` */
     size_t owned_count;
 };
+
+static inline bool table_name_is_pattern(const struct table_name *table)
+{
+    return strchr(table->database, '{') || strchr(table->name, '{');
+}
 
 /* Returns NULL with an error that names the file, the line and the fix. */
 struct config *config_load(const char *path, struct error *error);

@@ -80,7 +80,7 @@ static bool read_text(struct reader *reader, const config_setting_t *setting, co
     if (!written)
         return REJECT(reader, setting, NULL, "%s takes text in double quotes", option->name);
     struct buf out = {0};
-    bool verbatim = option->type == OPTION_TEMPLATE || option->type == OPTION_TEMPLATES;
+    bool verbatim = option->type == OPTION_TEMPLATE || option->type == OPTION_TEMPLATES || option->type == OPTION_PAIRS;
     if (verbatim)
         buf_add_text(&out, written);
     bool valid = verbatim || expand(reader, setting, written, &out);
@@ -99,6 +99,22 @@ static bool read_texts(struct reader *reader, const config_setting_t *setting, c
     for (unsigned i = 0; i < texts->count; i++)
         if (!read_text(reader, many ? config_setting_get_elem(setting, i) : setting, option, &texts->at[i]))
             return false;
+    return true;
+}
+
+static bool read_pairs(struct reader *reader, const config_setting_t *setting, const struct option *option)
+{
+    struct pairs *pairs = option->target;
+    if (!config_setting_is_group(setting))
+        return REJECT(reader, setting, NULL, "%s takes { name = \"text\"; }", option->name);
+    pairs->count = (size_t)config_setting_length(setting);
+    pairs->at = reader_own(reader, xcalloc(pairs->count, sizeof *pairs->at));
+    for (unsigned i = 0; i < pairs->count; i++) {
+        const config_setting_t *member = config_setting_get_elem(setting, i);
+        pairs->at[i].name = reader_own(reader, xstrdup(config_setting_name(member)));
+        if (!read_text(reader, member, option, &pairs->at[i].text))
+            return false;
+    }
     return true;
 }
 
@@ -158,6 +174,8 @@ static bool read_option(struct reader *reader, const config_setting_t *setting, 
     case OPTION_TEXTS:
     case OPTION_TEMPLATES:
         return read_texts(reader, setting, option);
+    case OPTION_PAIRS:
+        return read_pairs(reader, setting, option);
     case OPTION_FLAG:
         *(bool *)option->target = config_setting_get_bool(setting);
         return config_setting_type(setting) == CONFIG_TYPE_BOOL ||
@@ -167,6 +185,17 @@ static bool read_option(struct reader *reader, const config_setting_t *setting, 
     default:
         return read_quantity(reader, setting, option);
     }
+}
+
+bool option_choose(struct reader *reader, const config_setting_t *group, const char *name, const char *text,
+                   const char *const *choices, unsigned *index)
+{
+    struct buf all = {0};
+    for (*index = 0; choices[*index] && strcasecmp(text, choices[*index]) != 0; ++*index)
+        buf_printf(&all, "%s\"%s\"", *index == 0 ? "" : choices[*index + 1] ? ", " : " or ", choices[*index]);
+    bool known = choices[*index] || REJECT(reader, group, name, "%s is %s, not \"%s\"", name, buf_text(&all), text);
+    buf_free(&all);
+    return known;
 }
 
 static void use_fallback(struct reader *reader, const struct option *option)

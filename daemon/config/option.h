@@ -10,6 +10,7 @@ enum option_type {
     OPTION_TEMPLATE,  /* char *, as written */
     OPTION_TEXTS,     /* struct texts, from a list or one string, expanded */
     OPTION_TEMPLATES, /* struct texts, as written */
+    OPTION_PAIRS,     /* struct pairs, from a group of texts, as written */
     OPTION_FLAG,      /* bool */
     OPTION_NUMBER,    /* int64_t, as are the next two */
     OPTION_DURATION,  /* milliseconds; a bare number is seconds */
@@ -34,6 +35,10 @@ struct reader {
 
 /* Fails on an option that is not in the table, which ends with a NULL name. */
 bool options_read(struct reader *reader, const config_setting_t *group, const struct option *options);
+
+/* Finds `text`, which was read for the option `name`, among choices that end with NULL. */
+bool option_choose(struct reader *reader, const config_setting_t *group, const char *name, const char *text,
+                   const char *const *choices, unsigned *index);
 
 /* How many groups an OPTION_GROUPS setting holds, which may be NULL; and one of them. */
 size_t groups_count(const config_setting_t *setting);

@@ -38,29 +38,26 @@ struct written {
         "proxy", OPTION_FLAG, .target = &(cache)->proxy                                                                \
     }
 
-static bool parse_client(struct reader *reader, const config_setting_t *group, const char *text, enum client *client)
+/* Redis has no item flags, so a client there decodes every value. */
+static bool parse_client(struct reader *reader, const config_setting_t *group, const char *text,
+                         struct cache_config *cache)
 {
-    static const char *const names[] = {"",
-                                        "php",
-                                        "php-consistent",
-                                        "php-ketama",
-                                        "pylibmc",
-                                        "pylibmc-ketama",
-                                        "pymemcache",
-                                        "python-memcached",
-                                        "dalli",
-                                        "gomemcache",
-                                        "spymemcached",
-                                        "spymemcached-ketama"};
-    struct buf all = {0};
-    for (*client = 0; text && *client < COUNT(names) && strcasecmp(text, names[*client]) != 0;)
-        ++*client;
-    for (size_t i = 1; *client == COUNT(names) && i < COUNT(names); i++)
-        buf_printf(&all, "%s%s", i > 1 ? ", " : "", names[i]);
-    bool known =
-        all.size == 0 || REJECT(reader, group, "client", "client is one of %s, not \"%s\"", buf_text(&all), text);
-    buf_free(&all);
-    return known;
+    enum { DJANGO = CLIENT_SPYMEMCACHED_KETAMA, LARAVEL };
+    /* clang-format off */
+    static const char *const names[] = { /* in the order of enum client */
+        "php", "php-consistent", "php-ketama", "pylibmc", "pylibmc-ketama", "pymemcache", "python-memcached", "dalli",
+        "gomemcache", "spymemcached", "spymemcached-ketama", "django", "laravel", NULL};
+    /* clang-format on */
+    unsigned index;
+    if (!text)
+        return true;
+    if (!option_choose(reader, group, "client", text, names, &index))
+        return false;
+    cache->framework = index >= DJANGO;
+    cache->client = index == DJANGO ? CLIENT_PYMEMCACHE : index == LARAVEL ? CLIENT_PHP : index + 1;
+    if (cache->framework || cache->kind == CACHE_REDIS)
+        cache->encoding = client_encoding(cache->client);
+    return true;
 }
 
 /* Cuts the weight off host:port:weight, [IPv6]:port:weight or /socket:weight. */
@@ -108,7 +105,7 @@ static bool finish_remote(struct reader *reader, const config_setting_t *group, 
         return REJECT(reader, group, "tls_key", "tls_key needs tls_certificate");
     if (cache->user && !cache->password)
         return REJECT(reader, group, "user", "a user needs a password");
-    return parse_client(reader, group, written->client, &cache->client) &&
+    return parse_client(reader, group, written->client, cache) &&
            parse_servers(reader, group, written->servers, port, cache);
 }
 
@@ -126,7 +123,7 @@ static bool read_embedded(struct reader *reader, const config_setting_t *group, 
     cache->kind = CACHE_EMBEDDED;
     cache->prefix = slice_of("");
     cache->weights = reader_own(reader, xcalloc(1, sizeof *cache->weights));
-    return options_read(reader, group, options) && parse_client(reader, group, written.client, &cache->client) &&
+    return options_read(reader, group, options) && parse_client(reader, group, written.client, cache) &&
            parse_addresses(reader, group, "listen", (struct texts){&listen, 1}, 0, &cache->servers);
 }
 
@@ -165,6 +162,8 @@ static bool read_redis(struct reader *reader, const config_setting_t *group, str
         return false;
     if (cache->cluster && (cache->sentinel || cache->db || cache->proxy))
         return REJECT(reader, group, "cluster", "a cluster has no sentinel, db or proxy: remove one or the other");
+    if (cache->sentinel && cache->proxy)
+        return REJECT(reader, group, "proxy", "a proxy follows Sentinel by itself: remove sentinel or proxy");
     if (written.servers.count > 1 && !cache->cluster && !cache->sentinel)
         return REJECT(reader, group, "servers",
                       "several Redis servers need cluster = true, or sentinel = \"the master's "

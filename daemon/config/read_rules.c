@@ -1,30 +1,28 @@
 #include "base/alloc.h"
-#include "base/member.h"
 #include "config/sections.h"
 
-static bool parse_action(struct reader *reader, const config_setting_t *group, const char *text, enum effect_op *action)
+static bool parse_action(struct reader *reader, const config_setting_t *group, const char *text,
+                         struct rule_config *rule)
 {
-    static const char *const names[] = {[EFFECT_DELETE] = "delete", [EFFECT_SET] = "set", [EFFECT_REPLACE] = "replace"};
-    for (*action = 0; *action < COUNT(names); ++*action)
-        if (strcasecmp(text, names[*action]) == 0)
-            return true;
-    return REJECT(reader, group, "action", "action is \"delete\", \"set\" or \"replace\", not \"%s\"", text);
+    enum { BUMP = EFFECT_REPLACE + 1 };
+    static const char *const names[] = {
+        [EFFECT_DELETE] = "delete", [EFFECT_SET] = "set", [EFFECT_REPLACE] = "replace", [BUMP] = "bump", NULL};
+    unsigned index;
+    if (!option_choose(reader, group, "action", text, names, &index))
+        return false;
+    rule->bumps = index == BUMP;
+    rule->action = rule->bumps ? EFFECT_DELETE : index;
+    return true;
 }
 
-static bool check_action(struct reader *reader, const config_setting_t *group, const struct rule_config *rule)
+static bool check_prefill(struct reader *reader, const config_setting_t *group, const struct rule_config *rule)
 {
-    static const char *const storing_only[] = {"columns", "value", "ttl"};
-    for (size_t i = 0; rule->action == EFFECT_DELETE && i < COUNT(storing_only); i++)
-        if (config_setting_get_member(group, storing_only[i]))
-            return REJECT(reader, group, storing_only[i],
-                          "a delete rule stores nothing: remove %s, or add action = \"set\"", storing_only[i]);
-    if (rule->action != EFFECT_DELETE && (rule->columns.count > 0) == (rule->value != NULL))
-        return REJECT(reader, group, NULL,
-                      "a rule that stores needs either columns (a list, or \"*\") or a value template");
     if (rule->prefill && rule->action != EFFECT_SET)
         return REJECT(reader, group, "prefill", "prefill needs action = \"set\"");
     if (rule->refresh_ms && !rule->prefill)
         return REJECT(reader, group, "refresh", "refresh repeats the prefill: add prefill = true");
+    if (rule->keys && rule->is_row_rule)
+        return REJECT(reader, group, "keys", "keys is an SQL query, for a rule with a watch: did you mean key?");
     return true;
 }
 
@@ -37,12 +35,13 @@ static bool add_cache(struct reader *reader, const config_setting_t *group, cons
     if (index == config->cache_count)
         return REJECT(reader, group, "caches", "no cache is named \"%s\": use a name from the caches list", name);
     const struct cache_config *cache = &config->caches[index];
-    if (rule->action != EFFECT_DELETE && cache->kind == CACHE_MEMCACHED && cache->servers.count > 1 && !cache->client)
+    bool writes = rule->action != EFFECT_DELETE || rule->bumps;
+    if (writes && cache->kind == CACHE_MEMCACHED && cache->servers.count > 1 && !cache->client)
         return REJECT(reader, group, "caches",
                       "cache \"%s\" has several servers, and stoker cannot tell where your application "
                       "looks for a key: name the cache's client",
                       name);
-    if (rule->action != EFFECT_DELETE && cache->kind == CACHE_HTTP)
+    if (writes && cache->kind == CACHE_HTTP)
         return REJECT(reader, group, "caches", "cache \"%s\" is an HTTP cache, which takes delete rules only", name);
     if (rule->cache_count > 0 && rule->for_http != (cache->kind == CACHE_HTTP))
         return REJECT(reader, group, "caches", "keys for an HTTP cache are percent-encoded: give it a rule of its own");
@@ -73,57 +72,15 @@ static bool find_caches(struct reader *reader, const config_setting_t *group, st
 
 static bool name_rule(struct reader *reader, const config_setting_t *group, char *first_key, struct rule_config *rule)
 {
-    struct buf where = {0};
-    buf_printf(&where, "%s:%u", reader->path, config_setting_source_line(group));
-    rule->where = reader_own(reader, where.data);
+    struct buf place = {0};
+    buf_printf(&place, "%s:%u", reader->path, config_setting_source_line(group));
+    rule->place = reader_own(reader, place.data);
     for (size_t i = 0; rule->name && i < reader->config->rule_count; i++)
         if (strcmp(reader->config->rules[i].name, rule->name) == 0)
             return REJECT(reader, group, "name", "two rules are named \"%s\": rename one", rule->name);
     if (!rule->name)
         rule->name = first_key;
     return true;
-}
-
-/* How a rule is kept in Redis, if not as a string. */
-struct structure_options {
-    char *as, *field, *member, *score;
-};
-
-static bool parse_structure(struct reader *reader, const config_setting_t *group,
-                            const struct structure_options *written, struct rule_config *rule,
-                            enum structure *structure)
-{
-    rule->as_hash = written->as && strcasecmp(written->as, "hash") == 0;
-    rule->has_score = written->score != NULL;
-    *structure = written->field    ? STRUCTURE_HASH
-                 : written->score  ? STRUCTURE_SORTED_SET
-                 : written->member ? STRUCTURE_SET
-                                   : STRUCTURE_NONE;
-    if (written->as && !rule->as_hash && strcasecmp(written->as, "string") != 0)
-        return REJECT(reader, group, "as", "as is \"string\" or \"hash\"; for a shared structure, set field or member");
-    if (rule->as_hash + (written->field != NULL) + (written->member != NULL) > 1 ||
-        (written->score && !written->member))
-        return REJECT(reader, group, NULL, "a rule has one of as = \"hash\", field, member, or member and score");
-    if (rule->as_hash && (rule->action != EFFECT_SET || rule->value))
-        return REJECT(reader, group, "as", "as = \"hash\" needs action = \"set\" and columns");
-    if (*structure && (rule->ttl_ms || rule->action == EFFECT_REPLACE))
-        return REJECT(reader, group, NULL,
-                      "a part of a shared structure has no ttl, and cannot be replaced: use action = \"set\"");
-    if (!written->member)
-        return true;
-    if (rule->action != EFFECT_SET || !rule->prefill || rule->value || rule->columns.count > 0)
-        return REJECT(reader, group, "member",
-                      "a set must be whole, and holds no values: a rule with a member has action = "
-                      "\"set\" and prefill = true, and no value or columns");
-    rule->value = written->score ? written->score : reader_own(reader, xstrdup(""));
-    return true;
-}
-
-static bool check_structure(struct reader *reader, const config_setting_t *group, const struct rule_config *rule,
-                            enum structure structure)
-{
-    return (!structure && !rule->as_hash) || (!rule->for_http && !rule->for_memcached) ||
-           REJECT(reader, group, "caches", "only Redis has hashes and sets: give the other caches a rule of their own");
 }
 
 static char *join_template(struct reader *reader, char *key, enum structure structure, const char *member)
@@ -137,38 +94,48 @@ static char *join_template(struct reader *reader, char *key, enum structure stru
 
 static bool read_rule(struct reader *reader, const config_setting_t *group)
 {
-    struct rule_config rule = {0};
+    struct rule_config rule = {.timeout_ms = reader->config->query_timeout_ms};
     struct texts keys = {0}, caches = {0};
-    struct structure_options shared = {0};
+    struct watch_options tables = {0};
+    struct value_options values = {0};
     enum structure structure;
-    char *table, *action;
+    char *action;
     const struct option options[] = {
         {"name", OPTION_TEXT, .target = &rule.name},
-        {"table", OPTION_TEXT, &table, .required = true},
+        {"table", OPTION_TEXT, .target = &tables.table},
+        {"watch", OPTION_GROUPS, .target = &tables.watch},
+        {"where", OPTION_TEXT, .target = &tables.where},
+        {"ignore", OPTION_TEMPLATES, .target = &rule.ignore},
         {"key", OPTION_TEMPLATES, &keys, .required = true},
+        {"owns", OPTION_TEXT, .target = &rule.owns},
+        {"colons", OPTION_FLAG, .target = &rule.colons},
+        {"caches", OPTION_TEXTS, .target = &caches},
         {"action", OPTION_TEXT, &action, .fallback = "delete"},
         {"columns", OPTION_TEMPLATES, .target = &rule.columns},
         {"value", OPTION_TEMPLATE, .target = &rule.value},
+        {"query", OPTION_TEXT, .target = &rule.query},
+        {"interval", OPTION_DURATION, &rule.interval_ms, "100ms", "1ms", .highest = "1m"},
+        {"as", OPTION_TEXT, .target = &values.as},
+        {"format", OPTION_TEXT, .target = &values.format},
+        {"field", OPTION_TEMPLATE, .target = &values.field},
+        {"member", OPTION_TEMPLATE, .target = &values.member},
+        {"score", OPTION_TEMPLATE, .target = &values.score},
         {"ttl", OPTION_DURATION, &rule.ttl_ms, NULL, "0s", .highest = "3650d"},
-        {"caches", OPTION_TEXTS, .target = &caches},
+        {"ttl_column", OPTION_TEMPLATE, .target = &rule.ttl_column},
+        {"ttl_jitter", OPTION_DURATION, &rule.jitter_ms, NULL, "0s", .highest = "3650d"},
         {"prefill", OPTION_FLAG, .target = &rule.prefill},
+        {"keys", OPTION_TEXT, .target = &rule.keys},
         {"refresh", OPTION_DURATION, &rule.refresh_ms, NULL, "1s", .highest = "3650d"},
-        {"colons", OPTION_FLAG, .target = &rule.colons},
-        {"as", OPTION_TEXT, .target = &shared.as},
-        {"field", OPTION_TEMPLATE, .target = &shared.field},
-        {"member", OPTION_TEMPLATE, .target = &shared.member},
-        {"score", OPTION_TEMPLATE, .target = &shared.score},
         {0},
     };
-    if (!options_read(reader, group, options) || !parse_table_name(reader, group, "table", table, &rule.table) ||
-        !parse_action(reader, group, action, &rule.action) ||
-        !parse_structure(reader, group, &shared, &rule, &structure) || !check_action(reader, group, &rule) ||
-        !find_caches(reader, group, caches, &rule) || !check_structure(reader, group, &rule, structure) ||
+    if (!options_read(reader, group, options) || !parse_action(reader, group, action, &rule) ||
+        !read_watches(reader, group, &tables, &rule) || !find_caches(reader, group, caches, &rule) ||
+        !read_values(reader, group, &values, &rule, &structure) || !check_prefill(reader, group, &rule) ||
         !name_rule(reader, group, keys.at[0], &rule))
         return false;
     for (size_t i = 0; i < keys.count; i++) {
         rule.key = keys.at[i];
-        rule.template = join_template(reader, rule.key, structure, shared.field ? shared.field : shared.member);
+        rule.template = join_template(reader, rule.key, structure, values.field ? values.field : values.member);
         *APPEND(reader->config->rules, reader->config->rule_count) = rule;
     }
     return true;
@@ -186,9 +153,11 @@ bool read_outbox(struct reader *reader, const config_setting_t *setting)
 {
     struct rule_config rule = {.action = EFFECT_SET, .is_outbox = true};
     struct texts caches = {0};
-    char *table;
+    struct watch_options tables = {0};
+    struct value_options values = {0};
     const struct option options[] = {
-        {"table", OPTION_TEXT, &table, .fallback = "stoker.outbox"},
+        {"table", OPTION_TEXT, &tables.table, .fallback = "stoker.outbox"},
+        {"format", OPTION_TEXT, .target = &values.format},
         {"caches", OPTION_TEXTS, .target = &caches},
         {0},
     };
@@ -197,8 +166,9 @@ bool read_outbox(struct reader *reader, const config_setting_t *setting)
     if (!config_setting_is_group(setting))
         return REJECT(reader, setting, NULL, "outbox is one group: write outbox = { table = \"stoker.outbox\"; };");
     rule.key = rule.template = reader_own(reader, xstrdup(""));
-    if (!options_read(reader, setting, options) || !parse_table_name(reader, setting, "table", table, &rule.table) ||
+    if (!options_read(reader, setting, options) || !read_watches(reader, setting, &tables, &rule) ||
         !find_caches(reader, setting, caches, &rule) ||
+        !read_values(reader, setting, &values, &rule, &(enum structure){0}) ||
         !name_rule(reader, setting, reader_own(reader, xstrdup("outbox")), &rule))
         return false;
     *APPEND(reader->config->rules, reader->config->rule_count) = rule;

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/member.h"
 #include "config/option.h"
 
 bool read_source(struct reader *reader, const config_setting_t *setting);
@@ -11,6 +12,25 @@ bool read_caches(struct reader *reader, const config_setting_t *setting);
 /* After the caches, which they name. */
 bool read_rules(struct reader *reader, const config_setting_t *setting);
 bool read_outbox(struct reader *reader, const config_setting_t *setting);
+
+/* The parts of a rule, which `group` is. */
+
+/* What a rule says of its tables. */
+struct watch_options {
+    char *table, *where;
+    const config_setting_t *watch;
+};
+/* After the action and the query. */
+bool read_watches(struct reader *reader, const config_setting_t *group, const struct watch_options *written,
+                  struct rule_config *rule);
+
+/* What a rule says of its values. */
+struct value_options {
+    char *as, *format, *field, *member, *score;
+};
+/* After the action and the caches. */
+bool read_values(struct reader *reader, const config_setting_t *group, const struct value_options *written,
+                 struct rule_config *rule, enum structure *structure);
 
 /* These blame the member `name` of `group`. A `port` of 0 means that each address must have its own. */
 bool parse_addresses(struct reader *reader, const config_setting_t *group, const char *name, struct texts texts,

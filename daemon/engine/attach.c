@@ -118,6 +118,7 @@ static void break_with_the_past(struct engine *engine, struct arrival *arrival)
 {
     struct feed *feed = &engine->feed;
     feed->on_record = false;
+    engine->catalog.lacks_tables = true;
     feed->rewound = arrival->jump == JUMP_TO_FILE_START;
     engine->follower.skip_before = 0;
     if (arrival->jump != JUMP_NONE)
@@ -137,7 +138,7 @@ static void arrive(struct engine *engine, struct arrival *arrival)
     struct feed *feed = &engine->feed;
     bool moved = strcmp(arrival->server.login.address.text, feed->server.login.address.text) != 0 ||
                  arrival->server.gtids != feed->server.gtids;
-    if (!engine->catalog.bindings)
+    if (!engine->catalog.rules)
         catalog_init(&engine->catalog, engine->rules, &arrival->server);
     if (arrival->cause[0])
         break_with_the_past(engine, arrival);

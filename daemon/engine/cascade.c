@@ -27,11 +27,10 @@ struct tracer {
 
 static bool is_affected(const struct plan *plan, const struct column_list *updated)
 {
-    if (!plan || !updated || plan->action == EFFECT_DELETE)
+    if (!plan || !updated)
         return true;
-    for (size_t i = 0; i < plan->used_columns.count; i++)
-        if (column_list_has(updated, plan->used_columns.at[i]) ||
-            plan->table->columns[plan->used_columns.at[i]].generated)
+    for (size_t i = 0; i < plan->triggers.count; i++)
+        if (column_list_has(updated, plan->triggers.at[i]) || plan->table->columns[plan->triggers.at[i]].generated)
             return true;
     return false;
 }
@@ -53,13 +52,13 @@ static unsigned *find_key_sources(const struct plan *plan, const int *sources)
 
 static void add_paths(struct tracer *tracer, const struct step *step)
 {
-    for (size_t i = 0; i < step->watched->rules.count; i++) {
-        uint32_t rule = step->watched->rules.at[i];
-        const struct plan *plan = tracer->catalog->bindings[rule].plan;
+    for (size_t i = 0; i < step->watched->bindings.count; i++) {
+        uint32_t binding = step->watched->bindings.at[i];
+        const struct plan *plan = tracer->catalog->bindings[binding].plan;
         if (!is_affected(plan, step->updated))
             continue;
         *APPEND(tracer->parent->paths, tracer->parent->path_count) =
-            (struct cascade_path){rule, tracer->trigger, find_key_sources(plan, step->sources)};
+            (struct cascade_path){binding, tracer->trigger, find_key_sources(plan, step->sources)};
     }
 }
 

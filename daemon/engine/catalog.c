@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "engine/cascade.h"
 #include "engine/causes.h"
+#include "engine/whole.h"
 
 enum { NO_TABLE_FINGERPRINT = 2, NO_BASE_TABLE_FINGERPRINT = 4 }; /* a table's is odd */
 
@@ -77,22 +78,44 @@ bool catalog_may_name(const struct catalog *catalog, struct slice written, const
            (!slice_is_ascii(written) && !slice_is_ascii(slice_of(known)));
 }
 
-void catalog_init(struct catalog *catalog, const struct rules *rules, const struct server *server)
+void catalog_adopt_rules(struct catalog *catalog)
 {
-    *catalog =
-        (struct catalog){rules, xcalloc(rules->count, sizeof *catalog->bindings), .folds_names = server->folds_names};
-    for (uint32_t i = 0; i < rules->count; i++) {
-        const struct table_name *name = &rules->at[i].config->table;
-        catalog->bindings[i].watched = catalog_watch(catalog, name->database, name->name);
-        column_list_add(&catalog->bindings[i].watched->rules, i);
+    while (catalog->rule_count < catalog->rules->count) {
+        uint32_t rule = (uint32_t)catalog->rule_count;
+        const struct rule_config *config = catalog->rules->at[rule]->config;
+        APPEND(catalog->bound, catalog->rule_count)->first_binding = (uint32_t)catalog->binding_count;
+        for (size_t i = 0; i < config->watch_count; i++) {
+            struct watched *watched =
+                catalog_watch(catalog, config->watches[i].table.database, config->watches[i].table.name);
+            *APPEND(watched->bindings.at, watched->bindings.count) = (unsigned)catalog->binding_count;
+            *APPEND(catalog->bindings, catalog->binding_count) = (struct binding){rule, .watched = watched};
+            watched->stale = true;
+        }
     }
+}
+
+void catalog_init(struct catalog *catalog, struct rules *rules, const struct server *server)
+{
+    *catalog = (struct catalog){rules, .folds_names = server->folds_names, .lacks_tables = true};
+    catalog_adopt_rules(catalog);
 }
 
 static void unbind(struct binding *binding)
 {
     plan_release(binding->plan);
     free(binding->problem);
-    *binding = (struct binding){.watched = binding->watched};
+    *binding = (struct binding){binding->rule, .watched = binding->watched};
+}
+
+void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whole, const char *problem)
+{
+    struct bound_rule *bound = &catalog->bound[rule];
+    struct watched *first = catalog->bindings[bound->first_binding].watched;
+    first->changed = first->changed || !bound->problem != !problem;
+    plan_release(bound->whole);
+    free(bound->problem);
+    *bound =
+        (struct bound_rule){bound->first_binding, plan_retain(whole), .problem = problem ? xstrdup(problem) : NULL};
 }
 
 static void free_watched(struct watched *watched)
@@ -103,7 +126,8 @@ static void free_watched(struct watched *watched)
     buf_free(&watched->map_bytes);
     free(watched->before_columns.at);
     free(watched->after_columns.at);
-    free(watched->rules.at);
+    free(watched->bindings.at);
+    free(watched->readers.at);
     free(watched->database);
     free(watched->name);
     free(watched);
@@ -111,10 +135,13 @@ static void free_watched(struct watched *watched)
 
 void catalog_free(struct catalog *catalog)
 {
-    for (size_t i = 0; catalog->bindings && i < catalog->rules->count; i++)
+    for (uint32_t i = 0; i < catalog->rule_count; i++)
+        catalog_set_whole(catalog, i, NULL, NULL);
+    for (size_t i = 0; i < catalog->binding_count; i++)
         unbind(&catalog->bindings[i]);
     for (size_t i = 0; i < catalog->table_count; i++)
         free_watched(catalog->tables[i]);
+    free(catalog->bound);
     free(catalog->bindings);
     free(catalog->tables);
     charsets_free(&catalog->charsets);
@@ -143,21 +170,21 @@ void catalog_distrust(struct catalog *catalog, struct watched *watched, const ch
 
 static void bind_rules(struct catalog *catalog, struct watched *watched)
 {
-    for (size_t i = 0; i < watched->rules.count; i++) {
-        struct binding *binding = &catalog->bindings[watched->rules.at[i]];
+    for (size_t i = 0; i < watched->bindings.count; i++) {
+        struct binding *binding = &catalog->bindings[watched->bindings.at[i]];
+        struct bound_rule *bound = &catalog->bound[binding->rule];
+        const struct rule *rule = catalog->rules->at[binding->rule];
         bool was_broken = binding->problem;
         struct error error;
         unbind(binding);
         if (watched->table &&
-            !plan_bind(&binding->plan, &catalog->rules->at[watched->rules.at[i]], watched->table, &error))
+            !plan_bind(&binding->plan, rule, watched->bindings.at[i] - bound->first_binding, watched->table, &error))
             binding->problem = xstrdup(error.text);
         watched->changed = watched->changed || was_broken != (binding->problem != NULL);
+        bound->stale = !rule->config->is_row_rule;
     }
-}
-
-static bool is_absent(const struct watched *watched)
-{
-    return watched->why_not && strcmp(watched->why_not, SCHEMA_ABSENT) == 0;
+    for (size_t i = 0; i < watched->readers.count; i++)
+        catalog->bound[watched->readers.at[i]].stale = true;
 }
 
 static bool reload(struct catalog *catalog, struct watched *watched, struct sql *sql, const struct server *server,
@@ -166,9 +193,9 @@ static bool reload(struct catalog *catalog, struct watched *watched, struct sql 
     struct table *table;
     if (!schema_load(sql, &catalog->charsets, watched->database, watched->name, &table, &watched->why_not, error))
         return false;
-    uint64_t fingerprint = table                ? table_fingerprint(table)
-                           : is_absent(watched) ? NO_TABLE_FINGERPRINT
-                                                : NO_BASE_TABLE_FINGERPRINT;
+    uint64_t fingerprint = table                        ? table_fingerprint(table)
+                           : watched_is_absent(watched) ? NO_TABLE_FINGERPRINT
+                                                        : NO_BASE_TABLE_FINGERPRINT;
     watched->changed = watched->changed || fingerprint != watched->fingerprint;
     watched->fingerprint = fingerprint;
     watched->stale = false;
@@ -190,16 +217,18 @@ static void add_columns(struct column_list *list, const unsigned *columns, size_
 static void choose_columns(const struct catalog *catalog, struct watched *watched)
 {
     watched->before_columns.count = watched->after_columns.count = 0;
-    for (size_t i = 0; i < watched->rules.count; i++) {
-        const struct plan *plan = catalog->bindings[watched->rules.at[i]].plan;
-        if (plan) {
-            add_columns(&watched->before_columns, plan->key_columns.at, plan->key_columns.count);
-            add_columns(&watched->after_columns, plan->used_columns.at, plan->used_columns.count);
-        }
+    for (size_t i = 0; i < watched->bindings.count; i++) {
+        const struct plan *plan = catalog->bindings[watched->bindings.at[i]].plan;
+        if (!plan)
+            continue;
+        column_list_merge(&watched->before_columns, &plan->key_columns);
+        column_list_merge(&watched->after_columns, &plan->used_columns);
+        if (plan->where)
+            column_list_merge(&watched->before_columns, &plan->where->columns);
     }
     for (size_t i = 0; i < watched->path_count; i++) {
         const struct cascade_path *path = &watched->paths[i];
-        size_t count = path->key_sources ? catalog->bindings[path->rule].plan->key_columns.count : 0;
+        size_t count = path->key_sources ? catalog->bindings[path->binding].plan->key_columns.count : 0;
         add_columns(&watched->before_columns, path->key_sources, count);
         add_columns(&watched->after_columns, path->key_sources, count);
     }
@@ -214,11 +243,31 @@ static struct watched *find_stale(const struct catalog *catalog)
     return NULL;
 }
 
-bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
+static void extend(void *context, const char *database, const char *name)
+{
+    struct catalog *catalog = context;
+    if (rules_extend(catalog->rules, slice_of(database), slice_of(name)))
+        catalog_adopt_rules(catalog);
+}
+
+/* Binding a query can add a view. */
+static bool reload_stale(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
 {
     bool loaded = true;
-    for (struct watched *watched; loaded && (watched = find_stale(catalog));)
-        loaded = reload(catalog, watched, sql, server, error);
+    do {
+        for (struct watched *watched; loaded && (watched = find_stale(catalog));)
+            loaded = reload(catalog, watched, sql, server, error);
+        for (uint32_t rule = 0; loaded && rule < catalog->rule_count; rule++)
+            loaded = !catalog->bound[rule].stale || whole_bind(catalog, rule, sql, error);
+    } while (loaded && find_stale(catalog));
+    return loaded;
+}
+
+bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
+{
+    catalog->lacks_tables =
+        catalog->lacks_tables && catalog->rules->family_count > 0 && !schema_list_tables(sql, extend, catalog, error);
+    bool loaded = !catalog->lacks_tables && reload_stale(catalog, sql, server, error);
     for (size_t i = 0; i < catalog->table_count; i++) {
         if (server->logs_cascades)
             cascade_clear(catalog->tables[i]);
@@ -227,35 +276,4 @@ bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct serv
         choose_columns(catalog, catalog->tables[i]);
     }
     return loaded;
-}
-
-bool catalog_is_outbox(const struct catalog *catalog, const struct watched *watched)
-{
-    for (size_t i = 0; watched && i < watched->rules.count; i++)
-        if (catalog->rules->at[watched->rules.at[i]].config->is_outbox)
-            return true;
-    return false;
-}
-
-bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule)
-{
-    const struct binding *binding = catalog->bindings ? &catalog->bindings[rule] : NULL;
-    return binding && (binding->problem || (binding->watched->why_not && !is_absent(binding->watched)));
-}
-
-bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error)
-{
-    const struct binding *binding = &catalog->bindings[rule];
-    const struct rule_config *config = catalog->rules->at[rule].config;
-    if (binding->problem)
-        return MISCONFIGURED(error, "%s: rule \"%s\": %s", config->where, config->name, binding->problem);
-    if (!binding->watched->table && config->is_outbox)
-        return MISCONFIGURED(error, "%s: the outbox %s.%s %s: create it with outbox.sql", config->where,
-                             config->table.database, config->table.name, binding->watched->why_not);
-    if (!binding->watched->table)
-        return MISCONFIGURED(error, "%s: rule \"%s\": %s.%s %s: %s", config->where, config->name,
-                             config->table.database, config->table.name, binding->watched->why_not,
-                             is_absent(binding->watched) ? "create it, or name another table"
-                                                         : "put the rule on the table that has the rows");
-    return true;
 }

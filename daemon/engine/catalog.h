@@ -1,17 +1,19 @@
-/* The tables that stoker watches, with the rules bound to them: the rules' own, and those that cascade into them. */
+/* The tables that stoker watches, with the rules bound to them: the rules' own, those that cascade into them, and the
+ * views that queries read. */
 #pragma once
 
 #include "binlog/position.h"
 #include "binlog/table_map.h"
 #include "rules/plan.h"
+#include "rules/rules.h"
 #include "source/schema.h"
 #include "source/server.h"
 
 enum { CASCADE_ON_DELETE = -1 };
 
-/* What deleting a row of a parent table, or changing one of its columns, does to a rule on a descendant. */
+/* What deleting a row of a parent table, or changing one of its columns, does to a watch on a descendant. */
 struct cascade_path {
-    uint32_t rule;
+    uint32_t binding;
     int trigger;           /* the parent's column whose change cascades, or CASCADE_ON_DELETE */
     unsigned *key_sources; /* for each of the plan's key columns, the parent's that equals it; NULL if not all do */
 };
@@ -21,7 +23,8 @@ struct watched {
     struct table *table; /* NULL while there is none */
     const char *why_not;
     uint64_t fingerprint;
-    struct column_list rules; /* their indexes */
+    struct column_list bindings; /* their indexes */
+    struct column_list readers;  /* of a view: the rules whose queries have read it */
     struct cascade_path *paths;
     size_t path_count;
     struct column_list before_columns, after_columns; /* what to decode of each image */
@@ -35,24 +38,38 @@ struct watched {
     struct layout layout;
 };
 
+/* One watch of one rule. */
 struct binding {
+    uint32_t rule;
     struct watched *watched;
     struct plan *plan; /* NULL while the table is missing, or the key cannot be made */
-    char *problem;     /* why the rule does not fit its table, or NULL */
+    char *problem;     /* why the watch does not fit its table, or NULL */
+};
+
+struct bound_rule {
+    uint32_t first_binding; /* its others follow */
+    struct plan *whole;     /* NULL for a row rule, and while a watch has no plan */
+    char *problem;          /* beside those of its watches */
+    bool stale;             /* `whole` must be made again */
 };
 
 struct catalog {
-    const struct rules *rules;
-    struct binding *bindings; /* one for each rule */
-    struct watched **tables;  /* sorted */
-    size_t table_count;
+    struct rules *rules; /* NULL until the catalog is in use */
+    struct bound_rule *bound;
+    struct binding *bindings;
+    struct watched **tables; /* sorted */
+    size_t rule_count, binding_count, table_count;
     struct charsets charsets;
     bool folds_names;
+    bool lacks_tables; /* there may be new ones for a pattern */
 };
 
 /* Every table starts stale, with fingerprint 0. */
-void catalog_init(struct catalog *catalog, const struct rules *rules, const struct server *server);
+void catalog_init(struct catalog *catalog, struct rules *rules, const struct server *server);
 void catalog_free(struct catalog *catalog);
+
+/* Takes in the rules that have been added since. Their tables become stale. */
+void catalog_adopt_rules(struct catalog *catalog);
 
 struct watched *catalog_find(const struct catalog *catalog, struct slice database, struct slice name);
 /* The same, but adds the table if it is not watched. */
@@ -63,11 +80,20 @@ bool catalog_may_name(const struct catalog *catalog, struct slice written, const
 
 /* Makes the table stale and changed, with the tables whose foreign keys name it. The gravest cause is kept. */
 void catalog_distrust(struct catalog *catalog, struct watched *watched, const char *cause);
-/* Reads the stale tables, sets `changed` on those that differ, and binds their rules again. */
+/* Adds the rules of new tables, reads the stale tables, sets `changed` on those that differ, and binds their rules
+ * again. */
 bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error);
 
-bool catalog_is_outbox(const struct catalog *catalog, const struct watched *watched);
-/* Whether the rule's keys could go stale as things stand. A table that does not exist has no keys to keep. */
-bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule);
-/* Fails if the rule does not fit its table, or has none. */
-bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error);
+/* For whole_bind(). Retains the plan, and copies the problem. */
+void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whole, const char *problem);
+
+static inline bool watched_is_absent(const struct watched *watched)
+{
+    return watched->why_not && strcmp(watched->why_not, SCHEMA_ABSENT) == 0;
+}
+
+/* Whether anything needs its rows. */
+static inline bool watched_is_followed(const struct watched *watched)
+{
+    return watched->bindings.count + watched->path_count > 0;
+}

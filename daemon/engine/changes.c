@@ -24,11 +24,14 @@ void changes_free(struct changes *changes)
 /* The outbox has one shape, so its rows are right if they can be read at all. */
 static void doubt(struct changes *changes, const struct watched *watched, bool unread, const char *cause)
 {
-    for (size_t i = 0; i < watched->rules.count; i++)
-        if (unread || !changes->catalog->rules->at[watched->rules.at[i]].config->is_outbox)
-            transaction_doubt(changes->transaction, watched->rules.at[i], "%s", cause);
+    for (size_t i = 0; i < watched->bindings.count; i++) {
+        const struct rule *rule = catalog_rule_at(changes->catalog, watched, i);
+        if (unread || !rule->config->is_outbox)
+            transaction_doubt(changes->transaction, rule->index, "%s", cause);
+    }
     for (size_t i = 0; i < watched->path_count; i++)
-        transaction_doubt(changes->transaction, watched->paths[i].rule, "%s", cause);
+        transaction_doubt(changes->transaction, changes->catalog->bindings[watched->paths[i].binding].rule, "%s",
+                          cause);
 }
 
 void changes_doubt(struct changes *changes, const struct watched *watched, const char *cause)
@@ -50,26 +53,46 @@ static const struct value *decode(struct changes *changes, const struct watched 
         struct value value = cell_decode(kept ? &earlier[c] : &cells[c], &watched->layout.cells[c], &table->columns[c],
                                          &row->scratch[c], changes->inflater);
         /* Member by member: copied whole, the value takes a trip through the stack that costs a tenth of a row. */
-        row->values[c] = (struct value){{value.text.data, value.text.size}, value.state, !kept};
+        row->values[c] = (struct value){{value.text.data, value.text.size}, value.state};
     }
     return row->values;
+}
+
+/* For an update: false only if the column is as it was. */
+static bool may_differ(const struct change *change, unsigned column)
+{
+    const struct cell *before = &change->before_cells[column], *after = &change->after_cells[column];
+    if (after->state == CELL_ABSENT)
+        return change->watched->table->columns[column].generated;
+    return before->state != after->state || (after->state != CELL_NULL && !slice_equal(before->bytes, after->bytes));
+}
+
+static bool concerns(const struct plan *plan, const struct change *change)
+{
+    if (!change->before || !change->after || plan->always_triggered || !change->proven)
+        return true;
+    for (size_t i = 0; i < plan->triggers.count; i++)
+        if (may_differ(change, plan->triggers.at[i]))
+            return true;
+    return false;
 }
 
 static void apply_rules(struct changes *changes, const struct change *change)
 {
     const struct watched *watched = change->watched;
     struct transaction *transaction = changes->transaction;
-    for (size_t i = 0; i < watched->rules.count; i++) {
-        uint32_t rule = watched->rules.at[i];
-        const struct plan *plan = changes->catalog->bindings[rule].plan;
+    for (size_t i = 0; i < watched->bindings.count; i++) {
+        const struct binding *binding = &changes->catalog->bindings[watched->bindings.at[i]];
+        const struct plan *plan = binding->plan;
+        uint32_t rule = binding->rule;
         transaction->has_outbox = transaction->has_outbox || (plan && plan->rule->config->is_outbox);
         if (!watched->table->transactional)
             transaction_note_irreversible(transaction, rule);
         if (!plan)
             transaction_doubt(transaction, rule, "a write to %s.%s, whose keys the rule can no longer make",
                               watched->database, watched->name);
-        else if (!effects_of_change(plan, change->before, change->after, !change->proven, &changes->renderer,
-                                    &transaction->effects.memory))
+        else if (concerns(plan, change) && !effects_of_change(plan, change->before, change->after, !change->proven,
+                                                              &changes->renderer, &transaction->effects.memory))
             transaction_doubt(transaction, rule,
                               "a row image of %s.%s lacks a column of the key (binlog_row_image=FULL avoids this)",
                               watched->database, watched->name);
@@ -80,18 +103,13 @@ static bool sets_off(const struct cascade_path *path, const struct change *chang
 {
     if (path->trigger == CASCADE_ON_DELETE)
         return !change->after;
-    if (!change->after || !change->before_cells || !change->after_cells)
-        return false;
-    const struct cell *before = &change->before_cells[path->trigger], *after = &change->after_cells[path->trigger];
-    if (after->state == CELL_ABSENT)
-        return change->watched->table->columns[path->trigger].generated;
-    return before->state != after->state || !slice_equal(before->bytes, after->bytes);
+    return change->after && change->before_cells && change->after_cells && may_differ(change, (unsigned)path->trigger);
 }
 
 /* The children's key is made from the parent's row; what is left under it has to be read. */
 static bool derive_key(struct changes *changes, const struct cascade_path *path, const struct value *parent)
 {
-    const struct plan *plan = changes->catalog->bindings[path->rule].plan;
+    const struct plan *plan = changes->catalog->bindings[path->binding].plan;
     row_reserve(&changes->child, plan->table->column_count);
     for (size_t i = 0; i < plan->key_columns.count; i++)
         changes->child.values[plan->key_columns.at[i]] = parent[path->key_sources[i]];
@@ -106,8 +124,8 @@ static void apply_cascades(struct changes *changes, const struct change *change)
         const struct cascade_path *path = &watched->paths[i];
         if (sets_off(path, change) && !(path->key_sources && derive_key(changes, path, change->before) &&
                                         (!change->after || derive_key(changes, path, change->after))))
-            transaction_doubt(changes->transaction, path->rule, "a foreign-key cascade from %s.%s", watched->database,
-                              watched->name);
+            transaction_doubt(changes->transaction, changes->catalog->bindings[path->binding].rule,
+                              "a foreign-key cascade from %s.%s", watched->database, watched->name);
     }
 }
 
@@ -124,7 +142,7 @@ static void reserve(struct changes *changes, size_t columns)
 bool changes_apply(struct changes *changes, const struct watched *watched, struct rows *rows, bool proven)
 {
     const struct layout *layout = &watched->layout;
-    if (watched->rules.count == 0 && rows->kind == ROWS_INSERT)
+    if (watched->bindings.count == 0 && rows->kind == ROWS_INSERT)
         return true; /* an insert cascades nowhere */
     if (!proven)
         doubt(changes, watched, false, CAUSE_UNPROVEN);

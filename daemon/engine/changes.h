@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binlog/rows.h"
-#include "engine/catalog.h"
+#include "engine/bindings.h"
 #include "engine/transaction.h"
 #include "rules/effects.h"
 

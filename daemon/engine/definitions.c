@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "engine/causes.h"
 #include "engine/state/snapshot.h"
 #include "source/filters.h"
 
@@ -11,7 +12,7 @@ static void defer_rule(struct routes *routes, uint32_t rule, const struct watche
 {
     char differs[320];
     snprintf(differs, sizeof differs, "the definition of %s.%s has changed", watched->database, watched->name);
-    for (uint32_t i = routes->first[rule]; i < routes->first[rule + 1]; i++) {
+    for (uint32_t i = routes->spans[rule].first; i < routes->spans[rule].end; i++) {
         const char *cause = route_owes_sweep(&routes->at[i]) ? NULL : differs;
         routes_defer(routes, i, watched->cause[0] ? watched->cause : cause, until);
     }
@@ -28,25 +29,46 @@ static void report_fit(const struct catalog *catalog, uint32_t rule)
         log_warn("%s", error.text);
 }
 
-static void take_change(struct engine *engine, struct watched *watched, struct coordinate end)
+static void renew_rule(struct engine *engine, uint32_t rule, const struct watched *watched, struct coordinate end)
 {
     struct routes *routes = &engine->routes;
-    for (size_t i = 0; i < watched->rules.count; i++) {
-        uint32_t rule = watched->rules.at[i];
-        for (uint32_t route = routes->first[rule]; route < routes->first[rule + 1]; route++) {
-            routes->at[route].epoch = ++routes->epoch;
-            route_reset_prefill(&routes->at[route]);
-        }
-        report_fit(&engine->catalog, rule);
-        defer_rule(routes, rule, watched, end);
+    for (uint32_t route = routes->spans[rule].first; route < routes->spans[rule].end; route++) {
+        routes->at[route].epoch = ++routes->epoch;
+        route_reset_prefill(&routes->at[route]);
     }
+    report_fit(&engine->catalog, rule);
+    defer_rule(routes, rule, watched, end);
+}
+
+static void take_change(struct engine *engine, struct watched *watched, struct coordinate end)
+{
+    const struct binding *bindings = engine->catalog.bindings;
+    for (size_t i = 0; i < watched->bindings.count; i++)
+        renew_rule(engine, bindings[watched->bindings.at[i]].rule, watched, end);
+    for (size_t i = 0; i < watched->readers.count; i++)
+        renew_rule(engine, watched->readers.at[i], watched, end);
     for (size_t i = 0; i < watched->path_count; i++)
-        defer_rule(routes, watched->paths[i].rule, watched, end);
-    if (watched->rules.count + watched->path_count > 0)
+        defer_rule(&engine->routes, bindings[watched->paths[i].binding].rule, watched, end);
+    if (watched_is_followed(watched))
         transaction_distrust_prepared(&engine->follower.transaction);
     watched->proven_from = end;
     watched->changed = false;
     watched->cause[0] = '\0';
+}
+
+/* The table of a family's rule may be gone before stoker has seen it. Its keys had the shape of its siblings'. */
+static void borrow_pattern(struct engine *engine, const struct rule *rule)
+{
+    struct routes *routes = &engine->routes;
+    for (size_t i = 0; i < routes->count && !routes->at[routes->spans[rule->index].first].pattern; i++) {
+        const struct route *sibling = &routes->at[i];
+        if (!sibling->rule || sibling->rule->family != rule->family || !sibling->pattern)
+            continue;
+        struct pattern *pattern = pattern_new(rule->config->template, sibling->pattern->shapes);
+        if (pattern_restrict(pattern, rule->config->owns, &(struct error){0}))
+            routes_rebind(routes, rule->index, pattern);
+        pattern_free(pattern);
+    }
 }
 
 static void rebind(struct engine *engine, struct coordinate end)
@@ -54,11 +76,24 @@ static void rebind(struct engine *engine, struct coordinate end)
     struct routes *routes = &engine->routes;
     size_t count = routes->count;
     for (uint32_t rule = 0; rule < engine->rules->count; rule++) {
-        const struct plan *plan = engine->catalog.bindings[rule].plan;
+        const struct plan *plan = catalog_plan(&engine->catalog, rule);
         routes_rebind(routes, rule, plan ? plan->pattern : NULL);
     }
+    for (uint32_t rule = 0; rule < engine->rules->count; rule++)
+        if (engine->rules->at[rule]->family)
+            borrow_pattern(engine, engine->rules->at[rule]);
     for (size_t retired = count; retired < routes->count; retired++)
         routes_defer(routes, (uint32_t)retired, NULL, end);
+}
+
+/* One odd table stops no other of its family. */
+static bool is_excused(const struct catalog *catalog, uint32_t rule)
+{
+    const struct family *family = catalog->rules->at[rule]->family;
+    for (uint32_t i = 0; family && i < catalog->rule_count; i++)
+        if (catalog->rules->at[i]->family == family && !catalog_rule_is_broken(catalog, i))
+            return true;
+    return false;
 }
 
 /* A rule that ran before goes on, broken, so that a schema change during a restart stops no other rule. */
@@ -66,8 +101,9 @@ static bool check_new_rules(const struct engine *engine, struct error *error)
 {
     const struct routes *routes = &engine->routes;
     for (uint32_t rule = 0; rule < engine->rules->count; rule++)
-        for (uint32_t i = routes->first[rule]; i < routes->first[rule + 1]; i++)
-            if (!routes->at[i].known && !catalog_check_rule(&engine->catalog, rule, error))
+        for (uint32_t i = routes->spans[rule].first; i < routes->spans[rule].end; i++)
+            if (!routes->at[i].known && !catalog_check_rule(&engine->catalog, rule, error) &&
+                !is_excused(&engine->catalog, rule))
                 return false;
     return true;
 }
@@ -81,13 +117,26 @@ static void warn_of_cascades(const struct engine *engine, const struct watched *
 {
     for (size_t i = 0; i < parent->path_count; i++) {
         const struct cascade_path *path = &parent->paths[i], *first = parent->paths;
-        while (first < path && !(needs_resync(first) && first->rule == path->rule))
+        while (first < path && !(needs_resync(first) && first->binding == path->binding))
             first++;
         if (needs_resync(path) && first == path)
             log_warn("rule \"%s\": every DELETE from %s.%s will resync it, as the binlog leaves out the rows that a "
                      "foreign key changes; to avoid that, make the foreign key ON DELETE RESTRICT and delete the child "
                      "rows first, or key the rule by the foreign key's columns",
-                     engine->rules->at[path->rule].config->name, parent->database, parent->name);
+                     engine->rules->at[engine->catalog.bindings[path->binding].rule]->config->name, parent->database,
+                     parent->name);
+    }
+}
+
+static void warn_of_empty_families(const struct rules *rules)
+{
+    for (struct family **family = rules->families; family < rules->families + rules->family_count; family++) {
+        const struct table_name *table = &(*family)->config->watches[(*family)->leader].table;
+        size_t rule = 0;
+        while (rule < rules->count && rules->at[rule]->family != *family)
+            rule++;
+        if (rule == rules->count)
+            log_warn("rule \"%s\": no table matches %s.%s yet", (*family)->config->name, table->database, table->name);
     }
 }
 
@@ -98,15 +147,16 @@ static bool begin(struct engine *engine, struct error *error)
     snapshot_restore_tables(&engine->catalog, &engine->resumed);
     for (size_t i = 0; i < engine->catalog.table_count; i++) {
         const struct watched *watched = engine->catalog.tables[i];
-        for (size_t j = 0; !watched->changed && j < watched->rules.count; j++)
-            report_fit(&engine->catalog, watched->rules.at[j]);
+        for (size_t j = 0; !watched->changed && j < watched->bindings.count; j++)
+            report_fit(&engine->catalog, catalog_rule_at(&engine->catalog, watched, j)->index);
         warn_of_cascades(engine, watched);
     }
+    warn_of_empty_families(engine->rules);
     engine->follower.has_definitions = true;
     return true;
 }
 
-/* The rules' own tables have been checked, but not those that cascade into them. */
+/* The config's own tables have been checked, but not those that cascade into them or match a pattern. */
 static bool check_filters(struct engine *engine, struct sql *sql, struct error *error)
 {
     struct table_name *tables = NULL;
@@ -114,7 +164,7 @@ static bool check_filters(struct engine *engine, struct sql *sql, struct error *
     bool filtered;
     for (size_t i = 0; i < engine->catalog.table_count; i++) {
         const struct watched *watched = engine->catalog.tables[i];
-        if (watched->path_count > 0)
+        if (watched_is_followed(watched))
             *APPEND(tables, count) = (struct table_name){watched->database, watched->name};
     }
     bool passes = filters_check(sql, &engine->feed.server, tables, count, &filtered, error);
@@ -123,7 +173,7 @@ static bool check_filters(struct engine *engine, struct sql *sql, struct error *
         log_warn(
             "the source has binlog_do_db or binlog_ignore_db, which filter TRUNCATE and other DDL by the session's "
             "default database: stoker misses such a statement unless that is a logged one");
-    return passes || WRAP(error, "following a foreign key");
+    return passes || WRAP(error, "following a foreign key or a pattern");
 }
 
 /* A restart empties a MEMORY table, and a crash can damage a MyISAM one, with nothing in the binlog. */
@@ -139,13 +189,31 @@ static void doubt_volatile_tables(struct catalog *catalog)
     }
 }
 
+static void route_new_rules(struct engine *engine)
+{
+    size_t count = engine->routes.count;
+    transaction_add_rules(&engine->follower.transaction, engine->rules->count);
+    routes_adopt_rules(&engine->routes, engine->config, engine->rules);
+    for (size_t i = count; i < engine->routes.count; i++)
+        routes_owe(&engine->routes, (uint32_t)i, CAUSE_NEW_RULE);
+}
+
+void definitions_adopt_rules(struct engine *engine)
+{
+    catalog_adopt_rules(&engine->catalog);
+    route_new_rules(engine);
+    engine->follower.tables_stale = true;
+}
+
 bool definitions_reload(struct engine *engine, struct sql *sql, struct error *error)
 {
     struct catalog *catalog = &engine->catalog;
     struct position end = {0};
-    bool loaded = catalog_refresh(catalog, sql, &engine->feed.server, error) && check_filters(engine, sql, error) &&
-                  server_end(sql, &engine->feed.server, &end, error) &&
-                  (engine->follower.has_definitions || begin(engine, error));
+    engine->follower.tables_stale = true;
+    bool loaded = catalog_refresh(catalog, sql, &engine->feed.server, error);
+    route_new_rules(engine);
+    loaded = loaded && check_filters(engine, sql, error) && server_end(sql, &engine->feed.server, &end, error) &&
+             (engine->follower.has_definitions || begin(engine, error));
     if (loaded && engine->feed.restarted)
         doubt_volatile_tables(catalog);
     engine->feed.restarted = engine->feed.restarted && !loaded;

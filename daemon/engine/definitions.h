@@ -8,3 +8,6 @@
 
 /* At the first attach, fails if a rule that the checkpoint does not know does not fit its table. */
 bool definitions_reload(struct engine *engine, struct sql *sql, struct error *error);
+
+/* Takes in the rules that have been added. Their tables are stale until the next reload. */
+void definitions_adopt_rules(struct engine *engine);

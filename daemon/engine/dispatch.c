@@ -1,77 +1,35 @@
 #include "engine/dispatch.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/wait.h"
+#include "engine/delivery.h"
 
-enum { BUSY_BACKLOG = 1 << 20, MOST_REREADS = 2 << 20, BACKLOG_SHARE = 16 };
-enum { SHORTEST_OVERTAKING_MS = 1000, CACHE_NAP_MS = 4, LEDGER_NAP_MS = 10, RELEASES_AT_ONCE = 16384 };
+enum { MOST_REREADS = 2 << 20, MOST_FAILED = 1 << 20, BACKLOG_SHARE = 16 };
+enum { CACHE_NAP_MS = 4, LEDGER_NAP_MS = 10, RELEASES_AT_ONCE = 16384 };
 
 void dispatch_free(struct dispatch *dispatch)
 {
     ledger_free(&dispatch->ledger);
     buf_free(&dispatch->rereads);
+    rounds_free(&dispatch->rounds);
 }
 
-static bool is_alive(const struct cache *cache)
+/* A key that joins an overdue round is deleted like the rest of it. */
+static void queue_query(struct dispatch *dispatch, const struct effect *routed)
 {
-    return cache->up || cache->partly_up;
-}
-
-static bool any_up(const struct routes *routes)
-{
-    for (size_t i = 0; i < routes->target_count; i++)
-        if (is_alive(routes->targets[i].cache))
-            return true;
-    return false;
-}
-
-/* A server that is down holds up no other. With no other, waiting for it costs less than a resync. */
-bool dispatch_congested(const struct dispatch *dispatch, uint32_t target)
-{
-    const struct cache *cache = dispatch->routes->targets[target].cache;
-    return cache->backlog_size > BUSY_BACKLOG && (is_alive(cache) || !any_up(dispatch->routes));
-}
-
-static void owe_from_scratch(struct routes *routes, uint32_t route, const char *cause)
-{
-    route_reset_prefill(&routes->at[route]);
-    routes_owe(routes, route, cause);
-}
-
-/* The target never got, or no longer holds, some of what it was sent. */
-static void lose_effects(struct dispatch *dispatch, uint32_t index, const char *cause)
-{
-    struct routes *routes = dispatch->routes;
-    const struct target *target = &routes->targets[index];
-    for (uint32_t i = 0; i < routes->count; i++) {
-        const struct route *route = &routes->at[i];
-        if (route->target == index && route_is_outbox(route))
-            dispatch->owes_replay = true;
-        else if (route->target == index && (route->rule || target->cache->acknowledged < target->debts_sent))
-            owe_from_scratch(routes, i, cause);
-    }
-}
-
-static void send(struct dispatch *dispatch, uint32_t target, const struct effect *effect)
-{
-    struct cache *cache = dispatch->routes->targets[target].cache;
-    struct effect removal = effect_as_delete(effect);
-    cache->driver->send(cache, effect->op == EFFECT_REREAD ? &removal : effect);
-    if (!is_alive(cache) && cache->backlog_size > CACHE_MOST_UNDELIVERED && any_up(dispatch->routes)) {
-        lose_effects(dispatch, target, "the cache server was down for more changes than stoker holds");
-        cache->driver->discard(cache);
-    }
-}
-
-static void queue_reread(struct dispatch *dispatch, const struct effect *effect)
-{
-    if (effect->op != EFFECT_REREAD)
+    const struct rule *rule = dispatch->routes->at[routed->origin].rule;
+    struct effect effect = *routed, removal = effect_as_delete(routed);
+    if (!rule)
         return;
-    effect_append(&dispatch->rereads, effect);
-    dispatch->rereads_queued += effect_size(effect);
+    effect.origin = removal.origin = rule->index;
+    struct round *waiting = &rounds_of(&dispatch->rounds, rule->index)->waiting;
+    if (rounds_add(&dispatch->rounds, waiting, &effect) && waiting->overdue && effect.op == EFFECT_QUERY)
+        dispatch_answer(dispatch, &removal);
+}
+
+static bool is_query(const struct effect *effect)
+{
+    return effect->op == EFFECT_QUERY || effect->op == EFFECT_LOOKUP;
 }
 
 static bool is_settled(const struct dispatch *dispatch)
@@ -81,7 +39,8 @@ static bool is_settled(const struct dispatch *dispatch)
 
 static bool cannot_reread(const struct dispatch *dispatch, const struct effect *effect)
 {
-    return effect->op == EFFECT_REREAD && dispatch->rereads.size > MOST_REREADS;
+    return is_query(effect) ? rounds_are_full(&dispatch->rounds)
+                            : effect->op == EFFECT_REREAD && dispatch->rereads.size > MOST_REREADS;
 }
 
 /* A backlog is all settled one window after the attach, so waiting for that soon beats sending it twice. */
@@ -109,7 +68,7 @@ static bool make_room(struct dispatch *dispatch, uint32_t target, const struct e
     for (;;) {
         bool full = !is_settled(dispatch) && ledger_is_full(dispatch, effect);
         if (!full && !dispatch_congested(dispatch, target) &&
-            !(is_settled(dispatch) && cannot_reread(dispatch, effect)))
+            !((is_settled(dispatch) || is_query(effect)) && cannot_reread(dispatch, effect)))
             return true;
         if (dispatch->abandon)
             return false;
@@ -123,10 +82,13 @@ static bool make_room(struct dispatch *dispatch, uint32_t target, const struct e
 static void first_pass(struct dispatch *dispatch, uint32_t target, const struct effect *effect, int64_t now_ms)
 {
     dispatch->first_passes++;
-    send(dispatch, target, effect);
+    if (is_query(effect))
+        queue_query(dispatch, effect);
+    else
+        delivery_send(dispatch, target, effect);
     if (is_settled(dispatch)) {
         ledger_remove(&dispatch->ledger, target, effect->key);
-        queue_reread(dispatch, effect);
+        delivery_queue_reread(dispatch, effect);
     } else {
         ledger_put(&dispatch->ledger, &(struct ledger_entry){dispatch->timeline->sequence, now_ms, target, *effect});
     }
@@ -138,7 +100,7 @@ static struct effect pass_to_heir(const struct routes *routes, const struct effe
     const struct column_list *heirs = &routes->at[effect->origin].heirs;
     for (size_t i = 0; effect->op == EFFECT_DELETE && i < heirs->count; i++) {
         const struct pattern *pattern = routes->at[heirs->at[i]].pattern;
-        if (pattern && pattern_match(pattern, effect->key, NULL))
+        if (pattern && routes->at[heirs->at[i]].rule && pattern_covers(pattern, effect->key))
             return (struct effect){.op = EFFECT_REREAD, .origin = heirs->at[i], .key = effect->key};
     }
     return *effect;
@@ -157,16 +119,24 @@ static bool aim(const struct routes *routes, uint32_t index, struct effect *effe
     return index == *home || !routes->targets[*home].cache->up;
 }
 
+/* Gives the effect as the route is to have it, or returns false if it is not for the route. */
+static bool route_effect(struct routes *routes, const struct effect *effect, struct effect *routed, uint32_t *home)
+{
+    *routed = pass_to_heir(routes, effect);
+    return effect->op == EFFECT_LOOKUP || (aim(routes, routes->at[effect->origin].target, routed, home) &&
+                                           routes_admit(routes, routed->origin, routed->key));
+}
+
 bool dispatch_effects(struct dispatch *dispatch, struct slice effects)
 {
     struct routes *routes = dispatch->routes;
     int64_t now_ms = clock_ms();
-    for (struct effect effect; effect_next(&effects, &effect);) {
-        uint32_t rule = effect.origin, home = 0;
-        for (effect.origin = routes->first[rule]; effect.origin < routes->first[rule + 1]; effect.origin++) {
+    for (struct effect effect, routed; effect_next(&effects, &effect);) {
+        struct span span = routes->spans[effect.origin];
+        uint32_t home = 0;
+        for (effect.origin = span.first; effect.origin < span.end; effect.origin++) {
             uint32_t target = routes->at[effect.origin].target;
-            struct effect routed = pass_to_heir(routes, &effect);
-            if (!aim(routes, target, &routed, &home) || !routes_admit(routes, routed.origin, routed.key))
+            if (!route_effect(routes, &effect, &routed, &home))
                 continue;
             if (!make_room(dispatch, target, &routed))
                 return false;
@@ -176,21 +146,51 @@ bool dispatch_effects(struct dispatch *dispatch, struct slice effects)
     return true;
 }
 
+void dispatch_answer(struct dispatch *dispatch, const struct effect *answer)
+{
+    struct span span = dispatch->routes->spans[answer->origin];
+    struct effect effect = *answer, routed;
+    uint32_t home = 0;
+    for (effect.origin = span.first; effect.origin < span.end; effect.origin++) {
+        if (route_effect(dispatch->routes, &effect, &routed, &home)) {
+            delivery_send(dispatch, dispatch->routes->at[effect.origin].target, &routed);
+            delivery_queue_reread(dispatch, &routed);
+        }
+    }
+}
+
+void dispatch_retry(struct dispatch *dispatch, const struct effect *query)
+{
+    struct round *failed = &rounds_of(&dispatch->rounds, query->origin)->failed;
+    struct span span = dispatch->routes->spans[query->origin];
+    if (failed->keys.size < MOST_FAILED)
+        rounds_add(&dispatch->rounds, failed, query);
+    for (uint32_t i = span.first; failed->keys.size >= MOST_FAILED && i < span.end; i++)
+        route_owe_prefill(&dispatch->routes->at[i]);
+}
+
 void dispatch_announce(struct dispatch *dispatch, uint32_t index)
 {
     const struct route *route = &dispatch->routes->at[index];
     const struct pattern *pattern = route->pattern->holder ? route->pattern->holder : route->pattern;
     if (dispatch->routes->targets[route->target].cache->config->publish)
-        send(dispatch, route->target, &(struct effect){EFFECT_RESYNC, index, .key = slice_of(pattern->text)});
+        delivery_send(dispatch, route->target, &(struct effect){EFFECT_RESYNC, index, .key = slice_of(pattern->text)});
 }
 
 void dispatch_read(struct dispatch *dispatch, const struct effect *effect)
 {
     uint32_t index = dispatch->routes->at[effect->origin].target;
     struct ledger_entry newer;
-    if (routes_admit(dispatch->routes, effect->origin, effect->key) &&
-        !ledger_find(&dispatch->ledger, index, effect->key, &newer))
-        send(dispatch, index, effect);
+    const struct route *route = &dispatch->routes->at[effect->origin];
+    struct effect other = effect_as_delete(effect);
+    if ((route->pattern && pattern_disowns(route->pattern, effect->key)) ||
+        !routes_admit(dispatch->routes, effect->origin, effect->key) ||
+        ledger_find(&dispatch->ledger, index, effect->key, &newer))
+        return;
+    delivery_send(dispatch, index, effect->op == EFFECT_QUERY ? &other : effect);
+    if (effect->op == EFFECT_QUERY && route->rule)
+        dispatch_retry(dispatch,
+                       &(struct effect){EFFECT_QUERY, route->rule->index, .key = effect->key, .value = effect->value});
 }
 
 /* The key expires when its first pass said. */
@@ -205,7 +205,7 @@ static void second_pass(struct dispatch *dispatch, const struct ledger_entry *en
     if (effect.op == EFFECT_SET && route_is_outbox(&dispatch->routes->at[effect.origin]))
         effect.op = EFFECT_REPLACE; /* the application may have deleted the key since, and nothing would do so again */
     dispatch->second_passes++;
-    send(dispatch, entry->target, &effect);
+    delivery_send(dispatch, entry->target, &effect);
 }
 
 static void release(struct dispatch *dispatch, int64_t now_ms)
@@ -218,105 +218,15 @@ static void release(struct dispatch *dispatch, int64_t now_ms)
             released = entry.sequence - 1;
             break;
         }
-        if (dispatch->config->fill_window_ms > 0)
+        if (is_query(&entry.effect))
+            queue_query(dispatch, &entry.effect);
+        else if (dispatch->config->fill_window_ms > 0)
             second_pass(dispatch, &entry, now_ms);
-        queue_reread(dispatch, &entry.effect);
+        delivery_queue_reread(dispatch, &entry.effect);
         ledger_remove_oldest(&dispatch->ledger);
     }
     dispatch->released =
         dispatch->open_sequence && dispatch->open_sequence <= released ? dispatch->open_sequence - 1 : released;
-}
-
-/* Writes on a lost connection may yet land, after newer ones. So a window from now, those keys are made right again. */
-static void note_overtaken(struct dispatch *dispatch, uint32_t index, int64_t now_ms)
-{
-    struct target *target = &dispatch->routes->targets[index];
-    int64_t window_ms = dispatch->config->fill_window_ms;
-    target->overtaken_until_ms = now_ms + (window_ms > SHORTEST_OVERTAKING_MS ? window_ms : SHORTEST_OVERTAKING_MS);
-    if (target->overtaken.size <= CACHE_MOST_UNDELIVERED)
-        buf_add_slice(&target->overtaken, target->cache->backlog_keys);
-}
-
-/* A key in the ledger has its second pass still to come. */
-static void undo_overtaking(struct dispatch *dispatch, uint32_t index)
-{
-    struct routes *routes = dispatch->routes;
-    struct target *target = &routes->targets[index];
-    struct ledger_entry newer;
-    struct effect effect;
-    if (target->overtaken.size > CACHE_MOST_UNDELIVERED)
-        lose_effects(dispatch, index, "the connection to the cache was lost too often");
-    for (struct slice rest = buf_slice(&target->overtaken); effect_next(&rest, &effect);) {
-        const struct route *route = &routes->at[effect.origin];
-        if (effect.op == EFFECT_RESYNC || (route->pattern && !member_is_sound(effect.key, route->pattern->structure)))
-            continue; /* no change of a key of the route's */
-        effect = effect_as_delete(&effect);
-        effect.op = route->rule && route->rule->config->action == EFFECT_SET ? EFFECT_REREAD : EFFECT_DELETE;
-        if (route_is_outbox(route)) {
-            dispatch->owes_replay = true;
-        } else if (dispatch->config->fill_window_ms == 0 ||
-                   !ledger_find(&dispatch->ledger, index, effect.key, &newer)) {
-            send(dispatch, index, &effect);
-            queue_reread(dispatch, &effect);
-        }
-    }
-    buf_free(&target->overtaken);
-    target->overtaken_until_ms = 0;
-}
-
-bool dispatch_holds_checkpoint(const struct dispatch *dispatch)
-{
-    for (size_t i = 0; i < dispatch->routes->target_count; i++)
-        if (dispatch->routes->targets[i].overtaken_until_ms)
-            return true;
-    return dispatch->owes_replay;
-}
-
-static void log_state(struct target *target)
-{
-    const struct cache *cache = target->cache;
-    if (cache->up && !target->was_up)
-        log_info("cache \"%s\" is up at %s", cache->config->name, cache->address->text);
-    if (!cache->problem.text[0])
-        target->down_log_ms = 0;
-    else if (log_due(&target->down_log_ms))
-        log_warn("cache \"%s\" is %s: %s", cache->config->name, cache->up ? "failing" : "down", cache->problem.text);
-    target->was_up = cache->up;
-    if (cache->refused > target->refusals_logged && log_due(&target->refusal_log_ms)) {
-        target->refusals_logged = cache->refused;
-        log_warn("cache \"%s\" has refused %" PRIu64
-                 " values so far, as too large or for want of memory; their keys are absent",
-                 cache->config->name, cache->refused);
-    }
-}
-
-static void send_values_again(struct dispatch *dispatch, uint32_t target)
-{
-    for (struct route *route = dispatch->routes->at; route < dispatch->routes->at + dispatch->routes->count; route++) {
-        if (route->target == target)
-            route_owe_prefill(route);
-        dispatch->owes_replay = dispatch->owes_replay || (route->target == target && route_is_outbox(route));
-    }
-}
-
-static void serve(struct dispatch *dispatch, uint32_t index, int64_t now_ms)
-{
-    struct target *target = &dispatch->routes->targets[index];
-    struct cache *cache = target->cache;
-    cache->driver->serve(cache);
-    log_state(target);
-    if (cache->may_reorder)
-        note_overtaken(dispatch, index, now_ms);
-    if (cache->lost_effects)
-        lose_effects(dispatch, index, "a cache server failed more changes than stoker holds");
-    if (cache->lacks_values)
-        send_values_again(dispatch, index);
-    if (target->overtaken_until_ms && now_ms >= target->overtaken_until_ms)
-        undo_overtaking(dispatch, index);
-    if (cache->life && target->life && cache->life != target->life && !cache->life_continues)
-        routes_note_new_life(dispatch->routes, index);
-    cache->may_reorder = cache->lost_effects = cache->lacks_values = cache->life_continues = false;
-    target->life = cache->life ? cache->life : target->life;
 }
 
 static void advance_clean(struct target *target, uint64_t released)
@@ -331,7 +241,7 @@ static void advance_clean(struct target *target, uint64_t released)
 void dispatch_tend(struct dispatch *dispatch, int64_t now_ms)
 {
     for (uint32_t i = 0; i < dispatch->routes->target_count; i++)
-        serve(dispatch, i, now_ms);
+        delivery_serve(dispatch, i, now_ms);
     release(dispatch, now_ms);
     for (size_t i = 0; i < dispatch->routes->target_count; i++)
         advance_clean(&dispatch->routes->targets[i], dispatch->released);
@@ -339,11 +249,11 @@ void dispatch_tend(struct dispatch *dispatch, int64_t now_ms)
 
 bool dispatch_flush(struct dispatch *dispatch)
 {
-    bool busy = dispatch->released < dispatch->timeline->settled;
+    bool busy = dispatch->released < dispatch->timeline->settled || dispatch->rounds.waiting_size > 0;
     for (size_t i = 0; i < dispatch->routes->target_count; i++) {
         struct cache *cache = dispatch->routes->targets[i].cache;
         cache->driver->flush(cache);
-        busy = busy || (is_alive(cache) && cache->acknowledged < cache->sent);
+        busy = busy || (cache_is_alive(cache) && cache->acknowledged < cache->sent);
     }
     return busy;
 }

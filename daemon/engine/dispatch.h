@@ -1,10 +1,10 @@
 /*
  * Sends effects to the caches: a first pass at the commit, and a second from the ledger once the commit has settled.
- * Also watches over the caches, and owes a resync wherever an effect cannot be delivered.
+ * For a query or a lookup, each pass is a place in a round.
  */
 #pragma once
 
-#include "engine/ledger.h"
+#include "engine/rounds.h"
 #include "engine/routes.h"
 
 /* Set the first three members, and zero the rest. */
@@ -22,6 +22,8 @@ struct dispatch {
 
     struct buf rereads;      /* settled EFFECT_REREADs, with routes as origins, for a job to take */
     uint64_t rereads_queued; /* bytes ever added to those */
+    struct rounds rounds;
+    uint64_t version; /* the last that a bump rule was given */
     uint64_t first_passes, second_passes;
 };
 
@@ -29,8 +31,13 @@ void dispatch_free(struct dispatch *dispatch);
 
 /* Sends committed effects, whose origins are rules. Waits while a cache or the ledger is full; false if abandoned. */
 bool dispatch_effects(struct dispatch *dispatch, struct slice effects);
-/* Sends an effect of an SQL read, whose origin is a route, unless the ledger has something newer for its key. */
+/* Sends an effect of an SQL read, whose origin is a route, unless the ledger has something newer for its key. An
+ * EFFECT_QUERY has failed. */
 void dispatch_read(struct dispatch *dispatch, const struct effect *effect);
+/* Sends what a round has found, whose origin is a rule. */
+void dispatch_answer(struct dispatch *dispatch, const struct effect *answer);
+/* An EFFECT_QUERY, whose origin is a rule, has failed, and its key has been deleted. */
+void dispatch_retry(struct dispatch *dispatch, const struct effect *query);
 /* If the route's cache publishes changed keys, tells its subscribers that any key of the route may have changed. */
 void dispatch_announce(struct dispatch *dispatch, uint32_t route);
 /* Whether the target should be given nothing more for now. */

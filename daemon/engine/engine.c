@@ -14,7 +14,7 @@
 enum { BUSY_TICK_MS = 4, IDLE_TICK_MS = 20, INSPECT_TIMEOUT_S = 5 };
 enum { STOP_IDLE_MS = 30, STOP_STREAM_MS = 1000, STOP_DRAIN_MS = 5000 };
 
-bool engine_open(struct engine *engine, const struct config *config, const struct rules *rules, int signals,
+bool engine_open(struct engine *engine, const struct config *config, struct rules *rules, int signals,
                  struct error *error)
 {
     *engine = (struct engine){config, rules, .state_dir = {-1, -1}, .bell = bell_new(), .signals = signals};
@@ -27,7 +27,7 @@ bool engine_open(struct engine *engine, const struct config *config, const struc
     engine->crew = (struct crew){config,          &engine->feed.server, &engine->catalog,    &engine->timeline,
                                  &engine->routes, &engine->dispatch,    .bell = engine->bell};
     if ((engine_has_source(engine) && !state_dir_open(&engine->state_dir, config->state_dir, error)) ||
-        !routes_open(&engine->routes, config, rules, engine->bell, error))
+        !routes_open(&engine->routes, config, engine->bell, error))
         return false;
     engine->sweepers = xcalloc(engine->routes.target_count, sizeof *engine->sweepers);
     progress_init(&engine->progress, &engine->crew, &engine->rereader);
@@ -40,6 +40,7 @@ void engine_cancel_jobs(struct engine *engine)
         sweeper_cancel(&engine->sweepers[i], &engine->crew);
     prefiller_cancel(&engine->prefiller);
     rereader_cancel(&engine->rereader);
+    refresher_cancel(&engine->refresher, &engine->crew);
     auditor_cancel(&engine->auditor);
 }
 
@@ -111,7 +112,7 @@ static void take_requests(struct engine *engine)
                 route_owe_prefill(&routes->at[i]);
         for (uint32_t i = 0; request == REQUEST_FLUSHED && i < routes->target_count; i++)
             if (slice_is(buf_slice(&name), routes->targets[i].cache->config->name))
-                routes_note_new_life(routes, i);
+                routes_note_new_life(routes, i, true);
     }
     buf_free(&name);
 }
@@ -131,6 +132,8 @@ static int64_t oldest_read_ms(const struct engine *engine)
     int64_t oldest_ms = earlier_read_ms(earlier_read_ms(INT64_MAX, engine->prefiller.job), engine->rereader.job);
     for (size_t i = 0; i < engine->routes.target_count; i++)
         oldest_ms = earlier_read_ms(oldest_ms, engine->sweepers[i].job);
+    for (size_t i = 0; i < engine->refresher.slot_count; i++)
+        oldest_ms = earlier_read_ms(oldest_ms, engine->refresher.slots[i].job);
     return oldest_ms;
 }
 
@@ -140,6 +143,7 @@ static void tend_jobs(struct engine *engine, int64_t now_ms)
     bool drains = engine->stop_asked_ms && engine->feed.on_record; /* which takes rereads, but no other job */
     crew->may_start = engine->feed.streaming || drains;
     rereader_tend(&engine->rereader, crew, now_ms); /* even with stale tables, as the stream may be waiting for it */
+    refresher_tend(&engine->refresher, crew, drains, now_ms);
     crew->may_start = crew->may_start && !drains && !engine->follower.tables_stale;
     if (crew->may_start)
         routes_tend(&engine->routes);

@@ -11,6 +11,7 @@
 #include "engine/feed.h"
 #include "engine/follow.h"
 #include "engine/jobs/prefill.h"
+#include "engine/jobs/refresh.h"
 #include "engine/jobs/sweep.h"
 #include "engine/state/checkpoint.h"
 #include "engine/state/progress.h"
@@ -21,7 +22,7 @@ typedef void engine_inspect_fn(const struct engine *engine, void *context);
 
 struct engine {
     const struct config *config;
-    const struct rules *rules;
+    struct rules *rules;
     struct state_dir state_dir;
     struct checkpoint resumed; /* as found at the start */
 
@@ -37,6 +38,7 @@ struct engine {
     struct sweeper *sweepers;
     struct prefiller prefiller;
     struct rereader rereader;
+    struct refresher refresher;
     struct auditor auditor;
 
     int bell, signals;
@@ -52,7 +54,7 @@ struct engine {
 };
 
 /* Takes the state directory and opens the caches. `signals` is a signalfd. Close the engine even if this fails. */
-bool engine_open(struct engine *engine, const struct config *config, const struct rules *rules, int signals,
+bool engine_open(struct engine *engine, const struct config *config, struct rules *rules, int signals,
                  struct error *error);
 /* Runs until a signal ends it. Fails only if the first attach meets something that a person has to change. */
 bool engine_run(struct engine *engine, struct error *error);

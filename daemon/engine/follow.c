@@ -87,7 +87,11 @@ static void on_table_map(struct engine *engine, const struct table_map *map, boo
 {
     struct follower *follower = &engine->follower;
     struct watched *watched = skips ? NULL : catalog_find(&engine->catalog, map->database, map->name);
-    if (watched && watched->rules.count + watched->path_count == 0)
+    if (!skips && !watched && rules_extend(engine->rules, map->database, map->name)) { /* one that is gone again */
+        definitions_adopt_rules(engine);
+        watched = catalog_find(&engine->catalog, map->database, map->name);
+    }
+    if (watched && !watched_is_followed(watched))
         watched = NULL;
     if (follower->map_count == follower->map_capacity)
         APPEND(follower->maps, follower->map_capacity);

@@ -95,10 +95,13 @@ void health_waits(const struct engine *engine, struct buf *reasons)
     if (engine->follower.tables_stale)
         buf_add_text(reasons, "reading a table's definition\n");
     for (uint32_t i = 0; i < routes->count; i++) {
-        if (route_owes_sweep(&routes->at[i]))
+        const struct rule *rule = routes->at[i].rule;
+        if (route_owes_sweep(&routes->at[i]) && (routes->at[i].pattern || !engine->follower.has_definitions))
             buf_printf(reasons, "%s is owed a resync: %s\n", routes_name(routes, i).text, routes->at[i].sweep.cause);
         else if (route_owes_prefill(&routes->at[i]))
             buf_printf(reasons, "%s is being prefilled\n", routes_name(routes, i).text);
+        else if (route_is_prefilled(&routes->at[i]) && rounds_are_failing(&engine->dispatch.rounds, rule->index))
+            buf_printf(reasons, "%s lacks keys whose query fails\n", routes_name(routes, i).text);
     }
     for (size_t i = 0; i < routes->target_count; i++)
         if (routes->targets[i].cache->acknowledged < routes->targets[i].debts_sent)

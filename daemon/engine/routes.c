@@ -34,33 +34,39 @@ static void add_routes(struct routes *routes, const struct rule *rule, const str
             *APPEND(routes->at, routes->count) = (struct route){rule, .target = target};
 }
 
-static void find_heirs(struct routes *routes, struct route *route)
+static void consider_heir(struct routes *routes, uint32_t index, uint32_t heir)
 {
-    for (uint32_t i = 0; i < routes->count && !route_is_outbox(route); i++) {
-        const struct route *other = &routes->at[i];
-        if (other != route && other->target == route->target && route_is_prefilled(other) &&
-            template_may_meet(&route->rule->key, &other->rule->key))
-            column_list_add(&route->heirs, i);
+    struct route *route = &routes->at[index];
+    const struct route *other = &routes->at[heir];
+    if (other != route && other->target == route->target && route_is_prefilled(other) && route->rule &&
+        !route_is_outbox(route) && template_may_meet(&route->rule->key, &other->rule->key))
+        column_list_add(&route->heirs, heir);
+}
+
+void routes_adopt_rules(struct routes *routes, const struct config *config, const struct rules *rules)
+{
+    uint32_t known = (uint32_t)routes->count;
+    while (routes->rule_count < rules->count) {
+        const struct rule *rule = rules->at[routes->rule_count];
+        uint32_t first = (uint32_t)routes->count;
+        for (size_t i = 0; i < rule->config->cache_count; i++)
+            add_routes(routes, rule, &config->caches[rule->config->caches[i]]);
+        *APPEND(routes->spans, routes->rule_count) = (struct span){first, (uint32_t)routes->count};
+    }
+    for (uint32_t added = known; added < routes->count; added++) {
+        for (uint32_t other = 0; other < added; other++) {
+            consider_heir(routes, added, other);
+            consider_heir(routes, other, added);
+        }
     }
 }
 
-bool routes_open(struct routes *routes, const struct config *config, const struct rules *rules, int bell,
-                 struct error *error)
+bool routes_open(struct routes *routes, const struct config *config, int bell, struct error *error)
 {
     routes->setups = xcalloc(config->cache_count, sizeof *routes->setups);
     for (size_t i = 0; i < config->cache_count; i++)
         if (!open_targets(routes, &config->caches[i], bell, error))
             return false;
-    routes->rule_count = rules->count;
-    routes->first = xcalloc(rules->count + 1, sizeof *routes->first);
-    for (size_t i = 0; i < rules->count; i++) {
-        const struct rule *rule = &rules->at[i];
-        for (size_t j = 0; j < rule->config->cache_count; j++)
-            add_routes(routes, rule, &config->caches[rule->config->caches[j]]);
-        routes->first[i + 1] = (uint32_t)routes->count;
-    }
-    for (size_t i = 0; i < routes->count; i++)
-        find_heirs(routes, &routes->at[i]);
     return true;
 }
 
@@ -82,7 +88,7 @@ void routes_close(struct routes *routes)
     free(routes->setups);
     free(routes->at);
     free(routes->targets);
-    free(routes->first);
+    free(routes->spans);
 }
 
 struct route_name routes_name(const struct routes *routes, uint32_t index)
@@ -108,7 +114,7 @@ void routes_retire(struct routes *routes, uint32_t target, struct pattern *patte
 
 void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *pattern)
 {
-    for (uint32_t i = routes->first[rule]; i < routes->first[rule + 1]; i++) {
+    for (uint32_t i = routes->spans[rule].first; i < routes->spans[rule].end; i++) {
         struct route *route = &routes->at[i];
         struct pattern *old = route->pattern;
         if (!pattern || (old && pattern_equal(old, pattern)))
@@ -130,6 +136,13 @@ bool routes_admit(struct routes *routes, uint32_t index, struct slice key)
         if (log_due(&route->skip_log_ms))
             log_warn("%s: skipped %" PRIu64 " keys so far that the cache cannot hold, being %s",
                      routes_name(routes, index).text, route->skipped_keys, cache_key_limits(config));
+        return false;
+    }
+    if (route->pattern && route->pattern->owns && pattern_disowns(route->pattern, key)) {
+        route->disowned_keys++;
+        if (log_due(&route->skip_log_ms))
+            log_warn("%s: left alone %" PRIu64 " changes so far of keys outside its owns",
+                     routes_name(routes, index).text, route->disowned_keys);
         return false;
     }
     if (!route->met_colon && route->pattern && route->pattern->stops_at_colons &&
@@ -217,13 +230,14 @@ void routes_owe(struct routes *routes, uint32_t route, const char *cause)
 
 void routes_owe_all(struct routes *routes, const char *cause)
 {
-    for (uint32_t i = 0; i < routes->first[routes->rule_count]; i++)
-        routes_owe(routes, i, cause);
+    for (uint32_t i = 0; i < routes->count; i++)
+        if (routes->at[i].rule)
+            routes_owe(routes, i, cause);
 }
 
 void routes_owe_rule(struct routes *routes, uint32_t rule, const char *cause)
 {
-    for (uint32_t i = routes->first[rule]; i < routes->first[rule + 1]; i++)
+    for (uint32_t i = routes->spans[rule].first; i < routes->spans[rule].end; i++)
         routes_owe(routes, i, cause);
 }
 
@@ -250,13 +264,17 @@ void routes_tend(struct routes *routes)
         end_deferral(routes, &routes->at[i].sweep);
 }
 
-void routes_note_new_life(struct routes *routes, uint32_t target)
+void routes_note_new_life(struct routes *routes, uint32_t target, bool empty)
 {
     for (uint32_t i = 0; i < routes->count; i++) {
         struct route *route = &routes->at[i];
         if (route->target != target)
             continue;
-        route->has_gap = false;
+        route->has_gap = !empty && route_is_outbox(route);
+        if (route->has_gap)
+            log_error("%s may hold older values, as the server has restarted or failed over; stoker is unhealthy until "
+                      "that cache is flushed",
+                      routes_name(routes, i).text);
         if (route->rule && !route_is_outbox(route)) {
             route_reset_prefill(route);
             routes_owe(routes, i, CAUSE_NEW_LIFE);

@@ -9,6 +9,7 @@
 #include "cache/cache.h"
 #include "engine/timeline.h"
 #include "rules/plan.h"
+#include "rules/rules.h"
 
 struct target {
     char *id; /* in the checkpoint */
@@ -57,20 +58,25 @@ struct route {
     bool left_colons;         /* a sweep has reported keys that might be such */
     bool has_gap;    /* keys may be stale that only a listing could find: of lost outbox entries, or of rows now gone */
     uint64_t doubts; /* of the outbox: how often entries may have been lost */
-    uint64_t skipped_keys;
+    uint64_t skipped_keys, disowned_keys;
     int64_t skip_log_ms, doubt_log_ms;
     struct sweep_debt sweep;
     struct prefill_debt prefill;
     struct buf audit_cursor;
 };
 
+/* A rule has the routes from `first` up to `end`. */
+struct span {
+    uint32_t first, end;
+};
+
 struct routes {
     struct cache_setup *setups; /* one for each cache of the config */
     size_t setup_count;
     struct target *targets;
-    struct route *at; /* in the rules' order, then the retired. The array may move, but indexes last. */
+    struct route *at; /* the array may move, but indexes last. */
     size_t target_count, count;
-    uint32_t *first; /* rule r has the routes from first[r] up to first[r + 1] */
+    struct span *spans;
     size_t rule_count;
     uint64_t epoch;
     const struct timeline *timeline;
@@ -78,15 +84,17 @@ struct routes {
 };
 
 /* Set `timeline` and `position` first. Opens the caches; close the routes even if that fails. */
-bool routes_open(struct routes *routes, const struct config *config, const struct rules *rules, int bell,
-                 struct error *error);
+bool routes_open(struct routes *routes, const struct config *config, int bell, struct error *error);
 void routes_close(struct routes *routes);
 
+/* Adds the routes of the rules that have none yet. */
+void routes_adopt_rules(struct routes *routes, const struct config *config, const struct rules *rules);
 /* Adds a retired route, which takes the pattern and is owed a sweep. */
 void routes_retire(struct routes *routes, uint32_t target, struct pattern *pattern, const char *cause);
 /* The rule's table has a new definition, under which its keys have this pattern; NULL if they can no longer be made. */
 void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *pattern);
-/* Whether the route's cache can hold the key. Counts and reports those it cannot, and those a resync would miss. */
+/* Whether the route's cache can hold the key. Counts and reports those it cannot, those that another daemon owns, and
+ * those a resync would miss. */
 bool routes_admit(struct routes *routes, uint32_t route, struct slice key);
 
 /* Owes a resync for a cause in the latest group of the stream. None can help the outbox, whose route says so instead.
@@ -103,8 +111,8 @@ void routes_tend(struct routes *routes);
 
 bool routes_target_has_outbox(const struct routes *routes, uint32_t target);
 
-/* The target has been emptied, or may have been. */
-void routes_note_new_life(struct routes *routes, uint32_t target);
+/* The target has been emptied, or if it is not known to be `empty`, may have gone back to older values. */
+void routes_note_new_life(struct routes *routes, uint32_t target, bool empty);
 /* Whether the route has keys that may be stale, and that nothing but a flush can reach. */
 bool routes_needs_flush(const struct routes *routes, const struct route *route);
 /* What the checkpoint knows a route by; 0 if it is retired. */

@@ -6,21 +6,51 @@ void statements_distrust_all(struct engine *engine, const char *cause)
 {
     for (size_t i = 0; i < engine->catalog.table_count; i++)
         catalog_distrust(&engine->catalog, engine->catalog.tables[i], cause);
-    engine->follower.tables_stale = true;
+    engine->follower.tables_stale = engine->catalog.lacks_tables = true;
 }
 
-static void on_ddl(struct engine *engine, enum impact impact, const char *verb, struct slice database,
+struct occasion {
+    struct engine *engine;
+    const struct statement *statement;
+};
+
+/* Then a row may keep its place, and yet have another key. */
+static bool redefines_key(const struct catalog *catalog, const struct watched *watched,
+                          const struct statement *statement)
+{
+    for (size_t i = 0; i < watched->bindings.count; i++) {
+        const struct plan *plan = catalog->bindings[watched->bindings.at[i]].plan;
+        for (size_t j = 0; plan && j < plan->key_columns.count; j++)
+            if (statement_redefines(statement, plan->table->columns[plan->key_columns.at[j]].name))
+                return true;
+    }
+    return false;
+}
+
+static void look_for_members(struct engine *engine, struct slice database, struct slice name)
+{
+    bool is_plain = slice_is_ascii(database) && slice_is_ascii(name) && !engine->catalog.folds_names;
+    for (size_t i = 0; i < engine->rules->family_count; i++)
+        if (!is_plain || family_matches(engine->rules->families[i], database, name))
+            engine->follower.tables_stale = engine->catalog.lacks_tables = true;
+}
+
+static void on_ddl(const struct occasion *occasion, enum impact impact, const char *verb, struct slice database,
                    struct slice name)
 {
+    struct engine *engine = occasion->engine;
     struct catalog *catalog = &engine->catalog;
+    look_for_members(engine, database, name);
     for (size_t i = 0; i < catalog->table_count; i++) {
         struct watched *watched = catalog->tables[i];
         char cause[sizeof watched->cause];
         if (!catalog_may_name(catalog, database, watched->database) ||
             (name.size > 0 && !catalog_may_name(catalog, name, watched->name)))
             continue;
-        snprintf(cause, sizeof cause, "%s on %s.%s", verb, watched->database, watched->name);
-        if (impact == IMPACT_TABLE)
+        bool changes_keys = strcmp(verb, "ALTER TABLE") == 0 && redefines_key(catalog, watched, occasion->statement);
+        snprintf(cause, sizeof cause, "%s%s on %s.%s", verb, changes_keys ? " of a key's column" : "",
+                 watched->database, watched->name);
+        if (impact == IMPACT_TABLE || watched->readers.count > 0)
             catalog_distrust(catalog, watched, cause);
         watched->stale = engine->follower.tables_stale = true;
     }
@@ -64,15 +94,16 @@ static void on_write(struct engine *engine, const char *verb, struct slice datab
 
 static void on_impact(void *context, enum impact impact, const char *verb, struct slice database, struct slice name)
 {
+    const struct occasion *occasion = context;
     if (impact == IMPACT_INDEXES || impact == IMPACT_TABLE)
-        on_ddl(context, impact, verb, database, name);
+        on_ddl(occasion, impact, verb, database, name);
     else if (impact == IMPACT_UNKNOWN)
-        statements_distrust_all(context, "a statement that stoker does not know");
+        statements_distrust_all(occasion->engine, "a statement that stoker does not know");
     else
-        on_write(context, verb, database, name);
+        on_write(occasion->engine, verb, database, name);
 }
 
 void statements_apply(struct engine *engine, const struct statement *statement)
 {
-    statement_classify(statement, on_impact, engine);
+    statement_classify(statement, on_impact, &(struct occasion){engine, statement});
 }

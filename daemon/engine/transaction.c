@@ -53,6 +53,13 @@ void transaction_init(struct transaction *transaction, const char *spool_directo
     spool_init(&transaction->effects, spool_directory);
 }
 
+void transaction_add_rules(struct transaction *transaction, size_t rule_count)
+{
+    transaction->flags = xrealloc(transaction->flags, rule_count + 1);
+    memset(transaction->flags + transaction->rule_count, 0, rule_count - transaction->rule_count);
+    transaction->rule_count = rule_count;
+}
+
 void transaction_free(struct transaction *transaction)
 {
     transaction_clear(transaction);

@@ -19,6 +19,8 @@ struct transaction {
 };
 
 void transaction_init(struct transaction *transaction, const char *spool_directory, size_t rule_count);
+/* There are now this many. */
+void transaction_add_rules(struct transaction *transaction, size_t rule_count);
 void transaction_free(struct transaction *transaction);
 
 /* Forgets the open transaction. */

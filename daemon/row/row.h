@@ -16,7 +16,6 @@ enum value_state {
 struct value {
     struct slice text; /* raw bytes for a binary column, else UTF-8 */
     enum value_state state;
-    bool written; /* after an update: it may differ from before */
 };
 
 /* Values with the memory behind their text, reused from row to row. A zeroed struct is empty. */

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/buf.h"
+#include "base/nearest.h"
 #include "row/column_type.h"
 
 struct table *table_new(const char *database, const char *name)
@@ -74,6 +75,23 @@ int table_find_column(const struct table *table, const char *name)
     return -1;
 }
 
+bool table_need_column(const struct table *table, const char *name, unsigned *index, struct error *error)
+{
+    int found = table_find_column(table, name);
+    *index = (unsigned)found;
+    if (found >= 0)
+        return true;
+    struct nearest nearest = {.wanted = name};
+    for (size_t i = 0; i < table->column_count; i++)
+        nearest_offer(&nearest, table->columns[i].name);
+    const char *dot = table->database[0] ? "." : "";
+    if (nearest.best)
+        return MISCONFIGURED(error, "%s%s%s has no column %s: did you mean %s?", table->database, dot, table->name,
+                             name, nearest.best);
+    return MISCONFIGURED(error, "%s%s%s has no column %s: name one that it has", table->database, dot, table->name,
+                         name);
+}
+
 uint64_t table_fingerprint(const struct table *table)
 {
     struct buf text = {0};
@@ -107,4 +125,10 @@ void column_list_add(struct column_list *list, unsigned column)
 {
     if (!column_list_has(list, column))
         *APPEND(list->at, list->count) = column;
+}
+
+void column_list_merge(struct column_list *list, const struct column_list *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        column_list_add(list, more->at[i]);
 }

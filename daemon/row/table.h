@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "base/error.h"
 #include "base/slice.h"
 #include "row/charset.h"
 
@@ -76,7 +77,7 @@ struct table {
     uint64_t estimated_rows;
 };
 
-/* An empty table with one reference. */
+/* An empty table with one reference. One that no server has takes a description as its name, and no database. */
 struct table *table_new(const char *database, const char *name);
 struct table *table_retain(struct table *table);
 void table_release(struct table *table);
@@ -86,10 +87,13 @@ struct column *table_add_column(struct table *table, const char *name, const cha
 
 /* The index of a column, whose name is compared without regard to case; or -1. */
 int table_find_column(const struct table *table, const char *name);
+/* The same, for a name from the config, which must exist. */
+bool table_need_column(const struct table *table, const char *name, unsigned *index, struct error *error);
 
 /* Changes when rows would decode, cascade or sort differently. Never 0. */
 uint64_t table_fingerprint(const struct table *table);
 
 bool column_list_has(const struct column_list *list, unsigned column);
-/* Adds the column unless it is there. */
+/* These add no column that is there already. */
 void column_list_add(struct column_list *list, unsigned column);
+void column_list_merge(struct column_list *list, const struct column_list *more);

@@ -1,12 +1,15 @@
 #include "rules/effects.h"
 
+#include "rules/format.h"
 #include "rules/outbox.h"
+#include "rules/ttl.h"
 
 void renderer_free(struct renderer *renderer)
 {
     buf_free(&renderer->old_key);
     buf_free(&renderer->key);
     buf_free(&renderer->value);
+    buf_free(&renderer->text);
     buf_free(&renderer->filters[0]);
     buf_free(&renderer->filters[1]);
 }
@@ -14,7 +17,8 @@ void renderer_free(struct renderer *renderer)
 void tuple_of_row(const struct plan *plan, const struct value *row, struct buf *tuple)
 {
     for (size_t i = 0; i < plan->key_columns.count; i++)
-        tuple_add(tuple, row[plan->key_columns.at[i]].text);
+        tuple_add(tuple,
+                  row[plan->key_columns.at[i]].state == VALUE_KNOWN ? row[plan->key_columns.at[i]].text : slice_of(""));
 }
 
 bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple)
@@ -34,36 +38,44 @@ bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple)
     return valid;
 }
 
+/* A lookup's effect has a key that no cache sees: the rule, the watch and the arguments. */
+static enum value_state render_lookup(const struct plan *plan, const struct value *row, struct buf *key)
+{
+    for (size_t i = 0; i < plan->key_columns.count; i++)
+        if (row[plan->key_columns.at[i]].state == VALUE_UNKNOWN)
+            return VALUE_UNKNOWN;
+    buf_add_le(key, (uint64_t)plan->rule->index << 8, 5);
+    buf_add_le(key, plan->watch, 4);
+    for (size_t i = 0; i < plan->key_columns.count; i++)
+        buf_add_char(key, (char)row[plan->key_columns.at[i]].state);
+    tuple_of_row(plan, row, key);
+    return VALUE_KNOWN;
+}
+
+const struct plan *effect_read_lookup(const struct plan *whole, struct slice key, struct value *arguments)
+{
+    struct cursor in = cursor_over(slice_after(key, 5));
+    const struct plan *plan = whole->watches[cursor_le(&in, 4)];
+    struct slice states = cursor_take(&in, plan->key_columns.count), tuple = cursor_rest(&in);
+    for (size_t i = 0; i < states.size; i++) {
+        arguments[i].state = (enum value_state)states.data[i];
+        tuple_next(&tuple, &arguments[i].text);
+    }
+    return plan;
+}
+
 static enum value_state render_key(const struct plan *plan, const struct value *row, struct renderer *renderer,
                                    struct buf *key)
 {
     buf_reset(key);
-    return row ? template_render(&plan->rule->key, plan->key_fields, row, renderer->filters, key) : VALUE_NULL;
+    if (!row)
+        return VALUE_NULL;
+    return plan->lookup ? render_lookup(plan, row, key)
+                        : template_render(&plan->rule->key, plan->key_fields, row, renderer->filters, key);
 }
 
-/* A hash has no NULL, so such a column has no field; and with no field there is no hash. */
-static enum value_state render_hash(const struct plan *plan, const struct value *row, struct buf *out)
+static enum value_state render_json(const struct plan *plan, const struct value *row, struct buf *out)
 {
-    for (size_t i = 0; i < plan->json_columns.count; i++) {
-        unsigned column = plan->json_columns.at[i];
-        if (row[column].state == VALUE_UNKNOWN)
-            return VALUE_UNKNOWN;
-        if (row[column].state == VALUE_KNOWN) {
-            tuple_add(out, slice_of(plan->table->columns[column].name));
-            tuple_add(out, row[column].text);
-        }
-    }
-    return out->size > 0 ? VALUE_KNOWN : VALUE_NULL;
-}
-
-static enum value_state render_value(const struct plan *plan, const struct value *row, struct renderer *renderer)
-{
-    struct buf *out = &renderer->value;
-    buf_reset(out);
-    if (plan->rule->config->as_hash)
-        return render_hash(plan, row, out);
-    if (plan->rule->config->value)
-        return template_render(&plan->rule->value, plan->value_fields, row, renderer->filters, out);
     for (size_t i = 0; i < plan->json_columns.count; i++) {
         unsigned column = plan->json_columns.at[i];
         if (row[column].state == VALUE_UNKNOWN)
@@ -75,30 +87,84 @@ static enum value_state render_value(const struct plan *plan, const struct value
     return VALUE_KNOWN;
 }
 
+/* A hash with no field is no hash. */
+static enum value_state render_encoded(const struct plan *plan, const struct value *row, enum encoding encoding,
+                                       struct renderer *renderer)
+{
+    struct buf *out = &renderer->value;
+    enum value_state state = VALUE_KNOWN;
+    for (size_t i = 0; i < plan->json_columns.count; i++)
+        if (row[plan->json_columns.at[i]].state == VALUE_UNKNOWN)
+            return VALUE_UNKNOWN;
+    format_begin(out, encoding);
+    if (plan->rule->config->value) {
+        buf_reset(&renderer->text);
+        state = template_render(&plan->rule->value, plan->value_fields, row, renderer->filters, &renderer->text);
+        format_text(out, encoding, buf_slice(&renderer->text));
+    } else {
+        format_row(out, encoding, plan->table, &plan->json_columns, row);
+    }
+    format_end(out, encoding);
+    return out->size > 0 ? state : VALUE_NULL;
+}
+
+static enum value_state render_value(const struct plan *plan, const struct value *row, enum encoding encoding,
+                                     struct renderer *renderer)
+{
+    struct buf *out = &renderer->value;
+    buf_reset(out);
+    if (plan->ttl_column >= 0 && row[plan->ttl_column].state == VALUE_UNKNOWN)
+        return VALUE_UNKNOWN;
+    if (encoding != ENCODING_TEXT)
+        return render_encoded(plan, row, encoding, renderer);
+    if (plan->rule->config->value)
+        return template_render(&plan->rule->value, plan->value_fields, row, renderer->filters, out);
+    return render_json(plan, row, out);
+}
+
 /* With two text fields, "a:b" and "c" give the same key as "a" and "b:c". Such a key must hold neither row. */
 static bool may_be_shared(const struct plan *plan, struct slice key)
 {
     return plan->text_field_count > 1 && !pattern_match(plan->pattern, key, NULL);
 }
 
+static struct effect with_tuple(const struct plan *plan, enum effect_op op, const struct value *row, struct slice key,
+                                struct renderer *renderer)
+{
+    buf_reset(&renderer->value);
+    tuple_of_row(plan, row, &renderer->value);
+    return (struct effect){op, plan->rule->index, .key = key, .value = buf_slice(&renderer->value)};
+}
+
+/* The effect for a key that the row had, or has but does not give the value of. */
+static struct effect invalidate(const struct plan *plan, const struct value *row, struct slice key,
+                                struct renderer *renderer)
+{
+    if (plan->action != EFFECT_DELETE && plan->rule->query.sql && !plan->lookup && !may_be_shared(plan, key))
+        return with_tuple(plan, EFFECT_QUERY, row, key, renderer);
+    return (struct effect){plan->lookup ? EFFECT_LOOKUP : EFFECT_DELETE, plan->rule->index, .key = key};
+}
+
 /* The effect for the key in `renderer->key`. */
 static struct effect decide(const struct plan *plan, const struct value *row, bool doubtful, struct renderer *renderer)
 {
+    const struct rule_config *config = plan->rule->config;
     struct effect effect = {.op = EFFECT_DELETE, .origin = plan->rule->index, .key = buf_slice(&renderer->key)};
-    if (plan->action == EFFECT_DELETE || may_be_shared(plan, effect.key))
+    if (plan->action == EFFECT_DELETE || !config->is_row_rule || may_be_shared(plan, effect.key))
+        return invalidate(plan, row, effect.key, renderer);
+    enum encoding encoding = rule_encoding(plan->rule);
+    enum value_state state = doubtful ? VALUE_UNKNOWN : render_value(plan, row, encoding, renderer);
+    if (state == VALUE_UNKNOWN && plan->action == EFFECT_SET)
+        return with_tuple(plan, EFFECT_REREAD, row, effect.key, renderer);
+    if (state != VALUE_KNOWN)
         return effect;
-    enum value_state state = doubtful ? VALUE_UNKNOWN : render_value(plan, row, renderer);
-    if (state == VALUE_KNOWN) {
-        effect.op = plan->action;
-        effect.ttl = plan->ttl;
-        effect.is_hash = plan->rule->config->as_hash;
-        effect.value = buf_slice(&renderer->value);
-    } else if (state == VALUE_UNKNOWN && plan->action == EFFECT_SET) {
-        buf_reset(&renderer->value);
-        tuple_of_row(plan, row, &renderer->value);
-        effect.op = EFFECT_REREAD;
-        effect.value = buf_slice(&renderer->value);
-    }
+    effect.op = plan->action;
+    effect.encoding = encoding;
+    effect.value = buf_slice(&renderer->value);
+    if (plan->ttl_column >= 0)
+        ttl_apply(config, &plan->table->columns[plan->ttl_column], &row[plan->ttl_column], &effect);
+    else if (config->ttl_ms)
+        ttl_apply(config, NULL, NULL, &effect);
     return effect;
 }
 
@@ -110,28 +176,30 @@ bool effect_of_row(const struct plan *plan, const struct value *row, struct rend
     return true;
 }
 
-static bool any_written(const struct column_list *columns, const struct value *row)
+/* Values that are not to be trusted may match. */
+static enum judgement judge(const struct plan *plan, const struct value *row, bool doubtful)
 {
-    for (size_t i = 0; i < columns->count; i++)
-        if (row[columns->at[i]].written)
-            return true;
-    return false;
+    return !row ? MATCH_NO : !plan->where ? MATCH_YES : doubtful ? MATCH_UNSURE : condition_judge(plan->where, row);
 }
 
 bool effects_of_change(const struct plan *plan, const struct value *before, const struct value *after, bool doubtful,
                        struct renderer *renderer, struct buf *queue)
 {
     if (plan->rule->config->is_outbox)
-        return before || !after || outbox_effect(plan, after, queue);
-    if (before && after && plan->action != EFFECT_DELETE && !any_written(&plan->used_columns, after))
-        return true;
+        return before || !after || outbox_effect(plan, after, &renderer->value, queue);
+    enum judgement match = judge(plan, after, doubtful);
+    before = judge(plan, before, doubtful) == MATCH_NO ? NULL : before;
+    after = match == MATCH_NO ? NULL : after;
     enum value_state old_state = render_key(plan, before, renderer, &renderer->old_key);
     enum value_state new_state = render_key(plan, after, renderer, &renderer->key);
     struct slice old_key = buf_slice(&renderer->old_key);
-    if (old_state == VALUE_KNOWN && (new_state != VALUE_KNOWN || !slice_equal(old_key, buf_slice(&renderer->key))))
-        effect_append(queue, &(struct effect){.op = EFFECT_DELETE, .origin = plan->rule->index, .key = old_key});
+    if (before && old_state == VALUE_KNOWN &&
+        (new_state != VALUE_KNOWN || !slice_equal(old_key, buf_slice(&renderer->key)))) {
+        struct effect effect = invalidate(plan, before, old_key, renderer);
+        effect_append(queue, &effect);
+    }
     if (after && new_state == VALUE_KNOWN) {
-        struct effect effect = decide(plan, after, doubtful, renderer);
+        struct effect effect = decide(plan, after, doubtful || match == MATCH_UNSURE, renderer);
         effect_append(queue, &effect);
     }
     return old_state != VALUE_UNKNOWN && new_state != VALUE_UNKNOWN;

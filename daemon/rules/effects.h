@@ -6,24 +6,29 @@
 
 /* Working memory, reused from row to row. A zeroed struct is ready. */
 struct renderer {
-    struct buf old_key, key, value, filters[2];
+    struct buf old_key, key, value, text, filters[2];
 };
 
 void renderer_free(struct renderer *renderer);
 
 /*
- * `before` is NULL for an insert and `after` for a delete. `before` needs the plan's key columns, and `after` its used
- * ones. With `doubtful`, no value is trusted. Returns false if a key that the change affects cannot be known.
+ * `before` is NULL for an insert and `after` for a delete. `before` needs the columns of the plan's key and `where`,
+ * and `after` its used ones. With `doubtful`, no value is trusted. Returns false if a key that the change affects
+ * cannot be known.
  */
 bool effects_of_change(const struct plan *plan, const struct value *before, const struct value *after, bool doubtful,
                        struct renderer *renderer, struct buf *queue);
 
-/* The effect that makes a row's key right, which borrows from `renderer`. Returns false if the row has no key. */
+/* The effect that makes the key of a row right, if the row meets `where`. It borrows from `renderer`. Returns false if
+ * the row has no key. */
 bool effect_of_row(const struct plan *plan, const struct value *row, struct renderer *renderer, struct effect *effect);
 
 /*
  * The tuple of a plan's key columns is enough to find the row. It is the value of
- * an EFFECT_REREAD. tuple_of_key() appends it, or returns false if no row can have this key.
+ * an EFFECT_REREAD or an EFFECT_QUERY. tuple_of_key() appends it, or returns false if no row can have this key.
  */
 bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple);
 void tuple_of_row(const struct plan *plan, const struct value *row, struct buf *tuple);
+
+/* Takes the key of an EFFECT_LOOKUP apart, into a value for each parameter. Returns the plan of its watch. */
+const struct plan *effect_read_lookup(const struct plan *whole, struct slice key, struct value *arguments);

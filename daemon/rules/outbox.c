@@ -1,6 +1,7 @@
 #include "rules/outbox.h"
 
 #include "base/alloc.h"
+#include "rules/format.h"
 
 enum { KEY, VALUE, TTL };
 
@@ -27,14 +28,19 @@ static uint32_t seconds_of(const struct value *ttl)
     return seconds < INT32_MAX ? (uint32_t)seconds : INT32_MAX;
 }
 
-bool outbox_effect(const struct plan *plan, const struct value *row, struct buf *queue)
+bool outbox_effect(const struct plan *plan, const struct value *row, struct buf *scratch, struct buf *queue)
 {
     const unsigned *columns = plan->used_columns.at;
     const struct value *key = &row[columns[KEY]], *value = &row[columns[VALUE]], *ttl = &row[columns[TTL]];
     struct effect effect = {.op = EFFECT_DELETE, .origin = plan->rule->index, .key = key->text};
     if (value->state == VALUE_KNOWN && ttl->state != VALUE_UNKNOWN) {
         effect.op = EFFECT_SET;
-        effect.value = value->text;
+        effect.encoding = plan->rule->config->encoding;
+        buf_reset(scratch);
+        format_begin(scratch, effect.encoding);
+        format_text(scratch, effect.encoding, value->text);
+        format_end(scratch, effect.encoding);
+        effect.value = buf_slice(scratch);
         effect.ttl = seconds_of(ttl);
     }
     if (key->state == VALUE_KNOWN)

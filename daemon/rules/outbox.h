@@ -6,4 +6,4 @@
 /* Sets the plan's used columns. */
 bool outbox_bind(struct plan *plan, struct error *error);
 /* Appends the effect of an inserted row. Returns false if its key is not known. */
-bool outbox_effect(const struct plan *plan, const struct value *row, struct buf *queue);
+bool outbox_effect(const struct plan *plan, const struct value *row, struct buf *scratch, struct buf *queue);

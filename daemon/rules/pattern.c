@@ -34,9 +34,28 @@ struct pattern *pattern_new(const char *text, const char *shapes)
     return NULL;
 }
 
+/* A field is a number or else bytes, as it stands in the key. */
+bool pattern_restrict(struct pattern *pattern, const char *owns, struct error *error)
+{
+    if (!owns)
+        return true;
+    struct table *fields = table_new("", "the key");
+    for (size_t i = 0; i < pattern->template.field_count; i++) {
+        bool is_integer = pattern->shapes[i] == SHAPE_INTEGER || pattern->shapes[i] == SHAPE_UNSIGNED;
+        table_add_column(fields, pattern->template.fields[i].column, is_integer ? "bigint" : "blob", NULL);
+    }
+    pattern->owns_text = xstrdup(owns);
+    pattern->owns = condition_new(owns, fields, error);
+    table_release(fields);
+    return pattern->owns != NULL;
+}
+
 struct pattern *pattern_copy(const struct pattern *pattern)
 {
-    return pattern_new(pattern->text, pattern->shapes);
+    struct pattern *copy = pattern ? pattern_new(pattern->text, pattern->shapes) : NULL;
+    if (copy)
+        pattern_restrict(copy, pattern->owns_text, &(struct error){0});
+    return copy;
 }
 
 void pattern_free(struct pattern *pattern)
@@ -45,6 +64,8 @@ void pattern_free(struct pattern *pattern)
         return;
     pattern_free(pattern->holder);
     template_free(&pattern->template);
+    condition_free(pattern->owns);
+    free(pattern->owns_text);
     free(pattern->text);
     free(pattern);
 }
@@ -95,6 +116,23 @@ static bool match_from(struct match *match, size_t index, struct slice rest)
 bool pattern_match(const struct pattern *pattern, struct slice key, struct slice *fields)
 {
     return match_from(&(struct match){pattern, fields, false, 1 << 20}, 0, key);
+}
+
+/* In doubt a key is owned, so that at worst it is deleted. */
+bool pattern_disowns(const struct pattern *pattern, struct slice key)
+{
+    struct slice fields[TEMPLATE_MAX_FIELDS];
+    struct value values[TEMPLATE_MAX_FIELDS];
+    if (!pattern->owns || !pattern_match(pattern, key, fields))
+        return false;
+    for (size_t i = 0; i < pattern->template.field_count; i++)
+        values[i] = (struct value){fields[i], VALUE_KNOWN};
+    return condition_judge(pattern->owns, values) == MATCH_NO;
+}
+
+bool pattern_covers(const struct pattern *pattern, struct slice key)
+{
+    return pattern_match(pattern, key, NULL) && !pattern_disowns(pattern, key);
 }
 
 bool pattern_lies_in(const struct pattern *pattern, struct slice key, enum structure structure)

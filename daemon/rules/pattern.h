@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/member.h"
+#include "rules/condition.h"
 #include "rules/shape.h"
 
 struct pattern {
@@ -11,10 +12,14 @@ struct pattern {
     enum structure structure;             /* of the member that it ends with, if any */
     struct pattern *holder;               /* then, the pattern of the Redis key alone */
     bool stops_at_colons;                 /* a field is text that matches no ':' */
+    char *owns_text;
+    struct condition *owns; /* over the fields: which of the keys are this daemon's; NULL for all */
 };
 
 /* Returns NULL if `text` is not a template with that many shapes. */
 struct pattern *pattern_new(const char *text, const char *shapes);
+/* Sets `owns`, unless the text is NULL. */
+bool pattern_restrict(struct pattern *pattern, const char *owns, struct error *error);
 struct pattern *pattern_copy(const struct pattern *pattern);
 void pattern_free(struct pattern *pattern);
 
@@ -24,6 +29,10 @@ bool pattern_equal(const struct pattern *a, const struct pattern *b);
 bool pattern_lies_in(const struct pattern *pattern, struct slice key, enum structure structure);
 /* On a match, `fields` gets the text of each field, unless it is NULL. */
 bool pattern_match(const struct pattern *pattern, struct slice key, struct slice *fields);
+/* Whether the key matches, but is left to another daemon. */
+bool pattern_disowns(const struct pattern *pattern, struct slice key);
+/* Whether the key matches, and is not. */
+bool pattern_covers(const struct pattern *pattern, struct slice key);
 /* Whether the key would match if text fields could hold ':'. */
 bool pattern_match_with_colons(const struct pattern *pattern, struct slice key);
 

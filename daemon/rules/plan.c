@@ -2,23 +2,32 @@
 
 #include "base/alloc.h"
 #include "base/encode.h"
-#include "base/nearest.h"
 #include "row/row.h"
 #include "rules/outbox.h"
+#include "rules/ttl.h"
 
-static bool find_column(const struct table *table, const char *name, unsigned *index, struct error *error)
+static const struct watch_config *watch_of(const struct plan *plan)
 {
-    int found = table_find_column(table, name);
-    *index = (unsigned)found;
-    if (found >= 0)
-        return true;
-    struct nearest nearest = {.wanted = name};
-    for (size_t i = 0; i < table->column_count; i++)
-        nearest_offer(&nearest, table->columns[i].name);
-    if (nearest.best)
-        return MISCONFIGURED(error, "%s.%s has no column %s: did you mean %s?", table->database, table->name, name,
-                             nearest.best);
-    return MISCONFIGURED(error, "%s.%s has no column %s: name one that it has", table->database, table->name, name);
+    return &plan->rule->config->watches[plan->watch];
+}
+
+static const char *column_for(const struct plan *plan, const char *field)
+{
+    const struct pairs *bind = &watch_of(plan)->bind;
+    for (size_t i = 0; !plan->watches && i < bind->count; i++)
+        if (strcasecmp(bind->at[i].name, field) == 0)
+            return bind->at[i].text;
+    return field;
+}
+
+static bool bind_lookup(struct plan *plan, struct error *error)
+{
+    for (size_t i = 0; i < plan->lookup->parameter_count; i++)
+        if (!table_need_column(plan->table, plan->lookup->parameters[i].name,
+                               APPEND(plan->key_columns.at, plan->key_columns.count), error))
+            return WRAP(error, "lookup");
+    column_list_merge(&plan->used_columns, &plan->key_columns);
+    return true;
 }
 
 static bool bind_key(struct plan *plan, struct error *error)
@@ -28,9 +37,12 @@ static bool bind_key(struct plan *plan, struct error *error)
     plan->reversible = true;
     for (size_t i = 0; i < key->field_count; i++) {
         const struct field *field = &key->fields[i];
-        if (!find_column(plan->table, field->column, &plan->key_fields[i], error))
-            return false;
-        column_list_add(&plan->key_columns, plan->key_fields[i]);
+        if (!table_need_column(plan->table, column_for(plan, field->column), &plan->key_fields[i], error))
+            return plan->rule->config->is_row_rule
+                       ? false
+                       : WRAP(error, "a watch needs a bind or a lookup for {%s}", field->column);
+        if (template_find_field(key, field->column) == (int)i)
+            *APPEND(plan->key_columns.at, plan->key_columns.count) = plan->key_fields[i];
         column_list_add(&plan->used_columns, plan->key_fields[i]);
         shapes[i] = (char)shape_of(field, &plan->table->columns[plan->key_fields[i]], plan->rule->config->colons);
         plan->text_field_count += shapes[i] == SHAPE_TEXT;
@@ -38,7 +50,68 @@ static bool bind_key(struct plan *plan, struct error *error)
             plan->reversible = plan->reversible && filter_reversible(field->filters[j]);
     }
     plan->pattern = pattern_new(plan->rule->config->template, shapes);
+    return pattern_restrict(plan->pattern, plan->rule->config->owns, error) || WRAP(error, "owns");
+}
+
+static bool bind_where(struct plan *plan, struct error *error)
+{
+    const char *text = watch_of(plan)->where;
+    if (text && !(plan->where = condition_new(text, plan->table, error)))
+        return WRAP(error, "where");
+    if (text)
+        column_list_merge(&plan->used_columns, &plan->where->columns);
     return true;
+}
+
+static bool has_name(struct texts names, const char *name)
+{
+    for (size_t i = 0; i < names.count; i++)
+        if (strcasecmp(names.at[i], name) == 0)
+            return true;
+    return false;
+}
+
+static bool is_ignored(const struct plan *plan, unsigned column)
+{
+    const char *name = plan->table->columns[column].name;
+    return has_name(watch_of(plan)->ignore, name) || has_name(plan->rule->config->ignore, name);
+}
+
+static bool selects_keys(const struct plan *plan, unsigned column)
+{
+    return column_list_has(&plan->key_columns, column) ||
+           (plan->where && column_list_has(&plan->where->columns, column));
+}
+
+static bool check_ignored(const struct plan *plan, struct error *error)
+{
+    struct texts names = plan->rule->config->is_row_rule ? plan->rule->config->ignore : watch_of(plan)->ignore;
+    for (unsigned i = 0, column; i < names.count; i++)
+        if (!table_need_column(plan->table, names.at[i], &column, error))
+            return WRAP(error, "ignore");
+    for (unsigned i = 0; i < plan->table->column_count; i++)
+        if (is_ignored(plan, i) && selects_keys(plan, i))
+            return MISCONFIGURED(error, "column %s decides which keys a row has, so it cannot be ignored",
+                                 plan->table->columns[i].name);
+    return true;
+}
+
+/* Rows that a query leaves unsorted come in the order of the primary key. */
+bool plan_choose_triggers(struct plan *plan, const char *sql)
+{
+    const struct table *table = plan->table;
+    bool stores_row = plan->rule->config->is_row_rule && plan->action != EFFECT_DELETE, uses_ignored = false;
+    plan->triggers.count = 0;
+    for (unsigned i = 0; i < table->column_count; i++) {
+        bool used = column_list_has(&plan->used_columns, i) ||
+                    (!stores_row && (!sql || query_may_use(sql, table->columns[i].name) ||
+                                     (table->has_primary_key && column_list_has(&table->uniques[0], i))));
+        uses_ignored = uses_ignored || (used && is_ignored(plan, i));
+        if (used && (!is_ignored(plan, i) || selects_keys(plan, i)))
+            *APPEND(plan->triggers.at, plan->triggers.count) = i;
+    }
+    plan->always_triggered = plan->action == EFFECT_DELETE && plan->triggers.count == table->column_count;
+    return uses_ignored;
 }
 
 static void add_json_column(struct plan *plan, unsigned index)
@@ -60,7 +133,7 @@ static bool bind_columns(struct plan *plan, struct error *error)
         unsigned index;
         if (strcmp(names.at[i], "*") == 0)
             all = true;
-        else if ((valid = find_column(table, names.at[i], &index, error)))
+        else if ((valid = table_need_column(table, names.at[i], &index, error)))
             named[index] = true;
     }
     plan->json_names = xcalloc(table->column_count, sizeof *plan->json_names);
@@ -75,7 +148,7 @@ static bool bind_value(struct plan *plan, struct error *error)
 {
     const struct template *value = &plan->rule->value;
     for (size_t i = 0; i < value->field_count; i++) {
-        if (!find_column(plan->table, value->fields[i].column, &plan->value_fields[i], error))
+        if (!table_need_column(plan->table, value->fields[i].column, &plan->value_fields[i], error))
             return false;
         column_list_add(&plan->used_columns, plan->value_fields[i]);
         const struct column *column = &plan->table->columns[plan->value_fields[i]];
@@ -83,6 +156,18 @@ static bool bind_value(struct plan *plan, struct error *error)
             return MISCONFIGURED(error, "a score is a number, and column %s is not", column->name);
     }
     return true;
+}
+
+static bool bind_ttl(struct plan *plan, struct error *error)
+{
+    unsigned column;
+    if (!plan->rule->config->ttl_column)
+        return true;
+    if (!table_need_column(plan->table, plan->rule->config->ttl_column, &column, error))
+        return WRAP(error, "ttl_column");
+    plan->ttl_column = (int)column;
+    column_list_add(&plan->used_columns, column);
+    return ttl_check_column(&plan->table->columns[column], error);
 }
 
 static bool covers(const struct column_list *columns, const struct column_list *unique)
@@ -147,23 +232,83 @@ static bool check_distinct(const struct plan *plan, struct error *error)
     return true;
 }
 
-bool plan_bind(struct plan **result, const struct rule *rule, struct table *table, struct error *error)
+static struct plan *plan_new(const struct rule *rule, struct table *table)
 {
     struct plan *plan = xcalloc(1, sizeof *plan);
-    plan->references = 1;
-    plan->rule = rule;
-    plan->table = table_retain(table);
-    plan->ttl = (uint32_t)((rule->config->ttl_ms + 999) / 1000);
+    *plan = (struct plan){1, rule, table_retain(table), .ttl_column = -1};
+    return plan;
+}
+
+static bool bind_row_value(struct plan *plan, struct error *error)
+{
+    return bind_columns(plan, error) && bind_value(plan, error) && bind_ttl(plan, error) && bind_order(plan, error) &&
+           check_distinct(plan, error);
+}
+
+bool plan_bind(struct plan **result, const struct rule *rule, size_t watch, struct table *table, struct error *error)
+{
+    const struct rule_config *config = rule->config;
+    struct plan *plan = plan_new(rule, table);
+    plan->watch = watch;
+    plan->lookup = rule->lookups[watch].sql ? &rule->lookups[watch] : NULL;
     *result = NULL;
-    if (!(rule->config->is_outbox ? outbox_bind(plan, error) : bind_key(plan, error))) {
+    if (!(config->is_outbox ? outbox_bind : plan->lookup ? bind_lookup : bind_key)(plan, error)) {
         plan_release(plan);
         return false;
     }
-    bool fits = !rule_stores(rule) || rule->config->is_outbox ||
-                (bind_columns(plan, error) && bind_value(plan, error) && bind_order(plan, error) &&
-                 check_distinct(plan, error));
+    bool fits = bind_where(plan, error) && check_ignored(plan, error) &&
+                (!rule_stores(rule) || !config->is_row_rule || config->is_outbox || bind_row_value(plan, error));
     if (!plan->order && table->has_primary_key)
         plan->order = &table->uniques[0];
+    plan->action = fits ? config->action : EFFECT_DELETE;
+    plan->approximate = plan_choose_triggers(plan, NULL);
+    *result = plan;
+    return fits;
+}
+
+/*
+ * Under its column's collation, a text would also select rows that spell it otherwise, whose changes go to other keys.
+ * So it is compared exactly, which can still use an index, unless the key has one spelling for all.
+ */
+static void add_parameter(struct plan *plan, const struct field *field, const struct column *column)
+{
+    bool is_folded = field->filter_count > 0 && field->filters[0] == FILTER_LOWER;
+    const char *charset = column->charset ? charset_name(column->charset) : "utf8mb4";
+    if (column->collation && !is_folded)
+        buf_printf(&plan->query, "(CONVERT(? USING %s) COLLATE %s_bin)", charset, charset);
+    else
+        buf_add_char(&plan->query, '?');
+}
+
+static void bind_parameters(struct plan *plan)
+{
+    const struct query *query = &plan->rule->query;
+    size_t copied = 0;
+    for (const struct parameter *p = query->parameters; p < query->parameters + query->parameter_count; p++) {
+        int field = template_find_field(&plan->rule->key, p->name);
+        *APPEND(plan->arguments.at, plan->arguments.count) = plan->key_fields[field];
+        buf_add(&plan->query, query->sql + copied, p->at - copied);
+        add_parameter(plan, &plan->rule->key.fields[field], &plan->table->columns[plan->key_fields[field]]);
+        copied = p->at + 1;
+    }
+    buf_printf(&plan->query, "%s", query->sql + copied);
+}
+
+bool plan_bind_whole(struct plan **result, const struct rule *rule, struct table *fields, struct plan *const *watches,
+                     struct error *error)
+{
+    struct plan *plan = plan_new(rule, fields);
+    plan->watches = xcalloc(rule->config->watch_count, sizeof *plan->watches);
+    for (size_t i = 0; i < rule->config->watch_count; i++)
+        plan->watches[i] = plan_retain(watches[i]);
+    *result = NULL;
+    if (!bind_key(plan, error)) {
+        plan_release(plan);
+        return false;
+    }
+    if (rule_stores(rule))
+        bind_parameters(plan);
+    bool fits = !rule_stores(rule) || check_distinct(plan, error);
     plan->action = fits ? rule->config->action : EFFECT_DELETE;
     *result = plan;
     return fits;
@@ -182,6 +327,13 @@ void plan_release(struct plan *plan)
         return;
     for (size_t i = 0; i < plan->json_columns.count; i++)
         buf_free(&plan->json_names[i]);
+    for (size_t i = 0; plan->watches && i < plan->rule->config->watch_count; i++)
+        plan_release(plan->watches[i]);
+    free(plan->watches);
+    free(plan->arguments.at);
+    buf_free(&plan->query);
+    condition_free(plan->where);
+    free(plan->triggers.at);
     free(plan->json_names);
     free(plan->key_columns.at);
     free(plan->json_columns.at);

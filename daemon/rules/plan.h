@@ -1,4 +1,10 @@
-/* A rule bound to one definition of its table. Immutable, and shared between threads by reference count. */
+/*
+ * A rule bound to the definitions of its tables. Shared between threads by reference count, and immutable but for
+ * `triggers`, which are the engine's.
+ *
+ * Each watch has a plan, which turns its table's changes into effects. A row rule has only that one. Any other rule
+ * also has a whole plan, whose table is made up: it has a column for each field of the key.
+ */
 #pragma once
 
 #include "rules/pattern.h"
@@ -8,24 +14,46 @@ struct plan {
     atomic_int references;
     const struct rule *rule;
     struct table *table;
-    enum effect_op action; /* the rule's, or a delete if the rule can no longer store */
-    uint32_t ttl;
-    struct pattern *pattern;                                                     /* NULL for the outbox */
+    enum effect_op action;   /* the rule's, or a delete if the rule can no longer store */
+    struct pattern *pattern; /* NULL for the outbox, and for a watch with a lookup */
     unsigned key_fields[TEMPLATE_MAX_FIELDS], value_fields[TEMPLATE_MAX_FIELDS]; /* the column of each field */
-    struct column_list key_columns;                                              /* each once */
-    struct column_list json_columns;                                             /* in the table's order */
+    struct column_list key_columns;  /* one for each name in the key, or each parameter of the lookup */
+    struct column_list json_columns; /* in the table's order */
     struct buf *json_names;          /* for each of those, the text before its value */
-    struct column_list used_columns; /* by key and value together */
-    const struct column_list *order; /* the unique key to read the table by; a rule that stores has one */
+    int ttl_column;                  /* or -1 */
+    struct column_list used_columns; /* by all of the above, and `where` */
+    const struct column_list *order; /* the unique key to read the table by; a row rule that stores has one */
     size_t text_field_count;         /* key fields that a resync matches up to a ':' */
     bool reversible;                 /* a key tells the values of its fields */
+    bool approximate;                /* the value uses a column whose changes are ignored */
+
+    /* Of a watch */
+    size_t watch;
+    const struct query *lookup;  /* or NULL */
+    struct condition *where;     /* or NULL */
+    struct column_list triggers; /* an update that changes none of these does nothing */
+    bool always_triggered;
+
+    /* Of a whole plan */
+    struct plan **watches;
+    struct buf query;             /* the rule's, as it is prepared */
+    struct column_list arguments; /* the column for each of its parameters */
 };
 
 /*
- * Sets `*plan` and returns true if the rule fits the table. If it does not, `*plan` is NULL, unless the key can still
+ * Sets `*plan` and returns true if the watch fits the table. If it does not, `*plan` is NULL, unless the key can still
  * be made: then it is a plan that deletes.
  */
-bool plan_bind(struct plan **plan, const struct rule *rule, struct table *table, struct error *error);
+bool plan_bind(struct plan **plan, const struct rule *rule, size_t watch, struct table *table, struct error *error);
+/* Likewise. It retains the plans of the watches. */
+bool plan_bind_whole(struct plan **plan, const struct rule *rule, struct table *fields, struct plan *const *watches,
+                     struct error *error);
+
+/*
+ * Narrows a watch's triggers to the columns that this SQL may use; NULL stands for all. Returns whether it may use one
+ * that is ignored.
+ */
+bool plan_choose_triggers(struct plan *plan, const char *sql);
 
 struct plan *plan_retain(struct plan *plan);
 void plan_release(struct plan *plan);

@@ -4,30 +4,31 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
-#include "memcached_key.h"
 
-static uint64_t fingerprint(const struct rule_config *config)
+static void add_texts(struct buf *out, char *const *texts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        buf_printf(out, "%zu:%s", texts[i] ? strlen(texts[i]) + 1 : 0, texts[i] ? texts[i] : "");
+    buf_add_char(out, ';');
+}
+
+static uint64_t fingerprint(const struct rule_config *c)
 {
     struct buf text = {0};
-    buf_printf(&text, "%s\n%s\n%s\n%d %d %d %" PRId64 "\n%s", config->table.database, config->table.name,
-               config->template, config->action + 8 * config->as_hash, config->prefill, config->colons, config->ttl_ms,
-               config->value ? config->value : "");
-    for (size_t i = 0; i < config->columns.count; i++)
-        buf_printf(&text, "\n%s", config->columns.at[i]);
+    buf_printf(&text, "%d %d %d %d %d %d %" PRId64 " %" PRId64 ";", c->action, c->bumps, c->form, c->encoding,
+               c->prefill, c->colons, c->ttl_ms, c->jitter_ms);
+    add_texts(&text, (char *[]){c->template, c->value, c->query, c->keys, c->owns, c->ttl_column}, 6);
+    add_texts(&text, c->columns.at, c->columns.count);
+    add_texts(&text, c->ignore.at, c->ignore.count);
+    for (const struct watch_config *w = c->watches; w < c->watches + c->watch_count; w++) {
+        add_texts(&text, (char *[]){w->table.database, w->table.name, w->lookup, w->where}, 4);
+        add_texts(&text, w->ignore.at, w->ignore.count);
+        for (size_t i = 0; i < w->bind.count; i++)
+            add_texts(&text, (char *[]){w->bind.at[i].name, w->bind.at[i].text}, 2);
+    }
     uint64_t hash = XXH3_64bits(text.data, text.size);
     buf_free(&text);
     return hash | 1;
-}
-
-static bool literals_fit(const struct template *key)
-{
-    struct buf text = {0};
-    for (size_t i = 0; i < key->field_count; i++)
-        buf_add_slice(&text, buf_slice(&key->fields[i].before));
-    buf_add_slice(&text, buf_slice(&key->after));
-    bool fits = memcached_is_key(text.data, text.size);
-    buf_free(&text);
-    return fits;
 }
 
 /* No row's text may change the meaning of a URL or a header. */
@@ -54,66 +55,68 @@ static bool parse_templates(struct rule *rule, struct error *error)
         return MISCONFIGURED(error,
                              "the key must start with literal text, as in \"%s:%s\", so that a resync can tell "
                              "its keys from others",
-                             config->table.name, config->key);
+                             config->watches->table.name, config->key);
     if (config->for_http && !escape_fields(&rule->key))
         return MISCONFIGURED(error, "a field of the key has too many filters: end them with |urlencode");
-    if ((config->for_memcached || config->for_http) && !literals_fit(&rule->key))
-        return MISCONFIGURED(
-            error, "the key has a space or a control character, or is over 250 bytes, so no cache can hold it");
-    if (config->value && !template_parse(&rule->value, config->value, error))
-        return WRAP(error, "value");
-    return true;
+    return !config->value || template_parse(&rule->value, config->value, error) || WRAP(error, "value");
 }
 
-static bool share_a_cache(const struct rule_config *a, const struct rule_config *b)
+static bool check_syntax(const char *option, const char *text, struct error *error)
 {
-    for (size_t i = 0; i < a->cache_count; i++)
-        for (size_t j = 0; j < b->cache_count; j++)
-            if (a->caches[i] == b->caches[j])
-                return true;
-    return false;
+    struct condition *condition = text ? condition_new(text, NULL, error) : NULL;
+    condition_free(condition);
+    return !text || condition || WRAP(error, "%s", option);
 }
 
-static bool check_alone(const struct rules *rules, const struct rule *rule, struct error *error)
+static bool parse_watches(struct rule *rule, struct error *error)
 {
-    for (const struct rule *other = rules->at; rule_stores(rule) && other < rule; other++)
-        if (rule_stores(other) && strcmp(other->config->template, rule->config->template) == 0 &&
-            share_a_cache(other->config, rule->config))
-            return MISCONFIGURED(error, "rule \"%s\" stores the same key in the same cache: give each its own prefix",
-                                 other->config->name);
-    return true;
-}
-
-static bool check_path(const struct config *config, const struct rule_config *rule, struct error *error)
-{
-    for (size_t i = 0; rule->for_http && i < rule->cache_count; i++) {
-        const struct cache_config *cache = &config->caches[rule->caches[i]];
-        if (cache->http.path[0] != '/' && (cache->prefix.size ? cache->prefix.data : rule->key)[0] != '/')
-            return MISCONFIGURED(error, "the key is a URL's path in cache \"%s\", so it must start with /",
-                                 cache->name);
+    for (size_t i = 0; i < rule->config->watch_count; i++) {
+        const struct watch_config *watch = &rule->config->watches[i];
+        if (watch->lookup && !query_parse(&rule->lookups[i], watch->lookup, error))
+            return WRAP(error, "the lookup for %s.%s", watch->table.database, watch->table.name);
+        if (!check_syntax("where", watch->where, error))
+            return false;
     }
     return true;
 }
 
-bool rules_load(struct rules *rules, const struct config *config, struct error *error)
+static bool parse_queries(struct rule *rule, struct error *error)
 {
-    *rules = (struct rules){xcalloc(config->rule_count, sizeof *rules->at), config->rule_count};
-    for (uint32_t i = 0; i < rules->count; i++) {
-        struct rule *rule = &rules->at[i];
-        *rule = (struct rule){.config = &config->rules[i], .index = i, .fingerprint = fingerprint(&config->rules[i])};
-        if (!rule->config->is_outbox && (!parse_templates(rule, error) || !check_alone(rules, rule, error) ||
-                                         !check_path(config, rule->config, error)))
-            return WRAP(error, "%s: rule \"%s\"", rule->config->where, rule->config->name);
+    const struct rule_config *config = rule->config;
+    if (config->query && !query_parse(&rule->query, config->query, error))
+        return WRAP(error, "query");
+    for (size_t i = 0; i < rule->query.parameter_count; i++) {
+        const char *name = rule->query.parameters[i].name;
+        if (template_find_field(&rule->key, name) < 0)
+            return MISCONFIGURED(error, "the query takes :%s, which is no field of the key: put {%s} in it", name,
+                                 name);
     }
-    return true;
+    if (config->keys && !query_parse(&rule->keys, config->keys, error))
+        return WRAP(error, "keys");
+    if (rule->keys.parameter_count > 0)
+        return MISCONFIGURED(error, "keys lists all the keys, so it takes no :%s", rule->keys.parameters->name);
+    return !config->query || !config->prefill || config->keys || rule->key.field_count == 0 ||
+           MISCONFIGURED(error, "a prefill must know which keys there are: add keys = \"SELECT ... AS %s FROM ...\"",
+                         rule->key.fields->column);
 }
 
-void rules_free(struct rules *rules)
+bool rule_init(struct rule *rule, const struct rule_config *config, struct error *error)
 {
-    for (size_t i = 0; i < rules->count; i++) {
-        template_free(&rules->at[i].key);
-        template_free(&rules->at[i].value);
-    }
-    free(rules->at);
-    *rules = (struct rules){0};
+    rule->config = config;
+    rule->fingerprint = fingerprint(config);
+    rule->lookups = xcalloc(config->watch_count, sizeof *rule->lookups);
+    return config->is_outbox || (parse_templates(rule, error) && parse_watches(rule, error) &&
+                                 parse_queries(rule, error) && check_syntax("owns", config->owns, error));
+}
+
+void rule_free(struct rule *rule)
+{
+    for (size_t i = 0; rule->lookups && i < rule->config->watch_count; i++)
+        query_free(&rule->lookups[i]);
+    free(rule->lookups);
+    query_free(&rule->query);
+    query_free(&rule->keys);
+    template_free(&rule->key);
+    template_free(&rule->value);
+    member_config_free(rule->member);
 }

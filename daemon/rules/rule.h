@@ -1,24 +1,23 @@
-/* A rule with its templates parsed, before it meets a table. */
+/* A rule with its templates and queries parsed, before it meets a table. Immutable, and shared between threads. */
 #pragma once
 
-#include "config/config.h"
-#include "rules/template.h"
+#include "rules/family.h"
+#include "rules/query.h"
 
 struct rule {
     const struct rule_config *config;
     uint32_t index;
     struct template key, value;
-    uint64_t fingerprint; /* changes with any option that changes what the cache should hold */
+    struct query query, keys;
+    struct query *lookups; /* one for each watch */
+    uint64_t fingerprint;  /* changes with any option that changes what the cache should hold */
+    const struct family *family;
+    struct member_config *member; /* of a family's rule, behind `config` */
 };
 
-struct rules {
-    struct rule *at;
-    size_t count;
-};
-
-/* The config must outlive the rules. Free them even if this fails. */
-bool rules_load(struct rules *rules, const struct config *config, struct error *error);
-void rules_free(struct rules *rules);
+/* The config must outlive the rule. Free it even if this fails. */
+bool rule_init(struct rule *rule, const struct rule_config *config, struct error *error);
+void rule_free(struct rule *rule);
 
 /* The fingerprint of the rule in a cache that has this one. Never 0. */
 static inline uint64_t rule_fingerprint_in(const struct rule *rule, uint64_t of_cache)
@@ -29,4 +28,11 @@ static inline uint64_t rule_fingerprint_in(const struct rule *rule, uint64_t of_
 static inline bool rule_stores(const struct rule *rule)
 {
     return rule->config->action != EFFECT_DELETE;
+}
+
+/* What its stored values are. */
+static inline enum encoding rule_encoding(const struct rule *rule)
+{
+    enum form form = rule->config->form;
+    return form == FORM_HASH ? ENCODING_HASH : form == FORM_LIST ? ENCODING_LIST : rule->config->encoding;
 }

@@ -69,6 +69,14 @@ void template_free(struct template *template)
     *template = (struct template){0};
 }
 
+int template_find_field(const struct template *template, const char *name)
+{
+    for (size_t i = 0; i < template->field_count; i++)
+        if (strcasecmp(template->fields[i].column, name) == 0)
+            return (int)i;
+    return -1;
+}
+
 struct slice template_after_field(const struct template *template, size_t index)
 {
     return buf_slice(index + 1 < template->field_count ? &template->fields[index + 1].before : &template->after);

@@ -26,6 +26,8 @@ struct template
 bool template_parse(struct template *template, const char *text, struct error *error);
 void template_free(struct template *template);
 
+/* The first field of that name, without regard to case; or -1. */
+int template_find_field(const struct template *template, const char *name);
 /* False only if the two can never give the same text. */
 bool template_may_meet(const struct template *a, const struct template *b);
 /* The literal text that follows a field. */

@@ -33,7 +33,7 @@ static bool learn(struct charset *charset, struct sql *sql, const struct candida
 {
     struct buf query = {0}, text = {0};
     buf_printf(&text, "CONVERT(%s USING ", candidates->bytes);
-    sql_add_name(&text, charset_name(charset));
+    encode_sql_name(&text, charset_name(charset));
     buf_add_char(&text, ')');
     buf_printf(&query, "SELECT %s, CONVERT(%s USING utf8mb4) FROM (", candidates->bytes, buf_text(&text));
     add_numbers(&query, candidates->count);

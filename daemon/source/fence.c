@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/thread.h"
+#include "base/wait.h"
 
 enum { GRACE_MS = 1000, RETRY_MS = 500, SAMPLES_PER_HORIZON = 32 };
 enum { DESCRIBE_MS = GRACE_MS / 2 }; /* semi-sync being switched on is noticed within the grace */
@@ -63,6 +64,24 @@ static bool sample_replica_gtids(struct sql *sql, struct position *position, str
     position->has_gtids = gtid_set_parse(&position->gtids, buf_text(&text), sql->mariadb);
     buf_free(&text);
     return read;
+}
+
+bool fence_await(struct sql *sql, const struct position *position, int64_t reached_ms, struct error *error)
+{
+    enum { USUAL_MS = 100 };
+    struct position visible = {0};
+    if (!position || !(sql->mariadb || position->has_gtids)) {
+        int64_t left_ms = position ? reached_ms + USUAL_MS - clock_ms() : 0;
+        wait_ms(left_ms > 0 ? (int)left_ms : 0);
+        return sql_run(sql, "DO 0", error);
+    }
+    bool asked;
+    for (int pause_ms = 1; (asked = (sql->mariadb ? sample_snapshot : sample_replica_gtids)(sql, &visible, error)) &&
+                           !position_covers(&visible, position) && clock_ms() < reached_ms + GRACE_MS;
+         pause_ms++)
+        wait_ms(pause_ms);
+    position_free(&visible);
+    return asked;
 }
 
 static bool sample_replica_offset(struct fence *fence, struct position *position, struct error *error)

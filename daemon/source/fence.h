@@ -12,6 +12,13 @@ struct fence;
 struct fence *fence_start(const struct server *source, const struct reader_config *reader, int64_t horizon_ms);
 void fence_stop(struct fence *fence);
 
+/*
+ * On any thread: waits, for a second at most, until the source shows a position that the stream had reached at
+ * `reached_ms`. Where that cannot be known, it allows a commit the usual time. With no position it only checks the
+ * connection.
+ */
+bool fence_await(struct sql *sql, const struct position *position, int64_t reached_ms, struct error *error);
+
 /* The rest is for one other thread. */
 
 /*

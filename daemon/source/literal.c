@@ -20,9 +20,9 @@ static void add_converted(struct buf *query, const struct column *column, const 
     buf_add_text(query, "CONVERT(");
     add_hex(query, introducer, bytes);
     buf_add_text(query, " USING ");
-    sql_add_name(query, charset_name(column->charset));
+    encode_sql_name(query, charset_name(column->charset));
     buf_add_text(query, ") COLLATE ");
-    sql_add_name(query, column->collation);
+    encode_sql_name(query, column->collation);
 }
 
 void literal_add_stored(struct buf *query, const struct column *column, struct slice bytes)

@@ -222,3 +222,16 @@ bool schema_load(struct sql *sql, struct charsets *charsets, const char *databas
     table_release(loader.table);
     return read || WRAP(error, "reading the definition of %s.%s", database, name);
 }
+
+bool schema_list_tables(struct sql *sql, void (*visit)(void *context, const char *database, const char *name),
+                        void *context, struct error *error)
+{
+    MYSQL_RES *result = sql_query(sql,
+                                  "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES "
+                                  "WHERE TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED') ORDER BY 1, 2",
+                                  error);
+    for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));)
+        visit(context, row[0], row[1]);
+    mysql_free_result(result);
+    return result != NULL;
+}

@@ -6,6 +6,10 @@
 
 #define SCHEMA_ABSENT "does not exist"
 
+/* Visits every base table that the user may see. */
+bool schema_list_tables(struct sql *sql, void (*visit)(void *context, const char *database, const char *name),
+                        void *context, struct error *error);
+
 /*
  * Reads a definition, after waiting for any DDL on the table that is already in the binlog. `*table` is NULL if there
  * is no such table; `*why_not` then says why, as the end of a sentence.

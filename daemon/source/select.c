@@ -9,7 +9,7 @@
 /* The text protocol rounds a FLOAT, pads ZEROFILL and sends BIT as bytes; arithmetic gives the plain number. */
 static void add_value_expression(struct buf *query, const struct column *column)
 {
-    sql_add_name(query, column->name);
+    encode_sql_name(query, column->name);
     if (column->kind == COLUMN_FLOAT || column->kind == COLUMN_DOUBLE)
         buf_add_text(query, " * 1e0");
     else if (column_is_number(column) && (column->kind != COLUMN_INTEGER || column->zerofill))
@@ -31,7 +31,7 @@ static void add_order_expression(struct buf *query, const struct column *column)
 static void add_comparison(struct buf *cursor, const struct column *column, const char *sign, struct slice text)
 {
     static const struct column number = {.kind = COLUMN_INTEGER};
-    sql_add_name(cursor, column->name);
+    encode_sql_name(cursor, column->name);
     buf_add_text(cursor, sign);
     if (column->kind == COLUMN_TEXT)
         literal_add_stored(cursor, column, text);
@@ -62,8 +62,10 @@ static void start_query(struct buf *query, const struct sql *sql, const struct s
 {
     const struct table *table = selection->table;
     buf_add_text(query, sql->mariadb || sql->version < 80000 ? "SELECT SQL_NO_CACHE " : "SELECT ");
+    /* Not in the WHERE, where a filter that few rows meet would make a chunk long. */
+    buf_printf(query, selection->filter ? "(%s) IS NOT TRUE" : "NULL", selection->filter);
     for (size_t i = 0; i < selection->columns->count; i++) {
-        buf_add_text(query, i ? ", " : "");
+        buf_add_text(query, ", ");
         add_value_expression(query, &table->columns[selection->columns->at[i]]);
     }
     for (size_t i = 0; order && i < order->count; i++) {
@@ -75,8 +77,7 @@ static void start_query(struct buf *query, const struct sql *sql, const struct s
     buf_add_text(query, " WHERE ");
 }
 
-/* MySQL 5.7 prints U+001F in a JSON string as it is, which is not JSON. */
-static struct slice escape_unit_separators(struct slice json, struct buf *out)
+struct slice select_repair_json(struct slice json, struct buf *out)
 {
     out->size = 0;
     for (size_t i = 0; i < json.size; i++) {
@@ -94,7 +95,7 @@ static void read_row(struct row *row, const struct selection *selection, MYSQL_R
         unsigned index = selection->columns->at[i];
         enum column_kind kind = selection->table->columns[index].kind;
         struct value *value = &row->values[index];
-        *value = (struct value){{fields[i], sizes[i]}, fields[i] ? VALUE_KNOWN : VALUE_NULL, true};
+        *value = (struct value){{fields[i], sizes[i]}, fields[i] ? VALUE_KNOWN : VALUE_NULL};
         if (fields[i] && (kind == COLUMN_FLOAT || kind == COLUMN_DOUBLE)) {
             struct buf *text = &row->scratch[index];
             double number = strtod(fields[i], NULL);
@@ -105,7 +106,7 @@ static void read_row(struct row *row, const struct selection *selection, MYSQL_R
                 real_add_double(text, number);
             value->text = buf_slice(text);
         } else if (kind == COLUMN_JSON && slice_has(value->text, '\x1f')) {
-            value->text = escape_unit_separators(value->text, &row->scratch[index]);
+            value->text = select_repair_json(value->text, &row->scratch[index]);
         }
     }
 }
@@ -114,18 +115,20 @@ static void read_row(struct row *row, const struct selection *selection, MYSQL_R
 static bool fetch(struct sql *sql, struct buf *query, const struct selection *selection,
                   const struct column_list *order, size_t limit, struct buf *cursor, struct error *error)
 {
-    MYSQL_RES *result = mysql_real_query(sql->mysql, query->data, query->size) ? NULL : mysql_use_result(sql->mysql);
+    MYSQL_RES *result = !sql_limit_time(sql, 0, error) || mysql_real_query(sql->mysql, query->data, query->size)
+                            ? NULL
+                            : mysql_use_result(sql->mysql);
     buf_free(query);
     if (!result)
         return sql_fail(sql, error);
     struct row row = {0};
     row_reserve(&row, selection->table->column_count);
     bool wanted = true;
-    size_t count = 0, extra = selection->columns->count;
+    size_t count = 0, extra = 1 + selection->columns->count;
     for (MYSQL_ROW fields; wanted && (fields = mysql_fetch_row(result));) {
         const unsigned long *sizes = mysql_fetch_lengths(result);
-        read_row(&row, selection, fields, sizes);
-        wanted = selection->visit(selection->context, row.values);
+        read_row(&row, selection, fields + 1, sizes + 1);
+        wanted = selection->visit(selection->context, fields[0] && fields[0][0] == '1' ? NULL : row.values);
         if (++count == limit)
             set_cursor(cursor, selection->table, order, fields + extra, sizes + extra);
     }
@@ -156,12 +159,12 @@ bool select_chunk(struct sql *sql, const struct selection *selection, const stru
     buf_printf(&query, "(%s)", cursor->size ? buf_text(cursor) : "TRUE");
     for (size_t i = 0; !table->has_primary_key && i < order->count; i++) { /* such a row has no key */
         buf_add_text(&query, " AND ");
-        sql_add_name(&query, table->columns[order->at[i]].name);
+        encode_sql_name(&query, table->columns[order->at[i]].name);
         buf_add_text(&query, " IS NOT NULL");
     }
     for (size_t i = 0; i < order->count; i++) {
         buf_add_text(&query, i ? ", " : " ORDER BY ");
-        sql_add_name(&query, table->columns[order->at[i]].name);
+        encode_sql_name(&query, table->columns[order->at[i]].name);
     }
     buf_printf(&query, " LIMIT %zu", limit);
     return fetch(sql, &query, selection, order, limit, cursor, error);
@@ -174,7 +177,7 @@ bool select_seek_random(struct sql *sql, const struct table *table, const struct
     if (column->kind != COLUMN_INTEGER)
         return true;
     struct buf name = {0}, query = {0}, start = {0};
-    sql_add_name(&name, column->name);
+    encode_sql_name(&name, column->name);
     buf_printf(&query, "SELECT MIN(%s) * 1e0 + RAND() * (MAX(%s) * 1e0 - MIN(%s)) FROM ", buf_text(&name),
                buf_text(&name), buf_text(&name));
     sql_add_table(&query, table->database, table->name);

@@ -7,7 +7,8 @@
 struct selection {
     const struct table *table;
     const struct column_list *columns; /* the others are VALUE_UNKNOWN */
-    /* Returning false fails the call, and spends the connection. */
+    const char *filter;                /* an SQL condition, or NULL */
+    /* `row` is NULL if it does not meet the filter. Returning false fails the call, and spends the connection. */
     bool (*visit)(void *context, const struct value *row);
     void *context;
 };
@@ -24,3 +25,6 @@ bool select_chunk(struct sql *sql, const struct selection *selection, const stru
 /* Moves the cursor to a random place if the key starts with an integer, and leaves it alone if not. */
 bool select_seek_random(struct sql *sql, const struct table *table, const struct column_list *order, struct buf *cursor,
                         struct error *error);
+
+/* MySQL 5.7 prints U+001F in a JSON string as it is, which is not JSON. The result borrows `out`. */
+struct slice select_repair_json(struct slice json, struct buf *out);

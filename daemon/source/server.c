@@ -171,10 +171,13 @@ bool server_check(struct sql *sql, const struct server *server, const struct con
                       "(log_replica_updates from MySQL 8.0.26) in its config and restart it, or attach stoker "
                       "to the primary",
                       address);
-    struct table_name *tables = xcalloc(config->rule_count, sizeof *tables);
-    for (size_t i = 0; i < config->rule_count; i++)
-        tables[i] = config->rules[i].table;
-    bool logged = filters_check(sql, server, tables, config->rule_count, &(bool){false}, error);
+    struct table_name *tables = NULL;
+    size_t count = 0;
+    for (const struct rule_config *rule = config->rules; rule < config->rules + config->rule_count; rule++)
+        for (size_t i = 0; i < rule->watch_count; i++)
+            if (!table_name_is_pattern(&rule->watches[i].table))
+                *APPEND(tables, count) = rule->watches[i].table;
+    bool logged = filters_check(sql, server, tables, count, &(bool){false}, error);
     free(tables);
     return logged;
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <mysqld_error.h>
 #include <poll.h>
+#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/wait.h"
@@ -55,6 +56,23 @@ bool sql_error_is_answer(const struct error *error)
            error->code == ER_PARSE_ERROR || error->code == ER_WRONG_VALUE || error->kind == ERROR_REFUSED;
 }
 
+bool sql_error_is_from_server(const struct error *error)
+{
+    enum { ER_KILLED_CONNECTION = 1927, ER_IDLE_TOO_LONG = 4031, CONNECTOR_FIRST = 5000 };
+    unsigned code = error->code;
+    return code && (code < CR_MIN_ERROR || code > CR_MAX_ERROR) && code < CONNECTOR_FIRST &&
+           code != ER_SERVER_SHUTDOWN && code != ER_KILLED_CONNECTION && code != ER_IDLE_TOO_LONG;
+}
+
+bool sql_error_is_refusal(const struct error *error)
+{
+    enum { ER_MARIADB_TIMEOUT = 1969, ER_MYSQL_TIMEOUT = 3024 };
+    unsigned code = error->code;
+    return sql_error_is_from_server(error) && code != ER_MARIADB_TIMEOUT && code != ER_MYSQL_TIMEOUT &&
+           code != ER_QUERY_INTERRUPTED && code != ER_LOCK_WAIT_TIMEOUT && code != ER_LOCK_DEADLOCK &&
+           code != ER_MAX_PREPARED_STMT_COUNT_REACHED && code != ER_CON_COUNT_ERROR && code != ER_OUT_OF_RESOURCES;
+}
+
 static bool open_session(struct sql *sql, unsigned timeout_s, struct error *error)
 {
     MYSQL *mysql = sql->mysql;
@@ -75,7 +93,7 @@ static bool open_session(struct sql *sql, unsigned timeout_s, struct error *erro
     sql->mariadb = mariadb_connection(mysql);
     sql->version = mysql_get_server_version(mysql);
     return sql_run(sql, "SET NAMES utf8mb4", error) && sql_run(sql, SESSION, error) &&
-           sql_run(sql, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", error);
+           sql_run(sql, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY", error);
 }
 
 struct sql *sql_connect(const struct login *login, unsigned timeout_s, struct error *error)
@@ -94,8 +112,44 @@ void sql_close(struct sql *sql)
 {
     if (!sql)
         return;
-    mysql_close(sql->mysql);
+    mysql_close(sql->mysql); /* first, so that closing a statement sends nothing */
+    sql_forget_prepared(sql);
+    free(sql->prepared);
+    free(sql->database);
     free(sql);
+}
+
+void sql_forget_prepared(struct sql *sql)
+{
+    while (sql->prepared_count > 0) {
+        struct prepared *prepared = &sql->prepared[--sql->prepared_count];
+        mysql_stmt_close(prepared->statement);
+        free(prepared->database);
+        free(prepared->text);
+    }
+}
+
+bool sql_use_database(struct sql *sql, const char *database, struct error *error)
+{
+    if (sql->database && strcmp(sql->database, database) == 0)
+        return true;
+    if (mysql_select_db(sql->mysql, database) != 0)
+        return sql_fail(sql, error);
+    free(sql->database);
+    sql->database = xstrdup(database);
+    return true;
+}
+
+bool sql_limit_time(struct sql *sql, int64_t limit_ms, struct error *error)
+{
+    char statement[80];
+    if (sql->time_limit_ms == limit_ms)
+        return true;
+    snprintf(statement, sizeof statement,
+             sql->mariadb ? "SET max_statement_time = %lld / 1000" : "SET max_execution_time = %lld",
+             (long long)limit_ms);
+    sql->time_limit_ms = limit_ms;
+    return sql_run(sql, statement, error);
 }
 
 bool sql_run(struct sql *sql, const char *statement, struct error *error)
@@ -131,19 +185,11 @@ const char *sql_field(MYSQL_RES *result, MYSQL_ROW row, const char *heading)
     return "";
 }
 
-void sql_add_name(struct buf *query, const char *name)
-{
-    buf_add_char(query, '`');
-    for (; *name; name++)
-        buf_add(query, *name == '`' ? "``" : name, *name == '`' ? 2 : 1);
-    buf_add_char(query, '`');
-}
-
 void sql_add_table(struct buf *query, const char *database, const char *name)
 {
-    sql_add_name(query, database);
+    encode_sql_name(query, database);
     buf_add_char(query, '.');
-    sql_add_name(query, name);
+    encode_sql_name(query, name);
 }
 
 void sql_add_string(struct sql *sql, struct buf *query, const char *text)

@@ -3,7 +3,7 @@
 
 #include <mysql.h>
 
-#include "base/buf.h"
+#include "base/encode.h"
 #include "base/net.h"
 
 enum { SQL_QUICK_TIMEOUT_S = 5, SQL_READ_TIMEOUT_S = 60 };
@@ -18,9 +18,20 @@ struct sql {
     bool mariadb;
     unsigned long version; /* 80402 for 8.4.2 */
     struct login login;
+    char *database;        /* the default, or NULL */
+    int64_t time_limit_ms; /* in force, or 0 */
+    struct prepared *prepared;
+    size_t prepared_count;
 };
 
-/* The session speaks UTF-8 and UTC, and sees only committed rows. `timeout_s` bounds each silence of the server. */
+/* A statement that the server keeps for this connection. */
+struct prepared {
+    char *database, *text;
+    MYSQL_STMT *statement;
+};
+
+/* The session speaks UTF-8 and UTC, sees only committed rows, and is read-only. `timeout_s` bounds each silence of the
+ * server. */
 struct sql *sql_connect(const struct login *login, unsigned timeout_s, struct error *error);
 void sql_close(struct sql *sql);
 
@@ -29,6 +40,14 @@ bool sql_fail(struct sql *sql, struct error *error);
 bool sql_fail_with(const struct sql *sql, unsigned code, const char *text, struct error *error);
 /* Whether the server refused a statement, as opposed to the connection failing. */
 bool sql_error_is_answer(const struct error *error);
+/* The same, for SQL from the config, which can be wrong in any way. A timeout is no refusal. */
+bool sql_error_is_refusal(const struct error *error);
+bool sql_error_is_from_server(const struct error *error);
+
+bool sql_use_database(struct sql *sql, const char *database, struct error *error);
+/* Has the server end any SELECT that takes longer; 0 for no limit. */
+bool sql_limit_time(struct sql *sql, int64_t limit_ms, struct error *error);
+void sql_forget_prepared(struct sql *sql);
 
 bool sql_run(struct sql *sql, const char *statement, struct error *error);
 /* The whole result, which the caller frees; or NULL. */
@@ -40,6 +59,5 @@ bool sql_value(struct sql *sql, const char *query, struct buf *out, struct error
 const char *sql_field(MYSQL_RES *result, MYSQL_ROW row, const char *heading);
 
 /* These append quoted SQL. */
-void sql_add_name(struct buf *query, const char *name);
 void sql_add_table(struct buf *query, const char *database, const char *name);
 void sql_add_string(struct sql *sql, struct buf *query, const char *text);

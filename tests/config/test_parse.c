@@ -93,7 +93,7 @@ static void a_rule_with_several_keys_becomes_several_rules(void **state)
         const struct rule_config *rule = &config->rules[i];
         assert_string_equal(rule->key, i ? "b:${id}" : "a:{id}");
         assert_string_equal(rule->name, "user");
-        assert_string_equal(rule->where, "my.cfg:3");
+        assert_string_equal(rule->place, "my.cfg:3");
         assert_string_equal(rule->value, "${price}");
         assert_true(rule->action == EFFECT_SET && rule->prefill && rule->ttl_ms == 3600000);
         assert_true(rule->cache_count == 2 && rule->caches[0] == 1 && rule->caches[1] == 0);

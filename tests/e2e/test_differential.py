@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from harness.config import set_rule
+from harness.config import query_rule, set_rule, watch
 from marks import on_all_servers
 from random_tables import ROW_IDS, random_tables
 
@@ -19,7 +19,7 @@ def write_transactions(site, rng, tables, count):
 
 @on_all_servers
 @pytest.mark.parametrize("seed", range(int(FIRST_SEED), int(LAST_SEED or FIRST_SEED) + 1))
-def test_stream_and_prefill_equal_select(site, seed):
+def test_stream_prefill_and_queries_equal_select(site, seed):
     rng = random.Random(f"{site.flavor.name} {seed}")
     if seed % 2 == 0 and site.flavor.name != "mysql-5.7":
         site.set_global("binlog_row_metadata", "FULL")
@@ -28,14 +28,18 @@ def test_stream_and_prefill_equal_select(site, seed):
     for table in tables:
         print(table.create().partition("(")[0], {name: kind[:40] for name, (kind, _) in table.columns.items()})
         site.sql(table.create())
-    site.start(*(set_rule(table.name, prefill=True) for table in tables))
+    rules = [set_rule(table.name, prefill=True) for table in tables]
+    queries = [query_rule(f"q{table.name}:{{id}}", f"SELECT * FROM {table.name} WHERE id = :id", watch(table.name),
+                          name=f"q{table.name}", **{"as": "row"}) for table in tables]
+    site.start(*rules, *queries)
     absent = {f"{table.name}:{row_id}".encode(): None for table in tables for row_id in ROW_IDS}
 
     with site.no_resync():
         for _ in range(4):
             write_transactions(site, rng, tables, 30)
-            site.expect(absent | site.selected())
+            site.expect(absent | site.selected(*rules))
 
     streamed = site.cache.get_many(absent)
+    site.expect_settled({b"q" + key: value for key, value in streamed.items()})
     site.daemon.restart()
     site.expect_now(streamed)

@@ -12,9 +12,9 @@ static const char VERSION_1[] =
     "table shop caf%C3%A9 18446744073709551615\n"
     "table shop users 3\n"
     "target pool%2Fcache1%3A11211 12\n"
-    "route pool%2Fcache1%3A11211 77 user%3A%7Bid%7D i 25 %25%0A\n"
-    "route local 79 all  4 \n"
-    "end 14934451825234978674\n";
+    "route pool%2Fcache1%3A11211 77 user%3A%7Bid%7D i id%252%3D0 25 %25%0A\n"
+    "route local 79 all   4 \n"
+    "end 17983908510306600371\n";
 
 static void assert_position(const struct position *position)
 {
@@ -36,6 +36,7 @@ static void assert_route(const struct saved_route *actual, struct saved_route ex
     assert_int_equal(actual->fingerprint, expected.fingerprint);
     assert_string_equal(actual->template, expected.template);
     assert_string_equal(actual->shapes, expected.shapes);
+    assert_string_equal(actual->owns, expected.owns);
     assert_int_equal(actual->flags, expected.flags);
     assert_string_equal(actual->cursor, expected.cursor);
 }
@@ -61,9 +62,9 @@ static void a_version_1_file_loads_whole(void **state)
     assert_int_equal(loaded.targets[0].life, 12);
     assert_int_equal(loaded.route_count, 2);
     assert_route(&loaded.routes[0],
-                 (struct saved_route){"pool/cache1:11211", 77, "user:{id}", "i",
+                 (struct saved_route){"pool/cache1:11211", 77, "user:{id}", "i", "id%2=0",
                                       SAVED_STORES | SAVED_PREFILL_OWED | SAVED_PREFILL_BEGUN, "%\n"});
-    assert_route(&loaded.routes[1], (struct saved_route){"local", 79, "all", "", SAVED_SWEEP_OWED, ""});
+    assert_route(&loaded.routes[1], (struct saved_route){"local", 79, "all", "", "", SAVED_SWEEP_OWED, ""});
     checkpoint_format(&loaded, &again);
     assert_drained(&again, VERSION_1);
     checkpoint_free(&loaded);
@@ -75,7 +76,7 @@ static void any_text_and_an_unknown_position_survive_a_round_trip(void **state)
     char bytes[256] = "";
     for (size_t i = 0; i < 255; i++)
         bytes[i] = (char)(i + 1);
-    struct saved_route route = {bytes, UINT64_MAX, "\nend 1\n", " ", 0, bytes};
+    struct saved_route route = {bytes, UINT64_MAX, "\nend 1\n", " ", bytes, 0, bytes};
     struct checkpoint loaded, saved = {.identity = "", .routes = &route, .route_count = 1};
     struct error error;
     struct buf text = {0};

@@ -49,6 +49,15 @@ def set_rule(table, key=None, **settings):
     return rule(table, key, **{"action": "set", **content, **settings})
 
 
+def query_rule(key, query, *watches, **settings):
+    return {"name": "query", "key": key, "action": "set", "query": query, "watch": list(watches), **settings}
+
+
+def watch(table, lookup=None, where=None, ignore=None, **bind):
+    return {"table": table if "." in table else f"{SCHEMA}.{table}", "bind": bind or None, "lookup": lookup,
+            "where": where, "ignore": ignore}
+
+
 def render(settings):
     """libconfig text. A setting of None is left out."""
     return "".join(f"{name} = {_render_value(value)};\n" for name, value in settings.items() if value is not None)

@@ -121,7 +121,7 @@ class Database:
             self.admin.sql("XA ROLLBACK %s", [xid])
         for (name,) in self.admin.sql("SHOW DATABASES"):
             if name not in self.kept_schemas:
-                self.admin.sql(f"SET foreign_key_checks = 0; DROP DATABASE `{name}`")
+                self.admin.sql(f"SET foreign_key_checks = 0; DROP DATABASE `{name.replace('`', '``')}`")
         self.admin.sql(f"CREATE DATABASE {SCHEMA} CHARSET utf8mb4")
 
     def kill_connection(self, thread):

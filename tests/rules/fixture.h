@@ -3,6 +3,7 @@
 
 #include "base/fixture.h"
 #include "rules/effects.h"
+#include "rules/rules.h"
 
 enum { ID, EMAIL, CODE, REGION, NAME, PHOTO, ROW_ID, COLUMNS };
 
@@ -55,7 +56,7 @@ static inline bool bind_rule(struct binding *binding, const char *options)
     assert_non_null(binding->config);
     struct table *table = make_users();
     bool fits = rules_load(&binding->rules, binding->config, &binding->error) &&
-                plan_bind(&binding->plan, &binding->rules.at[1], table, &binding->error);
+                plan_bind(&binding->plan, binding->rules.at[1], 0, table, &binding->error);
     table_release(table);
     return fits;
 }

@@ -5,12 +5,10 @@
 #define REPLACES DELETES "action = 'replace'; value = '{id}';"
 #define TWO_TEXTS "key = 'n:{region}:{name}'; action = 'set'; value = '{id}';"
 
-/* A word for each of the first columns. "?" is unknown, as is the rest; "-" is NULL; a leading "*" means written. */
+/* A word for each of the first columns. "?" is unknown, as is the rest; "-" is NULL. */
 static const struct value *read_row(const char *text, struct value row[COLUMNS])
 {
     for (size_t i = 0; text && *(text += strspn(text, " ")); i++) {
-        row[i].written = *text == '*';
-        text += row[i].written;
         row[i].text = (struct slice){text, strcspn(text, " ")};
         row[i].state = *text == '?' ? VALUE_UNKNOWN : *text == '-' ? VALUE_NULL : VALUE_KNOWN;
         text += row[i].text.size;
@@ -62,18 +60,17 @@ static void a_change_touches_its_old_key_and_its_new(void **state)
     static const char *const cases[][4] = {
         {SETS, NULL, "1 A", "set e:a 1 for 2s;"},
         {SETS, "1 a", NULL, "delete e:a;"},
-        {SETS, "1 a", "*2 a", "set e:a 2 for 2s;"},
-        {SETS, "1 a", "1 *b", "delete e:a;set e:b 1 for 2s;"},
-        {SETS, "1 a", "1 *A", "set e:a 1 for 2s;"},
-        {SETS, "1 a x", "1 a *y", ""},
-        {SETS, "1 a", "1 *-", "delete e:a;"},
-        {SETS, "1 -", "1 *a", "set e:a 1 for 2s;"},
-        {SETS, "1 a", "*- a", "delete e:a;"},
+        {SETS, "1 a", "2 a", "set e:a 2 for 2s;"},
+        {SETS, "1 a", "1 b", "delete e:a;set e:b 1 for 2s;"},
+        {SETS, "1 a", "1 A", "set e:a 1 for 2s;"},
+        {SETS, "1 a", "1 -", "delete e:a;"},
+        {SETS, "1 -", "1 a", "set e:a 1 for 2s;"},
+        {SETS, "1 a", "- a", "delete e:a;"},
         {SETS, NULL, "1 -", ""},
         {REPLACES, NULL, "1 a", "replace e:a 1;"},
         {DELETES, NULL, "1 a", "delete e:a;"},
-        {DELETES, "1 a x", "1 a *y", "delete e:a;"},
-        {DELETES, "1 a", "1 *b", "delete e:a;delete e:b;"},
+        {DELETES, "1 a x", "1 a y", "delete e:a;"},
+        {DELETES, "1 a", "1 b", "delete e:a;delete e:b;"},
         {"key = 'all';", "?", "?", "delete all;"},
         {TWO_TEXTS, NULL, "1 ? ? a b", "set n:a:b 1;"},
         {TWO_TEXTS, NULL, "1 ? ? a:b c", "delete n:a:b:c;"},
@@ -91,8 +88,8 @@ static void what_is_uncertain_is_never_stored(void **state)
     assert_change(REPLACES, NULL, "? a", false, "delete e:a;");
     assert_change(REPLACES, NULL, "1 a", true, "delete e:a;");
     assert_change(SETS, "1 ?", NULL, false, "resync");
-    assert_change(SETS, "1 a", "1 *?", false, "delete e:a;resync");
-    assert_change(SETS, "1 ?", "1 *b", false, "set e:b 1 for 2s;resync");
+    assert_change(SETS, "1 a", "1 ?", false, "delete e:a;resync");
+    assert_change(SETS, "1 ?", "1 b", false, "set e:b 1 for 2s;resync");
     assert_change("key = 'u:{id}'; action = 'set'; columns = '*';", NULL, "1 a b c d ?", false, "reread u:1 (1);");
 }
 

@@ -122,7 +122,7 @@ static void add_random_field(struct trial *trial, size_t index, uint64_t *random
     assert_true(template_parse(&so_far, buf_text(&trial->template), &error));
     trial->shapes[index] =
         (char)shape_of(&so_far.fields[index], &(struct column){.kind = sample->kind}, random_below(random, 2));
-    trial->values[index] = (struct value){slice_of(sample->texts[random_below(random, 4)]), VALUE_KNOWN, false};
+    trial->values[index] = (struct value){slice_of(sample->texts[random_below(random, 4)]), VALUE_KNOWN};
     template_free(&so_far);
 }
 

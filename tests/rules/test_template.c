@@ -35,7 +35,7 @@ static void fields_pass_through_their_filters_in_order(void **state)
     (void)state;
     struct buf out = {0};
     for (size_t i = 0; i < COUNT(cases); i++) {
-        struct value values[] = {{slice_of(cases[i][1]), VALUE_KNOWN, false}, {BYTES("second"), VALUE_KNOWN, false}};
+        struct value values[] = {{slice_of(cases[i][1]), VALUE_KNOWN}, {BYTES("second"), VALUE_KNOWN}};
         assert_int_equal(render(cases[i][0], values, &out), VALUE_KNOWN);
         assert_drained(&out, cases[i][2]);
     }

@@ -155,12 +155,13 @@ size_t placement_find(const struct placement *placement, struct slice key)
 {
     const struct cache_config *config = placement->config;
     char whole[MEMCACHED_LONGEST_KEY];
-    if (config->client == CLIENT_PYMEMCACHE)
-        return find_by_rendezvous(config, key);
-    if (config->client > CLIENT_PHP_KETAMA && config->prefix.size > 0) {
+    bool adds_later = config->client <= CLIENT_PHP_KETAMA || config->client == CLIENT_PYMEMCACHE;
+    if ((config->framework || !adds_later) && config->prefix.size > 0) {
         memcpy(mempcpy(whole, config->prefix.data, config->prefix.size), key.data, key.size);
         key = (struct slice){whole, config->prefix.size + key.size};
     }
+    if (config->client == CLIENT_PYMEMCACHE)
+        return find_by_rendezvous(config, key);
     if (placement->library)
         return memcached_generate_hash(placement->library, key.data, key.size);
     if (config->client == CLIENT_DALLI)

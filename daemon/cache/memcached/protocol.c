@@ -109,7 +109,7 @@ static unsigned format(struct buf *out, const struct cache_config *config, const
         at = mempcpy(at, config->prefix.data, config->prefix.size);
     at = mempcpy(at, effect->key.data, effect->key.size);
     if (effect->op != EFFECT_DELETE) {
-        at = put_digits(put_text(at, " "), client_flags(config->client, effect->value));
+        at = put_digits(put_text(at, " "), client_flags(config, effect));
         at = put_digits(put_text(at, " "), (uint64_t)expiry(effect->ttl, facts));
         at = put_digits(put_text(at, " "), effect->value.size);
         at = mempcpy(put_text(at, "\r\n"), effect->value.data, effect->value.size);

@@ -33,8 +33,8 @@ static unsigned format_string(struct buf *out, const struct cache_config *config
     return 1;
 }
 
-/* In a transaction, so that a reader sees the old row or the new, and no field of the old stays. */
-static unsigned format_hash(struct buf *out, const struct cache_config *config, const struct effect *effect)
+/* A hash or a list. In a transaction, so that a reader sees the old or the new, and nothing of the old stays. */
+static unsigned format_whole(struct buf *out, const struct cache_config *config, const struct effect *effect)
 {
     struct slice rest = effect->value, word;
     size_t count = 0;
@@ -42,7 +42,7 @@ static unsigned format_hash(struct buf *out, const struct cache_config *config, 
         count++;
     buf_add_text(out, "*1\r\n$5\r\nMULTI\r\n");
     begin(out, "UNLINK", config, effect->key, 0);
-    begin(out, "HSET", config, effect->key, count);
+    begin(out, effect->encoding == ENCODING_HASH ? "HSET" : "RPUSH", config, effect->key, count);
     for (rest = effect->value; tuple_next(&rest, &word);)
         resp_word(out, word);
     if (effect->ttl) {
@@ -76,7 +76,7 @@ static unsigned format_write(struct buf *out, const struct cache_config *config,
     if (member->structure)
         return format_member(out, config, effect, member);
     if (effect->op != EFFECT_DELETE)
-        return (effect->is_hash ? format_hash : format_string)(out, config, effect);
+        return (effect->encoding >= ENCODING_HASH ? format_whole : format_string)(out, config, effect);
     begin(out, "UNLINK", config, effect->key, 0);
     return 1;
 }

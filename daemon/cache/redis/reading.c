@@ -125,14 +125,19 @@ bool redis_list_keys(struct link *link, const struct lister *lister, struct erro
 static void add_read(struct buf *out, const struct cache_config *config, const struct fetch *fetch, struct slice key)
 {
     struct member member = member_split(key);
-    const char *command = fetch->as_hash ? "HGETALL" : "GET";
+    bool is_list = fetch->encoding == ENCODING_LIST;
+    const char *command = fetch->encoding == ENCODING_HASH ? "HGETALL" : is_list ? "LRANGE" : "GET";
     for (size_t i = 0; i < COUNT(STRUCTURES); i++)
         command = STRUCTURES[i].structure == member.structure ? STRUCTURES[i].get : command;
-    resp_begin(out, member.structure ? 3 : 2);
+    resp_begin(out, is_list ? 4 : member.structure ? 3 : 2);
     resp_word(out, slice_of(command));
     resp_key(out, config->prefix, member.key);
     if (member.structure)
         resp_word(out, member.name);
+    if (is_list) {
+        resp_word(out, slice_of("0"));
+        resp_word(out, slice_of("-1"));
+    }
 }
 
 static bool read_value(struct link *link, const struct fetch *fetch, size_t index, struct error *error)
@@ -147,7 +152,7 @@ static bool read_value(struct link *link, const struct fetch *fetch, size_t inde
     bool read = reply.type != '*' || read_strings(link, reply.number, 1, &fields, error);
     struct effect held = {.key = fetch->keys[index],
                           .value = reply.type == '$' ? reply.text : buf_slice(&fields),
-                          .is_hash = reply.type == '*'};
+                          .encoding = fetch->encoding};
     if (read && (reply.type == '-' || reply.number > 0 || (reply.type == '$' && reply.number == 0)))
         fetch->found(fetch->context, index, reply.type == '-' ? OF_ANOTHER_TYPE : browse_digest(&held), 0);
     buf_free(&fields);

@@ -5,7 +5,7 @@
 struct plan *crew_plan(const struct crew *crew, uint32_t route)
 {
     const struct rule *rule = crew->routes->at[route].rule;
-    struct plan *plan = rule && crew->catalog->bindings ? crew->catalog->bindings[rule->index].plan : NULL;
+    struct plan *plan = rule ? catalog_plan(crew->catalog, rule->index) : NULL;
     return plan && plan->action != EFFECT_DELETE && !rule->config->is_outbox ? plan : NULL;
 }
 
@@ -27,7 +27,7 @@ void crew_add_route(const struct crew *crew, struct job *job, uint32_t index)
         .index = index,
         .plan = plan_retain(crew_plan(crew, index)),
         .pattern = pattern_copy(route->pattern),
-        .key_plan = route->rule ? plan_retain(crew->catalog->bindings[route->rule->index].plan) : NULL,
+        .key_plan = route->rule ? plan_retain(catalog_plan(crew->catalog, route->rule->index)) : NULL,
         .spot = crew->routes->targets[route->target].spot,
         .retired = !route->rule,
     };
@@ -60,7 +60,7 @@ void crew_deliver(const struct crew *crew, const struct job *job, const struct b
     bool late = crew_is_late(crew, batch);
     struct effect effect;
     for (struct slice rest = buf_slice(&batch->effects); effect_next(&rest, &effect);) {
-        if (late || crew->routes->at[effect.origin].epoch > job->epoch)
+        if (effect.op != EFFECT_QUERY && (late || crew->routes->at[effect.origin].epoch > job->epoch))
             effect = effect_as_delete(&effect);
         dispatch_read(crew->dispatch, &effect);
     }

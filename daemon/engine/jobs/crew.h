@@ -1,7 +1,7 @@
 /* What the owners of jobs share, on the engine's thread: making a job, and delivering its batches. */
 #pragma once
 
-#include "engine/catalog.h"
+#include "engine/bindings.h"
 #include "engine/dispatch.h"
 #include "engine/jobs/job.h"
 

@@ -1,11 +1,11 @@
 #include "engine/jobs/derive.h"
 
 #include "engine/jobs/pace.h"
-#include "engine/jobs/scan.h"
+#include "engine/jobs/queries.h"
 
 struct derivation {
     struct job *job;
-    const struct job_route *route;
+    struct job_route *route;
     struct pace pace;
     struct buf last; /* the key; the rows of a shared key often lie together */
 };
@@ -26,23 +26,37 @@ static bool emit(void *context, const struct effect *effect, const struct value 
     return going;
 }
 
-static bool derive_route(struct derivation *d, struct error *error)
+static bool derive_from(struct derivation *d, const struct plan *plan, struct error *error)
 {
-    const struct plan *plan = d->route->key_plan;
     const struct sink sink = {NULL, emit, d};
-    if (d->route->pattern->template.field_count == 0)
-        return emit(d, &(struct effect){.key = buf_slice(&d->route->pattern->template.after)}, NULL);
-    if (!plan || (d->route->plan && plan->rule->config->prefill))
-        return true;
-    if (!job_connect(d->job, error))
-        return false;
-    if (!plan->order)
+    if (!plan->order && !plan->watches)
         return scan_where(plan, d->job->sql, slice_of("TRUE"), &sink, error);
     struct scan scan = {.plan = plan};
     bool going = true;
     while (going && !scan.finished)
         going = scan_chunk(&scan, d->job->sql, SIZE_MAX, &sink, error);
     buf_free(&scan.cursor);
+    return going;
+}
+
+/* Without `keys`, the tables that a rule binds have its keys. */
+static bool derive_route(struct derivation *d, struct error *error)
+{
+    const struct plan *plan = d->route->key_plan;
+    if (d->route->pattern->template.field_count == 0)
+        return emit(d, &(struct effect){.key = buf_slice(&d->route->pattern->template.after)}, NULL);
+    if (!plan || (d->route->plan && plan->rule->config->prefill))
+        return true;
+    if (!job_connect(d->job, error))
+        return false;
+    if (!plan->watches || querier_knows_keys(plan))
+        return derive_from(d, plan, error);
+    bool going = true;
+    d->route->underived = true;
+    for (size_t i = 0; going && i < plan->rule->config->watch_count; i++) {
+        d->route->underived = d->route->underived && plan->watches[i]->lookup;
+        going = plan->watches[i]->lookup || derive_from(d, plan->watches[i], error);
+    }
     return going;
 }
 

@@ -46,6 +46,12 @@ bool job_begin_read(struct job *job)
     return job_end_read(job) && hand_over(job, clock_ms()); /* the first may wait, so the time is taken after it */
 }
 
+bool job_emit_as_is(struct job *job, const struct effect *effect)
+{
+    effect_append(&job->open.effects, effect);
+    return job->open.effects.size < BATCH_SIZE || hand_over(job, job->open.began_ms);
+}
+
 bool job_emit(struct job *job, const struct job_route *route, const struct effect *effect)
 {
     struct effect routed = *effect;
@@ -56,8 +62,7 @@ bool job_emit(struct job *job, const struct job_route *route, const struct effec
         routed = effect_as_delete(effect);
     }
     routed.origin = route->index;
-    effect_append(&job->open.effects, &routed);
-    return job->open.effects.size < BATCH_SIZE || hand_over(job, job->open.began_ms);
+    return job_emit_as_is(job, &routed);
 }
 
 bool job_connect(struct job *job, struct error *error)
@@ -103,6 +108,7 @@ void job_free(struct job *job)
         batch_free(&job->queue[i]);
     batch_free(&job->open);
     buf_free(&job->input);
+    position_free(&job->position);
     free(job->routes);
     free(job);
 }

@@ -1,5 +1,5 @@
 /*
- * Work that waits for servers, on a thread of its own: a sweep, a prefill, an audit, or some rows to read again. A job
+ * Work that waits for servers, on a thread of its own: a sweep, a prefill, an audit, or some keys to read again. A job
  * writes to no cache. It hands its effects to the engine in batches, through a short queue, each with the time its
  * SELECT began.
  */
@@ -21,6 +21,7 @@ struct job_route {
     struct buf cursor; /* of an audit */
     /* Results */
     uint64_t unreached;      /* listed keys that hold a ':' where the pattern takes none */
+    bool underived;          /* the cache cannot be listed, and no table has the keys */
     uint64_t checked, wrong; /* by an audit */
 };
 
@@ -43,9 +44,11 @@ struct job {
     uint64_t epoch;     /* of the routes */
     struct job_route *routes;
     size_t route_count;
-    struct buf input; /* a prefill's cursor, or the EFFECT_REREADs */
-    struct sql *sql;  /* NULL until needed; the owner may lend one, and take it back at the end */
-    int bell;         /* rung for each batch, and at the end */
+    struct buf input;         /* a prefill's cursor, or the keys to read */
+    struct position position; /* which a round must see */
+    int64_t position_ms;      /* when the stream was there; 0 if it is known to be visible */
+    struct sql *sql;          /* NULL until needed; the owner may lend one, and take it back at the end */
+    int bell;                 /* rung for each batch, and at the end */
 
     /* The job's thread */
     struct thread thread;
@@ -81,5 +84,6 @@ void batch_free(struct batch *batch);
 bool job_connect(struct job *job, struct error *error);
 bool job_begin_read(struct job *job);
 bool job_emit(struct job *job, const struct job_route *route, const struct effect *effect);
+bool job_emit_as_is(struct job *job, const struct effect *effect);
 /* Hands over the open batch. What is emitted next comes from no SELECT, until one begins. */
 bool job_end_read(struct job *job);

@@ -1,6 +1,7 @@
 #include "engine/jobs/lookup.h"
 
 #include "base/alloc.h"
+#include "engine/jobs/queries.h"
 #include "source/literal.h"
 
 enum { KEYS_PER_SELECT = 500, BYTES_PER_SELECT = 128 << 10, BYTES_PER_SCAN = 8 << 20 };
@@ -79,7 +80,7 @@ static bool add_alternative(struct buf *condition, const struct plan *plan, stru
         struct slice text;
         if (count > 1) {
             buf_add_text(condition, i ? " AND " : "");
-            sql_add_name(condition, column->name);
+            encode_sql_name(condition, column->name);
             buf_add_text(condition, " = ");
         }
         if (!tuple_next(&tuple, &text) || !literal_add(condition, column, text))
@@ -94,7 +95,7 @@ static bool build_condition(const struct lookup *lookup, struct buf *condition)
     bool list = plan->key_columns.count == 1, any = false;
     struct effect effect;
     if (list)
-        sql_add_name(condition, plan->table->columns[plan->key_columns.at[0]].name);
+        encode_sql_name(condition, plan->table->columns[plan->key_columns.at[0]].name);
     buf_add_text(condition, list ? " IN (" : "(");
     for (struct slice rest = buf_slice(&lookup->wanted); effect_next(&rest, &effect);) {
         size_t before = condition->size;
@@ -108,8 +109,21 @@ static bool build_condition(const struct lookup *lookup, struct buf *condition)
     return any;
 }
 
+static bool ask_each(const struct lookup *lookup, const struct sink *sink)
+{
+    bool going = true;
+    struct effect wanted;
+    for (struct slice rest = buf_slice(&lookup->wanted); going && effect_next(&rest, &wanted);) {
+        wanted.op = EFFECT_QUERY;
+        going = sink->emit(sink->context, &wanted, NULL);
+    }
+    return going;
+}
+
 static bool read_rows(const struct lookup *lookup, struct sql *sql, const struct sink *sink, struct error *error)
 {
+    if (lookup->plan->watches && !lookup->needs_scan)
+        return ask_each(lookup, sink);
     struct scan scan = {.plan = lookup->plan};
     struct buf condition = {0};
     bool read = true;
@@ -124,7 +138,9 @@ static bool read_rows(const struct lookup *lookup, struct sql *sql, const struct
 
 bool lookup_run(struct lookup *lookup, struct sql *sql, const struct sink *sink, struct error *error)
 {
-    struct run run = {.sink = sink};
+    struct querier querier = {lookup->plan, sql, sink, error};
+    struct sink queries = querier_sink(&querier);
+    struct run run = {.sink = lookup->plan->watches ? &queries : sink};
     sort_keys(lookup, &run);
     bool going = read_rows(lookup, sql, &(struct sink){begin_read, emit_if_wanted, &run}, error);
     for (size_t i = 0; going && i < run.count; i++) {

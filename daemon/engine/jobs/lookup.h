@@ -16,6 +16,7 @@ void lookup_add(struct lookup *lookup, struct slice key, const struct slice *tup
 /* Whether it is time to run. */
 bool lookup_full(const struct lookup *lookup);
 
-/* Emits one effect for each distinct key, a delete if no row has it. On success, empties the lookup. */
+/* Emits one effect for each distinct key, a delete if no row has it, or an EFFECT_QUERY if its query failed. On
+ * success, empties the lookup. */
 bool lookup_run(struct lookup *lookup, struct sql *sql, const struct sink *sink, struct error *error);
 void lookup_free(struct lookup *lookup);

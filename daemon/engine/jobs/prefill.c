@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "engine/jobs/pace.h"
-#include "engine/jobs/scan.h"
+#include "engine/jobs/queries.h"
 
 static bool begin_read(void *context)
 {
@@ -37,10 +37,12 @@ static bool work(struct job *job, struct error *error)
     struct scan scan = {.plan = job->routes[0].plan};
     buf_add_slice(&scan.cursor, buf_slice(&job->input));
     bool going = job_connect(job, error);
+    struct sink rows = {begin_read, emit, job};
+    struct querier querier = {scan.plan, job->sql, &rows, error};
+    struct sink sink = scan.plan->watches ? querier_sink(&querier) : rows;
     while (going && !scan.finished) {
         pace_wait(&pace);
-        going = scan_chunk(&scan, job->sql, most_rows, &(struct sink){begin_read, emit, job}, error) &&
-                end_chunk(job, &scan);
+        going = scan_chunk(&scan, job->sql, most_rows, &sink, error) && end_chunk(job, &scan);
         pace_count(&pace, scan.rows);
     }
     buf_free(&scan.cursor);
@@ -91,13 +93,13 @@ static void start(struct prefiller *prefiller, const struct crew *crew, uint32_t
     uint32_t rule = routes->at[leader].rule->index;
     struct job *job = prefiller->job = crew_new_job(crew, work);
     buf_add_slice(&job->input, buf_slice(&routes->at[leader].prefill.cursor));
-    for (uint32_t i = routes->first[rule]; i < routes->first[rule + 1]; i++) {
+    for (uint32_t i = routes->spans[rule].first; i < routes->spans[rule].end; i++) {
         if (is_due(crew, i, now_ms) && slice_equal(buf_slice(&routes->at[i].prefill.cursor), buf_slice(&job->input))) {
             begin(crew, i, now_ms);
             crew_add_route(crew, job, i);
         }
     }
-    prefiller->next_route = routes->first[rule + 1];
+    prefiller->next_route = routes->spans[rule].end;
     prefiller->progress_log_ms = 0;
     log_due(&prefiller->progress_log_ms);
     job_start(job);

@@ -1,6 +1,7 @@
 #include "engine/jobs/scan.h"
 
 #include "base/clock.h"
+#include "engine/jobs/queries.h"
 #include "source/select.h"
 
 enum { FIRST_ROWS = 256, MOST_ROWS = 32768, CHUNK_BYTES = 8 << 20, CHUNK_MS = 250 };
@@ -17,7 +18,7 @@ static bool visit(void *context, const struct value *row)
     struct reading *reading = context;
     struct effect effect;
     reading->rows++;
-    if (!effect_of_row(reading->plan, row, &reading->renderer, &effect))
+    if (!row || !effect_of_row(reading->plan, row, &reading->renderer, &effect))
         return true;
     reading->bytes += effect_size(&effect);
     return reading->sink->emit(reading->sink->context, &effect, row);
@@ -26,7 +27,9 @@ static bool visit(void *context, const struct value *row)
 static bool begin(struct reading *reading, struct selection *selection, struct error *error)
 {
     const struct sink *sink = reading->sink;
-    *selection = (struct selection){reading->plan->table, &reading->plan->used_columns, visit, reading};
+    const struct plan *plan = reading->plan;
+    *selection = (struct selection){plan->table, &plan->used_columns, plan->where ? plan->where->sql.data : NULL, visit,
+                                    reading};
     return !sink->begin_read || sink->begin_read(sink->context) || FAIL(error, "the read was cancelled");
 }
 
@@ -37,8 +40,10 @@ bool scan_chunk(struct scan *scan, struct sql *sql, size_t most_rows, const stru
     size_t limit = scan->limit ? scan->limit : FIRST_ROWS;
     limit = limit < most_rows ? limit : most_rows;
     int64_t began_ms = clock_ms();
-    bool read = begin(&reading, &selection, error) &&
-                select_chunk(sql, &selection, scan->plan->order, limit, &scan->cursor, error);
+    bool read = scan->plan->watches ? querier_list_keys(&(struct querier){scan->plan, sql, sink, error}, limit,
+                                                        &scan->cursor, &reading.rows)
+                                    : begin(&reading, &selection, error) &&
+                                          select_chunk(sql, &selection, scan->plan->order, limit, &scan->cursor, error);
     renderer_free(&reading.renderer);
     int64_t took_ms = clock_ms() - began_ms;
     if (reading.bytes > CHUNK_BYTES || took_ms > 4 * CHUNK_MS)

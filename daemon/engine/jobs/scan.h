@@ -1,4 +1,4 @@
-/* Reads a storing rule's rows from the database, as effects. */
+/* Reads a plan's rows from the database, as effects. The rows of a whole plan are those of its rule's `keys`. */
 #pragma once
 
 #include "rules/effects.h"

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "engine/causes.h"
 #include "engine/jobs/derive.h"
 #include "engine/jobs/listing.h"
 #include "engine/jobs/rewrite.h"
@@ -11,11 +12,11 @@ static bool is_covered(void *context, struct slice key)
 {
     struct job *job = ((struct rewrite *)context)->job;
     for (size_t i = 0; i < job->route_count; i++)
-        if (pattern_match(job->routes[i].pattern, key, NULL))
+        if (pattern_covers(job->routes[i].pattern, key))
             return true;
-    for (size_t i = 0; i < job->route_count; i++)
-        job->routes[i].unreached +=
-            job->routes[i].pattern->stops_at_colons && pattern_match_with_colons(job->routes[i].pattern, key);
+    for (struct job_route *route = job->routes; route < job->routes + job->route_count; route++)
+        route->unreached += route->pattern->stops_at_colons && pattern_match_with_colons(route->pattern, key) &&
+                            !pattern_disowns(route->pattern, key);
     return false;
 }
 
@@ -26,7 +27,7 @@ static bool sweep_key(void *context, struct slice key)
     bool taken = false;
     for (size_t i = 0; i < rewrite->job->route_count; i++) {
         const struct job_route *route = &rewrite->job->routes[i];
-        if ((taken && route->retired) || !pattern_match(route->pattern, key, NULL))
+        if ((taken && route->retired) || !pattern_covers(route->pattern, key))
             continue;
         if (!rewrite_key(rewrite, i, key, NULL))
             return false;
@@ -58,13 +59,14 @@ static bool work(struct job *job, struct error *error)
     return rewrite_finish(&rewrite, listing_run(&listing, error));
 }
 
-static void start(struct sweeper *sweeper, const struct crew *crew, uint32_t target)
+static void add_due(struct sweeper *sweeper, const struct crew *crew, uint32_t target, bool retired)
 {
     uint64_t clean = crew->routes->targets[target].clean;
     for (uint32_t i = 0; i < crew->routes->count; i++) {
         struct route *route = &crew->routes->at[i];
         struct sweep_debt *debt = &route->sweep;
-        if (route->target != target || !debt->first || debt->first > clean || !route->pattern)
+        if (route->target != target || !route->rule != retired || !debt->first || debt->first > clean ||
+            !route->pattern)
             continue;
         debt->first = debt->last = debt->last > clean ? debt->last : 0;
         debt->running = true;
@@ -72,6 +74,12 @@ static void start(struct sweeper *sweeper, const struct crew *crew, uint32_t tar
         sweeper->job = sweeper->job ? sweeper->job : crew_new_job(crew, work);
         crew_add_route(crew, sweeper->job, i);
     }
+}
+
+static void start(struct sweeper *sweeper, const struct crew *crew, uint32_t target)
+{
+    add_due(sweeper, crew, target, false);
+    add_due(sweeper, crew, target, true);
     if (sweeper->job)
         job_start(sweeper->job);
 }
@@ -101,7 +109,8 @@ static void finish(struct sweeper *sweeper, const struct crew *crew)
                      "this rule's, set colons = true",
                      routes_name(crew->routes, swept->index).text, swept->unreached);
         route->left_colons = route->left_colons || swept->unreached;
-        route->has_gap = route->has_gap && (!sweeper->job->listed || route_owes_sweep(route));
+        route->has_gap = (swept->underived && strcmp(route->sweep.cause, CAUSE_NEW_LIFE) != 0) ||
+                         (route->has_gap && (!sweeper->job->listed || route_owes_sweep(route)));
         dispatch_announce(crew->dispatch, swept->index);
         crew_note_paid(crew, swept->index);
         route_owe_prefill(route);
@@ -139,7 +148,7 @@ static void refill_neighbours(const struct crew *crew, const struct job *job, co
             near = near || template_may_meet(&job->routes[i].pattern->template, &route->pattern->template);
         struct effect effect;
         for (struct slice rest = buf_slice(&batch->effects); near && effect_next(&rest, &effect);)
-            if (pattern_match(route->pattern, effect.key, NULL))
+            if (pattern_covers(route->pattern, effect.key))
                 route_owe_prefill(route);
     }
 }

@@ -56,6 +56,7 @@ static void put_route(struct buf *out, const struct saved_route *route)
     put_number(out, route->fingerprint);
     put_text(out, route->template);
     put_text(out, route->shapes);
+    put_text(out, route->owns);
     put_number(out, route->flags);
     put_text(out, route->cursor);
 }
@@ -141,6 +142,7 @@ static void get_route(struct words *words, struct saved_route *route)
     route->fingerprint = get_number(words);
     route->template = get_text(words);
     route->shapes = get_text(words);
+    route->owns = get_text(words);
     route->flags = get_number(words);
     route->cursor = get_text(words);
 }

@@ -4,9 +4,9 @@
  *   stoker-checkpoint 1
  *   server IDENTITY STARTED DURABLE
  *   position FILE OFFSET RESUME_OFFSET FILE_CREATED TIMESTAMP HAS_GTIDS MARIADB GTIDS
- *   table DATABASE NAME FINGERPRINT                     the definition that holds at the position
+ *   table DATABASE NAME FINGERPRINT                     the definition at the position, or 0
  *   target ID LIFE                                      a cache server
- *   route TARGET FINGERPRINT TEMPLATE SHAPES FLAGS CURSOR   a rule's keys there, and what is owed to them
+ *   route TARGET FINGERPRINT TEMPLATE SHAPES OWNS FLAGS CURSOR   a rule's keys there, and what is owed to them
  *   end XXH3
  */
 #pragma once
@@ -38,7 +38,7 @@ struct saved_target {
 struct saved_route {
     const char *target;
     uint64_t fingerprint;
-    const char *template, *shapes;
+    const char *template, *shapes, *owns;
     uint64_t flags;
     const char *cursor;
 };

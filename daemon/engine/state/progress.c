@@ -44,13 +44,18 @@ static bool is_acknowledged(const struct receipt *receipt, const struct routes *
 static void note_applied(struct progress *progress)
 {
     const struct crew *crew = progress->crew;
-    if (!is_acknowledged(&progress->applying, crew->routes))
-        return;
-    position_copy(&progress->applied, &progress->applying.position);
-    if (crew->dispatch->open_sequence)
-        return;
-    position_copy(&progress->applying.position, crew->routes->position);
-    count_sent(&progress->applying, crew->routes);
+    struct receipt *applying = &progress->applying;
+    if (!applying->ticket && is_acknowledged(applying, crew->routes)) {
+        position_copy(&progress->applied, &applying->position);
+        if (crew->dispatch->open_sequence)
+            return;
+        position_copy(&applying->position, crew->routes->position);
+        applying->ticket = crew->dispatch->rounds.tickets + 1;
+    }
+    if (applying->ticket && rounds_passed(&crew->dispatch->rounds, applying->ticket - 1, true)) {
+        applying->ticket = 0;
+        count_sent(applying, crew->routes);
+    }
 }
 
 static void choose_mark(struct progress *progress)
@@ -64,7 +69,7 @@ static void choose_mark(struct progress *progress)
 static void format(struct progress *progress)
 {
     const struct crew *crew = progress->crew;
-    snapshot_format(crew->routes, crew->catalog, crew->server, &progress->saving.position, &progress->text);
+    snapshot_format(crew->dispatch, crew->catalog, crew->server, &progress->saving.position, &progress->text);
     count_sent(&progress->saving, crew->routes);
 }
 
@@ -91,9 +96,11 @@ static bool run_stage(struct progress *progress, int64_t now_ms)
         return true;
     case PROGRESS_RELEASING:
         progress->rereads = dispatch->rereads_queued;
+        progress->saving.ticket = dispatch->rounds.tickets + 1;
         return dispatch->released >= progress->sequence;
     case PROGRESS_REREADING:
-        if (progress->rereader->done < progress->rereads)
+        if (progress->rereader->done < progress->rereads ||
+            !rounds_passed(&dispatch->rounds, progress->saving.ticket - 1, false))
             return false;
         format(progress);
         return true;

@@ -41,6 +41,9 @@ bool resume(struct engine *engine, struct error *error)
     case CHECKPOINT_ABSENT:
         break;
     }
+    for (size_t i = 0; i < saved->table_count; i++)
+        rules_extend(engine->rules, slice_of(saved->tables[i].database), slice_of(saved->tables[i].name));
+    routes_adopt_rules(&engine->routes, engine->config, engine->rules);
     snapshot_restore_routes(&engine->routes, saved, cause);
     if (result == CHECKPOINT_DAMAGED)
         routes_note_gap(&engine->routes, cause);

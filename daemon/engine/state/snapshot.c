@@ -4,18 +4,21 @@
 #include "base/log.h"
 #include "engine/causes.h"
 
-static uint64_t flags_of(const struct route *route)
+static uint64_t flags_of(const struct dispatch *dispatch, const struct route *route)
 {
     if (route_is_outbox(route))
         return route->has_gap ? SAVED_GAP : 0;
-    return (!route->rule || rule_stores(route->rule) ? SAVED_STORES : 0) | (route->has_gap ? SAVED_GAP : 0) |
-           (route->met_colon ? SAVED_MET_COLON : 0) |
+    bool owes_prefill =
+        route->prefill.owed || (route_is_prefilled(route) && rounds_are_failing(&dispatch->rounds, route->rule->index));
+    return (!route->rule || rule_stores(route->rule) || route->rule->config->bumps ? SAVED_STORES : 0) |
+           (route->has_gap ? SAVED_GAP : 0) | (route->met_colon ? SAVED_MET_COLON : 0) |
            (route_owes_sweep(route) || route->unreached ? SAVED_SWEEP_OWED : 0) |
-           (route->prefill.owed ? SAVED_PREFILL_OWED : 0) | (route->prefill.begun ? SAVED_PREFILL_BEGUN : 0);
+           (owes_prefill ? SAVED_PREFILL_OWED : 0) | (route->prefill.begun ? SAVED_PREFILL_BEGUN : 0);
 }
 
-static void save_routes(const struct routes *routes, struct checkpoint *checkpoint)
+static void save_routes(const struct dispatch *dispatch, struct checkpoint *checkpoint)
 {
+    const struct routes *routes = dispatch->routes;
     for (size_t i = 0; i < routes->target_count; i++)
         *APPEND(checkpoint->targets, checkpoint->target_count) =
             (struct saved_target){routes->targets[i].id, routes->targets[i].life};
@@ -27,24 +30,40 @@ static void save_routes(const struct routes *routes, struct checkpoint *checkpoi
                 .fingerprint = routes_fingerprint(routes, route),
                 .template = route->pattern ? route->pattern->text : "",
                 .shapes = route->pattern ? route->pattern->shapes : "",
-                .flags = flags_of(route),
+                .owns = route->pattern && route->pattern->owns ? route->pattern->owns_text : "",
+                .flags = flags_of(dispatch, route),
                 .cursor = buf_text(&route->prefill.cursor),
             };
     }
 }
 
-void snapshot_format(const struct routes *routes, const struct catalog *catalog, const struct server *server,
+/* A start gives a family a rule for each saved table. So a dropped one is left out, once its keys have been swept. */
+static bool is_history(const struct routes *routes, const struct catalog *catalog, const struct watched *watched)
+{
+    for (size_t i = 0; i < watched->bindings.count; i++) {
+        const struct rule *rule = catalog_rule_at(catalog, watched, i);
+        if (!rule->family || rule->index >= routes->rule_count)
+            return false;
+        for (uint32_t route = routes->spans[rule->index].first; route < routes->spans[rule->index].end; route++)
+            if (route_owes_sweep(&routes->at[route]))
+                return false;
+    }
+    return watched->bindings.count > 0 && watched_is_absent(watched);
+}
+
+void snapshot_format(const struct dispatch *dispatch, const struct catalog *catalog, const struct server *server,
                      const struct position *position, struct buf *out)
 {
     struct checkpoint checkpoint = {server->identity, .started = (uint64_t)server->started, .durable = server->durable};
     position_copy(&checkpoint.position, position);
     for (size_t i = 0; i < catalog->table_count; i++) {
         const struct watched *watched = catalog->tables[i];
-        if (!watched->stale && !watched->changed && !coordinate_before(position->at, watched->proven_from))
+        bool holds = !watched->stale && !watched->changed && !coordinate_before(position->at, watched->proven_from);
+        if (!holds || !is_history(dispatch->routes, catalog, watched))
             *APPEND(checkpoint.tables, checkpoint.table_count) =
-                (struct saved_table){watched->database, watched->name, watched->fingerprint};
+                (struct saved_table){watched->database, watched->name, holds ? watched->fingerprint : 0};
     }
-    save_routes(routes, &checkpoint);
+    save_routes(dispatch, &checkpoint);
     checkpoint_format(&checkpoint, out);
     checkpoint_free(&checkpoint);
 }
@@ -58,6 +77,14 @@ static uint32_t find_target(const struct routes *routes, const char *id)
     return index;
 }
 
+static struct pattern *restore_pattern(const struct saved_route *saved)
+{
+    struct pattern *pattern = pattern_new(saved->template, saved->shapes);
+    if (pattern && saved->owns[0])
+        pattern_restrict(pattern, saved->owns, &(struct error){0});
+    return pattern;
+}
+
 static void restore_route(struct routes *routes, uint32_t index, const struct saved_route *saved)
 {
     struct route *route = &routes->at[index];
@@ -65,7 +92,7 @@ static void restore_route(struct routes *routes, uint32_t index, const struct sa
     route->has_gap = saved->flags & SAVED_GAP;
     if (route_is_outbox(route))
         return;
-    route->pattern = pattern_new(saved->template, saved->shapes);
+    route->pattern = restore_pattern(saved);
     route->met_colon = saved->flags & SAVED_MET_COLON;
     route->prefill.owed = saved->flags & SAVED_PREFILL_OWED;
     route->prefill.begun = saved->flags & SAVED_PREFILL_BEGUN;
@@ -78,14 +105,15 @@ static void restore_route(struct routes *routes, uint32_t index, const struct sa
 static void restore_saved(struct routes *routes, const struct saved_route *saved)
 {
     uint32_t target = find_target(routes, saved->target);
-    for (uint32_t i = 0; i < routes->first[routes->rule_count]; i++) {
+    for (uint32_t i = 0; i < routes->count; i++) {
         const struct route *route = &routes->at[i];
-        if (!route->known && route->target == target && routes_fingerprint(routes, route) == saved->fingerprint) {
+        if (route->rule && !route->known && route->target == target &&
+            routes_fingerprint(routes, route) == saved->fingerprint) {
             restore_route(routes, i, saved);
             return;
         }
     }
-    struct pattern *pattern = saved->flags & SAVED_STORES ? pattern_new(saved->template, saved->shapes) : NULL;
+    struct pattern *pattern = saved->flags & SAVED_STORES ? restore_pattern(saved) : NULL;
     if (pattern && target < routes->target_count) {
         routes_retire(routes, target, pattern, "their rule was changed or removed");
     } else if (pattern) {
@@ -105,8 +133,8 @@ void snapshot_restore_routes(struct routes *routes, const struct checkpoint *sav
     }
     for (size_t i = 0; i < saved->route_count; i++)
         restore_saved(routes, &saved->routes[i]);
-    for (uint32_t i = 0; i < routes->first[routes->rule_count]; i++)
-        if (!routes->at[i].known && !route_is_outbox(&routes->at[i]))
+    for (uint32_t i = 0; i < routes->count; i++)
+        if (routes->at[i].rule && !routes->at[i].known && !route_is_outbox(&routes->at[i]))
             routes_owe(routes, i, new_cause);
 }
 

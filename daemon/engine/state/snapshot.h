@@ -1,12 +1,12 @@
 /* Between the engine's state and a checkpoint. */
 #pragma once
 
-#include "engine/catalog.h"
-#include "engine/routes.h"
+#include "engine/bindings.h"
+#include "engine/dispatch.h"
 #include "engine/state/checkpoint.h"
 
 /* The text of a checkpoint at `position`, with what is owed now. */
-void snapshot_format(const struct routes *routes, const struct catalog *catalog, const struct server *server,
+void snapshot_format(const struct dispatch *dispatch, const struct catalog *catalog, const struct server *server,
                      const struct position *position, struct buf *out);
 
 /* Takes over what was owed. A route that is new is owed a resync for `new_cause`; one that is gone is retired. */

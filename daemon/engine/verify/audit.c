@@ -24,7 +24,8 @@ static void start(struct auditor *auditor, const struct crew *crew)
 {
     for (uint32_t i = 0; i < crew->routes->count; i++) {
         struct route *route = &crew->routes->at[i];
-        if (!crew_plan(crew, i) || route_owes_sweep(route) || !crew->routes->targets[route->target].cache->up)
+        if (!crew_plan(crew, i) || crew_plan(crew, i)->approximate || route_owes_sweep(route) ||
+            !crew->routes->targets[route->target].cache->up)
             continue;
         struct job *job = auditor->job = auditor->job ? auditor->job : crew_new_job(crew, work);
         crew_add_route(crew, job, i);

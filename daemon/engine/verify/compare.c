@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "engine/jobs/listing.h"
+#include "engine/jobs/queries.h"
 #include "engine/state/checkpoint.h"
 #include "rules/effects.h"
 #include "source/select.h"
@@ -86,6 +87,7 @@ static bool is_here(const struct comparison *c, struct slice key)
 {
     const struct cache_config *config = c->spot.setup->config;
     return cache_key_fits(config, key) && cache_home(c->spot, key) == c->spot.server &&
+           !pattern_disowns(c->plan->pattern, key) &&
            (config->kind != CACHE_REDIS || member_is_sound(key, c->plan->pattern->structure));
 }
 
@@ -120,22 +122,39 @@ static bool visit_row(void *context, const struct effect *effect, const struct v
 {
     struct comparison *c = context;
     struct buf tuple = {0};
-    tuple_of_row(c->plan, row, &tuple);
+    if (effect->op == EFFECT_QUERY)
+        buf_add_slice(&tuple, effect->value);
+    else if (!c->plan->watches)
+        tuple_of_row(c->plan, row, &tuple);
     if (is_here(c, effect->key))
         probes_add(&c->batch, &(struct probe){effect->key, buf_slice(&tuple), .expected = probe_expectation(effect)});
     buf_free(&tuple);
     return true;
 }
 
+/* The plan whose rows have keys of the rule; NULL if there is none. A few are cheapest to find in a bound table. */
+static const struct plan *find_rows(const struct comparison *c, bool wants_all)
+{
+    const struct plan *plan = c->plan;
+    if (!plan->watches || (wants_all && querier_knows_keys(plan)))
+        return plan;
+    for (size_t i = 0; i < plan->rule->config->watch_count; i++)
+        if (!plan->watches[i]->lookup && plan->watches[i]->order && plan->key_columns.count > 0)
+            return plan->watches[i];
+    return querier_knows_keys(plan) ? plan : NULL;
+}
+
 /* Reads `count` rows, or if that is 0 all, from the cursor on. */
 static bool compare_rows(struct comparison *c, size_t count, struct buf *cursor, struct error *error)
 {
-    struct scan scan = {c->plan, *cursor, .limit = count < BATCH_KEYS ? count : BATCH_KEYS};
-    bool going = count == 0 || select_seek_random(c->sql, c->plan->table, c->plan->order, &scan.cursor, error);
+    const struct plan *plan = find_rows(c, count == 0 || c->seeks_missing);
+    struct scan scan = {plan, *cursor, .limit = count < BATCH_KEYS ? count : BATCH_KEYS, .finished = !plan};
+    bool going = count == 0 || !plan || !plan->order ||
+                 select_seek_random(c->sql, plan->table, plan->order, &scan.cursor, error);
     for (size_t left = count ? count : SIZE_MAX; going && !scan.finished && left > 0; left -= scan.rows)
         going = scan_chunk(&scan, c->sql, left < BATCH_KEYS ? left : BATCH_KEYS, &(struct sink){NULL, visit_row, c},
                            error) &&
-                examine(c, error);
+                (!c->plan->watches || probes_read_database(&c->batch, c->plan, c->sql, error)) && examine(c, error);
     *cursor = scan.cursor;
     return finish(c, going, error);
 }
@@ -166,6 +185,7 @@ bool compare_cached(struct comparison *c, size_t sample, struct error *error)
     c->error = error;
     if (!browse_can_list(c->spot, &listable, error))
         return false;
+    listable = listable && (c->plan->reversible || !c->plan->watches || querier_knows_keys(c->plan));
     c->unlisted = !listable;
     struct listing listing = {c->spot, spool_directory, select_key, visit_key, wants_members, c};
     bool compared = listable ? finish(c, listing_run(&listing, error) && examine_listed(c), error)

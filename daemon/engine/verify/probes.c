@@ -65,7 +65,7 @@ static bool note_expected(void *context, const struct effect *effect, const stru
     struct probe *probe = bsearch(&effect->key, probes->at, probes->count, sizeof *probe, compare_keys);
     (void)row;
     probe->expected = probe_expectation(effect);
-    return true;
+    return effect->op != EFFECT_QUERY;
 }
 
 bool probes_read_database(struct probes *probes, const struct plan *plan, struct sql *sql, struct error *error)
@@ -103,8 +103,8 @@ bool probes_read_cache(struct probes *probes, const struct plan *plan, struct ca
     struct slice *keys = keys_of(probes);
     for (size_t i = 0; i < probes->count; i++)
         probes->at[i].cached = probes->at[i].version = 0;
-    bool read = browse_fetch(
-        spot, &(struct fetch){keys, probes->count, plan->rule->config->as_hash, note_cached, probes}, error);
+    bool read =
+        browse_fetch(spot, &(struct fetch){keys, probes->count, rule_encoding(plan->rule), note_cached, probes}, error);
     free(keys);
     return read;
 }

@@ -1,4 +1,4 @@
-#include "binlog/lexer.h"
+#include "base/lexer.h"
 
 #include <ctype.h>
 

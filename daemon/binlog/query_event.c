@@ -1,4 +1,4 @@
-#include "binlog/query.h"
+#include "binlog/query_event.h"
 
 #include "base/cursor.h"
 
@@ -34,8 +34,8 @@ static void read_session(struct statement *statement, struct slice variables)
     }
 }
 
-bool query_parse(struct statement *statement, const struct event *event, struct libdeflate_decompressor *inflater,
-                 struct buf *scratch)
+bool query_event_parse(struct statement *statement, const struct event *event, struct libdeflate_decompressor *inflater,
+                       struct buf *scratch)
 {
     enum { LOAD_FIELDS_SIZE = 13 };
     struct cursor in = cursor_over(event->body);

@@ -6,5 +6,5 @@
 #include "binlog/statement.h"
 
 /* The statement borrows the event's bytes, or `scratch` if it was compressed. Returns false if malformed. */
-bool query_parse(struct statement *statement, const struct event *event, struct libdeflate_decompressor *inflater,
-                 struct buf *scratch);
+bool query_event_parse(struct statement *statement, const struct event *event, struct libdeflate_decompressor *inflater,
+                       struct buf *scratch);

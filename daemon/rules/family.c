@@ -1,0 +1,230 @@
+#include "rules/family.h"
+
+#include "base/alloc.h"
+#include "base/encode.h"
+#include "base/lexer.h"
+
+#define BORDER "\x1e" /* between a database and a table */
+
+/* Where a capture is written, which says how it stays text. */
+enum setting { IN_NAME, IN_TEMPLATE, IN_BACKTICKS, IN_CONDITION };
+
+struct captures {
+    const struct template *names;
+    struct slice texts[TEMPLATE_MAX_FIELDS];
+};
+
+static void add_doubling(struct buf *out, struct slice text, const char *special)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (slice_has(slice_of(special), text.data[i]))
+            buf_add_char(out, text.data[i]);
+        buf_add_char(out, text.data[i]);
+    }
+}
+
+static void add_capture(struct buf *out, struct slice text, enum setting setting)
+{
+    struct buf copy = {0};
+    buf_add_slice(&copy, text);
+    bool is_quoted = setting == IN_CONDITION && strspn(buf_text(&copy), "0123456789") < text.size;
+    buf_add_text(out, is_quoted ? "'" : "");
+    add_doubling(out, text, (const char *[]){"", "{}", "`", "'\\"}[setting]);
+    buf_add_text(out, is_quoted ? "'" : "");
+    buf_free(&copy);
+}
+
+/* If `text` starts with a field that is a capture, appends its value and returns its size. Else returns 0. */
+static size_t replace_field(const struct captures *captures, const char *text, enum setting setting, struct buf *out)
+{
+    struct buf written = {0}, value = {0}, scratch[2] = {0};
+    struct template field = {0};
+    struct error error;
+    buf_add(&written, text, *text == '{' && strchr(text, '}') ? (size_t)(strchr(text, '}') + 1 - text) : 0);
+    bool is_field = template_parse(&field, buf_text(&written), &error) && field.field_count == 1;
+    int index = is_field ? template_find_field(captures->names, field.fields->column) : -1;
+    if (index >= 0) {
+        struct value captured = {captures->texts[index], VALUE_KNOWN};
+        template_render(&field, &(unsigned){0}, &captured, scratch, &value);
+        add_capture(out, buf_slice(&value), setting);
+    }
+    size_t size = index >= 0 ? written.size : 0;
+    template_free(&field);
+    buf_free(&written);
+    buf_free(&value);
+    buf_free(&scratch[0]);
+    buf_free(&scratch[1]);
+    return size;
+}
+
+static void fill_in(struct member_config *member, const struct captures *captures, char **text, enum setting setting)
+{
+    struct buf out = {0};
+    for (const char *at = *text; at && *at;) {
+        bool is_brace = setting <= IN_TEMPLATE && (*at == '{' || *at == '}') && at[1] == *at;
+        size_t size = is_brace ? 0 : replace_field(captures, at, setting, &out);
+        buf_add(&out, at, size ? 0 : is_brace && setting == IN_TEMPLATE ? 2 : 1);
+        at += size ? size : is_brace ? 2 : 1;
+    }
+    if (*text)
+        *text = *APPEND(member->owned, member->owned_count) = (char *)buf_text(&out);
+}
+
+static struct member_config *make_member(const struct family *family, const struct captures *captures)
+{
+    struct member_config *member = xcalloc(1, sizeof *member);
+    struct rule_config *config = &member->config;
+    *config = *family->config;
+    config->watches = xcalloc(config->watch_count, sizeof *config->watches);
+    for (size_t i = 0; i < config->watch_count; i++) {
+        struct watch_config *watch = &config->watches[i];
+        *watch = family->config->watches[i];
+        fill_in(member, captures, &watch->table.database, IN_NAME);
+        fill_in(member, captures, &watch->table.name, IN_NAME);
+        fill_in(member, captures, &watch->lookup, IN_BACKTICKS);
+    }
+    fill_in(member, captures, &config->key, IN_TEMPLATE);
+    fill_in(member, captures, &config->template, IN_TEMPLATE);
+    fill_in(member, captures, &config->value, IN_TEMPLATE);
+    fill_in(member, captures, &config->query, IN_BACKTICKS);
+    fill_in(member, captures, &config->keys, IN_BACKTICKS);
+    fill_in(member, captures, &config->owns, IN_CONDITION);
+    return member;
+}
+
+void member_config_free(struct member_config *member)
+{
+    if (!member)
+        return;
+    free_strings(member->owned, member->owned_count);
+    free(member->config.watches);
+    free(member);
+}
+
+/* The captures borrow `joined`. */
+static bool capture(const struct family *family, struct slice database, struct slice name, struct buf *joined,
+                    struct captures *captures)
+{
+    captures->names = &family->names->template;
+    buf_printf(joined, "%.*s" BORDER "%.*s", SLICE_ARGS(database), SLICE_ARGS(name));
+    bool matches = pattern_match(family->names, buf_slice(joined), captures->texts);
+    for (size_t i = 0; matches && i < captures->names->field_count; i++)
+        matches = captures->texts[i].size > 0 &&
+                  slice_equal(captures->texts[i],
+                              captures->texts[template_find_field(captures->names, captures->names->fields[i].column)]);
+    return matches;
+}
+
+bool family_matches(const struct family *family, struct slice database, struct slice name)
+{
+    static const char *const own[] = {"mysql", "sys", "information_schema", "performance_schema"};
+    struct buf joined = {0};
+    struct captures captures;
+    bool matches = !family->retired && capture(family, database, name, &joined, &captures);
+    for (size_t i = 0; i < COUNT(own); i++)
+        matches = matches && !slice_is(database, own[i]);
+    buf_free(&joined);
+    return matches;
+}
+
+struct member_config *family_member(const struct family *family, struct slice database, struct slice name)
+{
+    struct buf joined = {0};
+    struct captures captures;
+    capture(family, database, name, &joined, &captures);
+    struct member_config *member = make_member(family, &captures);
+    buf_free(&joined);
+    return member;
+}
+
+struct member_config *family_specimen(const struct family *family)
+{
+    struct captures captures = {.names = &family->names->template};
+    for (size_t i = 0; i < captures.names->field_count; i++)
+        captures.texts[i] = slice_of(captures.names->fields[i].column);
+    return make_member(family, &captures);
+}
+
+bool family_is_wanted(const struct rule_config *config)
+{
+    for (size_t i = 0; i < config->watch_count; i++)
+        if (table_name_is_pattern(&config->watches[i].table))
+            return true;
+    return false;
+}
+
+/* Free the template even if this fails. */
+static bool parse_names(struct template *names, const struct table_name *table, struct buf *text, struct error *error)
+{
+    buf_printf(text, "%s" BORDER "%s", table->database, table->name);
+    return template_parse(names, buf_text(text), error) || WRAP(error, "table %s.%s", table->database, table->name);
+}
+
+static bool check_follower(const struct family *family, const struct table_name *table, struct error *error)
+{
+    struct template names;
+    struct buf text = {0};
+    bool valid = parse_names(&names, table, &text, error);
+    for (size_t i = 0; valid && i < names.field_count; i++)
+        valid = template_find_field(&family->names->template, names.fields[i].column) >= 0 ||
+                MISCONFIGURED(
+                    error, "{%s} is not in the first table with a pattern: put the table that has every capture first",
+                    names.fields[i].column);
+    template_free(&names);
+    buf_free(&text);
+    return valid;
+}
+
+static bool check_sql(const char *sql, struct error *error)
+{
+    struct lexer lexer = lexer_start(slice_of(sql ? sql : ""), true);
+    for (; lexer.token.kind != TOKEN_END; lexer_advance(&lexer))
+        if (lexer_at(&lexer, "{") || (lexer.token.text.data[0] != '`' && lexer.token.kind >= TOKEN_NAME &&
+                                      lexer.token.kind <= TOKEN_STRING && slice_has(lexer.token.text, '{')))
+            return MISCONFIGURED(error, "in SQL, write a capture only inside backticks, as in `shop_{tenant}`.orders");
+    return true;
+}
+
+/* A resync of one table must not take the keys of another. */
+static bool check_key(const struct family *family, struct error *error)
+{
+    const struct rule_config *config = family->config;
+    const struct template *names = &family->names->template;
+    struct template key;
+    bool valid = template_parse(&key, config->template, error);
+    for (size_t i = 0; valid && config->action != EFFECT_DELETE && i < names->field_count; i++) {
+        const char *name = names->fields[i].column;
+        int at = template_find_field(&key, name);
+        struct slice after = at < 0 ? slice_of("") : template_after_field(&key, (size_t)at);
+        if (at < 0 && !(config->owns && strstr(config->owns, name)))
+            valid = MISCONFIGURED(error, "the tables would share keys: put {%s} in the key, or in owns", name);
+        else if (at >= 0 && (size_t)at + 1 < key.field_count && !slice_has(after, ':') && !slice_has(after, '/'))
+            valid = MISCONFIGURED(error, "nothing marks where {%s} ends in the key: put ':' after it", name);
+    }
+    template_free(&key);
+    return valid;
+}
+
+bool family_init(struct family *family, const struct rule_config *config, struct error *error)
+{
+    struct template names;
+    struct buf text = {0};
+    char shapes[TEMPLATE_MAX_FIELDS + 1] = "";
+    *family = (struct family){.config = config};
+    while (!table_name_is_pattern(&config->watches[family->leader].table))
+        family->leader++;
+    if (parse_names(&names, &config->watches[family->leader].table, &text, error))
+        family->names = pattern_new(buf_text(&text), memset(shapes, SHAPE_ANY, names.field_count));
+    template_free(&names);
+    buf_free(&text);
+    bool valid =
+        family->names && check_sql(config->query, error) && check_sql(config->keys, error) && check_key(family, error);
+    for (size_t i = 0; valid && i < config->watch_count; i++)
+        valid = check_follower(family, &config->watches[i].table, error) && check_sql(config->watches[i].lookup, error);
+    return valid;
+}
+
+void family_free(struct family *family)
+{
+    pattern_free(family->names);
+}

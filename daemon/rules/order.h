@@ -1,0 +1,19 @@
+/* How the server would order two values, as far as that is certain without it. */
+#pragma once
+
+#include "rules/condition.h"
+
+enum { ORDER_UNKNOWN = ORDER_LESS | ORDER_EQUAL | ORDER_GREATER };
+
+/* A value that is not NULL. */
+struct operand {
+    struct slice text;
+    const struct column *column; /* NULL for a constant or a remainder */
+    bool is_string;              /* of a constant */
+};
+
+/* The ORDER_ flags that cannot be ruled out. */
+unsigned order_of(const struct operand *a, const struct operand *b);
+
+/* Whether it is a number in plain decimal digits. */
+bool operand_is_exact(const struct operand *operand);

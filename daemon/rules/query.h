@@ -1,0 +1,28 @@
+/* A SELECT from the config, with `:name` parameters. It is split into words, never parsed: the server does that. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+enum { QUERY_MAX_PARAMETERS = 64 };
+
+struct parameter {
+    char *name;
+    size_t at; /* of its question mark */
+};
+
+/* A zeroed struct stands for no query. */
+struct query {
+    char *sql; /* with a question mark for each parameter */
+    struct parameter *parameters;
+    size_t parameter_count;
+};
+
+/* Free the query even if this fails. */
+bool query_parse(struct query *query, const char *text, struct error *error);
+void query_free(struct query *query);
+
+/* False only if the result of `sql` cannot depend on a column of that name. */
+bool query_may_use(const char *sql, const char *column);
+/* A function in `sql` whose result changes though no table does; empty if there is none. */
+struct slice query_find_clock(const char *sql);

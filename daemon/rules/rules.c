@@ -1,0 +1,130 @@
+#include "rules/rules.h"
+
+#include "base/alloc.h"
+#include "memcached_key.h"
+
+static bool literals_fit(const struct template *key)
+{
+    struct buf text = {0};
+    for (size_t i = 0; i < key->field_count; i++)
+        buf_add_slice(&text, buf_slice(&key->fields[i].before));
+    buf_add_slice(&text, buf_slice(&key->after));
+    bool fits = memcached_is_key(text.data, text.size);
+    buf_free(&text);
+    return fits;
+}
+
+static bool check_key(const struct config *config, const struct rule *rule, struct error *error)
+{
+    const struct rule_config *written = rule->config;
+    if ((written->for_memcached || written->for_http) && !literals_fit(&rule->key))
+        return MISCONFIGURED(
+            error, "the key has a space or a control character, or is over 250 bytes, so no cache can hold it");
+    for (size_t i = 0; written->for_http && i < written->cache_count; i++) {
+        const struct cache_config *cache = &config->caches[written->caches[i]];
+        if (cache->http.path[0] != '/' && (cache->prefix.size ? cache->prefix.data : written->key)[0] != '/')
+            return MISCONFIGURED(error, "the key is a URL's path in cache \"%s\", so it must start with /",
+                                 cache->name);
+    }
+    return true;
+}
+
+static bool share_a_cache(const struct rule_config *a, const struct rule_config *b)
+{
+    for (size_t i = 0; i < a->cache_count; i++)
+        for (size_t j = 0; j < b->cache_count; j++)
+            if (a->caches[i] == b->caches[j])
+                return true;
+    return false;
+}
+
+static bool check_alone(const struct config *config, const struct rule_config *rule, struct error *error)
+{
+    for (const struct rule_config *other = config->rules; rule->action != EFFECT_DELETE && other < rule; other++)
+        if ((other->action != EFFECT_DELETE || other->bumps) && strcmp(other->template, rule->template) == 0 &&
+            share_a_cache(other, rule) && !(other->owns && rule->owns))
+            return MISCONFIGURED(error, "rule \"%s\" stores the same key in the same cache: give each its own prefix",
+                                 other->name);
+    return true;
+}
+
+static bool add_rule(struct rules *rules, const struct rule_config *config, struct error *error)
+{
+    struct rule *rule = *APPEND(rules->at, rules->count) = xcalloc(1, sizeof *rule);
+    rule->index = (uint32_t)rules->count - 1;
+    return rule_init(rule, config, error);
+}
+
+static bool add_family(struct rules *rules, const struct config *config, const struct rule_config *written,
+                       struct error *error)
+{
+    struct family *family = *APPEND(rules->families, rules->family_count) = xcalloc(1, sizeof *family);
+    if (!family_init(family, written, error))
+        return false;
+    struct rule specimen = {.member = family_specimen(family)};
+    bool valid = rule_init(&specimen, &specimen.member->config, error) && check_key(config, &specimen, error);
+    rule_free(&specimen);
+    return valid;
+}
+
+static bool load(struct rules *rules, const struct config *config, const struct rule_config *written,
+                 struct error *error)
+{
+    if (written->is_outbox)
+        return add_rule(rules, written, error);
+    if (!check_alone(config, written, error))
+        return false;
+    if (family_is_wanted(written))
+        return add_family(rules, config, written, error);
+    return add_rule(rules, written, error) && check_key(config, rules->at[rules->count - 1], error);
+}
+
+bool rules_load(struct rules *rules, const struct config *config, struct error *error)
+{
+    *rules = (struct rules){0};
+    for (const struct rule_config *rule = config->rules; rule < config->rules + config->rule_count; rule++)
+        if (!load(rules, config, rule, error))
+            return WRAP(error, "%s: rule \"%s\"", rule->place, rule->name);
+    return true;
+}
+
+static bool has_member(const struct rules *rules, const struct family *family, struct slice database, struct slice name)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct watch_config *watches = rules->at[i]->config->watches;
+        if (rules->at[i]->family == family && slice_is(database, watches[family->leader].table.database) &&
+            slice_is(name, watches[family->leader].table.name))
+            return true;
+    }
+    return false;
+}
+
+bool rules_extend(struct rules *rules, struct slice database, struct slice name)
+{
+    size_t count = rules->count;
+    for (size_t i = 0; i < rules->family_count; i++) {
+        const struct family *family = rules->families[i];
+        if (!family_matches(family, database, name) || has_member(rules, family, database, name))
+            continue;
+        struct member_config *member = family_member(family, database, name);
+        add_rule(rules, &member->config, &(struct error){0}); /* cannot fail, as the specimen did not */
+        rules->at[rules->count - 1]->member = member;
+        rules->at[rules->count - 1]->family = family;
+    }
+    return rules->count > count;
+}
+
+void rules_free(struct rules *rules)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        rule_free(rules->at[i]);
+        free(rules->at[i]);
+    }
+    for (size_t i = 0; i < rules->family_count; i++) {
+        family_free(rules->families[i]);
+        free(rules->families[i]);
+    }
+    free(rules->at);
+    free(rules->families);
+    *rules = (struct rules){0};
+}

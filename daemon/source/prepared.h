@@ -1,0 +1,26 @@
+/* Runs SQL from the config as a prepared statement, so that no row's text is ever a part of it. */
+#pragma once
+
+#include "row/row.h"
+#include "source/sql.h"
+
+struct argument {
+    enum column_kind kind;
+    struct value value; /* NULL or known */
+};
+
+struct execution {
+    const char *database, *text; /* the default database, and the SQL */
+    const struct argument *arguments;
+    size_t argument_count;
+    int64_t timeout_ms; /* 0 for none */
+    /* Gets each row, with the same text as the binlog gives. Returns false to pass over the rest. */
+    bool (*visit)(void *context, const struct table *result, const struct value *row);
+    void *context;
+};
+
+bool prepared_run(struct sql *sql, const struct execution *execution, struct error *error);
+
+/* The columns that a statement gives, as a table with that description; or NULL. Nothing is run. */
+struct table *prepared_describe(struct sql *sql, const char *database, const char *text, const char *description,
+                                struct error *error);

@@ -1,0 +1,134 @@
+#include "source/reads.h"
+
+#include <mysqld_error.h>
+
+#include "base/alloc.h"
+#include "base/lexer.h"
+#include "source/prepared.h"
+
+/* A name in a query, with its database if it were a table or a function. */
+struct candidate {
+    struct buf database, name;
+    struct slice written; /* the name alone */
+};
+
+static MYSQL_RES *ask(struct sql *sql, const char *select, const char *prefix, struct candidate *candidate,
+                      struct error *error)
+{
+    struct buf query = {0};
+    buf_printf(&query, "%s %s_SCHEMA = ", select, prefix);
+    sql_add_string(sql, &query, buf_text(&candidate->database));
+    buf_printf(&query, " AND %s_NAME = ", prefix);
+    sql_add_string(sql, &query, buf_text(&candidate->name));
+    MYSQL_RES *result = sql_query(sql, buf_text(&query), error);
+    buf_free(&query);
+    return result;
+}
+
+static bool check_call(struct sql *sql, struct candidate *call, struct error *error)
+{
+    MYSQL_RES *result = ask(sql, "SELECT 1 FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' AND",
+                            "ROUTINE", call, error);
+    bool is_builtin = result && mysql_num_rows(result) == 0;
+    if (result && !is_builtin)
+        error_set(error, ERROR_CONFIG,
+                  "it calls the stored function %s.%s, and stoker cannot tell which tables that reads: write out its "
+                  "SQL instead",
+                  buf_text(&call->database), buf_text(&call->name));
+    mysql_free_result(result);
+    return is_builtin;
+}
+
+static bool is_known(const struct reads *reads, const struct candidate *candidate)
+{
+    for (const struct read_table *read = reads->at; read < reads->at + reads->count; read++)
+        if (slice_is(buf_slice(&candidate->database), read->table.database) &&
+            slice_is(buf_slice(&candidate->name), read->table.name))
+            return true;
+    return false;
+}
+
+static bool add_view(struct reads *reads, struct sql *sql, struct candidate *view, struct error *error)
+{
+    MYSQL_RES *result = ask(sql, "SELECT VIEW_DEFINITION FROM information_schema.VIEWS WHERE", "TABLE", view, error);
+    MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
+    bool added =
+        row && row[0] && row[0][0]
+            ? reads_find(reads, sql, buf_text(&view->database), row[0], error)
+            : result && MISCONFIGURED(error,
+                                      "stoker cannot see what the view %s.%s reads: run GRANT SHOW VIEW ON *.* TO '%s'",
+                                      buf_text(&view->database), buf_text(&view->name), sql->login.user);
+    mysql_free_result(result);
+    return added;
+}
+
+/* A name that is no table's is that of a common table expression. */
+static bool add_table(struct reads *reads, struct sql *sql, struct candidate *table, struct error *error)
+{
+    MYSQL_RES *result = ask(sql, "SELECT TABLE_TYPE FROM information_schema.TABLES WHERE", "TABLE", table, error);
+    MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
+    bool is_view = row && strcmp(row[0], "VIEW") == 0;
+    if (row)
+        *APPEND(reads->at, reads->count) =
+            (struct read_table){{xstrdup(buf_text(&table->database)), xstrdup(buf_text(&table->name))}, is_view};
+    mysql_free_result(result);
+    return result && (!is_view || add_view(reads, sql, table, error));
+}
+
+static bool probe(struct reads *reads, struct sql *sql, const char *database, const char *query,
+                  struct candidate *candidate, struct error *error)
+{
+    struct buf altered = {0};
+    buf_printf(&altered, "%.*s`stoker_has_no_such_table`%s", (int)(candidate->written.data - query), query,
+               candidate->written.data + candidate->written.size);
+    struct table *result = prepared_describe(sql, database, buf_text(&altered), "", error);
+    bool names_table = !result && (error->code == ER_NO_SUCH_TABLE || error->code == ER_TABLEACCESS_DENIED_ERROR);
+    bool answered = result || sql_error_is_refusal(error);
+    buf_free(&altered);
+    table_release(result);
+    return names_table ? add_table(reads, sql, candidate, error) : answered;
+}
+
+/* Steps over one token, or over names joined by dots, of which the last two count. */
+static bool next_candidate(struct lexer *lexer, const char *database, struct candidate *candidate)
+{
+    candidate->name.size = 0;
+    buf_add_text(&candidate->name, database);
+    do {
+        candidate->database.size = 0;
+        buf_add_slice(&candidate->database, buf_slice(&candidate->name));
+        candidate->written = lexer->token.text;
+        if (!lexer_name(lexer, &candidate->name)) {
+            lexer_advance(lexer);
+            return false;
+        }
+    } while (lexer_accept(lexer, "."));
+    return true;
+}
+
+bool reads_find(struct reads *reads, struct sql *sql, const char *database, const char *query, struct error *error)
+{
+    struct candidate candidate = {0};
+    bool going = true;
+    buf_printf(&reads->sql, "%s\n", query);
+    for (struct lexer lexer = lexer_start(slice_of(query), true); going && lexer.token.kind != TOKEN_END;) {
+        if (lexer_accept(&lexer, "SELECT FROM JOIN STRAIGHT_JOIN TABLE") ||
+            !next_candidate(&lexer, database, &candidate) || is_known(reads, &candidate))
+            continue;
+        going = lexer_at(&lexer, "(") ? check_call(sql, &candidate, error)
+                                      : probe(reads, sql, database, query, &candidate, error);
+    }
+    buf_free(&candidate.database);
+    buf_free(&candidate.name);
+    return going;
+}
+
+void reads_free(struct reads *reads)
+{
+    for (size_t i = 0; i < reads->count; i++) {
+        free(reads->at[i].table.database);
+        free(reads->at[i].table.name);
+    }
+    free(reads->at);
+    buf_free(&reads->sql);
+}
