@@ -33,3 +33,8 @@ bool log_due(int64_t *next_ms)
     *next_ms = now + 10000;
     return true;
 }
+
+void log_use_json(bool json)
+{
+    (void)json;
+}

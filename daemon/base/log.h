@@ -12,3 +12,6 @@ void log_write(const char *level, const char *format, ...) __attribute__((format
 
 /* Throttles a recurring message: true the first time, then once in ten seconds. `*next_ms` starts at 0. */
 bool log_due(int64_t *next_ms);
+
+/* Before any thread starts. */
+void log_use_json(bool json);

@@ -1,4 +1,4 @@
-/* What main() hands to a command. */
+/* A command, and what main() hands to it. */
 #pragma once
 
 #include <stdlib.h>
@@ -8,18 +8,36 @@
 enum { EXIT_PROBLEM = 1, EXIT_USAGE = 2 };
 
 struct invocation {
-    const struct config *config;
+    const char *config_path;
+    const struct config *config; /* NULL unless the command is CONFIG_LOADED */
     struct rules *rules;
-    const char *rule;  /* --rule, or NULL */
-    const char *cache; /* --cache, or NULL */
-    size_t sample;     /* --sample, or 0 */
-    bool json, repair;
+    struct pairs options; /* as given; a switch has empty text */
+    struct texts words;
 };
 
-/* Each returns the exit status. */
-int command_run(const struct invocation *invocation);
-int command_verify(const struct invocation *invocation);
-int command_flushed(const struct invocation *invocation);
+enum config_use {
+    CONFIG_LOADED,
+    CONFIG_NAMED, /* -c is required, and the command reads the file */
+    CONFIG_UNUSED,
+};
+
+struct command {
+    const char *name, *summary, *help;
+    const char *options; /* beside --config and --help, with spaces between. One that takes a value ends in '='. */
+    int (*run)(const struct invocation *invocation); /* returns the exit status */
+    enum config_use config;
+    bool takes_words;
+};
+
+extern const struct command RUN_COMMAND, VERIFY_COMMAND, FLUSHED_COMMAND;
+extern const struct command INIT_COMMAND __attribute__((weak)), CHECK_COMMAND __attribute__((weak)),
+    TAIL_COMMAND __attribute__((weak)), EXPLAIN_COMMAND __attribute__((weak));
+
+/* The option's value; NULL if it was not given. */
+const char *command_option(const struct invocation *invocation, const char *name);
+/* These leave the result alone if the option was not given. */
+bool command_count(const struct invocation *invocation, const char *name, size_t *count, struct error *error);
+bool command_duration(const struct invocation *invocation, const char *name, int64_t *duration_ms, struct error *error);
 
 /* Prints the error, and gives the exit status for it. */
 int command_fail(const struct error *error);

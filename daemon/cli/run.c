@@ -27,7 +27,7 @@ static void raise_file_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-int command_run(const struct invocation *invocation)
+static int run(const struct invocation *invocation)
 {
     const struct config *config = invocation->config;
     struct engine engine;
@@ -35,6 +35,7 @@ int command_run(const struct invocation *invocation)
     struct error error;
     int signals = catch_signals();
     raise_file_limit();
+    log_use_json(config->logs_json);
     log_info("stoker " STOKER_VERSION " starts");
     bool ran = engine_open(&engine, config, invocation->rules, signals, &error) &&
                (config->admin.count == 0 || (admin = admin_start(&config->admin.at[0], &engine, &error))) &&
@@ -44,3 +45,10 @@ int command_run(const struct invocation *invocation)
     close(signals);
     return ran ? EXIT_SUCCESS : command_fail(&error);
 }
+
+const struct command RUN_COMMAND = {
+    "run", "follow the binlog and keep the caches right",
+    "Usage: stoker run -c FILE\n\n"
+    "Follows the binlog and keeps the caches right, in the foreground. SIGTERM drains and exits 0.\n\n"
+    "  -c, --config FILE  the config file\n",
+    "", .run = run};

@@ -18,6 +18,8 @@ struct outcome {
 
 struct verification {
     const struct invocation *invocation;
+    size_t sample;
+    bool repairs;
     struct barrier barrier;
     struct server server;
     struct sql *sql;
@@ -45,15 +47,15 @@ static bool compare(struct verification *v, struct outcome *result, struct error
     struct cache_setup setup;
     struct comparison comparison = {&v->barrier, &v->server,
                                     v->sql,      catalog_plan(&v->catalog, result->rule->index),
-                                    {&setup, 0}, .repairs = invocation->repair};
-    bool compared = cache_setup_init(&setup, result->cache, error) &&
-                    compare_on_each_server(&comparison, invocation->sample, error);
+                                    {&setup, 0}, .repairs = v->repairs};
+    bool compared =
+        cache_setup_init(&setup, result->cache, error) && compare_on_each_server(&comparison, v->sample, error);
     cache_setup_free(&setup);
     result->tally = comparison.tally;
     if (comparison.unlisted)
         fprintf(stderr, "stoker: cache \"%s\" cannot be listed, so orphaned keys of rule \"%s\" were not looked for\n",
                 result->cache->name, rule->name);
-    if (invocation->repair && rule->prefill && result->tally.stale + result->tally.missing > 0 &&
+    if (v->repairs && rule->prefill && result->tally.stale + result->tally.missing > 0 &&
         !state_dir_request(state_dir, REQUEST_PREFILL, rule->name))
         fprintf(stderr,
                 "stoker: rule \"%s\" has keys to prefill, but no daemon answers in %s: run verify on its host, as its "
@@ -75,7 +77,8 @@ static bool load_catalog(struct verification *v, struct error *error)
 
 static bool is_chosen(const struct invocation *invocation, const struct rule_config *rule)
 {
-    return !rule->is_outbox && (!invocation->rule || strcmp(invocation->rule, rule->name) == 0);
+    const char *name = command_option(invocation, "rule");
+    return !rule->is_outbox && (!name || strcmp(name, rule->name) == 0);
 }
 
 static bool check_choice(const struct invocation *invocation, struct error *error)
@@ -83,8 +86,9 @@ static bool check_choice(const struct invocation *invocation, struct error *erro
     for (size_t i = 0; i < invocation->config->rule_count; i++)
         if (is_chosen(invocation, &invocation->config->rules[i]))
             return true;
-    return invocation->rule ? MISCONFIGURED(error, "the config has no rule named \"%s\"", invocation->rule)
-                            : MISCONFIGURED(error, "the config has no rules, so there is nothing to verify");
+    const char *name = command_option(invocation, "rule");
+    return name ? MISCONFIGURED(error, "the config has no rule named \"%s\"", name)
+                : MISCONFIGURED(error, "the config has no rules, so there is nothing to verify");
 }
 
 static bool compare_rule(struct verification *v, const struct rule *rule, struct error *error)
@@ -164,20 +168,34 @@ static void print_table(const struct verification *v)
 
 static int report(const struct verification *v)
 {
-    (v->invocation->json ? print_json : print_table)(v);
+    (command_option(v->invocation, "json") ? print_json : print_table)(v);
     for (const struct outcome *result = v->results; result < v->results + v->result_count; result++)
         if (result->tally.stale + result->tally.orphaned > result->tally.repaired)
             return EXIT_PROBLEM;
     return EXIT_SUCCESS;
 }
 
-int command_verify(const struct invocation *invocation)
+static int run(const struct invocation *invocation)
 {
-    struct verification v = {invocation, .barrier = {invocation->config, .speaks = true}};
+    struct verification v = {invocation, .repairs = command_option(invocation, "repair"),
+                             .barrier = {invocation->config, .speaks = true}};
     struct error error;
-    int status = compare_all(&v, &error) ? report(&v) : command_fail(&error);
+    int status = command_count(invocation, "sample", &v.sample, &error) && compare_all(&v, &error)
+                     ? report(&v)
+                     : command_fail(&error);
     catalog_free(&v.catalog);
     sql_close(v.sql);
     free(v.results);
     return status;
 }
+
+const struct command VERIFY_COMMAND = {
+    "verify", "compare the caches with the database",
+    "Usage: stoker verify -c FILE [--rule NAME] [--sample N] [--json] [--repair]\n\n"
+    "Compares the keys of rules that store with the database. Exits 1 if a key is stale or orphaned.\n\n"
+    "  -c, --config FILE  the daemon's config file\n"
+    "      --rule NAME    check only this rule\n"
+    "      --sample N     check N keys of each rule, not all\n"
+    "      --json         print JSON, not a table\n"
+    "      --repair       delete the wrong keys, and have the daemon prefill again\n",
+    "rule= sample= json repair", .run = run};

@@ -62,7 +62,8 @@ static bool read_root(struct reader *reader, const config_setting_t *root)
     struct config *config = reader->config;
     const config_setting_t *source = NULL, *readers = NULL, *caches = NULL, *rules = NULL, *outbox = NULL;
     const char *systemd_dir = getenv("STATE_DIRECTORY");
-    char *admin = NULL;
+    char *admin = NULL, *log_format;
+    unsigned format;
     const struct option options[] = {
         {"source", OPTION_GROUPS, .target = &source},
         {"readers", OPTION_GROUPS, .target = &readers},
@@ -71,6 +72,9 @@ static bool read_root(struct reader *reader, const config_setting_t *root)
         {"outbox", OPTION_GROUPS, .target = &outbox},
         {"state_dir", OPTION_TEXT, &config->state_dir, .fallback = systemd_dir ? systemd_dir : "/var/lib/stoker"},
         {"admin", OPTION_TEXT, .target = &admin},
+        {"log_format", OPTION_TEXT, &log_format, .fallback = "text"},
+        {"standby", OPTION_TEXT, .target = &config->standby},
+        {"sync", OPTION_FLAG, .target = &config->sync},
         {"fill_window", OPTION_DURATION, &config->fill_window_ms, "2s", "0s", .highest = "1h"},
         {"ledger_memory", OPTION_SIZE, &config->ledger_memory, "64MB", "1MB", .highest = "64GB"},
         {"sweep_rate", OPTION_NUMBER, &config->sweep_rate, "20000", "1", .highest = "1000000000"},
@@ -81,8 +85,13 @@ static bool read_root(struct reader *reader, const config_setting_t *root)
         {0},
     };
     if (!options_read(reader, root, options) ||
+        !option_choose(reader, root, "log_format", log_format, (const char *[]){"text", "json", NULL}, &format) ||
         !parse_addresses(reader, root, "admin", (struct texts){&admin, admin != NULL}, 0, &config->admin))
         return false;
+    config->logs_json = format;
+    if (config->standby && (!config->standby[0] || strlen(config->standby) > 50))
+        return REJECT(reader, root, "standby",
+                      "standby is the name that the daemons of one group share, in 1 to 50 bytes");
     if (config->state_dir[0] == '~')
         return REJECT(reader, root, "state_dir", "only a shell knows ~: write ${HOME}");
     if (!source && (outbox || groups_count(rules) > 0))

@@ -30,9 +30,15 @@ struct pairs {
     size_t count;
 };
 
+struct tls_config {
+    bool enabled;
+    char *ca, *certificate, *key, *name; /* or NULL */
+};
+
 struct source_config {
     struct addresses hosts; /* none if stoker only serves its embedded store */
     char *user, *password;
+    struct tls_config tls;
     int64_t server_id; /* 0 for a random one */
     struct table_name *heartbeat_tables;
     size_t heartbeat_table_count;
@@ -42,6 +48,7 @@ struct source_config {
 struct reader_config {
     struct addresses host; /* none if it cannot be asked */
     char *user, *password;
+    struct tls_config tls;
     int64_t lag_ms;
 };
 
@@ -70,11 +77,6 @@ static inline enum encoding client_encoding(enum client client)
         return ENCODING_PHP;
     return client >= CLIENT_PYLIBMC && client <= CLIENT_PYTHON_MEMCACHED ? ENCODING_PICKLE : ENCODING_TEXT;
 }
-
-struct tls_config {
-    bool enabled;
-    char *ca, *certificate, *key, *name; /* or NULL */
-};
 
 /* "{key}" stands for the key in `path`, `headers` and `body`. */
 struct http_config {
@@ -153,6 +155,8 @@ struct config {
     size_t rule_count;
     char *state_dir;
     struct addresses admin; /* none or one */
+    char *standby;          /* the name of the lock, or NULL */
+    bool sync, logs_json;
     int64_t fill_window_ms, audit_interval_ms;
     int64_t ledger_memory, sweep_rate, prefill_rate;
     int64_t query_connections, query_timeout_ms;

@@ -6,17 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/nearest.h"
-
-struct unit {
-    const char *name;
-    double factor;
-};
-
-static const struct unit NO_UNITS[] = {{"", 1}, {0}};
-static const struct unit DURATIONS[] = {{"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}, {"d", 864e5}, {0}};
-static const struct unit SIZES[] = {{"", 1},         {"B", 1},       {"K", 0x1p10},   {"KB", 0x1p10},
-                                    {"KiB", 0x1p10}, {"M", 0x1p20},  {"MB", 0x1p20},  {"MiB", 0x1p20},
-                                    {"G", 0x1p30},   {"GB", 0x1p30}, {"GiB", 0x1p30}, {0}};
+#include "config/quantity.h"
 
 void reader_blame(struct reader *reader, const config_setting_t *group, const char *name, const char *format, ...)
 {
@@ -118,18 +108,11 @@ static bool read_pairs(struct reader *reader, const config_setting_t *setting, c
     return true;
 }
 
-/* NAN if `text` is not a quantity of this type. */
 static double parse_quantity(const char *text, enum option_type type)
 {
-    const struct unit *unit = type == OPTION_DURATION ? DURATIONS : type == OPTION_SIZE ? SIZES : NO_UNITS;
-    char *rest;
-    double number = strtod(text, &rest);
-    if (rest == text || (type == OPTION_NUMBER && number != floor(number)))
-        return NAN;
-    for (rest += strspn(rest, " "); unit->name; unit++)
-        if (strcasecmp(rest, unit->name) == 0)
-            return number < 0 ? floor(number * unit->factor) : ceil(number * unit->factor - 1e-6);
-    return NAN;
+    return quantity_parse(text, type == OPTION_DURATION ? QUANTITY_DURATION
+                                : type == OPTION_SIZE   ? QUANTITY_SIZE
+                                                        : QUANTITY_NUMBER);
 }
 
 static bool read_quantity(struct reader *reader, const config_setting_t *setting, const struct option *option)

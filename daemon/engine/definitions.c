@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "engine/causes.h"
+#include "engine/check/admission.h"
 #include "engine/state/snapshot.h"
 #include "source/filters.h"
 
@@ -86,72 +87,16 @@ static void rebind(struct engine *engine, struct coordinate end)
         routes_defer(routes, (uint32_t)retired, NULL, end);
 }
 
-/* One odd table stops no other of its family. */
-static bool is_excused(const struct catalog *catalog, uint32_t rule)
+static bool begin(struct engine *engine, struct sql *sql, struct error *error)
 {
-    const struct family *family = catalog->rules->at[rule]->family;
-    for (uint32_t i = 0; family && i < catalog->rule_count; i++)
-        if (catalog->rules->at[i]->family == family && !catalog_rule_is_broken(catalog, i))
-            return true;
-    return false;
-}
-
-/* A rule that ran before goes on, broken, so that a schema change during a restart stops no other rule. */
-static bool check_new_rules(const struct engine *engine, struct error *error)
-{
-    const struct routes *routes = &engine->routes;
-    for (uint32_t rule = 0; rule < engine->rules->count; rule++)
-        for (uint32_t i = routes->spans[rule].first; i < routes->spans[rule].end; i++)
-            if (!routes->at[i].known && !catalog_check_rule(&engine->catalog, rule, error) &&
-                !is_excused(&engine->catalog, rule))
-                return false;
-    return true;
-}
-
-static bool needs_resync(const struct cascade_path *path)
-{
-    return path->trigger == CASCADE_ON_DELETE && !path->key_sources;
-}
-
-static void warn_of_cascades(const struct engine *engine, const struct watched *parent)
-{
-    for (size_t i = 0; i < parent->path_count; i++) {
-        const struct cascade_path *path = &parent->paths[i], *first = parent->paths;
-        while (first < path && !(needs_resync(first) && first->binding == path->binding))
-            first++;
-        if (needs_resync(path) && first == path)
-            log_warn("rule \"%s\": every DELETE from %s.%s will resync it, as the binlog leaves out the rows that a "
-                     "foreign key changes; to avoid that, make the foreign key ON DELETE RESTRICT and delete the child "
-                     "rows first, or key the rule by the foreign key's columns",
-                     engine->rules->at[engine->catalog.bindings[path->binding].rule]->config->name, parent->database,
-                     parent->name);
-    }
-}
-
-static void warn_of_empty_families(const struct rules *rules)
-{
-    for (struct family **family = rules->families; family < rules->families + rules->family_count; family++) {
-        const struct table_name *table = &(*family)->config->watches[(*family)->leader].table;
-        size_t rule = 0;
-        while (rule < rules->count && rules->at[rule]->family != *family)
-            rule++;
-        if (rule == rules->count)
-            log_warn("rule \"%s\": no table matches %s.%s yet", (*family)->config->name, table->database, table->name);
-    }
-}
-
-static bool begin(struct engine *engine, struct error *error)
-{
-    if (!check_new_rules(engine, error))
+    if (!admission_check(engine, sql, error))
         return false;
     snapshot_restore_tables(&engine->catalog, &engine->resumed);
     for (size_t i = 0; i < engine->catalog.table_count; i++) {
         const struct watched *watched = engine->catalog.tables[i];
         for (size_t j = 0; !watched->changed && j < watched->bindings.count; j++)
             report_fit(&engine->catalog, catalog_rule_at(&engine->catalog, watched, j)->index);
-        warn_of_cascades(engine, watched);
     }
-    warn_of_empty_families(engine->rules);
     engine->follower.has_definitions = true;
     return true;
 }
@@ -213,7 +158,7 @@ bool definitions_reload(struct engine *engine, struct sql *sql, struct error *er
     bool loaded = catalog_refresh(catalog, sql, &engine->feed.server, error);
     route_new_rules(engine);
     loaded = loaded && check_filters(engine, sql, error) && server_end(sql, &engine->feed.server, &end, error) &&
-             (engine->follower.has_definitions || begin(engine, error));
+             (engine->follower.has_definitions || begin(engine, sql, error));
     if (loaded && engine->feed.restarted)
         doubt_volatile_tables(catalog);
     engine->feed.restarted = engine->feed.restarted && !loaded;

@@ -127,10 +127,19 @@ static bool route_effect(struct routes *routes, const struct effect *effect, str
                                            routes_admit(routes, routed->origin, routed->key));
 }
 
+static void note_arrival(struct arrivals *arrivals, uint64_t sequence, int64_t now_us)
+{
+    arrivals->first_us = arrivals->count ? arrivals->first_us : now_us;
+    arrivals->count += arrivals->last_sequence != sequence;
+    arrivals->last_sequence = sequence;
+}
+
 bool dispatch_effects(struct dispatch *dispatch, struct slice effects)
 {
     struct routes *routes = dispatch->routes;
-    int64_t now_ms = clock_ms();
+    int64_t now_us = clock_us(), now_ms = now_us / 1000;
+    if (effects.size > 0)
+        note_arrival(&dispatch->arrivals, dispatch->timeline->sequence, now_us);
     for (struct effect effect, routed; effect_next(&effects, &effect);) {
         struct span span = routes->spans[effect.origin];
         uint32_t home = 0;

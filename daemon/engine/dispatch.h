@@ -7,6 +7,12 @@
 #include "engine/rounds.h"
 #include "engine/routes.h"
 
+/* Commits that had effects, and when the first of them came. */
+struct arrivals {
+    uint64_t count, last_sequence;
+    int64_t first_us;
+};
+
 /* Set the first three members, and zero the rest. */
 struct dispatch {
     const struct config *config;
@@ -23,7 +29,8 @@ struct dispatch {
     struct buf rereads;      /* settled EFFECT_REREADs, with routes as origins, for a job to take */
     uint64_t rereads_queued; /* bytes ever added to those */
     struct rounds rounds;
-    uint64_t version; /* the last that a bump rule was given */
+    uint64_t version;         /* the last that a bump rule was given */
+    struct arrivals arrivals; /* since the last receipt */
     uint64_t first_passes, second_passes;
 };
 

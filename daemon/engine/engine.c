@@ -165,6 +165,7 @@ static void tend(struct engine *engine, int64_t now_ms)
     if (engine->feed.on_record)
         progress_tend(&engine->progress, now_ms);
     engine->dispatch.abandon = engine->stop_asked_ms && now_ms > engine->stop_asked_ms + STOP_STREAM_MS;
+    meters_tend(&engine->routes.meters, engine, now_ms);
     allow_inspection(engine);
 }
 

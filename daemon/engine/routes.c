@@ -161,6 +161,8 @@ static void announce(struct routes *routes, uint32_t index, const char *cause)
     struct sweep_debt *debt = &routes->at[index].sweep;
     routes->at[index].has_gap = routes->at[index].has_gap || !cause_keeps_rows(cause);
     bool queued = debt->first || debt->deferred;
+    if (!queued)
+        meters_note_resync(&routes->meters, cause);
     if (queued &&
         (debt->causes_logged >= MOST_CAUSES_LOGGED || strncmp(debt->cause, cause, sizeof debt->cause - 1) == 0))
         return;

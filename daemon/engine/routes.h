@@ -7,6 +7,7 @@
 #pragma once
 
 #include "cache/cache.h"
+#include "engine/meters.h"
 #include "engine/timeline.h"
 #include "rules/plan.h"
 #include "rules/rules.h"
@@ -79,6 +80,7 @@ struct routes {
     struct span *spans;
     size_t rule_count;
     uint64_t epoch;
+    struct meters meters;
     const struct timeline *timeline;
     const struct position *position; /* the stream's */
 };

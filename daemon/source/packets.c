@@ -63,6 +63,11 @@ bool packets_next(struct packets *packets, struct slice *packet, struct error *e
     return false;
 }
 
+struct packets packets_over(struct sql *sql, unsigned timeout_s)
+{
+    return (struct packets){mysql_get_socket(sql->mysql), .timeout_ms = (int)timeout_s * 1000};
+}
+
 void packets_free(struct packets *packets)
 {
     buf_free(&packets->input);

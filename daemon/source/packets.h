@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "base/error.h"
+#include "source/sql.h"
 
 /* Set `fd` and `timeout_ms`, and zero the rest. */
 struct packets {
@@ -17,4 +17,6 @@ struct packets {
 
 /* Waits, through wait_fd(), for the next packet, which is valid until the next call. */
 bool packets_next(struct packets *packets, struct slice *packet, struct error *error);
+/* Takes over the reading side of a connection whose answers have all been read. */
+struct packets packets_over(struct sql *sql, unsigned timeout_s);
 void packets_free(struct packets *packets);

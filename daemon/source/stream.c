@@ -100,7 +100,7 @@ struct stream *stream_open(const struct server *server, uint32_t replica_id, con
     struct sql *sql = stream->sql = server_connect(server, timeout_s, error);
     if (sql && announce(sql, server, error) && (!replica_id || register_replica(sql, replica_id, error)) &&
         dump(sql, replica_id, from, error)) {
-        stream->packets = (struct packets){mysql_get_socket(sql->mysql), .timeout_ms = (int)timeout_s * 1000};
+        stream->packets = packets_over(sql, timeout_s);
         return stream;
     }
     stream_close(stream);

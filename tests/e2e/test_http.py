@@ -184,3 +184,11 @@ def test_api_over_https_with_keep_alive_bounded_concurrency_and_429(site, tmp_pa
     assert set(logins) == {"Bearer coal & steam"} and "coal" not in site.daemon.log
     throttled = statuses.index(429)
     assert max(each for each, body in zip(times, bodies) if body == bodies[throttled]) >= times[throttled] + 2
+
+
+def test_alter_is_reported_only_if_it_can_change_keys(site, varnish):
+    site.start(PAGES, caches=[http_cache(varnish.port)])
+    with site.resync("posts_rule", "ALTER"):
+        site.sql("ALTER TABLE posts MODIFY v BIGINT AFTER slug")
+    site.sql("ALTER TABLE posts MODIFY COLUMN slug CHAR(60)")
+    site.daemon.wait_status(lambda status: "cannot be listed" in str(status["problems"]), "the report")

@@ -238,3 +238,16 @@ def test_missing_or_wrong_table_is_refused(site):
     site.expect_refusal(2, "create it with outbox.sql", outbox=OUTBOX)
     site.sql("CREATE TABLE t (id INT PRIMARY KEY)")
     site.expect_refusal(2, "is no outbox", outbox={"table": "shop.t"})
+
+
+@on_mariadb
+@pytest.mark.parametrize("cache_kind", ["redis"])
+def test_redis_that_comes_back_with_older_values_is_reported(site):
+    start(site)
+    put(site, "k", "old")
+    site.wait_settled()
+    site.redis.ask("SAVE")
+    put(site, "k", "new")
+    site.wait_settled()
+    site.redis.restart()
+    site.daemon.wait_status(lambda status: "flush that cache" in str(status["problems"]), "the report")

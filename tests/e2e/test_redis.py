@@ -238,3 +238,11 @@ def test_behind_twemproxy(site):
 def test_score_must_be_a_number(site):
     site.sql(PLAYERS)
     site.expect_refusal(2, "score is a number", STRUCTURES[3] | {"score": "{name}"})
+
+
+def test_set_that_a_delete_rule_removes_is_built_again(site):
+    site.sql(PLAYERS + "; CREATE TABLE games (id INT PRIMARY KEY)")
+    site.start(STRUCTURES[2], delete_rule("games", "team:{id}"))
+    site.sql("INSERT INTO games VALUES (1)")
+    site.wait_settled()
+    assert site.cache.redis.smembers("team:1") == {b"ada", b"bob"}

@@ -62,7 +62,8 @@ def test_odd_table_breaks_only_its_own_rule(site):
 @on_mariadb
 def test_tables_can_share_keys_by_owns(site):
     site.sql(
-        "CREATE TABLE t0 (id INT PRIMARY KEY); CREATE TABLE t1 LIKE t0; INSERT INTO t0 VALUES (2); INSERT INTO t1 VALUES (3)"
+        "CREATE TABLE t0 (id INT PRIMARY KEY); CREATE TABLE t1 LIKE t0;"
+        "INSERT INTO t0 VALUES (2); INSERT INTO t1 VALUES (3)"
     )
     site.start(set_rule("t{n}", "t:{id}", value="x", owns="id % 2 = {n}", prefill=True))
     site.sql("TRUNCATE t0")

@@ -1,6 +1,7 @@
 #include "engine/state/progress.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/wait.h"
 #include "engine/state/snapshot.h"
@@ -47,8 +48,15 @@ static void note_applied(struct progress *progress)
     struct receipt *applying = &progress->applying;
     if (!applying->ticket && is_acknowledged(applying, crew->routes)) {
         position_copy(&progress->applied, &applying->position);
+        if (applying->arrivals.count > 0)
+            meters_note_applied(&crew->routes->meters, applying->arrivals.count,
+                                (double)(clock_us() - applying->arrivals.first_us) / 1e6 +
+                                    (double)timeline_lag_ms(crew->timeline, clock_ms()) / 1e3);
+        applying->arrivals.count = 0;
         if (crew->dispatch->open_sequence)
             return;
+        applying->arrivals = crew->dispatch->arrivals;
+        crew->dispatch->arrivals.count = 0;
         position_copy(&applying->position, crew->routes->position);
         applying->ticket = crew->dispatch->rounds.tickets + 1;
     }
@@ -121,6 +129,7 @@ static bool run_stage(struct progress *progress, int64_t now_ms)
 void progress_tend(struct progress *progress, int64_t now_ms)
 {
     note_applied(progress);
+    note_applied(progress); /* what the first began may be acknowledged already */
     bool held = dispatch_holds_checkpoint(progress->crew->dispatch);
     if (held && progress->stage != PROGRESS_SAVING)
         progress->stage = PROGRESS_IDLE;

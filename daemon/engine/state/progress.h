@@ -14,6 +14,7 @@ enum progress_stage { PROGRESS_IDLE, PROGRESS_RELEASING, PROGRESS_REREADING, PRO
 struct receipt {
     struct position position;
     uint64_t *sent;
+    struct arrivals arrivals;
     uint64_t ticket; /* the rounds before it must pass before `sent` is counted; 0 once they have */
 };
 

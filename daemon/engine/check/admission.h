@@ -1,0 +1,10 @@
+/* What the daemon asks of rules before it takes them on. */
+#pragma once
+
+#include "engine/engine.h"
+
+/* At the first attach, once the catalog is loaded. Logs warnings, and fails on what stops the start. */
+bool admission_check(const struct engine *engine, struct sql *sql, struct error *error);
+
+/* For a reload: the same for a config that is not yet in use, on a catalog of its own. It may wait for servers. */
+bool admission_try(const struct config *config, const struct server *server, struct error *error);
