@@ -2,15 +2,15 @@
 
 #include <stdio.h>
 
-void statements_distrust_all(struct engine *engine, const char *cause)
+void statements_distrust_all(struct follower *follower, const char *cause)
 {
-    for (size_t i = 0; i < engine->catalog.table_count; i++)
-        catalog_distrust(&engine->catalog, engine->catalog.tables[i], cause);
-    engine->follower.tables_stale = engine->catalog.lacks_tables = true;
+    for (size_t i = 0; i < follower->catalog->table_count; i++)
+        catalog_distrust(follower->catalog, follower->catalog->tables[i], cause);
+    follower->tables_stale = follower->catalog->lacks_tables = true;
 }
 
 struct occasion {
-    struct engine *engine;
+    struct follower *follower;
     const struct statement *statement;
 };
 
@@ -27,20 +27,20 @@ static bool redefines_key(const struct catalog *catalog, const struct watched *w
     return false;
 }
 
-static void look_for_members(struct engine *engine, struct slice database, struct slice name)
+static void look_for_members(struct follower *follower, struct slice database, struct slice name)
 {
-    bool is_plain = slice_is_ascii(database) && slice_is_ascii(name) && !engine->catalog.folds_names;
-    for (size_t i = 0; i < engine->rules->family_count; i++)
-        if (!is_plain || family_matches(engine->rules->families[i], database, name))
-            engine->follower.tables_stale = engine->catalog.lacks_tables = true;
+    bool is_plain = slice_is_ascii(database) && slice_is_ascii(name) && !follower->catalog->folds_names;
+    for (size_t i = 0; i < follower->catalog->rules->family_count; i++)
+        if (!is_plain || family_matches(follower->catalog->rules->families[i], database, name))
+            follower->tables_stale = follower->catalog->lacks_tables = true;
 }
 
 static void on_ddl(const struct occasion *occasion, enum impact impact, const char *verb, struct slice database,
                    struct slice name)
 {
-    struct engine *engine = occasion->engine;
-    struct catalog *catalog = &engine->catalog;
-    look_for_members(engine, database, name);
+    struct follower *follower = occasion->follower;
+    struct catalog *catalog = follower->catalog;
+    look_for_members(follower, database, name);
     for (size_t i = 0; i < catalog->table_count; i++) {
         struct watched *watched = catalog->tables[i];
         char cause[sizeof watched->cause];
@@ -52,15 +52,15 @@ static void on_ddl(const struct occasion *occasion, enum impact impact, const ch
                  watched->database, watched->name);
         if (impact == IMPACT_TABLE || watched->readers.count > 0)
             catalog_distrust(catalog, watched, cause);
-        watched->stale = engine->follower.tables_stale = true;
+        watched->stale = follower->tables_stale = true;
     }
 }
 
 /* No trigger or view leads out of the server's own tables, and the config vouches for its heartbeat tables. */
-static bool is_harmless(const struct engine *engine, struct slice database, struct slice name)
+static bool is_harmless(const struct follower *follower, struct slice database, struct slice name)
 {
-    const struct source_config *source = &engine->config->source;
-    if (catalog_find(&engine->catalog, database, name))
+    const struct source_config *source = follower->source;
+    if (catalog_find(follower->catalog, database, name))
         return false;
     for (size_t i = 0; i < source->heartbeat_table_count; i++)
         if (slice_is(database, source->heartbeat_tables[i].database) &&
@@ -70,26 +70,26 @@ static bool is_harmless(const struct engine *engine, struct slice database, stru
 }
 
 /* A view, a trigger or a routine can carry the write to any table, and stoker's grants do not let it see which. */
-static void on_write(struct engine *engine, const char *verb, struct slice database, struct slice name)
+static void on_write(struct follower *follower, const char *verb, struct slice database, struct slice name)
 {
     char cause[400];
-    if (catalog_is_outbox(&engine->catalog, catalog_find(&engine->catalog, database, name))) {
+    if (catalog_is_outbox(follower->catalog, catalog_find(follower->catalog, database, name))) {
         if (strcmp(verb, "INSERT") == 0)
-            routes_note_gap(&engine->routes,
-                            "a call was logged as a statement, by a session whose binlog_format is not ROW");
+            follower->hooks.outbox_gap(follower->hooks.context,
+                                       "a call was logged as a statement, by a session whose binlog_format is not ROW");
         return;
     }
     if (name.size == 0)
         snprintf(cause, sizeof cause, "a write logged as a statement (%s), by a session whose binlog_format is not ROW",
                  verb);
-    else if (!is_harmless(engine, database, name))
+    else if (!is_harmless(follower, database, name))
         snprintf(cause, sizeof cause,
                  "a write logged as a statement (%s on %.*s.%.*s), by a session whose binlog_format "
                  "is not ROW; if that is a heartbeat, list its table in source.heartbeat_tables",
                  verb, SLICE_ARGS(database), SLICE_ARGS(name));
     else
         return;
-    transaction_doubt_all(&engine->follower.transaction, cause);
+    transaction_doubt_all(&follower->transaction, cause);
 }
 
 static void on_impact(void *context, enum impact impact, const char *verb, struct slice database, struct slice name)
@@ -98,12 +98,12 @@ static void on_impact(void *context, enum impact impact, const char *verb, struc
     if (impact == IMPACT_INDEXES || impact == IMPACT_TABLE)
         on_ddl(occasion, impact, verb, database, name);
     else if (impact == IMPACT_UNKNOWN)
-        statements_distrust_all(occasion->engine, "a statement that stoker does not know");
+        statements_distrust_all(occasion->follower, "a statement that stoker does not know");
     else
-        on_write(occasion->engine, verb, database, name);
+        on_write(occasion->follower, verb, database, name);
 }
 
-void statements_apply(struct engine *engine, const struct statement *statement)
+void statements_apply(struct follower *follower, const struct statement *statement)
 {
-    statement_classify(statement, on_impact, &(struct occasion){engine, statement});
+    statement_classify(statement, on_impact, &(struct occasion){follower, statement});
 }
