@@ -87,7 +87,7 @@ static bool fetch_here(struct visit *visit, const void *task, struct error *erro
     const struct fetch *whole = task;
     struct slice *keys = xcalloc(whole->count, sizeof *keys);
     struct share share = {whole, xcalloc(whole->count, sizeof *share.indexes)};
-    struct fetch part = {keys, 0, whole->encoding, found_in_share, &share};
+    struct fetch part = {keys, 0, whole->encoding, found_in_share, &share, whole->values};
     for (size_t i = 0; i < whole->count; i++) {
         if (is_here(visit, whole->keys[i])) {
             share.indexes[part.count] = i;
@@ -103,6 +103,45 @@ static bool fetch_here(struct visit *visit, const void *task, struct error *erro
 bool browse_fetch(struct cache_spot spot, const struct fetch *fetch, struct error *error)
 {
     return run_everywhere(spot, fetch_here, fetch, error);
+}
+
+struct reading {
+    struct slice key;
+    enum encoding encoding;
+    struct holding *holding;
+};
+
+static void note_held(void *context, size_t index, uint64_t digest, uint64_t version)
+{
+    (void)index;
+    (void)version;
+    ((struct holding *)context)->digest = digest;
+}
+
+static bool read_here(struct visit *visit, const void *task, struct error *error)
+{
+    const struct reading *reading = task;
+    struct holding *holding = reading->holding;
+    if (!is_here(visit, reading->key))
+        return true;
+    holding->server = visit->link.address;
+    return fetch_here(visit, &(struct fetch){&reading->key, 1, reading->encoding, note_held, holding, &holding->value},
+                      error);
+}
+
+bool browse_read(struct cache_spot spot, struct slice key, enum encoding encoding, struct holding *holding,
+                 struct error *error)
+{
+    *holding = (struct holding){.server = *cache_spot_address(spot)};
+    return run_everywhere(spot, read_here, &(struct reading){key, encoding, holding}, error);
+}
+
+void browse_report(const struct fetch *fetch, size_t index, struct slice value, uint64_t version)
+{
+    struct effect held = {.key = fetch->keys[index], .value = value, .encoding = fetch->encoding};
+    if (fetch->values)
+        buf_add_slice(fetch->values, value);
+    fetch->found(fetch->context, index, browse_digest(&held), version);
 }
 
 static bool delete_one(struct visit *visit, struct slice key, struct error *error)

@@ -13,6 +13,15 @@ struct lister {
     void *context;
 };
 
+/* What a server has under one key. */
+struct holding {
+    struct address server; /* that was asked: with Sentinel or Cluster, the key's master */
+    uint64_t digest;       /* 0 if the key is absent */
+    struct buf value;      /* as an effect of the fetch's encoding has it */
+};
+
+enum { DIGEST_OF_ANOTHER_TYPE = 2 }; /* of Redis key. No value has it, as their digests are odd. */
+
 struct fetch {
     const struct slice *keys;
     size_t count;
@@ -20,6 +29,7 @@ struct fetch {
     /* For each key that is cached. `version` changes with every write, or is 0 where the server keeps none. */
     void (*found)(void *context, size_t index, uint64_t digest, uint64_t version);
     void *context;
+    struct buf *values; /* NULL, or the values that are found are appended */
 };
 
 /* A proxy and an HTTP cache cannot be listed. */
@@ -27,7 +37,13 @@ bool browse_can_list(struct cache_spot spot, bool *listable, struct error *error
 /* Visits every key that is there throughout, at least once. */
 bool browse_list(struct cache_spot spot, const struct lister *lister, struct error *error);
 bool browse_fetch(struct cache_spot spot, const struct fetch *fetch, struct error *error);
+/* Fetches one key with its value. Free `holding->value` even if this fails. */
+bool browse_read(struct cache_spot spot, struct slice key, enum encoding encoding, struct holding *holding,
+                 struct error *error);
 bool browse_delete(struct cache_spot spot, const struct slice *keys, size_t count, struct error *error);
+
+/* For the protocols: a fetch has found this value. */
+void browse_report(const struct fetch *fetch, size_t index, struct slice value, uint64_t version);
 
 /* What a fetch finds for a key that this set or replace has written. Never 0. */
 uint64_t browse_digest(const struct effect *effect);

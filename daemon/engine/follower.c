@@ -85,13 +85,25 @@ static void on_table_map(struct follower *follower, const struct table_map *map,
         (struct mapped_table){map->id, watched, watched && lay_out(follower, watched, map)};
 }
 
+static const struct mapped_table *find_map(const struct follower *follower, const struct rows *rows)
+{
+    for (size_t i = 0; i < follower->map_count; i++)
+        if (follower->maps[i].id == rows->table_id)
+            return &follower->maps[i];
+    return NULL;
+}
+
+const struct watched *follower_table_of(const struct follower *follower, const struct rows *rows)
+{
+    const struct mapped_table *mapped = find_map(follower, rows);
+    return mapped ? mapped->watched : NULL;
+}
+
 static void on_rows(struct follower *follower, struct rows *rows)
 {
-    const struct mapped_table *mapped = follower->maps, *end = follower->maps + follower->map_count;
-    while (mapped < end && mapped->id != rows->table_id)
-        mapped++;
-    struct watched *watched = mapped < end ? mapped->watched : NULL;
-    if (mapped == end && cursor_left(&rows->images) > 0)
+    const struct mapped_table *mapped = find_map(follower, rows);
+    struct watched *watched = mapped ? mapped->watched : NULL;
+    if (!mapped && cursor_left(&rows->images) > 0)
         transaction_doubt_all(&follower->transaction, "rows in the binlog that name no table");
     if (watched &&
         !(mapped->has_layout && changes_apply(&follower->changes, watched, rows, is_proven(follower, watched)))) {

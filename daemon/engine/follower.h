@@ -44,3 +44,5 @@ void follower_restart(struct follower *follower, const struct server *server);
  * and refreshes the catalog if `tables_stale`.
  */
 void follower_gather(struct follower *follower, struct item *item);
+/* For rows that have yet to be gathered; NULL if nothing needs them. */
+const struct watched *follower_table_of(const struct follower *follower, const struct rows *rows);

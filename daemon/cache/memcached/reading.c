@@ -84,7 +84,7 @@ static bool read_values(struct link *link, const struct fetch *fetch, size_t fro
         if (size == 0)
             *APPEND(blanks->at, blanks->count) = (struct blank){from, version};
         else
-            fetch->found(fetch->context, from, browse_digest(&(struct effect){.value = {value.data, size}}), version);
+            browse_report(fetch, from, (struct slice){value.data, size}, version);
     }
     return false;
 }
@@ -127,8 +127,7 @@ static void report_blanks(struct link *link, const struct fetch *fetch, const st
         bool is_lease = false;
         has_meta = has_meta && ask_if_lease(link, fetch->keys[blank->index], &is_lease);
         if (!is_lease)
-            fetch->found(fetch->context, blank->index, browse_digest(&(struct effect){.value = slice_of("")}),
-                         blank->version);
+            browse_report(fetch, blank->index, slice_of(""), blank->version);
     }
 }
 

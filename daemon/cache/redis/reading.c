@@ -142,7 +142,6 @@ static void add_read(struct buf *out, const struct cache_config *config, const s
 
 static bool read_value(struct link *link, const struct fetch *fetch, size_t index, struct error *error)
 {
-    enum { OF_ANOTHER_TYPE = 2 }; /* which no value has, as digests are odd */
     struct resp reply;
     struct buf fields = {0};
     if (!resp_read(link, &reply, error))
@@ -150,11 +149,10 @@ static bool read_value(struct link *link, const struct fetch *fetch, size_t inde
     if (reply.type == '-' && !is_wrong_type(&reply))
         return link_unexpected(link, "a read", reply_gist(reply.text), error);
     bool read = reply.type != '*' || read_strings(link, reply.number, 1, &fields, error);
-    struct effect held = {.key = fetch->keys[index],
-                          .value = reply.type == '$' ? reply.text : buf_slice(&fields),
-                          .encoding = fetch->encoding};
-    if (read && (reply.type == '-' || reply.number > 0 || (reply.type == '$' && reply.number == 0)))
-        fetch->found(fetch->context, index, reply.type == '-' ? OF_ANOTHER_TYPE : browse_digest(&held), 0);
+    if (reply.type == '-')
+        fetch->found(fetch->context, index, DIGEST_OF_ANOTHER_TYPE, 0);
+    else if (read && (reply.number > 0 || (reply.type == '$' && reply.number == 0)))
+        browse_report(fetch, index, reply.type == '$' ? reply.text : buf_slice(&fields), 0);
     buf_free(&fields);
     return read;
 }

@@ -103,8 +103,8 @@ bool probes_read_cache(struct probes *probes, const struct plan *plan, struct ca
     struct slice *keys = keys_of(probes);
     for (size_t i = 0; i < probes->count; i++)
         probes->at[i].cached = probes->at[i].version = 0;
-    bool read =
-        browse_fetch(spot, &(struct fetch){keys, probes->count, rule_encoding(plan->rule), note_cached, probes}, error);
+    bool read = browse_fetch(
+        spot, &(struct fetch){keys, probes->count, rule_encoding(plan->rule), note_cached, .context = probes}, error);
     free(keys);
     return read;
 }
