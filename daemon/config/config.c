@@ -57,13 +57,51 @@ bool parse_table_name(struct reader *reader, const config_setting_t *group, cons
     return true;
 }
 
-static bool read_root(struct reader *reader, const config_setting_t *root)
+/* A server whose group has a mistake is left out, so that nothing connects in a way that was not asked for. */
+static void read_servers(struct reader *reader, const config_setting_t *source, const config_setting_t *readers)
+{
+    struct config *config = reader->config;
+    struct reader_config *sound = reader_own(reader, xcalloc(groups_count(readers), sizeof *sound));
+    size_t count = 0;
+    bool has_source = read_source(reader, source) && source;
+    if (has_source)
+        config->source.origin = reader_origin(reader, source);
+    else
+        config->source.hosts.count = 0;
+    for (size_t i = 0; i < groups_count(readers); i++) {
+        if (!read_readers(reader, groups_get(readers, i)) || !has_source)
+            continue;
+        sound[count] = config->readers[0];
+        sound[count++].origin = reader_origin(reader, groups_get(readers, i));
+    }
+    config->readers = sound;
+    config->reader_count = count;
+}
+
+static void check_daemon(struct reader *reader, const config_setting_t *root, char *admin, const char *log_format)
+{
+    struct config *config = reader->config;
+    unsigned format;
+    if (log_format &&
+        option_choose(reader, root, "log_format", log_format, (const char *[]){"text", "json", NULL}, &format))
+        config->logs_json = format;
+    if (!parse_addresses(reader, root, "admin", (struct texts){&admin, admin != NULL}, 0, &config->admin))
+        config->admin.count = 0;
+    if (config->standby && (!config->standby[0] || strlen(config->standby) > 50))
+        reader_blame(reader, root, "standby",
+                     "standby is the name that the daemons of one group share, in 1 to 50 bytes");
+    if (config->state_dir && config->state_dir[0] == '~') {
+        reader_blame(reader, root, "state_dir", "only a shell knows ~: write ${HOME}");
+        config->state_dir = NULL;
+    }
+}
+
+static void read_root(struct reader *reader, const config_setting_t *root)
 {
     struct config *config = reader->config;
     const config_setting_t *source = NULL, *readers = NULL, *caches = NULL, *rules = NULL, *outbox = NULL;
     const char *systemd_dir = getenv("STATE_DIRECTORY");
     char *admin = NULL, *log_format;
-    unsigned format;
     const struct option options[] = {
         {"source", OPTION_GROUPS, .target = &source},
         {"readers", OPTION_GROUPS, .target = &readers},
@@ -84,61 +122,91 @@ static bool read_root(struct reader *reader, const config_setting_t *root)
         {"query_timeout", OPTION_DURATION, &config->query_timeout_ms, "3s", "10ms", .highest = "4s"},
         {0},
     };
-    if (!options_read(reader, root, options) ||
-        !option_choose(reader, root, "log_format", log_format, (const char *[]){"text", "json", NULL}, &format) ||
-        !parse_addresses(reader, root, "admin", (struct texts){&admin, admin != NULL}, 0, &config->admin))
-        return false;
-    config->logs_json = format;
-    if (config->standby && (!config->standby[0] || strlen(config->standby) > 50))
-        return REJECT(reader, root, "standby",
-                      "standby is the name that the daemons of one group share, in 1 to 50 bytes");
-    if (config->state_dir[0] == '~')
-        return REJECT(reader, root, "state_dir", "only a shell knows ~: write ${HOME}");
-    if (!source && (outbox || groups_count(rules) > 0))
-        return REJECT(reader, outbox ? outbox : rules, NULL,
-                      "rules need a database: add source = { host = ...; user = ...; };");
-    if (source && !outbox && groups_count(rules) == 0)
-        return REJECT(reader, source, NULL, "a source needs rules: add rules = ( { table = ...; key = ...; } );");
-    return read_source(reader, source) && read_readers(reader, readers) && read_caches(reader, caches) &&
-           read_rules(reader, rules) && read_outbox(reader, outbox);
+    bool is_whole = options_salvage(reader, root, options);
+    config->origin = reader_origin(reader, root);
+    check_daemon(reader, root, admin, log_format);
+    if (is_whole && !source && (outbox || groups_count(rules) > 0))
+        reader_blame(reader, outbox ? outbox : rules, NULL,
+                     "rules need a database: add source = { host = ...; user = ...; };");
+    if (is_whole && source && !outbox && groups_count(rules) == 0)
+        reader_blame(reader, source, NULL, "a source needs rules: add rules = ( { table = ...; key = ...; } );");
+    read_servers(reader, source, readers);
+    read_caches(reader, caches, !caches && config_setting_get_member(root, "caches"));
+    read_rules(reader, rules);
+    read_outbox(reader, outbox);
+}
+
+static bool parse_tree(struct slice text, config_t *tree, struct problems *problems)
+{
+    struct buf tidied = {0};
+    unsigned bad_line = config_tidy(text, &tidied);
+    bool parsed = !bad_line && config_read_string(tree, buf_text(&tidied));
+    buf_free(&tidied);
+    if (bad_line)
+        problems_add(problems, ERROR_CONFIG, bad_line, "this is not UTF-8 text: save it as UTF-8");
+    else if (!parsed && strstr(config_error_text(tree), "duplicate"))
+        problems_add(problems, ERROR_CONFIG, (unsigned)config_error_line(tree),
+                     "this option is set twice in its group: remove one");
+    else if (!parsed)
+        problems_add(problems, ERROR_CONFIG, (unsigned)config_error_line(tree),
+                     "%s: write name = value; with text in \"straight double quotes\", a comma between the items "
+                     "of a list, and ( ) around a list of { }",
+                     config_error_text(tree));
+    return parsed;
+}
+
+static struct config *salvage_text(struct slice text, struct problems *problems)
+{
+    struct reader reader = {.problems = problems};
+    config_t tree;
+    config_init(&tree);
+    if (parse_tree(text, &tree, problems)) {
+        reader.config = xcalloc(1, sizeof *reader.config);
+        reader.config->path = reader_own(&reader, xstrdup(problems->path));
+        read_root(&reader, config_root_setting(&tree));
+    }
+    config_destroy(&tree);
+    return reader.config;
+}
+
+struct config *config_salvage(struct problems *problems)
+{
+    struct buf text = {0};
+    struct config *config = NULL;
+    if (file_read(problems->path, MAX_FILE_SIZE, &text))
+        config = salvage_text(buf_slice(&text), problems);
+    else
+        problems_add(problems, ERROR_CONFIG, 0, "cannot read the config file %s: %s", problems->path, strerror(errno));
+    buf_free(&text);
+    return config;
+}
+
+/* Frees the problems. */
+static struct config *keep_if_sound(struct config *config, struct problems *problems)
+{
+    bool is_sound = problems->count == 0;
+    problems_free(problems);
+    if (is_sound)
+        return config;
+    config_free(config);
+    return NULL;
 }
 
 struct config *config_parse(struct slice text, const char *path, struct error *error)
 {
-    if (slice_has(text, '\0')) {
-        error_set(error, ERROR_CONFIG, "%s is not UTF-8 text: save it as UTF-8", path);
-        return NULL;
-    }
-    struct reader reader = {xcalloc(1, sizeof *reader.config), path, error};
-    struct buf tidied = {0};
-    config_t tree;
-    config_tidy(text, &tidied);
-    config_init(&tree);
-    bool valid = config_read_string(&tree, buf_text(&tidied));
-    if (!valid)
-        error_set(error, ERROR_CONFIG,
-                  "%s:%d: %s: write name = value; with text in \"straight double quotes\", a comma between the items "
-                  "of a list, and ( ) around a list of { }",
-                  path, config_error_line(&tree), config_error_text(&tree));
-    valid = valid && read_root(&reader, config_root_setting(&tree));
-    config_destroy(&tree);
-    buf_free(&tidied);
-    if (valid)
-        return reader.config;
-    config_free(reader.config);
-    return NULL;
+    struct problems problems = {.path = path};
+    struct config *config = salvage_text(text, &problems);
+    if (problems.count > 0)
+        problems_describe(&problems, problems.at, error);
+    return keep_if_sound(config, &problems);
 }
 
 struct config *config_load(const char *path, struct error *error)
 {
-    struct buf text = {0};
-    struct config *config = NULL;
-    if (file_read(path, MAX_FILE_SIZE, &text))
-        config = config_parse(buf_slice(&text), path, error);
-    else
-        error_set(error, ERROR_CONFIG, "cannot read the config file %s: %s", path, strerror(errno));
-    buf_free(&text);
-    return config;
+    struct problems problems = {.path = path};
+    struct config *config = config_salvage(&problems);
+    problems_conclude(&problems, error);
+    return keep_if_sound(config, &problems);
 }
 
 void config_free(struct config *config)

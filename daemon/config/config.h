@@ -6,6 +6,8 @@
 
 #include "base/effect.h"
 #include "base/net.h"
+#include "config/origin.h"
+#include "config/problems.h"
 
 struct texts {
     char **at;
@@ -36,6 +38,7 @@ struct tls_config {
 };
 
 struct source_config {
+    struct origin origin;
     struct addresses hosts; /* none if stoker only serves its embedded store */
     char *user, *password;
     struct tls_config tls;
@@ -46,6 +49,7 @@ struct source_config {
 
 /* A replica that the application reads from. */
 struct reader_config {
+    struct origin origin;
     struct addresses host; /* none if it cannot be asked */
     char *user, *password;
     struct tls_config tls;
@@ -70,6 +74,9 @@ enum client {
     CLIENT_SPYMEMCACHED_KETAMA,
 };
 
+/* As the config names it. Not for CLIENT_NONE. */
+const char *client_name(enum client client);
+
 /* The serialization of the client's language. */
 static inline enum encoding client_encoding(enum client client)
 {
@@ -88,6 +95,8 @@ struct http_config {
 
 /* Text that is not given is NULL. */
 struct cache_config {
+    struct origin origin;
+    bool is_broken; /* only from config_salvage(): nothing is known but its name */
     char *name;
     enum cache_kind kind;
     struct addresses servers; /* for the embedded store, where it listens */
@@ -107,6 +116,7 @@ struct cache_config {
 
 /* A table whose changes concern a rule. Text that is not given is NULL. */
 struct watch_config {
+    struct origin origin;
     struct table_name table; /* with {captures}, a pattern */
     struct pairs bind;       /* the column of each field of the key, where its name differs */
     char *lookup, *where;
@@ -118,6 +128,7 @@ enum form { FORM_ROW, FORM_HASH, FORM_ROWS, FORM_SCALAR, FORM_LIST };
 
 /* One key of one rule: a rule that lists several keys becomes several of these. Text that is not given is NULL. */
 struct rule_config {
+    struct origin origin;
     char *name, *key;
     char *template; /* the key, with the mark and the member if it has one (base/member.h) */
     char *place;    /* the file and line, for messages */
@@ -146,6 +157,8 @@ struct rule_config {
 };
 
 struct config {
+    char *path;
+    struct origin origin;
     struct source_config source;
     struct reader_config *readers;
     size_t reader_count;
@@ -170,8 +183,13 @@ static inline bool table_name_is_pattern(const struct table_name *table)
     return strchr(table->database, '{') || strchr(table->name, '{');
 }
 
-/* Returns NULL with an error that names the file, the line and the fix. */
+/* Returns NULL with an error that names the file, the line and the fix. Of several, the others are logged. */
 struct config *config_load(const char *path, struct error *error);
-/* The same, for text that is already in memory. `path` is only for messages. */
+/* The same, for text that is already in memory, but it gives the first error and logs none. `path` is for messages. */
 struct config *config_parse(struct slice text, const char *path, struct error *error);
+/*
+ * Reads `problems->path`, adds every mistake, and returns what could be understood despite them; NULL if nothing could.
+ * With a problem, the result is only good for finding more: it may lack the source, `state_dir` or some rules.
+ */
+struct config *config_salvage(struct problems *problems);
 void config_free(struct config *config);

@@ -7,23 +7,40 @@
 #include "base/alloc.h"
 #include "base/nearest.h"
 #include "config/quantity.h"
+#include "config/tidy.h"
 
 void reader_blame(struct reader *reader, const config_setting_t *group, const char *name, const char *format, ...)
 {
     const config_setting_t *member = name ? config_setting_get_member(group, name) : NULL;
     unsigned line = config_setting_source_line(member ? member : group);
-    char text[sizeof reader->error->text];
+    char text[sizeof(struct error){0}.text];
     va_list args;
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    error_set(reader->error, ERROR_CONFIG, "%s:%u: %s", reader->path, line ? line : 1, text);
+    problems_add(reader->problems, ERROR_CONFIG, line ? line : 1, "%s", text);
 }
 
 void *reader_own(struct reader *reader, void *memory)
 {
     *APPEND(reader->config->owned, reader->config->owned_count) = memory;
     return memory;
+}
+
+static char *own_name(struct reader *reader, const config_setting_t *setting)
+{
+    return reader_own(reader, config_written_name(config_setting_name(setting)));
+}
+
+struct origin reader_origin(struct reader *reader, const config_setting_t *group)
+{
+    struct origin origin = {config_setting_source_line(group), .option_count = (size_t)config_setting_length(group)};
+    origin.options = reader_own(reader, xcalloc(origin.option_count, sizeof *origin.options));
+    for (unsigned i = 0; i < origin.option_count; i++) {
+        const config_setting_t *member = config_setting_get_elem(group, i);
+        origin.options[i] = (struct option_line){own_name(reader, member), config_setting_source_line(member)};
+    }
+    return origin;
 }
 
 size_t groups_count(const config_setting_t *setting)
@@ -67,6 +84,7 @@ static bool expand(struct reader *reader, const config_setting_t *setting, const
 static bool read_text(struct reader *reader, const config_setting_t *setting, const struct option *option, char **text)
 {
     const char *written = config_setting_get_string(setting);
+    *text = NULL;
     if (!written)
         return REJECT(reader, setting, NULL, "%s takes text in double quotes", option->name);
     struct buf out = {0};
@@ -74,7 +92,8 @@ static bool read_text(struct reader *reader, const config_setting_t *setting, co
     if (verbatim)
         buf_add_text(&out, written);
     bool valid = verbatim || expand(reader, setting, written, &out);
-    *text = reader_own(reader, (char *)buf_text(&out));
+    char *owned = reader_own(reader, (char *)buf_text(&out));
+    *text = valid ? owned : NULL;
     return valid;
 }
 
@@ -86,10 +105,10 @@ static bool read_texts(struct reader *reader, const config_setting_t *setting, c
     texts->at = reader_own(reader, xcalloc(texts->count, sizeof *texts->at));
     if (texts->count == 0 && option->required)
         return REJECT(reader, setting, NULL, "%s is empty: list at least one", option->name);
+    bool valid = true;
     for (unsigned i = 0; i < texts->count; i++)
-        if (!read_text(reader, many ? config_setting_get_elem(setting, i) : setting, option, &texts->at[i]))
-            return false;
-    return true;
+        valid = read_text(reader, many ? config_setting_get_elem(setting, i) : setting, option, &texts->at[i]) && valid;
+    return valid;
 }
 
 static bool read_pairs(struct reader *reader, const config_setting_t *setting, const struct option *option)
@@ -101,7 +120,7 @@ static bool read_pairs(struct reader *reader, const config_setting_t *setting, c
     pairs->at = reader_own(reader, xcalloc(pairs->count, sizeof *pairs->at));
     for (unsigned i = 0; i < pairs->count; i++) {
         const config_setting_t *member = config_setting_get_elem(setting, i);
-        pairs->at[i].name = reader_own(reader, xstrdup(config_setting_name(member)));
+        pairs->at[i].name = own_name(reader, member);
         if (!read_text(reader, member, option, &pairs->at[i].text))
             return false;
     }
@@ -143,7 +162,7 @@ static bool read_groups(struct reader *reader, const config_setting_t *setting, 
     bool valid = config_setting_is_aggregate(setting);
     for (size_t i = 0; valid && i < groups_count(setting); i++)
         valid = config_setting_is_group(groups_get(setting, i));
-    *(const config_setting_t **)option->target = setting;
+    *(const config_setting_t **)option->target = valid ? setting : NULL;
     return valid ||
            REJECT(reader, setting, NULL, "%s takes { ... }, or a list of them: ( { ... }, { ... } )", option->name);
 }
@@ -189,36 +208,88 @@ static void use_fallback(struct reader *reader, const struct option *option)
         *(int64_t *)option->target = (int64_t)parse_quantity(option->fallback, option->type);
 }
 
-static bool check_known(struct reader *reader, const config_setting_t *setting, const struct option *options)
+static const struct option *find_option(const struct option *options, const char *name)
 {
-    struct nearest nearest = {.wanted = config_setting_name(setting)};
+    while (options->name && strcmp(options->name, name) != 0)
+        options++;
+    return options->name ? options : NULL;
+}
+
+/* Returns the option that was meant, or NULL. */
+static const struct option *blame_unknown(struct reader *reader, const config_setting_t *setting,
+                                          const struct option *options)
+{
+    struct nearest nearest = {.wanted = own_name(reader, setting)};
     struct buf known = {0};
-    for (; options->name && strcmp(options->name, nearest.wanted) != 0; options++) {
-        nearest_offer(&nearest, options->name);
-        buf_printf(&known, "%s%s", known.size ? ", " : "", options->name);
+    for (const struct option *option = options; option->name; option++) {
+        nearest_offer(&nearest, option->name);
+        buf_printf(&known, "%s%s", known.size ? ", " : "", option->name);
     }
-    if (!options->name && nearest.best)
+    if (nearest.best)
         reader_blame(reader, setting, NULL, "unknown option %s: did you mean %s?", nearest.wanted, nearest.best);
-    else if (!options->name)
+    else
         reader_blame(reader, setting, NULL, "unknown option %s: the options here are %s", nearest.wanted,
                      buf_text(&known));
     buf_free(&known);
-    return options->name != NULL;
+    return nearest.best ? find_option(options, nearest.best) : NULL;
+}
+
+/* Gives each option its setting. Returns false if a setting is left over. */
+static bool assign(struct reader *reader, const config_setting_t *group, const struct option *options,
+                   const config_setting_t **settings)
+{
+    bool all = true;
+    for (int i = 0; i < config_setting_length(group); i++) {
+        const config_setting_t *setting = config_setting_get_elem(group, (unsigned)i);
+        const struct option *option = find_option(options, config_setting_name(setting));
+        if (!option && (option = blame_unknown(reader, setting, options)) &&
+            config_setting_get_member(group, option->name))
+            option = NULL;
+        if (option)
+            settings[option - options] = setting;
+        all = all && option;
+    }
+    return all;
+}
+
+/* A value under which the rest of the group can be checked without errors that only follow from this one. */
+static bool use_stand_in(const config_setting_t *setting, const struct option *option)
+{
+    const char *text = config_setting_get_string(setting);
+    if (option->type == OPTION_FLAG)
+        *(bool *)option->target = text ? strcasecmp(text, "true") == 0 : config_setting_get_int(setting) != 0;
+    else if (option->highest && !option->fallback)
+        *(int64_t *)option->target = (int64_t)parse_quantity(option->highest, option->type);
+    return option->type == OPTION_FLAG || option->highest;
+}
+
+static bool read_group(struct reader *reader, const config_setting_t *group, const struct option *options,
+                       bool salvages)
+{
+    size_t count = 0;
+    while (options[count].name)
+        count++;
+    const config_setting_t **settings = xcalloc(count, sizeof *settings);
+    bool usable = assign(reader, group, options, settings) || salvages;
+    for (size_t i = 0; i < count; i++) {
+        const struct option *option = &options[i];
+        if (option->fallback)
+            use_fallback(reader, option);
+        if (!settings[i] && option->required)
+            usable = REJECT(reader, group, NULL, "%s is missing: add it here", option->name);
+        if (settings[i] && !read_option(reader, settings[i], option))
+            usable = salvages && use_stand_in(settings[i], option) && usable;
+    }
+    free(settings);
+    return usable;
 }
 
 bool options_read(struct reader *reader, const config_setting_t *group, const struct option *options)
 {
-    for (int i = 0; i < config_setting_length(group); i++)
-        if (!check_known(reader, config_setting_get_elem(group, (unsigned)i), options))
-            return false;
-    for (; options->name; options++) {
-        const config_setting_t *setting = config_setting_get_member(group, options->name);
-        if (!setting && options->required)
-            return REJECT(reader, group, NULL, "%s is missing: add it here", options->name);
-        if (!setting && options->fallback)
-            use_fallback(reader, options);
-        if (setting && !read_option(reader, setting, options))
-            return false;
-    }
-    return true;
+    return read_group(reader, group, options, false);
+}
+
+bool options_salvage(struct reader *reader, const config_setting_t *group, const struct option *options)
+{
+    return read_group(reader, group, options, true);
 }

@@ -38,20 +38,26 @@ struct written {
         "proxy", OPTION_FLAG, .target = &(cache)->proxy                                                                \
     }
 
+/* clang-format off */
+static const char *const CLIENTS[] = { /* in the order of enum client, then the frameworks */
+    "php", "php-consistent", "php-ketama", "pylibmc", "pylibmc-ketama", "pymemcache", "python-memcached", "dalli",
+    "gomemcache", "spymemcached", "spymemcached-ketama", "django", "laravel", NULL};
+/* clang-format on */
+
+const char *client_name(enum client client)
+{
+    return CLIENTS[client - 1];
+}
+
 /* Redis has no item flags, so a client there decodes every value. */
 static bool parse_client(struct reader *reader, const config_setting_t *group, const char *text,
                          struct cache_config *cache)
 {
     enum { DJANGO = CLIENT_SPYMEMCACHED_KETAMA, LARAVEL };
-    /* clang-format off */
-    static const char *const names[] = { /* in the order of enum client */
-        "php", "php-consistent", "php-ketama", "pylibmc", "pylibmc-ketama", "pymemcache", "python-memcached", "dalli",
-        "gomemcache", "spymemcached", "spymemcached-ketama", "django", "laravel", NULL};
-    /* clang-format on */
     unsigned index;
     if (!text)
         return true;
-    if (!option_choose(reader, group, "client", text, names, &index))
+    if (!option_choose(reader, group, "client", text, CLIENTS, &index))
         return false;
     cache->framework = index >= DJANGO;
     cache->client = index == DJANGO ? CLIENT_PYMEMCACHE : index == LARAVEL ? CLIENT_PHP : index + 1;
@@ -94,19 +100,20 @@ static bool finish_remote(struct reader *reader, const config_setting_t *group, 
                           int64_t port, struct cache_config *cache)
 {
     struct tls_config *tls = &cache->tls;
+    bool valid = true;
     cache->prefix = slice_of(written->prefix ? written->prefix : "");
     if (cache->prefix.size > LONGEST_PREFIX || (cache->kind != CACHE_REDIS && cache->prefix.size > 0 &&
                                                 !memcached_is_key(cache->prefix.data, cache->prefix.size)))
-        return REJECT(reader, group, "prefix", "prefix has at most %d bytes, and no space or control character",
-                      LONGEST_PREFIX);
+        valid = REJECT(reader, group, "prefix", "prefix has at most %d bytes, and no space or control character",
+                       LONGEST_PREFIX);
     if (!tls->enabled && (tls->ca || tls->certificate || tls->key || tls->name))
-        return REJECT(reader, group, NULL, "the tls_ settings need tls = true");
+        valid = REJECT(reader, group, NULL, "the tls_ settings need tls = true");
     if (tls->key && !tls->certificate)
-        return REJECT(reader, group, "tls_key", "tls_key needs tls_certificate");
+        valid = REJECT(reader, group, "tls_key", "tls_key needs tls_certificate");
     if (cache->user && !cache->password)
-        return REJECT(reader, group, "user", "a user needs a password");
+        valid = REJECT(reader, group, "user", "a user needs a password");
     return parse_client(reader, group, written->client, cache) &&
-           parse_servers(reader, group, written->servers, port, cache);
+           parse_servers(reader, group, written->servers, port, cache) && valid;
 }
 
 static bool read_embedded(struct reader *reader, const config_setting_t *group, struct cache_config *cache)
@@ -260,31 +267,45 @@ static bool read_cache(struct reader *reader, const config_setting_t *group, str
                   "a cache's type is \"embedded\", \"memcached\", \"redis\" or \"http\", not \"%s\"", type);
 }
 
-static bool read_default(struct reader *reader, struct cache_config *cache)
+static void read_default(struct reader *reader, struct cache_config *cache)
 {
     config_t empty;
     config_init(&empty);
-    bool valid = read_embedded(reader, config_root_setting(&empty), cache);
+    read_embedded(reader, config_root_setting(&empty), cache);
     config_destroy(&empty);
-    return valid;
 }
 
-bool read_caches(struct reader *reader, const config_setting_t *setting)
+/* It passes for Redis, which takes every kind of rule, so that no rule is blamed for the cache's mistake. */
+static struct cache_config broken_cache(struct reader *reader, const char *name)
+{
+    return (struct cache_config){
+        .is_broken = true, .name = reader_own(reader, xstrdup(name)), .kind = CACHE_REDIS, .prefix = slice_of("")};
+}
+
+static void read_listed(struct reader *reader, const config_setting_t *group, struct cache_config *cache)
+{
+    if (!read_cache(reader, group, cache)) {
+        const char *name = cache->name;
+        if (!name && !config_setting_lookup_string(group, "name", &name))
+            name = "";
+        *cache = broken_cache(reader, name);
+    }
+    cache->origin = reader_origin(reader, group);
+    for (const struct cache_config *other = reader->config->caches; other < cache; other++)
+        if (strcmp(cache->name, other->name) == 0 && (cache->name[0] || !cache->is_broken))
+            reader_blame(reader, group, "name", "two caches are named \"%s\": rename one", cache->name);
+}
+
+void read_caches(struct reader *reader, const config_setting_t *setting, bool is_unreadable)
 {
     struct config *config = reader->config;
-    config->cache_count = setting ? groups_count(setting) : 1;
-    config->caches = reader_own(reader, xcalloc(config->cache_count, sizeof *config->caches));
-    if (!setting)
-        return read_default(reader, config->caches);
-    if (config->cache_count == 0)
-        return REJECT(reader, setting, NULL, "caches is empty: list one, or leave it out for the embedded store");
-    for (size_t i = 0; i < config->cache_count; i++) {
-        if (!read_cache(reader, groups_get(setting, i), &config->caches[i]))
-            return false;
-        for (size_t j = 0; j < i; j++)
-            if (strcmp(config->caches[i].name, config->caches[j].name) == 0)
-                return REJECT(reader, groups_get(setting, i), "name", "two caches are named \"%s\": rename one",
-                              config->caches[i].name);
-    }
-    return true;
+    config->cache_count = setting ? groups_count(setting) : !is_unreadable;
+    config->caches = reader_own(reader, xcalloc(config->cache_count + 1, sizeof *config->caches));
+    config->caches[config->cache_count] = broken_cache(reader, "");
+    if (!setting && !is_unreadable)
+        read_default(reader, config->caches);
+    if (setting && config->cache_count == 0)
+        reader_blame(reader, setting, NULL, "caches is empty: list one, or leave it out for the embedded store");
+    for (size_t i = 0; i < groups_count(setting); i++)
+        read_listed(reader, groups_get(setting, i), &config->caches[i]);
 }

@@ -1,4 +1,5 @@
 #include "base/alloc.h"
+#include "base/nearest.h"
 #include "config/sections.h"
 
 static bool parse_action(struct reader *reader, const config_setting_t *group, const char *text,
@@ -15,72 +16,109 @@ static bool parse_action(struct reader *reader, const config_setting_t *group, c
     return true;
 }
 
-static bool check_prefill(struct reader *reader, const config_setting_t *group, const struct rule_config *rule)
+static void check_prefill(struct reader *reader, const config_setting_t *group, struct rule_config *rule)
 {
     if (rule->prefill && rule->action != EFFECT_SET)
-        return REJECT(reader, group, "prefill", "prefill needs action = \"set\"");
+        reader_blame(reader, group, "prefill", "prefill needs action = \"set\"");
     if (rule->refresh_ms && !rule->prefill)
-        return REJECT(reader, group, "refresh", "refresh repeats the prefill: add prefill = true");
-    if (rule->keys && rule->is_row_rule)
-        return REJECT(reader, group, "keys", "keys is an SQL query, for a rule with a watch: did you mean key?");
-    return true;
+        reader_blame(reader, group, "refresh", "refresh repeats the prefill: add prefill = true");
+    if (rule->keys && rule->is_row_rule) {
+        reader_blame(reader, group, "keys", "keys is an SQL query, for a rule with a watch: did you mean key?");
+        rule->keys = NULL;
+    }
 }
 
-static bool add_cache(struct reader *reader, const config_setting_t *group, const char *name, struct rule_config *rule)
+/* Gives the stand-in if there is no such cache. */
+static size_t find_cache(struct reader *reader, const config_setting_t *group, const char *name)
 {
     const struct config *config = reader->config;
-    size_t index = 0;
-    while (index < config->cache_count && strcmp(config->caches[index].name, name) != 0)
-        index++;
-    if (index == config->cache_count)
-        return REJECT(reader, group, "caches", "no cache is named \"%s\": use a name from the caches list", name);
-    const struct cache_config *cache = &config->caches[index];
+    struct nearest nearest = {.wanted = name};
+    bool knows_all = config->cache_count > 0;
+    for (size_t i = 0; i < config->cache_count; i++) {
+        if (strcmp(config->caches[i].name, name) == 0)
+            return i;
+        nearest_offer(&nearest, config->caches[i].name);
+        knows_all = knows_all && (config->caches[i].name[0] || !config->caches[i].is_broken);
+    }
+    if (nearest.best)
+        reader_blame(reader, group, "caches", "no cache is named \"%s\": did you mean \"%s\"?", name, nearest.best);
+    else if (knows_all)
+        reader_blame(reader, group, "caches", "no cache is named \"%s\": use a name from the caches list", name);
+    return config->cache_count;
+}
+
+static bool suits(struct reader *reader, const config_setting_t *group, const struct cache_config *cache,
+                  const struct rule_config *rule)
+{
     bool writes = rule->action != EFFECT_DELETE || rule->bumps;
     if (writes && cache->kind == CACHE_MEMCACHED && cache->servers.count > 1 && !cache->client)
-        return REJECT(reader, group, "caches",
-                      "cache \"%s\" has several servers, and stoker cannot tell where your application "
-                      "looks for a key: name the cache's client",
-                      name);
+        reader_blame(reader, group, "caches",
+                     "cache \"%s\" has several servers, and stoker cannot tell where your application "
+                     "looks for a key: name the cache's client",
+                     cache->name);
     if (writes && cache->kind == CACHE_HTTP)
-        return REJECT(reader, group, "caches", "cache \"%s\" is an HTTP cache, which takes delete rules only", name);
-    if (rule->cache_count > 0 && rule->for_http != (cache->kind == CACHE_HTTP))
-        return REJECT(reader, group, "caches", "keys for an HTTP cache are percent-encoded: give it a rule of its own");
+        return REJECT(reader, group, "caches", "cache \"%s\" is an HTTP cache, which takes delete rules only",
+                      cache->name);
+    return rule->cache_count == 0 || rule->for_http == (cache->kind == CACHE_HTTP) ||
+           REJECT(reader, group, "caches", "keys for an HTTP cache are percent-encoded: give it a rule of its own");
+}
+
+static void add_cache(struct reader *reader, const config_setting_t *group, size_t index, struct rule_config *rule)
+{
+    const struct cache_config *cache = &reader->config->caches[index];
+    if (cache->is_broken || !suits(reader, group, cache, rule))
+        return;
     rule->for_http = cache->kind == CACHE_HTTP;
     rule->for_memcached = rule->for_memcached || cache->kind == CACHE_MEMCACHED || cache->kind == CACHE_EMBEDDED;
     for (size_t i = 0; i < rule->cache_count; i++)
         if (rule->caches[i] == index)
-            return true;
+            return;
     rule->caches[rule->cache_count++] = index;
-    return true;
 }
 
-static bool find_caches(struct reader *reader, const config_setting_t *group, struct texts names,
+static void find_caches(struct reader *reader, const config_setting_t *group, struct texts names,
                         struct rule_config *rule)
 {
     const struct config *config = reader->config;
+    rule->caches = reader_own(reader, xcalloc(names.count + 1, sizeof *rule->caches));
     if (names.count == 0 && config->cache_count > 1)
-        return REJECT(reader, group, NULL, "there are several caches: add caches = [\"%s\"] here",
-                      config->caches[0].name);
-    if (names.count == 0)
-        names = (struct texts){&config->caches[0].name, 1};
-    rule->caches = reader_own(reader, xcalloc(names.count, sizeof *rule->caches));
+        reader_blame(reader, group, NULL, "there are several caches: add caches = [\"%s\"] here",
+                     config->caches[0].name);
+    else if (names.count == 0)
+        add_cache(reader, group, 0, rule);
     for (size_t i = 0; i < names.count; i++)
-        if (!add_cache(reader, group, names.at[i], rule))
-            return false;
-    return true;
+        add_cache(reader, group, find_cache(reader, group, names.at[i]), rule);
+    if (rule->cache_count == 0)
+        rule->caches[rule->cache_count++] = config->cache_count;
 }
 
-static bool name_rule(struct reader *reader, const config_setting_t *group, char *first_key, struct rule_config *rule)
+static void name_rule(struct reader *reader, const config_setting_t *group, char *first_key, struct rule_config *rule)
 {
     struct buf place = {0};
-    buf_printf(&place, "%s:%u", reader->path, config_setting_source_line(group));
+    rule->origin = reader_origin(reader, group);
+    buf_printf(&place, "%s:%u", reader->config->path, rule->origin.line);
     rule->place = reader_own(reader, place.data);
     for (size_t i = 0; rule->name && i < reader->config->rule_count; i++)
         if (strcmp(reader->config->rules[i].name, rule->name) == 0)
-            return REJECT(reader, group, "name", "two rules are named \"%s\": rename one", rule->name);
+            reader_blame(reader, group, "name", "two rules are named \"%s\": rename one", rule->name);
     if (!rule->name)
         rule->name = first_key;
-    return true;
+}
+
+/* The rule's own table comes first. */
+static void place_watches(struct reader *reader, const config_setting_t *listed, struct rule_config *rule)
+{
+    size_t own = rule->watch_count - groups_count(listed);
+    for (size_t i = 0; i < rule->watch_count; i++)
+        rule->watches[i].origin = i < own ? rule->origin : reader_origin(reader, groups_get(listed, i - own));
+}
+
+/* What is left of a rule whose values make no sense: its keys and tables can still be checked. */
+static void reduce_to_keys(struct rule_config *rule)
+{
+    rule->action = EFFECT_DELETE;
+    rule->bumps = rule->prefill = rule->has_score = false;
+    rule->query = rule->keys = NULL;
 }
 
 static char *join_template(struct reader *reader, char *key, enum structure structure, const char *member)
@@ -92,13 +130,13 @@ static char *join_template(struct reader *reader, char *key, enum structure stru
     return reader_own(reader, template.data);
 }
 
-static bool read_rule(struct reader *reader, const config_setting_t *group)
+static void read_rule(struct reader *reader, const config_setting_t *group)
 {
     struct rule_config rule = {.timeout_ms = reader->config->query_timeout_ms};
     struct texts keys = {0}, caches = {0};
     struct watch_options tables = {0};
     struct value_options values = {0};
-    enum structure structure;
+    enum structure structure = STRUCTURE_NONE;
     char *action;
     const struct option options[] = {
         {"name", OPTION_TEXT, .target = &rule.name},
@@ -128,28 +166,34 @@ static bool read_rule(struct reader *reader, const config_setting_t *group)
         {"refresh", OPTION_DURATION, &rule.refresh_ms, NULL, "1s", .highest = "3650d"},
         {0},
     };
-    if (!options_read(reader, group, options) || !parse_action(reader, group, action, &rule) ||
-        !read_watches(reader, group, &tables, &rule) || !find_caches(reader, group, caches, &rule) ||
-        !read_values(reader, group, &values, &rule, &structure) || !check_prefill(reader, group, &rule) ||
-        !name_rule(reader, group, keys.at[0], &rule))
-        return false;
+    if (!options_salvage(reader, group, options))
+        return;
+    bool has_action = parse_action(reader, group, action, &rule);
+    name_rule(reader, group, keys.at[0], &rule);
+    find_caches(reader, group, caches, &rule);
+    bool has_tables = read_watches(reader, group, &tables, &rule);
+    bool has_values = has_action && read_values(reader, group, &values, &rule, &structure);
+    if (!has_tables)
+        return;
+    if (has_action)
+        check_prefill(reader, group, &rule);
+    if (!has_values)
+        reduce_to_keys(&rule);
+    place_watches(reader, tables.watch, &rule);
     for (size_t i = 0; i < keys.count; i++) {
         rule.key = keys.at[i];
         rule.template = join_template(reader, rule.key, structure, values.field ? values.field : values.member);
         *APPEND(reader->config->rules, reader->config->rule_count) = rule;
     }
-    return true;
 }
 
-bool read_rules(struct reader *reader, const config_setting_t *setting)
+void read_rules(struct reader *reader, const config_setting_t *setting)
 {
     for (size_t i = 0; i < groups_count(setting); i++)
-        if (!read_rule(reader, groups_get(setting, i)))
-            return false;
-    return true;
+        read_rule(reader, groups_get(setting, i));
 }
 
-bool read_outbox(struct reader *reader, const config_setting_t *setting)
+void read_outbox(struct reader *reader, const config_setting_t *setting)
 {
     struct rule_config rule = {.action = EFFECT_SET, .is_outbox = true};
     struct texts caches = {0};
@@ -161,16 +205,16 @@ bool read_outbox(struct reader *reader, const config_setting_t *setting)
         {"caches", OPTION_TEXTS, .target = &caches},
         {0},
     };
-    if (!setting)
-        return true;
-    if (!config_setting_is_group(setting))
-        return REJECT(reader, setting, NULL, "outbox is one group: write outbox = { table = \"stoker.outbox\"; };");
+    if (setting && !config_setting_is_group(setting))
+        reader_blame(reader, setting, NULL, "outbox is one group: write outbox = { table = \"stoker.outbox\"; };");
+    if (!setting || !config_setting_is_group(setting) || !options_salvage(reader, setting, options))
+        return;
     rule.key = rule.template = reader_own(reader, xstrdup(""));
-    if (!options_read(reader, setting, options) || !read_watches(reader, setting, &tables, &rule) ||
-        !find_caches(reader, setting, caches, &rule) ||
-        !read_values(reader, setting, &values, &rule, &(enum structure){0}) ||
-        !name_rule(reader, setting, reader_own(reader, xstrdup("outbox")), &rule))
-        return false;
+    name_rule(reader, setting, reader_own(reader, xstrdup("outbox")), &rule);
+    find_caches(reader, setting, caches, &rule);
+    read_values(reader, setting, &values, &rule, &(enum structure){0});
+    if (!read_watches(reader, setting, &tables, &rule))
+        return;
+    place_watches(reader, NULL, &rule);
     *APPEND(reader->config->rules, reader->config->rule_count) = rule;
-    return true;
 }

@@ -8,10 +8,11 @@
 bool read_source(struct reader *reader, const config_setting_t *setting);
 /* After the source, whose login is their default. */
 bool read_readers(struct reader *reader, const config_setting_t *setting);
-bool read_caches(struct reader *reader, const config_setting_t *setting);
-/* After the caches, which they name. */
-bool read_rules(struct reader *reader, const config_setting_t *setting);
-bool read_outbox(struct reader *reader, const config_setting_t *setting);
+/* One more cache follows the last: a broken one, which stands in where a rule's own is not known. */
+void read_caches(struct reader *reader, const config_setting_t *setting, bool is_unreadable);
+/* After the caches, which they name. A rule with a mistake is kept as far as it can still be checked. */
+void read_rules(struct reader *reader, const config_setting_t *setting);
+void read_outbox(struct reader *reader, const config_setting_t *setting);
 
 /* The parts of a rule, which `group` is. */
 

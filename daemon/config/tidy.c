@@ -1,14 +1,18 @@
 #include "config/tidy.h"
 
 #include <ctype.h>
+#include <unistr.h>
+
+#include "base/encode.h"
 
 #define NO_BREAK_SPACE "\xC2\xA0"
+#define NAME_MARK '*' /* which may start a name in libconfig; the written name follows in hexadecimal */
 
 /* Without its ending. */
 static size_t line_size(struct slice text)
 {
     size_t size = 0;
-    while (size < text.size && text.data[size] != '\n' && text.data[size] != '\r')
+    while (size < text.size && text.data[size] != '\n')
         size++;
     return size;
 }
@@ -31,6 +35,12 @@ static size_t blank_size(struct slice text)
     return isspace((uint8_t)text.data[0]) != 0;
 }
 
+static bool starts_with_word(struct slice text)
+{
+    uint8_t byte = (uint8_t)text.data[0];
+    return (isalnum(byte) || byte >= 0x80 || slice_has(slice_of("_.$-*"), (char)byte)) && !blank_size(text);
+}
+
 static size_t token_size(struct slice text)
 {
     size_t size = 1;
@@ -39,8 +49,7 @@ static size_t token_size(struct slice text)
             size += text.data[size] == '\\' ? 2 : 1;
         return size < text.size ? size + 1 : text.size;
     }
-    while (isalnum((uint8_t)text.data[0]) && size < text.size &&
-           (isalnum((uint8_t)text.data[size]) || text.data[size] == '_' || text.data[size] == '.'))
+    while (starts_with_word(text) && size < text.size && starts_with_word(slice_after(text, size)))
         size++;
     return size;
 }
@@ -48,32 +57,92 @@ static size_t token_size(struct slice text)
 static bool is_large_integer(struct slice token)
 {
     size_t digits = 0;
+    token = slice_after(token, token.data[0] == '-');
     while (digits < token.size && isdigit((uint8_t)token.data[digits]))
         digits++;
     return digits == token.size && digits > 9;
 }
 
-void config_tidy(struct slice text, struct buf *out)
+static bool starts_with_assignment(struct slice text)
 {
-    if (slice_starts(text, slice_of("\xEF\xBB\xBF")))
-        text = slice_after(text, 3);
+    for (size_t blank; text.size > 0 && (blank = blank_size(text));)
+        text = slice_after(text, blank);
+    return text.size > 0 && (text.data[0] == '=' || text.data[0] == ':');
+}
+
+static void add_name(struct buf *out, struct slice name)
+{
+    if (name.data[0] == '"')
+        name = (struct slice){name.data + 1, name.size - 2};
+    bool is_plain = name.size > 0 && isalpha((uint8_t)name.data[0]);
+    for (size_t i = 0; i < name.size; i++)
+        is_plain = is_plain && (isalnum((uint8_t)name.data[i]) || name.data[i] == '_' || name.data[i] == '-');
+    if (is_plain && !slice_is_nocase(name, "true") && !slice_is_nocase(name, "false")) {
+        buf_add_slice(out, name);
+        return;
+    }
+    buf_add_char(out, NAME_MARK);
+    encode_hex(out, name);
+}
+
+char *config_written_name(const char *name)
+{
+    struct buf written = {0};
+    if (name[0] != NAME_MARK || !decode_hex(&written, slice_of(name + 1)))
+        buf_add_text(&written, name);
+    return (char *)buf_text(&written);
+}
+
+static void add_token(struct buf *out, struct slice token, struct slice rest)
+{
+    if ((token.data[0] == '"' || starts_with_word(token)) && !slice_has(token, '\n') && starts_with_assignment(rest)) {
+        add_name(out, token);
+        return;
+    }
+    buf_add_slice(out, token);
+    if (is_large_integer(token))
+        buf_add_char(out, 'L');
+}
+
+/* Inside quotes too, so that a value of several lines is the same whichever editor saved it. */
+static void unify_line_ends(struct slice text, struct buf *out)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (!slice_starts(slice_after(text, i), slice_of("\r\n")))
+            buf_add_char(out, text.data[i] == '\r' ? '\n' : text.data[i]);
+}
+
+/* A comment may be in any encoding. Returns the start of the first token that is not text, or NULL. */
+static const char *copy_tokens(struct slice text, struct buf *out)
+{
     size_t comma = SIZE_MAX; /* where the last token was, if it was a comma */
     while (text.size > 0) {
         size_t blank = blank_size(text);
         struct slice token = {text.data, blank ? blank : token_size(text)};
-        if (!blank && comma != SIZE_MAX && (token.data[0] == ')' || token.data[0] == ']'))
-            out->data[comma] = ' ';
-        if (!blank)
-            comma = token.data[0] == ',' ? out->size : SIZE_MAX;
-        if (slice_is(token, NO_BREAK_SPACE))
-            buf_add_char(out, ' ');
-        else if (slice_is(token, "\r") && !slice_starts(text, slice_of("\r\n")))
-            buf_add_char(out, '\n');
-        else
-            buf_add_slice(out, token);
-        if (is_large_integer(token))
-            buf_add_char(out, 'L');
         text = slice_after(text, token.size);
+        if (slice_has(token, '\0') || (!blank && u8_check((const uint8_t *)token.data, token.size)))
+            return token.data;
+        if (blank) {
+            buf_add_slice(out, slice_is(token, NO_BREAK_SPACE) ? slice_of(" ") : token);
+            continue;
+        }
+        if (comma != SIZE_MAX && (token.data[0] == ')' || token.data[0] == ']'))
+            out->data[comma] = ' ';
+        comma = token.data[0] == ',' ? out->size : SIZE_MAX;
+        add_token(out, token, text);
     }
+    return NULL;
+}
+
+unsigned config_tidy(struct slice text, struct buf *out)
+{
+    struct buf unified = {0};
+    unify_line_ends(slice_after(text, slice_starts(text, slice_of("\xEF\xBB\xBF")) ? 3 : 0), &unified);
+    const char *bad = copy_tokens(buf_slice(&unified), out);
+    unsigned line = bad != NULL;
+    for (const char *at = buf_slice(&unified).data; bad && at < bad; at++)
+        line += *at == '\n';
     buf_add_char(out, '\n');
+    buf_free(&unified);
+    return line;
 }

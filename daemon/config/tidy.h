@@ -4,7 +4,11 @@
 
 /*
  * Copies a config's text into the form that libconfig 1.5 reads rightly, line for line: without a byte-order mark,
- * trailing commas, no-break spaces or lone carriage returns, with a final newline, and with large integers marked as
- * 64-bit, which it would otherwise truncate.
+ * trailing commas, no-break spaces or carriage returns, with a final newline, with large integers marked as 64-bit,
+ * which it would otherwise truncate, and with a stand-in for each name that it does not allow, such as `größe`.
+ * Returns 0, or the first line that is not UTF-8.
  */
-void config_tidy(struct slice text, struct buf *out);
+unsigned config_tidy(struct slice text, struct buf *out);
+
+/* A setting's name as the file has it, on the heap. */
+char *config_written_name(const char *name);

@@ -52,19 +52,26 @@ static bool add_rule(struct rules *rules, const struct rule_config *config, stru
 {
     struct rule *rule = *APPEND(rules->at, rules->count) = xcalloc(1, sizeof *rule);
     rule->index = (uint32_t)rules->count - 1;
-    return rule_init(rule, config, error);
+    if (rule_init(rule, config, error))
+        return true;
+    rule_free(rule);
+    free(rules->at[--rules->count]);
+    return false;
 }
 
 static bool add_family(struct rules *rules, const struct config *config, const struct rule_config *written,
                        struct error *error)
 {
     struct family *family = *APPEND(rules->families, rules->family_count) = xcalloc(1, sizeof *family);
-    if (!family_init(family, written, error))
-        return false;
-    struct rule specimen = {.member = family_specimen(family)};
-    bool valid = rule_init(&specimen, &specimen.member->config, error) && check_key(config, &specimen, error);
+    bool valid = family_init(family, written, error);
+    struct rule specimen = {.member = valid ? family_specimen(family) : NULL};
+    valid = valid && rule_init(&specimen, &specimen.member->config, error) && check_key(config, &specimen, error);
     rule_free(&specimen);
-    return valid;
+    if (valid)
+        return true;
+    family_free(family);
+    free(rules->families[--rules->family_count]);
+    return false;
 }
 
 static bool load(struct rules *rules, const struct config *config, const struct rule_config *written,
@@ -72,20 +79,31 @@ static bool load(struct rules *rules, const struct config *config, const struct 
 {
     if (written->is_outbox)
         return add_rule(rules, written, error);
-    if (!check_alone(config, written, error))
-        return false;
     if (family_is_wanted(written))
         return add_family(rules, config, written, error);
     return add_rule(rules, written, error) && check_key(config, rules->at[rules->count - 1], error);
 }
 
+void rules_salvage(struct rules *rules, const struct config *config, struct problems *problems)
+{
+    struct error error;
+    *rules = (struct rules){0};
+    for (const struct rule_config *rule = config->rules; rule < config->rules + config->rule_count; rule++) {
+        if (!rule->is_outbox && !config->caches[rule->caches[0]].is_broken && !check_alone(config, rule, &error))
+            problems_add(problems, error.kind, origin_line(&rule->origin, "key"), "rule \"%s\": %s", rule->name,
+                         error.text);
+        if (!load(rules, config, rule, &error))
+            problems_add(problems, error.kind, rule->origin.line, "rule \"%s\": %s", rule->name, error.text);
+    }
+}
+
 bool rules_load(struct rules *rules, const struct config *config, struct error *error)
 {
-    *rules = (struct rules){0};
-    for (const struct rule_config *rule = config->rules; rule < config->rules + config->rule_count; rule++)
-        if (!load(rules, config, rule, error))
-            return WRAP(error, "%s: rule \"%s\"", rule->place, rule->name);
-    return true;
+    struct problems problems = {.path = config->path};
+    rules_salvage(rules, config, &problems);
+    bool loaded = problems_conclude(&problems, error);
+    problems_free(&problems);
+    return loaded;
 }
 
 static bool has_member(const struct rules *rules, const struct family *family, struct slice database, struct slice name)

@@ -10,8 +10,10 @@ struct rules {
     size_t family_count;
 };
 
-/* The config must outlive the rules. Free them even if this fails. */
+/* The config must outlive the rules. Free them even if this fails. Of several errors, the others are logged. */
 bool rules_load(struct rules *rules, const struct config *config, struct error *error);
+/* The same, but it adds every mistake to `problems`, and leaves out the rules that cannot be parsed. */
+void rules_salvage(struct rules *rules, const struct config *config, struct problems *problems);
 void rules_free(struct rules *rules);
 
 /* Adds a rule for each family that this table belongs to, unless it has one. Returns whether it added any. */

@@ -128,6 +128,8 @@ static void files_load_as_people_save_them(void **state)
     static const char *const cases[][2] = {
         {"# notes\r\nstate_dir = '/s';\r\n\r\n", "/s"},
         {"\xEF\xBB\xBFstate_dir = '/s';", "/s"},
+        {"state_dir = '/a\r\nb';\r\n", "/a\nb"},
+        {"# gr\xF6sser\nstate_dir = '/s';", "/s"},
         {"# notes\rstate_dir = '/s';\r", "/s"},
         {"state_dir\xC2\xA0= '/s\xC2\xA0';", "/s\xC2\xA0"},
         {"state_dir = '/s'; # the last line", "/s"},
@@ -150,6 +152,10 @@ static void an_error_names_its_line_and_the_fault(void **state)
         {"\n\nadmin = ;", "my.cfg:3: syntax error"},
         {"\xEF\xBB\xBF/* a\r\nb */\r\nfill_windw = 1;",
          "my.cfg:3: unknown option fill_windw: did you mean fill_window?"},
+        {"\nstäte_dir = '/s';", "my.cfg:2: unknown option stäte_dir: did you mean state_dir?"},
+        {"\r\nstate_dir = '/gr\xF6sser';", "my.cfg:2: this is not UTF-8 text"},
+        {"sweep_rate = 1;\nsweep_rate = 2;", "my.cfg:2: this option is set twice"},
+        {"sweep_rate = -4294967295;", "my.cfg:1: sweep_rate must be from 1"},
         {"zzz = 1;", "my.cfg:1: unknown option zzz: the options here are source,"},
         {"\nfill_window = '2 weeks';", "my.cfg:2: fill_window takes a duration"},
         {"fill_window = 'nan';", "my.cfg:1: fill_window takes a duration"},
@@ -199,6 +205,21 @@ static void utf16_is_not_taken_for_an_empty_file(void **state)
     assert_contains(error.text, "save it as UTF-8");
 }
 
+static void a_bind_takes_any_name(void **state)
+{
+    static const char *const names[] = {"größe", "名前", "_id", "2nd", "with space", "true", "plain"};
+    (void)state;
+    struct config *config = parse_good(SOURCE "rules = { key = 'k'; watch = { table = 'a.b'; bind = {\n"
+                                              "größe = 'a'; 名前 /* why */ : 'b'; _id='c'; 2nd = 'd';\n"
+                                              "'with space' = 'e'; true = 'f'; 'plain' = 'g = h'; }; }; };");
+    struct pairs bind = config->rules[0].watches[0].bind;
+    assert_int_equal(bind.count, COUNT(names));
+    for (size_t i = 0; i < COUNT(names); i++)
+        assert_string_equal(bind.at[i].name, names[i]);
+    assert_string_equal(bind.at[6].text, "g = h");
+    config_free(config);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -207,6 +228,7 @@ int main(void)
         cmocka_unit_test(a_source_and_its_readers_load_whole),
         cmocka_unit_test(a_rule_with_several_keys_becomes_several_rules),
         cmocka_unit_test(quantities_take_units),
+        cmocka_unit_test(a_bind_takes_any_name),
         cmocka_unit_test(files_load_as_people_save_them),
         cmocka_unit_test(an_error_names_its_line_and_the_fault),
         cmocka_unit_test(utf16_is_not_taken_for_an_empty_file),
