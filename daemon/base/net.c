@@ -120,7 +120,7 @@ static int connect_to_any(const struct addrinfo *targets, const struct address *
 
 int net_connect(const struct address *address, int timeout_ms, struct error *error)
 {
-    if (address->host[0] == '/') {
+    if (address_is_socket(address)) {
         struct sockaddr_un path = {.sun_family = AF_UNIX};
         memcpy(path.sun_path, address->host, sizeof path.sun_path - 1);
         struct addrinfo target = {.ai_family = AF_UNIX, .ai_addr = (struct sockaddr *)&path, .ai_addrlen = sizeof path};

@@ -12,8 +12,13 @@ struct address {
 /* Reads "host", "host:port" or "[v6]:port". With a `default_port` of 0, the port is required. */
 bool address_parse(struct address *address, const char *text, unsigned default_port, struct error *error);
 
-/* A Unix socket, which only net_connect() takes. Its port is 0. */
+/* A Unix socket, to connect to. Its port is 0. */
 bool address_of_socket(struct address *address, const char *path, struct error *error);
+
+static inline bool address_is_socket(const struct address *address)
+{
+    return address->host[0] == '/';
+}
 
 /* A listening socket, or -1. */
 int net_listen(const struct address *address, struct error *error);

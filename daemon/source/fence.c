@@ -165,7 +165,7 @@ struct fence *fence_start(const struct server *source, const struct reader_confi
     int64_t interval = horizon_ms / SAMPLES_PER_HORIZON;
     fence->source = *source;
     fence->is_reader = reader != NULL;
-    fence->login = reader ? (struct login){reader->host.at[0], reader->user, reader->password} : source->login;
+    fence->login = reader ? login_of_reader(reader) : source->login;
     fence->interval_ms = interval < SHORTEST_MS ? SHORTEST_MS : interval > LONGEST_MS ? LONGEST_MS : (int)interval;
     pthread_mutex_init(&fence->lock, NULL);
     thread_start(&fence->thread, "fence", run, fence);

@@ -6,9 +6,18 @@
 
 #include "base/cursor.h"
 #include "base/wait.h"
+#include "source/tls.h"
 
 /* A frame is size(3) sequence(1) and that many bytes. A full one is continued by the next. */
 enum { HEADER_SIZE = 4, FULL_FRAME = 0xFFFFFF, READ_SIZE = 256 << 10, MAX_PACKET = (1 << 30) + 1024 };
+
+static ssize_t receive_some(struct packets *packets, char *room, size_t size)
+{
+    struct sql *sql = packets->sql;
+    if (sql && mysql_get_socket(sql->mysql) != packets->fd) /* Connector/C closes it when a command fails */
+        return 0;
+    return sql && sql->login.tls.enabled ? tls_receive(sql, room, size) : recv(packets->fd, room, size, 0);
+}
 
 static bool receive(struct packets *packets, size_t size, struct error *error)
 {
@@ -17,7 +26,7 @@ static bool receive(struct packets *packets, size_t size, struct error *error)
     packets->consumed = 0;
     while (input->size < size) {
         size_t room = (size > READ_SIZE ? size : READ_SIZE) - input->size;
-        ssize_t got = recv(packets->fd, buf_reserve(input, room), room, 0);
+        ssize_t got = receive_some(packets, buf_reserve(input, room), room);
         if (got > 0)
             input->size += (size_t)got;
         else if (got == 0 || errno != EAGAIN)
@@ -65,7 +74,9 @@ bool packets_next(struct packets *packets, struct slice *packet, struct error *e
 
 struct packets packets_over(struct sql *sql, unsigned timeout_s)
 {
-    return (struct packets){mysql_get_socket(sql->mysql), .timeout_ms = (int)timeout_s * 1000};
+    if (sql->login.tls.enabled)
+        tls_take_over_reads(sql, READ_SIZE);
+    return (struct packets){mysql_get_socket(sql->mysql), .timeout_ms = (int)timeout_s * 1000, .sql = sql};
 }
 
 void packets_free(struct packets *packets)

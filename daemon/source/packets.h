@@ -10,6 +10,7 @@
 /* Set `fd` and `timeout_ms`, and zero the rest. */
 struct packets {
     int fd, timeout_ms;
+    struct sql *sql; /* whose socket it is, or NULL */
     struct buf input;
     size_t consumed;
     struct buf joined; /* a packet of several frames */
@@ -17,6 +18,7 @@ struct packets {
 
 /* Waits, through wait_fd(), for the next packet, which is valid until the next call. */
 bool packets_next(struct packets *packets, struct slice *packet, struct error *error);
-/* Takes over the reading side of a connection whose answers have all been read. */
+/* Takes over the reading side of a connection whose answers have all been read. Commands that get no answer may still
+ * be sent on it, between calls or from the waiter. */
 struct packets packets_over(struct sql *sql, unsigned timeout_s);
 void packets_free(struct packets *packets);

@@ -127,7 +127,7 @@ struct sql *server_choose(const struct source_config *source, const char *curren
     bool may_pass = false;
     for (size_t i = 0; i < source->hosts.count && best_score < UNBEATABLE; i++) {
         struct server candidate;
-        struct login login = {source->hosts.at[i], source->user, source->password};
+        struct login login = login_of_source(source, i);
         struct sql *sql = sql_connect(&login, SQL_QUICK_TIMEOUT_S, error);
         int score = -1;
         if (sql && server_describe(sql, &candidate, error))

@@ -8,12 +8,31 @@
 
 #include "base/alloc.h"
 #include "base/wait.h"
+#include "source/tls.h"
 
-enum { CONNECT_TIMEOUT_S = 4 };
+enum { ER_MYSQL_NEEDS_TLS = 3159 };
 
 static const char SESSION[] = "SET time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, "
                               "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, "
                               "sql_quote_show_create = 1, lock_wait_timeout = 30, net_write_timeout = 600";
+
+struct login login_of_source(const struct source_config *source, size_t host_index)
+{
+    return (struct login){source->hosts.at[host_index], source->user, source->password, source->tls};
+}
+
+struct login login_of_reader(const struct reader_config *reader)
+{
+    return (struct login){reader->host.at[0], reader->user, reader->password, reader->tls};
+}
+
+/* A server gives no reason of its own when an account requires TLS or a certificate. */
+static const char *tls_advice(const struct login *login)
+{
+    if (address_is_socket(&login->address) || login->tls.certificate)
+        return "";
+    return login->tls.enabled ? "; if it requires X509, set tls_certificate" : "; if it requires SSL, set tls = true";
+}
 
 static int wait_hook(my_socket fd, my_bool is_read, int timeout_ms)
 {
@@ -31,8 +50,10 @@ bool sql_fail_with(const struct sql *sql, unsigned code, const char *text, struc
     if (code == ER_ACCESS_DENIED_ERROR || code == ER_ACCESS_DENIED_NO_PASSWORD_ERROR || code == ER_HOST_NOT_PRIVILEGED)
         error_set(error, ERROR_REFUSED,
                   "%s: %s; check the user and password, and that the user has GRANT SELECT, SHOW VIEW, REPLICATION "
-                  "SLAVE, REPLICATION CLIENT ON *.*",
-                  sql->login.address.text, text);
+                  "SLAVE, REPLICATION CLIENT ON *.*%s",
+                  sql->login.address.text, text, tls_advice(&sql->login));
+    else if (code == ER_MYSQL_NEEDS_TLS)
+        error_set(error, ERROR_REFUSED, "%s takes only TLS connections: set tls = true", sql->login.address.text);
     else if (code == ER_SPECIFIC_ACCESS_DENIED_ERROR || code == ER_TABLEACCESS_DENIED_ERROR ||
              code == ER_DBACCESS_DENIED_ERROR || code == ER_COLUMNACCESS_DENIED_ERROR)
         error_set(error, ERROR_REFUSED,
@@ -77,17 +98,22 @@ static bool open_session(struct sql *sql, unsigned timeout_s, struct error *erro
 {
     MYSQL *mysql = sql->mysql;
     const struct login *login = &sql->login;
-    mysql_optionsv(mysql, MYSQL_OPT_PROTOCOL, &(unsigned){MYSQL_PROTOCOL_TCP});
+    const char *host = login->address.host;
+    bool is_socket = address_is_socket(&login->address);
+    mysql_optionsv(mysql, MYSQL_OPT_PROTOCOL, &(unsigned){is_socket ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP});
     mysql_optionsv(mysql, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0});
-    mysql_optionsv(mysql, MYSQL_OPT_CONNECT_TIMEOUT, &(unsigned){CONNECT_TIMEOUT_S});
+    mysql_optionsv(mysql, MYSQL_OPT_CONNECT_TIMEOUT, &(unsigned){SQL_CONNECT_TIMEOUT_S});
     mysql_optionsv(mysql, MYSQL_OPT_READ_TIMEOUT, &timeout_s);
     mysql_optionsv(mysql, MYSQL_OPT_WRITE_TIMEOUT, &timeout_s);
     mysql_optionsv(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     mysql_optionsv(mysql, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "stoker");
     mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, wait_hook);
-    if (!mysql_real_connect(mysql, login->address.host, login->user, login->password, NULL, login->address.port, NULL,
-                            0))
-        return sql_fail(sql, error);
+    if (!tls_begin_login(sql, error))
+        return false;
+    bool connected = mysql_real_connect(mysql, is_socket ? NULL : host, login->user, login->password, NULL,
+                                        login->address.port, is_socket ? host : NULL, 0);
+    if (!tls_end_login(sql, connected, error))
+        return false;
     int fd = mysql_get_socket(mysql);
     fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK); /* or the hook is not called */
     sql->mariadb = mariadb_connection(mysql);
@@ -100,6 +126,7 @@ struct sql *sql_connect(const struct login *login, unsigned timeout_s, struct er
 {
     struct sql *sql = xcalloc(1, sizeof *sql);
     sql->login = *login;
+    sql->timeout_ms = (int)timeout_s * 1000;
     if (!(sql->mysql = mysql_init(NULL)))
         abort();
     if (open_session(sql, timeout_s, error))

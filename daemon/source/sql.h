@@ -4,20 +4,27 @@
 #include <mysql.h>
 
 #include "base/encode.h"
-#include "base/net.h"
+#include "config/config.h"
 
-enum { SQL_QUICK_TIMEOUT_S = 5, SQL_READ_TIMEOUT_S = 60 };
+enum { SQL_CONNECT_TIMEOUT_S = 4, SQL_QUICK_TIMEOUT_S = 5, SQL_READ_TIMEOUT_S = 60 };
 
+/* Make one only with login_of_source() or login_of_reader(), so that it has its TLS. It borrows the config's text. */
 struct login {
     struct address address;
     const char *user, *password;
+    struct tls_config tls;
 };
+
+struct login login_of_source(const struct source_config *source, size_t host_index);
+/* Of a reader that has a host. */
+struct login login_of_reader(const struct reader_config *reader);
 
 struct sql {
     MYSQL *mysql;
     bool mariadb;
     unsigned long version; /* 80402 for 8.4.2 */
     struct login login;
+    int timeout_ms;
     char *database;        /* the default, or NULL */
     int64_t time_limit_ms; /* in force, or 0 */
     struct prepared *prepared;

@@ -1,0 +1,52 @@
+#include "config/secret.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/file.h"
+
+enum { LONGEST_FILE = 4096 };
+
+/* Takes off what an editor or `echo` adds. Spaces stay: they may be part of the secret. */
+static void trim(struct buf *text)
+{
+    if (text->size >= 3 && memcmp(text->data, "\xEF\xBB\xBF", 3) == 0)
+        buf_consume(text, 3);
+    while (text->size > 0 && (text->data[text->size - 1] == '\n' || text->data[text->size - 1] == '\r'))
+        text->size--;
+}
+
+/* NULL if there is none. */
+static const char *find_fault(struct slice text)
+{
+    if (text.size == 0)
+        return "is empty: put the secret in it";
+    if (slice_has(text, '\0'))
+        return "is not UTF-8 text: save it as UTF-8";
+    if (slice_has(text, '\n') || slice_has(text, '\r'))
+        return "has several lines: leave only the secret in it";
+    return NULL;
+}
+
+bool read_secret_file(struct reader *reader, const config_setting_t *group, const char *name, const char *path,
+                      char **secret)
+{
+    if (!path)
+        return true;
+    char option[64];
+    snprintf(option, sizeof option, "%s_file", name);
+    if (config_setting_get_member(group, name))
+        return REJECT(reader, group, option, "there are both %s and %s: remove one", name, option);
+    struct buf text = {0};
+    int failure = file_read(path, LONGEST_FILE, &text) ? 0 : errno;
+    trim(&text);
+    *secret = reader_own(reader, (char *)buf_text(&text));
+    if (failure == EFBIG)
+        return REJECT(reader, group, option, "%s %s has over %d bytes: leave only the secret in it", option, path,
+                      LONGEST_FILE);
+    if (failure) /* the path is not quoted, as it may be the secret itself, put in the wrong option */
+        return REJECT(reader, group, option, "cannot read %s: %s; give the path of a file that this user can read",
+                      option, strerror(failure));
+    const char *fault = find_fault(buf_slice(&text));
+    return !fault || REJECT(reader, group, option, "%s %s %s", option, path, fault);
+}
