@@ -29,7 +29,7 @@ struct command {
     bool takes_words;
 };
 
-extern const struct command RUN_COMMAND, VERIFY_COMMAND, FLUSHED_COMMAND;
+extern const struct command RUN_COMMAND, VERIFY_COMMAND, FLUSHED_COMMAND, STATUS_COMMAND, RESYNC_COMMAND, WAIT_COMMAND;
 extern const struct command INIT_COMMAND __attribute__((weak)), CHECK_COMMAND __attribute__((weak)),
     TAIL_COMMAND __attribute__((weak)), EXPLAIN_COMMAND __attribute__((weak));
 

@@ -1,7 +1,6 @@
 #include <stdio.h>
 
-#include "cli/command.h"
-#include "engine/state/state_dir.h"
+#include "cli/ask.h"
 
 static int run(const struct invocation *invocation)
 {
@@ -14,10 +13,7 @@ static int run(const struct invocation *invocation)
         known = known || strcmp(config->caches[i].name, name) == 0;
     if (!known)
         error_set(&error, ERROR_CONFIG, "name one of the config's caches, as in --cache %s", config->caches[0].name);
-    else if (!state_dir_request(config->state_dir, REQUEST_FLUSHED, name))
-        error_set(&error, ERROR_REFUSED, "no daemon answers in %s: run this on its host, as its user",
-                  config->state_dir);
-    else
+    else if (ask_daemon(config, &(struct question){"/flushed", .cache = name}, NULL, &error) == ANSWER_YES)
         return printf("The daemon now takes cache \"%s\" to have been emptied.\n", name) < 0;
     return command_fail(&error);
 }

@@ -7,8 +7,9 @@
 #include "base/nearest.h"
 #include "cli/command.h"
 
-static const struct command *const COMMANDS[] = {&INIT_COMMAND,    &CHECK_COMMAND,  &RUN_COMMAND,    &TAIL_COMMAND,
-                                                 &EXPLAIN_COMMAND, &VERIFY_COMMAND, &FLUSHED_COMMAND};
+static const struct command *const COMMANDS[] = {&INIT_COMMAND,   &CHECK_COMMAND,  &RUN_COMMAND,     &STATUS_COMMAND,
+                                                 &WAIT_COMMAND,   &TAIL_COMMAND,   &EXPLAIN_COMMAND, &VERIFY_COMMAND,
+                                                 &RESYNC_COMMAND, &FLUSHED_COMMAND};
 
 static void print_usage(FILE *out)
 {

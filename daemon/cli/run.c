@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "admin/admin.h"
+#include "admin/control.h"
 #include "base/log.h"
 #include "cli/command.h"
 
@@ -27,21 +28,45 @@ static void raise_file_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-static int run(const struct invocation *invocation)
+/* One life of the engine. Sets `again` unless a signal has ended it. */
+static bool run_engine(struct reloader *reloader, struct rules *rules, int signals, bool *again, struct error *error)
 {
-    const struct config *config = invocation->config;
+    const struct config *config = &reloader->config;
     struct engine engine;
     struct admin *admin = NULL;
+    struct control *control = NULL;
+    bool ran = engine_open(&engine, reloader, rules, signals, error) &&
+               (!engine_has_source(&engine) || (control = control_start(&engine))) &&
+               (config->admin.count == 0 || (admin = admin_start(&config->admin.at[0], &engine, error))) &&
+               engine_run(&engine, error);
+    *again = ran && !engine.stop_asked_ms;
+    admin_stop(admin);
+    control_stop(control);
+    engine_close(&engine);
+    return ran;
+}
+
+/* A daemon that has lost its lock, or has new rules while it stands by, starts afresh. */
+static int run(const struct invocation *invocation)
+{
+    struct reloader reloader;
     struct error error;
     int signals = catch_signals();
+    bool ran = true;
     raise_file_limit();
-    log_use_json(config->logs_json);
+    log_use_json(invocation->config->logs_json);
     log_info("stoker " STOKER_VERSION " starts");
-    bool ran = engine_open(&engine, config, invocation->rules, signals, &error) &&
-               (config->admin.count == 0 || (admin = admin_start(&config->admin.at[0], &engine, &error))) &&
-               engine_run(&engine, &error);
-    admin_stop(admin);
-    engine_close(&engine);
+    reloader_init(&reloader, invocation->config_path, invocation->config);
+    for (bool again = true; ran && again;) {
+        struct rules rules;
+        if (reloader_has_news(&reloader)) {
+            reloader_take(&reloader);
+            log_info("reloaded the rules");
+        }
+        ran = rules_load(&rules, &reloader.config, &error) && run_engine(&reloader, &rules, signals, &again, &error);
+        rules_free(&rules);
+    }
+    reloader_free(&reloader);
     close(signals);
     return ran ? EXIT_SUCCESS : command_fail(&error);
 }
@@ -49,6 +74,7 @@ static int run(const struct invocation *invocation)
 const struct command RUN_COMMAND = {
     "run", "follow the binlog and keep the caches right",
     "Usage: stoker run -c FILE\n\n"
-    "Follows the binlog and keeps the caches right, in the foreground. SIGTERM drains and exits 0.\n\n"
+    "Follows the binlog and keeps the caches right, in the foreground. SIGTERM drains and exits 0.\n"
+    "SIGHUP reloads the rules.\n\n"
     "  -c, --config FILE  the config file\n",
     "", .run = run};

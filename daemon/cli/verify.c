@@ -3,9 +3,8 @@
 
 #include "base/alloc.h"
 #include "base/encode.h"
-#include "cli/command.h"
+#include "cli/ask.h"
 #include "engine/bindings.h"
-#include "engine/state/state_dir.h"
 #include "engine/verify/compare.h"
 
 /* One key of one rule, in one cache. */
@@ -43,7 +42,7 @@ static bool compare(struct verification *v, struct outcome *result, struct error
 {
     const struct invocation *invocation = v->invocation;
     const struct rule_config *rule = result->rule->config;
-    const char *state_dir = invocation->config->state_dir;
+    struct error unasked;
     struct cache_setup setup;
     struct comparison comparison = {&v->barrier, &v->server,
                                     v->sql,      catalog_plan(&v->catalog, result->rule->index),
@@ -56,11 +55,9 @@ static bool compare(struct verification *v, struct outcome *result, struct error
         fprintf(stderr, "stoker: cache \"%s\" cannot be listed, so orphaned keys of rule \"%s\" were not looked for\n",
                 result->cache->name, rule->name);
     if (v->repairs && rule->prefill && result->tally.stale + result->tally.missing > 0 &&
-        !state_dir_request(state_dir, REQUEST_PREFILL, rule->name))
-        fprintf(stderr,
-                "stoker: rule \"%s\" has keys to prefill, but no daemon answers in %s: run verify on its host, as its "
-                "user\n",
-                rule->name, state_dir);
+        ask_daemon(invocation->config, &(struct question){"/prefill", rule->name, .cache = result->cache->name}, NULL,
+                   &unasked) != ANSWER_YES)
+        fprintf(stderr, "stoker: rule \"%s\" has keys to prefill, but %s\n", rule->name, unasked.text);
     return compared || WRAP(error, "rule \"%s\" in cache \"%s\"", rule->name, result->cache->name);
 }
 

@@ -14,12 +14,15 @@
 #define CAUSE_UNPROVEN "rows written while the table's definition was changing"
 #define CAUSE_RESTART "the source restarted, and could have lost commits"
 #define CAUSE_NEW_SOURCE "a change of source server, with no commit lost"
+#define CAUSE_TAKEOVER "a takeover, after which another daemon may still have written"
+#define CAUSE_OPERATOR "an operator asked for it"
 #define CAUSE_ALTER "ALTER TABLE on "
 
 static inline bool cause_keeps_rows(const char *cause)
 {
     static const char *const causes[] = {CAUSE_FIRST_START, CAUSE_NEW_RULE, CAUSE_STILL_OWED, CAUSE_NEW_LIFE,
-                                         CAUSE_UNPROVEN,    CAUSE_RESTART,  CAUSE_NEW_SOURCE, CAUSE_ALTER};
+                                         CAUSE_UNPROVEN,    CAUSE_RESTART,  CAUSE_NEW_SOURCE, CAUSE_ALTER,
+                                         CAUSE_TAKEOVER,    CAUSE_OPERATOR};
     for (size_t i = 0; i < COUNT(causes); i++)
         if (slice_starts(slice_of(cause), slice_of(causes[i])))
             return true;

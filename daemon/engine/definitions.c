@@ -81,7 +81,7 @@ static void rebind(struct engine *engine, struct coordinate end)
         routes_rebind(routes, rule, plan ? plan->pattern : NULL);
     }
     for (uint32_t rule = 0; rule < engine->rules->count; rule++)
-        if (engine->rules->at[rule]->family)
+        if (engine->rules->at[rule]->family && !engine->rules->at[rule]->retired)
             borrow_pattern(engine, engine->rules->at[rule]);
     for (size_t retired = count; retired < routes->count; retired++)
         routes_defer(routes, (uint32_t)retired, NULL, end);
@@ -169,5 +169,13 @@ bool definitions_reload(struct engine *engine, struct sql *sql, struct error *er
             take_change(engine, catalog->tables[i], end.at);
     engine->follower.tables_stale = !loaded;
     position_free(&end);
+    return loaded;
+}
+
+bool definitions_read(struct engine *engine, struct error *error)
+{
+    struct sql *sql = server_connect(&engine->feed.server, SQL_READ_TIMEOUT_S, error);
+    bool loaded = sql && definitions_reload(engine, sql, error);
+    sql_close(sql);
     return loaded;
 }

@@ -11,3 +11,6 @@ bool definitions_reload(struct engine *engine, struct sql *sql, struct error *er
 
 /* Takes in the rules that have been added. Their tables are stale until the next reload. */
 void definitions_adopt_rules(struct engine *engine);
+
+/* A reload, on a connection of its own, as DDL is too rare to keep one for. */
+bool definitions_read(struct engine *engine, struct error *error);

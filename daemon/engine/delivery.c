@@ -65,6 +65,29 @@ static void refill_structures(struct routes *routes, const struct route *route, 
     }
 }
 
+/* Notes the key of a value, or if the lock is gone, returns false. */
+static bool may_store(struct dispatch *dispatch, struct target *target, const struct effect *effect)
+{
+    uint64_t number = target->cache->sent + 1;
+    if (!lease_holds(dispatch->lease))
+        return false;
+    if (target->cache->config->kind != CACHE_EMBEDDED)
+        effect_append(&target->in_flight,
+                      &(struct effect){.key = effect->key, .value = {(const char *)&number, sizeof number}});
+    return true;
+}
+
+/* Only an acknowledgement that was read within the lease shows that the write landed within it. */
+static void forget_landed(struct dispatch *dispatch, struct target *target)
+{
+    struct slice rest = buf_slice(&target->in_flight), landed = rest;
+    struct effect effect;
+    for (uint64_t number = 0; number <= target->cache->acknowledged && (landed = rest, effect_next(&rest, &effect));)
+        memcpy(&number, effect.value.data, sizeof number);
+    if (lease_holds(dispatch->lease))
+        buf_consume(&target->in_flight, target->in_flight.size - landed.size);
+}
+
 void delivery_send(struct dispatch *dispatch, uint32_t target, const struct effect *effect)
 {
     struct cache *cache = dispatch->routes->targets[target].cache;
@@ -76,6 +99,11 @@ void delivery_send(struct dispatch *dispatch, uint32_t target, const struct effe
                                                           : effect_as_delete(effect);
         effect = &other;
         refill_structures(dispatch->routes, route, effect->key);
+    }
+    if (dispatch->lease && (effect->op == EFFECT_SET || effect->op == EFFECT_REPLACE) &&
+        !may_store(dispatch, &dispatch->routes->targets[target], effect)) {
+        other = effect_as_delete(effect);
+        effect = &other;
     }
     cache->driver->send(cache, effect);
     if (!cache_is_alive(cache) && cache->backlog_size > CACHE_MOST_UNDELIVERED && any_up(dispatch->routes)) {
@@ -170,6 +198,8 @@ void delivery_serve(struct dispatch *dispatch, uint32_t index, int64_t now_ms)
     struct cache *cache = target->cache;
     cache->driver->serve(cache);
     log_state(target);
+    if (target->in_flight.size > 0)
+        forget_landed(dispatch, target);
     if (cache->may_reorder)
         note_overtaken(dispatch, index, now_ms);
     if (cache->lost_effects)

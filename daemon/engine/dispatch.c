@@ -43,47 +43,84 @@ static bool cannot_reread(const struct dispatch *dispatch, const struct effect *
                             : effect->op == EFFECT_REREAD && dispatch->rereads.size > MOST_REREADS;
 }
 
+static bool in_backlog(const struct dispatch *dispatch)
+{
+    return !coordinate_before(dispatch->backlog_end, dispatch->routes->position->at);
+}
+
+/* Whether a COMMIT may be waiting for this group. */
+static bool must_hurry(const struct dispatch *dispatch)
+{
+    return dispatch->config->sync && !in_backlog(dispatch);
+}
+
 /* A backlog is all settled one window after the attach, so waiting for that soon beats sending it twice. */
 static bool ledger_is_full(const struct dispatch *dispatch, const struct effect *effect)
 {
     const struct ledger *ledger = &dispatch->ledger;
-    bool in_backlog = !coordinate_before(dispatch->backlog_end, dispatch->routes->position->at);
-    size_t cap = (size_t)dispatch->config->ledger_memory / (in_backlog ? BACKLOG_SHARE : 1);
+    size_t cap = (size_t)dispatch->config->ledger_memory / (in_backlog(dispatch) ? BACKLOG_SHARE : 1);
     return ledger->count > 0 && ledger->bytes + ledger_cost(ledger, effect) > cap;
 }
 
+/* The entry no longer shields its key from older reads, so those that are under way may only delete. */
 static void drop_oldest(struct dispatch *dispatch)
 {
+    struct routes *routes = dispatch->routes;
     struct ledger_entry entry;
     ledger_oldest(&dispatch->ledger, &entry);
-    if (route_is_outbox(&dispatch->routes->at[entry.effect.origin]))
+    routes->at[entry.effect.origin].epoch = ++routes->epoch;
+    if (route_is_outbox(&routes->at[entry.effect.origin]))
         dispatch->owes_replay = true;
     else
-        routes_owe(dispatch->routes, entry.effect.origin, "the ledger filled up while the fence was stuck");
+        routes_owe(routes, entry.effect.origin,
+                   must_hurry(dispatch) ? "the ledger filled up, and with sync a commit cannot wait for it"
+                                        : "the ledger filled up while the fence was stuck");
     ledger_remove_oldest(&dispatch->ledger);
 }
 
-static bool make_room(struct dispatch *dispatch, uint32_t target, const struct effect *effect)
+static void forgo_read(struct dispatch *dispatch, struct effect *effect)
+{
+    if (effect->op == EFFECT_LOOKUP)
+        routes_owe(dispatch->routes, effect->origin, "too many lookups were waiting, and with sync a commit cannot");
+    route_owe_prefill(&dispatch->routes->at[effect->origin]);
+    *effect = effect->op == EFFECT_LOOKUP ? (struct effect){0} : effect_as_delete(effect);
+}
+
+/* May turn the effect into a delete, or into nothing, which has no key. */
+static bool make_room(struct dispatch *dispatch, uint32_t target, struct effect *effect)
 {
     for (;;) {
         bool full = !is_settled(dispatch) && ledger_is_full(dispatch, effect);
-        if (!full && !dispatch_congested(dispatch, target) &&
-            !((is_settled(dispatch) || is_query(effect)) && cannot_reread(dispatch, effect)))
+        bool reads_lag = (is_settled(dispatch) || is_query(effect)) && cannot_reread(dispatch, effect);
+        if (!full && !reads_lag && !dispatch_congested(dispatch, target))
             return true;
         if (dispatch->abandon)
             return false;
-        if (full && timeline_stuck(dispatch->timeline, clock_ms(), NULL))
+        if (full && (must_hurry(dispatch) || timeline_stuck(dispatch->timeline, clock_ms(), NULL)))
             drop_oldest(dispatch);
+        else if (reads_lag && must_hurry(dispatch))
+            forgo_read(dispatch, effect);
         else
             wait_ms(full ? LEDGER_NAP_MS : CACHE_NAP_MS);
     }
+}
+
+/* With `sync` the key cannot keep its old value until the read, nor get it back from an earlier one. */
+static void begin_query(struct dispatch *dispatch, uint32_t target, const struct effect *effect)
+{
+    struct effect removal = effect_as_delete(effect);
+    queue_query(dispatch, effect);
+    if (!dispatch->config->sync || effect->op == EFFECT_LOOKUP)
+        return;
+    rounds_of(&dispatch->rounds, dispatch->routes->at[effect->origin].rule->index)->waiting.overdue = true;
+    delivery_send(dispatch, target, &removal);
 }
 
 static void first_pass(struct dispatch *dispatch, uint32_t target, const struct effect *effect, int64_t now_ms)
 {
     dispatch->first_passes++;
     if (is_query(effect))
-        queue_query(dispatch, effect);
+        begin_query(dispatch, target, effect);
     else
         delivery_send(dispatch, target, effect);
     if (is_settled(dispatch)) {
@@ -149,7 +186,8 @@ bool dispatch_effects(struct dispatch *dispatch, struct slice effects)
                 continue;
             if (!make_room(dispatch, target, &routed))
                 return false;
-            first_pass(dispatch, target, &routed, now_ms);
+            if (routed.key.data)
+                first_pass(dispatch, target, &routed, now_ms);
         }
     }
     return true;

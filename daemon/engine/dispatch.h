@@ -6,6 +6,7 @@
 
 #include "engine/rounds.h"
 #include "engine/routes.h"
+#include "source/lease.h"
 
 /* Commits that had effects, and when the first of them came. */
 struct arrivals {
@@ -19,6 +20,7 @@ struct dispatch {
     struct routes *routes;
     struct timeline *timeline;
 
+    struct lease *lease; /* or NULL; without its lock, no value is sent */
     struct ledger ledger;
     uint64_t open_sequence;        /* of a group whose effects are still being sent, or 0 */
     uint64_t released;             /* both passes of this group and all before it have been sent */

@@ -13,16 +13,22 @@
 #include "engine/jobs/prefill.h"
 #include "engine/jobs/refresh.h"
 #include "engine/jobs/sweep.h"
+#include "engine/notify.h"
+#include "engine/reloader.h"
+#include "engine/standby.h"
 #include "engine/state/checkpoint.h"
 #include "engine/state/progress.h"
 #include "engine/state/state_dir.h"
+#include "engine/sync.h"
 #include "engine/verify/audit.h"
 
+typedef void engine_call_fn(struct engine *engine, void *context);
 typedef void engine_inspect_fn(const struct engine *engine, void *context);
 
 struct engine {
     const struct config *config;
     struct rules *rules;
+    struct reloader *reloader;
     struct state_dir state_dir;
     struct checkpoint resumed; /* as found at the start */
 
@@ -33,6 +39,9 @@ struct engine {
     struct routes routes;
     struct dispatch dispatch;
     struct progress progress;
+    struct standby standby;
+    struct sync sync;
+    struct notifier notifier;
 
     struct crew crew;
     struct sweeper *sweepers;
@@ -46,25 +55,35 @@ struct engine {
     int64_t waiting_since_ms; /* for the source to answer, or 0 */
     int64_t stop_asked_ms;    /* or 0 */
 
-    /* Shared with a thread in engine_inspect() */
+    /* Shared with the threads in engine_call() */
     pthread_mutex_t lock;
-    pthread_cond_t inspected;
-    engine_inspect_fn *inspect;
-    void *inspect_context;
+    pthread_cond_t called;
+    engine_call_fn *call;
+    void *call_context;
+    bool ended;
 };
 
-/* Takes the state directory and opens the caches. `signals` is a signalfd. Close the engine even if this fails. */
-bool engine_open(struct engine *engine, const struct config *config, struct rules *rules, int signals,
+/* Takes the state directory. `signals` is a signalfd. Close the engine even if this fails. */
+bool engine_open(struct engine *engine, struct reloader *reloader, struct rules *rules, int signals,
                  struct error *error);
-/* Runs until a signal ends it. Fails only if the first attach meets something that a person has to change. */
+/*
+ * Runs until a signal ends it, or it has to start again as a standby. Fails only if a cache cannot be opened, or the
+ * first attach meets something that a person has to change.
+ */
 bool engine_run(struct engine *engine, struct error *error);
 void engine_close(struct engine *engine);
 
-/* From one other thread: has the engine's thread call `inspect`. Returns false if it does not do so in time. */
+/* From other threads: has the engine's thread make a call. Returns false if it does not do so in time. */
+bool engine_call(struct engine *engine, engine_call_fn *call, void *context);
 bool engine_inspect(struct engine *engine, engine_inspect_fn *inspect, void *context);
 
 /* For the engine's own parts. */
 void engine_cancel_jobs(struct engine *engine);
+
+static inline bool engine_is_ending(const struct engine *engine)
+{
+    return engine->stop_asked_ms || engine->standby.deposed;
+}
 
 static inline bool engine_has_source(const struct engine *engine)
 {

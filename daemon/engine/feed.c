@@ -3,11 +3,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/wait.h"
 #include "engine/attach.h"
+#include "engine/reload.h"
 
 enum {
     FIRST_PAUSE_MS = 100,
@@ -16,10 +18,14 @@ enum {
     LONGEST_TIMEOUT_S = 16 * STREAM_TIMEOUT_S
 };
 
-/* Servers in a topology have small ids or, by a common habit, their IPv4 addresses. This is the reserved 240/4. */
+/*
+ * Servers in a topology have small ids or, by a common habit, their IPv4 addresses. This is the reserved 240/4. The
+ * daemons of a group share one, so that each displaces the stream of the last.
+ */
 static uint32_t choose_replica_id(const struct config *config)
 {
-    return config->source.server_id ? (uint32_t)config->source.server_id : 0xF0000000 + arc4random_uniform(0x0FFFFFFF);
+    uint32_t number = config->standby ? XXH32(config->standby, strlen(config->standby), 0) : arc4random();
+    return config->source.server_id ? (uint32_t)config->source.server_id : 0xF0000000 + number % 0x0FFFFFFF;
 }
 
 static void plan_jump(struct feed *feed, enum jump jump, const char *what, const struct error *error)
@@ -41,6 +47,7 @@ void feed_tend(struct engine *engine)
 {
     struct feed *feed = &engine->feed;
     struct error reason;
+    feed->may_reload = reloader_has_news(engine->reloader);
     if (!feed->lookout || feed->leaving)
         return;
     if (fence_went_back(engine->timeline.fences[0])) {
@@ -105,10 +112,12 @@ static void read_stream(struct engine *engine, struct error *error)
     for (struct slice event; !feed->leaving && !engine->dispatch.abandon && stream_read(feed->stream, &event, error);) {
         if (!feed->streaming)
             begin_streaming(engine);
+        engine->sync.wanted = engine->sync.wanted || stream_wants_acknowledgement(feed->stream);
         enum follow_result result = follow_event(engine, event, error);
         if (result == FOLLOW_UNREADABLE)
             note_unreadable(feed, engine->routes.position->at, error);
-        if (result != FOLLOW_DONE)
+        if (result != FOLLOW_DONE || (feed->may_reload && !engine->follower.decoder.in_group &&
+                                      reloader_has_news(engine->reloader) && !reload_rules(engine, error)))
             return;
         feed->rewound = feed->rewound && coordinate_before(engine->routes.position->at, feed->end_at_attach);
     }
@@ -123,9 +132,14 @@ static void follow_once(struct engine *engine, struct error *error)
 {
     struct feed *feed = &engine->feed;
     const struct position *position = engine->routes.position;
-    if (!attach(engine, error) ||
-        !(feed->stream = stream_open(&feed->server, feed->replica_id, position, feed->timeout_s, error)))
+    if (!attach(engine, error) || !sync_begin(engine, error))
         return;
+    feed->stream = (engine->sync.attached ? stream_open_semisync : stream_open)(&feed->server, feed->replica_id,
+                                                                                position, feed->timeout_s, error);
+    if (!feed->stream) {
+        sync_end(&engine->sync);
+        return;
+    }
     follower_restart(&engine->follower, &feed->server);
     uint64_t groups = engine->follower.advances;
     int64_t began_ms = clock_ms();
@@ -139,6 +153,7 @@ static void follow_once(struct engine *engine, struct error *error)
         go_back(engine);
     feed->streaming = feed->leaving = false;
     lookout_stop(feed->lookout);
+    sync_end(&engine->sync);
     stream_close(feed->stream);
     feed->lookout = NULL;
     feed->stream = NULL;
@@ -163,11 +178,11 @@ bool feed_run(struct engine *engine, struct error *error)
     struct feed *feed = &engine->feed;
     feed->replica_id = choose_replica_id(engine->config);
     feed->timeout_s = STREAM_TIMEOUT_S;
-    for (int pause_ms = FIRST_PAUSE_MS; !engine->stop_asked_ms;) {
+    for (int pause_ms = FIRST_PAUSE_MS; !engine_is_ending(engine);) {
         int64_t began_ms = clock_ms();
         *error = (struct error){0};
         follow_once(engine, error);
-        if (engine->stop_asked_ms)
+        if (engine_is_ending(engine))
             break;
         if (!feed->ever_streamed && error->kind != ERROR_PASSING)
             return false;

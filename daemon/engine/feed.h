@@ -21,8 +21,9 @@ struct feed {
     struct error problem; /* why it is not streaming; empty text before the first attempt ends */
     struct error refusal; /* why the server's binlog has become incomplete; empty text if it has not */
     bool refusal_is_saved;
-    bool restarted; /* the server has, and the catalog has yet to take that in */
-    bool replays;   /* the stream is being left, to go on from the checkpoint */
+    bool restarted;  /* the server has, and the catalog has yet to take that in */
+    bool may_reload; /* new rules are waiting for the end of a group */
+    bool replays;    /* the stream is being left, to go on from the checkpoint */
     struct coordinate end_at_attach;
 
     enum jump jump; /* at the next attach */

@@ -52,15 +52,6 @@ static void owe_doubts(struct engine *engine)
     }
 }
 
-/* On a connection of its own, as DDL is too rare to keep one for. */
-static bool reload(struct engine *engine, struct error *error)
-{
-    struct sql *sql = server_connect(&engine->feed.server, SQL_READ_TIMEOUT_S, error);
-    bool loaded = sql && definitions_reload(engine, sql, error);
-    sql_close(sql);
-    return loaded;
-}
-
 /* An abandoned group stays open, so that no checkpoint passes it. */
 static bool end_group(struct engine *engine, struct error *error)
 {
@@ -79,11 +70,12 @@ static bool end_group(struct engine *engine, struct error *error)
     if (engine->dispatch.abandon)
         return FAIL(error, "stopping");
     owe_doubts(engine);
+    sync_note_group(engine); /* before a definition is read, for which the commit of a DDL would have to return */
     if (transaction->lost_outbox)
         routes_note_gap(&engine->routes, "a transaction with outbox entries was more than stoker could hold");
     transaction->lost_outbox = false;
     transaction_clear(transaction);
-    bool ended = !follower->tables_stale || reload(engine, error);
+    bool ended = !follower->tables_stale || definitions_read(engine, error);
     engine->dispatch.open_sequence = 0;
     return ended;
 }

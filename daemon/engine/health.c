@@ -51,7 +51,8 @@ static void add_rule_problems(const struct engine *engine, struct buf *reasons)
 {
     struct error error;
     for (uint32_t rule = 0; rule < engine->rules->count; rule++)
-        if (catalog_rule_is_broken(&engine->catalog, rule) && !catalog_check_rule(&engine->catalog, rule, &error))
+        if (!engine->rules->at[rule]->retired && catalog_rule_is_broken(&engine->catalog, rule) &&
+            !catalog_check_rule(&engine->catalog, rule, &error))
             add_problem(reasons, &error);
     for (uint32_t i = 0; i < engine->routes.count; i++)
         if (engine->routes.at[i].unreached)
@@ -78,6 +79,13 @@ static void add_losses(const struct engine *engine, struct buf *reasons)
 
 void health_problems(const struct engine *engine, struct buf *reasons)
 {
+    if (engine->standby.deposed)
+        buf_add_text(reasons, "stoker has lost the lock, and is deleting the keys that it had in flight\n");
+    if (engine->standby.waiting && engine->standby.news.problem.text[0])
+        buf_printf(reasons, "cannot ask for the lock: %s\n", engine->standby.news.problem.text);
+    if (engine->standby.deposed || engine->standby.waiting)
+        return;
+    sync_add_problem(&engine->sync, reasons);
     if (engine_has_source(engine))
         add_source_problems(engine, reasons);
     add_cache_problems(engine, reasons);
@@ -87,9 +95,18 @@ void health_problems(const struct engine *engine, struct buf *reasons)
     add_problem(reasons, &engine->progress.problem);
 }
 
+static void add_unacknowledged(const struct routes *routes, struct buf *reasons)
+{
+    for (size_t i = 0; i < routes->target_count; i++)
+        if (routes->targets[i].cache->acknowledged < routes->targets[i].debts_sent)
+            buf_printf(reasons, "%s has yet to acknowledge a resync\n", routes->targets[i].cache->address->text);
+}
+
 void health_waits(const struct engine *engine, struct buf *reasons)
 {
     const struct routes *routes = &engine->routes;
+    if (engine->standby.waiting)
+        buf_printf(reasons, "standing by for the lock \"%s\"\n", engine->config->standby);
     if (coordinate_before(engine->progress.applied.at, engine->feed.end_at_attach))
         buf_add_text(reasons, "catching up with the binlog\n");
     if (engine->follower.tables_stale)
@@ -103,9 +120,23 @@ void health_waits(const struct engine *engine, struct buf *reasons)
         else if (route_is_prefilled(&routes->at[i]) && rounds_are_failing(&engine->dispatch.rounds, rule->index))
             buf_printf(reasons, "%s lacks keys whose query fails\n", routes_name(routes, i).text);
     }
-    for (size_t i = 0; i < routes->target_count; i++)
-        if (routes->targets[i].cache->acknowledged < routes->targets[i].debts_sent)
-            buf_printf(reasons, "%s has yet to acknowledge a resync\n", routes->targets[i].cache->address->text);
+    add_unacknowledged(routes, reasons);
+}
+
+void health_doubts(const struct engine *engine, struct buf *reasons)
+{
+    const struct routes *routes = &engine->routes;
+    if (!engine->feed.streaming) {
+        health_problems(engine, reasons);
+        health_waits(engine, reasons);
+        return;
+    }
+    add_cache_problems(engine, reasons);
+    add_losses(engine, reasons);
+    for (uint32_t i = 0; i < routes->count; i++)
+        if (route_owes_sweep(&routes->at[i]) && routes->at[i].pattern)
+            buf_printf(reasons, "%s is owed a resync: %s\n", routes_name(routes, i).text, routes->at[i].sweep.cause);
+    add_unacknowledged(routes, reasons);
 }
 
 const char *health_of_route(const struct engine *engine, const struct route *route)

@@ -9,3 +9,6 @@ void health_problems(const struct engine *engine, struct buf *reasons);
 void health_waits(const struct engine *engine, struct buf *reasons);
 /* "broken", "sweeping", "owed", "prefilling" or "live". */
 const char *health_of_route(const struct engine *engine, const struct route *route);
+
+/* Appends a line for each reason why a commit that has been applied may yet have left a key stale. */
+void health_doubts(const struct engine *engine, struct buf *reasons);

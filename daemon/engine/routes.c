@@ -70,7 +70,7 @@ bool routes_open(struct routes *routes, const struct config *config, int bell, s
     return true;
 }
 
-void routes_close(struct routes *routes)
+size_t routes_hang_up(struct routes *routes)
 {
     for (size_t i = 0; i < routes->count; i++) {
         pattern_free(routes->at[i].pattern);
@@ -78,9 +78,18 @@ void routes_close(struct routes *routes)
         buf_free(&routes->at[i].audit_cursor);
         free(routes->at[i].heirs.at);
     }
-    for (size_t i = 0; i < routes->target_count; i++) {
+    for (size_t i = 0; i < routes->target_count; i++)
         routes->targets[i].cache->driver->close(routes->targets[i].cache);
+    routes->hung_up_count += routes->target_count;
+    routes->count = routes->target_count = routes->rule_count = 0;
+    return routes->hung_up_count;
+}
+
+void routes_close(struct routes *routes)
+{
+    for (size_t i = routes_hang_up(routes); i-- > 0;) {
         buf_free(&routes->targets[i].overtaken);
+        buf_free(&routes->targets[i].in_flight);
         free(routes->targets[i].id);
     }
     for (size_t i = 0; i < routes->setup_count; i++)
@@ -102,7 +111,8 @@ struct route_name routes_name(const struct routes *routes, uint32_t index)
         snprintf(name.text, sizeof name.text, "rule \"%s\" (%s) on %s", route->rule->config->name,
                  route->rule->config->key, server);
     else
-        snprintf(name.text, sizeof name.text, "the former keys %s on %s", route->pattern->text, server);
+        snprintf(name.text, sizeof name.text, "the former keys %s on %s", route->pattern ? route->pattern->text : "",
+                 server);
     return name;
 }
 
@@ -110,6 +120,23 @@ void routes_retire(struct routes *routes, uint32_t target, struct pattern *patte
 {
     *APPEND(routes->at, routes->count) = (struct route){.target = target, .pattern = pattern};
     routes_owe(routes, (uint32_t)routes->count - 1, cause);
+}
+
+void routes_retire_rule(struct routes *routes, uint32_t rule)
+{
+    struct span *span = &routes->spans[rule];
+    for (uint32_t i = span->first; i < span->end; i++) {
+        struct route *route = &routes->at[i];
+        bool stored = rule_stores(route->rule) || route->rule->config->bumps;
+        route_reset_prefill(route);
+        route->rule = NULL;
+        route->sweep = (struct sweep_debt){0};
+        route->has_gap = route->has_gap && stored;
+        route->unreached = route->heirs.count = 0;
+        if (stored && route->pattern)
+            routes_owe(routes, i, "their rule was changed or removed");
+    }
+    span->end = span->first;
 }
 
 void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *pattern)

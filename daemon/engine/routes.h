@@ -22,6 +22,7 @@ struct target {
     uint64_t debts_sent;                /* the cache's `sent` when a sweep or an urgent prefill last ended */
     struct buf overtaken; /* effects that writes on a lost connection may yet undo, until `overtaken_until_ms` */
     int64_t overtaken_until_ms;
+    struct buf in_flight; /* with a lease: the keys of values not known to have landed; the value is their number */
     bool was_up;
     uint64_t refusals_logged;
     int64_t down_log_ms, refusal_log_ms;
@@ -76,7 +77,7 @@ struct routes {
     size_t setup_count;
     struct target *targets;
     struct route *at; /* the array may move, but indexes last. */
-    size_t target_count, count;
+    size_t target_count, count, hung_up_count;
     struct span *spans;
     size_t rule_count;
     uint64_t epoch;
@@ -88,11 +89,15 @@ struct routes {
 /* Set `timeline` and `position` first. Opens the caches; close the routes even if that fails. */
 bool routes_open(struct routes *routes, const struct config *config, int bell, struct error *error);
 void routes_close(struct routes *routes);
+/* Closes the caches and forgets the routes. Returns how many targets there were, whose spots and `in_flight` last. */
+size_t routes_hang_up(struct routes *routes);
 
 /* Adds the routes of the rules that have none yet. */
 void routes_adopt_rules(struct routes *routes, const struct config *config, const struct rules *rules);
 /* Adds a retired route, which takes the pattern and is owed a sweep. */
 void routes_retire(struct routes *routes, uint32_t target, struct pattern *pattern, const char *cause);
+/* The rule is gone. Its routes become retired ones, which are owed a sweep if it stored. */
+void routes_retire_rule(struct routes *routes, uint32_t rule);
 /* The rule's table has a new definition, under which its keys have this pattern; NULL if they can no longer be made. */
 void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *pattern);
 /* Whether the route's cache can hold the key. Counts and reports those it cannot, those that another daemon owns, and

@@ -12,7 +12,7 @@ static void add_texts(struct buf *out, char *const *texts, size_t count)
     buf_add_char(out, ';');
 }
 
-static uint64_t fingerprint(const struct rule_config *c)
+uint64_t rule_fingerprint(const struct rule_config *c)
 {
     struct buf text = {0};
     buf_printf(&text, "%d %d %d %d %d %d %" PRId64 " %" PRId64 ";", c->action, c->bumps, c->form, c->encoding,
@@ -103,7 +103,7 @@ static bool parse_queries(struct rule *rule, struct error *error)
 bool rule_init(struct rule *rule, const struct rule_config *config, struct error *error)
 {
     rule->config = config;
-    rule->fingerprint = fingerprint(config);
+    rule->fingerprint = rule_fingerprint(config);
     rule->lookups = xcalloc(config->watch_count, sizeof *rule->lookups);
     return config->is_outbox || (parse_templates(rule, error) && parse_watches(rule, error) &&
                                  parse_queries(rule, error) && check_syntax("owns", config->owns, error));

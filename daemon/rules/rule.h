@@ -11,6 +11,7 @@ struct rule {
     struct query query, keys;
     struct query *lookups; /* one for each watch */
     uint64_t fingerprint;  /* changes with any option that changes what the cache should hold */
+    bool retired;          /* by a reload; for the engine's thread */
     const struct family *family;
     struct member_config *member; /* of a family's rule, behind `config` */
 };
@@ -18,6 +19,8 @@ struct rule {
 /* The config must outlive the rule. Free it even if this fails. */
 bool rule_init(struct rule *rule, const struct rule_config *config, struct error *error);
 void rule_free(struct rule *rule);
+
+uint64_t rule_fingerprint(const struct rule_config *config);
 
 /* The fingerprint of the rule in a cache that has this one. Never 0. */
 static inline uint64_t rule_fingerprint_in(const struct rule *rule, uint64_t of_cache)

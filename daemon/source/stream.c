@@ -7,13 +7,14 @@
 #include "binlog/event.h"
 #include "source/packets.h"
 
-enum { COMMAND_DUMP = 18, COMMAND_REGISTER = 21, COMMAND_DUMP_GTID = 30 };
+enum { COMMAND_DUMP = 18, COMMAND_REGISTER = 21, COMMAND_DUMP_GTID = 30, SEMISYNC_MARK = 0xEF };
 enum { DUMP_NON_BLOCKING = 1, DUMP_BY_GTID = 4 };
 enum { ERROR_READING_BINLOG = 1236, ERROR_SAME_ID = 4052 };
 
 struct stream {
     struct sql *sql;
     struct packets packets;
+    bool is_semisync, wants_acknowledgement;
 };
 
 /* Sends and frees `packet`. With `streams`, the answer is left for stream_read(). */
@@ -93,18 +94,45 @@ static bool dump(struct sql *sql, uint32_t replica_id, const struct position *fr
 }
 
 /* A `replica_id` of 0 only peeks: it does not register, and displaces no replica. */
-struct stream *stream_open(const struct server *server, uint32_t replica_id, const struct position *from,
-                           unsigned timeout_s, struct error *error)
+static struct stream *open_as(bool is_semisync, const struct server *server, uint32_t replica_id,
+                              const struct position *from, unsigned timeout_s, struct error *error)
 {
     struct stream *stream = xcalloc(1, sizeof *stream);
+    stream->is_semisync = is_semisync;
     struct sql *sql = stream->sql = server_connect(server, timeout_s, error);
-    if (sql && announce(sql, server, error) && (!replica_id || register_replica(sql, replica_id, error)) &&
-        dump(sql, replica_id, from, error)) {
+    if (sql && announce(sql, server, error) &&
+        (!is_semisync || sql_run(sql, "SET @rpl_semi_sync_slave = 1, @rpl_semi_sync_replica = 1", error)) &&
+        (!replica_id || register_replica(sql, replica_id, error)) && dump(sql, replica_id, from, error)) {
         stream->packets = packets_over(sql, timeout_s);
         return stream;
     }
     stream_close(stream);
     return NULL;
+}
+
+struct stream *stream_open(const struct server *server, uint32_t replica_id, const struct position *from,
+                           unsigned timeout_s, struct error *error)
+{
+    return open_as(false, server, replica_id, from, timeout_s, error);
+}
+
+struct stream *stream_open_semisync(const struct server *server, uint32_t replica_id, const struct position *from,
+                                    unsigned timeout_s, struct error *error)
+{
+    return open_as(true, server, replica_id, from, timeout_s, error);
+}
+
+bool stream_wants_acknowledgement(const struct stream *stream)
+{
+    return stream->wants_acknowledgement;
+}
+
+void stream_acknowledge(struct stream *stream, const struct position *position)
+{
+    struct buf packet = {0};
+    buf_add_le(&packet, position->at.offset, 8);
+    buf_add_text(&packet, position->file);
+    send_command(stream->sql, SEMISYNC_MARK, &packet, true, &(struct error){0});
 }
 
 void stream_close(struct stream *stream)
@@ -139,7 +167,10 @@ bool stream_read(struct stream *stream, struct slice *event, struct error *error
         return read_failure(stream, slice_after(packet, 1), error);
     if (packet.size == 0 || packet.data[0] != PACKET_EVENT)
         return FAIL(error, "%s ended the stream", address);
-    *event = slice_after(packet, 1);
+    if (stream->is_semisync && (packet.size < 3 || (uint8_t)packet.data[1] != SEMISYNC_MARK))
+        return FAIL(error, "%s does not send a semi-synchronous stream", address);
+    stream->wants_acknowledgement = stream->is_semisync && packet.data[2] & 1;
+    *event = slice_after(packet, stream->is_semisync ? 3 : 1);
     return true;
 }
 

@@ -12,6 +12,14 @@ struct stream *stream_open(const struct server *server, uint32_t replica_id, con
                            unsigned timeout_s, struct error *error);
 void stream_close(struct stream *stream);
 
+/* The same, as a semi-synchronous replica. The server must have that plugin. */
+struct stream *stream_open_semisync(const struct server *server, uint32_t replica_id, const struct position *from,
+                                    unsigned timeout_s, struct error *error);
+/* Whether a commit is waiting for the last event to be acknowledged. */
+bool stream_wants_acknowledgement(const struct stream *stream);
+/* Releases the commits up to a position. A failure shows at the next read. */
+void stream_acknowledge(struct stream *stream, const struct position *position);
+
 /* Waits for the next event, which is valid until the next call. */
 bool stream_read(struct stream *stream, struct slice *event, struct error *error);
 

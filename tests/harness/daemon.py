@@ -4,6 +4,7 @@ import json
 import os
 import pathlib
 import re
+import signal
 import subprocess
 
 from . import config
@@ -152,7 +153,18 @@ class Daemon:
                                 "everything to settle")
 
     def verify(self, *arguments):
-        return run_stoker("verify", "-c", self.config_path, *arguments)
+        return self.command("verify", *arguments)
+
+    def command(self, name, *arguments):
+        return run_stoker(name, "-c", self.config_path, *arguments)
+
+    def reload(self, **settings):
+        """Returns the log line that gives the outcome."""
+        outcome = "reloaded the rules|keeping the old rules"
+        before = len(self.logged(outcome))
+        self.configure(**settings)
+        self.process.send_signal(signal.SIGHUP)
+        return wait_until(lambda: self._check_running() or self.logged(outcome)[before:], "the reload")[0]
 
 
 def is_at_end(position, database):

@@ -59,6 +59,16 @@ static bool work(struct job *job, struct error *error)
     return rewrite_finish(&rewrite, listing_run(&listing, error));
 }
 
+/* A rule that stores the very same keys came later, and its own resync rewrites them, which keeps them warm. */
+static bool has_successor(const struct routes *routes, const struct route *retired)
+{
+    for (const struct route *route = routes->at; route < routes->at + routes->count; route++)
+        if (route->rule && rule_stores(route->rule) && route->target == retired->target && route->pattern &&
+            !route->pattern->owns && pattern_equal(route->pattern, retired->pattern))
+            return true;
+    return false;
+}
+
 static void add_due(struct sweeper *sweeper, const struct crew *crew, uint32_t target, bool retired)
 {
     uint64_t clean = crew->routes->targets[target].clean;
@@ -69,6 +79,8 @@ static void add_due(struct sweeper *sweeper, const struct crew *crew, uint32_t t
             !route->pattern)
             continue;
         debt->first = debt->last = debt->last > clean ? debt->last : 0;
+        if (retired && has_successor(crew->routes, route))
+            continue;
         debt->running = true;
         debt->causes_logged = 0;
         sweeper->job = sweeper->job ? sweeper->job : crew_new_job(crew, work);

@@ -17,11 +17,20 @@ static void set_aside(const struct engine *engine)
               engine->config->state_dir);
 }
 
+/* The checkpoint of the daemon that had the lock is newer than this one's own. */
+static enum checkpoint_result load(struct engine *engine, struct error *error)
+{
+    struct slice inherited = engine->standby.lease ? lease_inheritance(engine->standby.lease) : slice_of("");
+    if (checkpoint_parse(&engine->resumed, inherited, error) == CHECKPOINT_LOADED)
+        return CHECKPOINT_LOADED;
+    return checkpoint_load(&engine->resumed, engine->config->state_dir, error);
+}
+
 bool resume(struct engine *engine, struct error *error)
 {
     struct checkpoint *saved = &engine->resumed;
     const char *cause = CAUSE_FIRST_START;
-    enum checkpoint_result result = checkpoint_load(saved, engine->config->state_dir, error);
+    enum checkpoint_result result = load(engine, error);
     switch (result) {
     case CHECKPOINT_UNUSABLE:
         return false;

@@ -29,7 +29,7 @@ static int open_socket(int directory, int (*attach)(int, __CONST_SOCKADDR_ARG, s
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" SOCKET_NAME, directory);
-    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd >= 0 && attach(fd, (struct sockaddr *)&address, sizeof address) != 0) {
         close(fd);
         return -1;
@@ -48,57 +48,34 @@ bool state_dir_open(struct state_dir *dir, const char *path, struct error *error
     if (flock(dir->lock, LOCK_EX | LOCK_NB) != 0)
         return REFUSE(error, "another stoker is running with state_dir %s: stop it, or give this one its own", path);
     unlinkat(dir->lock, SOCKET_NAME, 0);
-    dir->requests = open_socket(dir->lock, bind);
-    if (dir->requests < 0 || fchmodat(dir->lock, SOCKET_NAME, 0600, 0) != 0)
+    dir->listener = open_socket(dir->lock, bind);
+    if (dir->listener < 0 || fchmodat(dir->lock, SOCKET_NAME, 0600, 0) != 0 || listen(dir->listener, SOMAXCONN) != 0)
         return REFUSE(error, "cannot make a socket in state_dir %s: %s", path, strerror(errno));
     return true;
 }
 
 void state_dir_close(struct state_dir *dir)
 {
-    if (dir->requests >= 0) {
+    if (dir->listener >= 0) {
         unlinkat(dir->lock, SOCKET_NAME, 0);
-        close(dir->requests);
+        close(dir->listener);
     }
     if (dir->lock >= 0)
         close(dir->lock);
 }
 
-bool state_dir_take_request(struct state_dir *dir, enum request *request, struct buf *name)
-{
-    enum { MAX_REQUEST = 4096 };
-    name->size = 0;
-    ssize_t got = recv(dir->requests, buf_reserve(name, MAX_REQUEST), MAX_REQUEST, MSG_DONTWAIT);
-    name->size = got > 0 ? (size_t)got : 0;
-    *request = got > 0 ? (enum request)name->data[0] : 0;
-    if (got > 0)
-        buf_consume(name, 1);
-    return got >= 0;
-}
-
-/* An empty request asks for nothing. */
-static bool send_request(const char *path, const char *request)
+int state_dir_connect(const char *path)
 {
     int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int fd = directory < 0 ? -1 : open_socket(directory, connect);
-    bool sent = fd >= 0 && (!*request || send(fd, request, strlen(request), MSG_DONTWAIT) >= 0);
-    if (fd >= 0)
-        close(fd);
-    if (directory >= 0)
-        close(directory);
-    return sent;
+    if (directory < 0)
+        return -1;
+    int fd = open_socket(directory, connect);
+    close(directory);
+    return fd;
 }
 
 bool state_dir_has_daemon(const char *path)
 {
-    return send_request(path, "");
-}
-
-bool state_dir_request(const char *path, enum request request, const char *name)
-{
-    struct buf text = {0};
-    buf_printf(&text, "%c%s", request, name);
-    bool sent = send_request(path, buf_text(&text));
-    buf_free(&text);
-    return sent;
+    int fd = state_dir_connect(path);
+    return fd >= 0 && close(fd) == 0;
 }

@@ -1,0 +1,153 @@
+#include "admin/control_waits.h"
+
+#include <event2/event.h>
+
+#include "admin/control_http.h"
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "config/quantity.h"
+#include "engine/health.h"
+#include "source/end_finder.h"
+
+enum { MOST_WAITERS = 1000, LONGEST_MS = 3600 * 1000, FIRST_PAUSE_US = 200, LONGEST_PAUSE_US = 20000 };
+
+struct waiter {
+    struct evhttp_request *request;
+    int64_t deadline_ms;
+    bool has_target, names_gtids;
+    struct position target;
+    uint64_t ticket;                     /* for the end of the binlog, or 0 */
+    char identity[SERVER_IDENTITY_SIZE]; /* of the server whose end that is */
+    int status;                          /* of the answer, or 0 */
+};
+
+struct waits {
+    struct engine *engine;
+    struct event *timer;
+    int pause_us;
+    struct end_finder *finder;
+    struct waiter *at;
+    size_t count;
+    struct buf reasons; /* why keys may be stale, however far the stream is */
+};
+
+/* An offset means nothing on another server. */
+static void aim(struct waits *waits, struct waiter *waiter, const struct feed *feed)
+{
+    if (waiter->has_target && !waiter->names_gtids && strcmp(waiter->identity, feed->server.identity) != 0) {
+        waiter->has_target = false;
+        waiter->ticket = 0;
+    }
+    if (waiter->has_target || !feed->streaming)
+        return;
+    waits->finder = waits->finder ? waits->finder : end_finder_start();
+    if (!waiter->ticket)
+        waiter->ticket = end_finder_ask(waits->finder, &feed->server);
+    waiter->has_target = end_finder_answer(waits->finder, waiter->ticket, &waiter->target, waiter->identity) &&
+                         (strcmp(waiter->identity, feed->server.identity) == 0 || (waiter->ticket = 0));
+}
+
+static bool is_reached(const struct waiter *waiter, const struct position *applied)
+{
+    return waiter->has_target && (applied->has_gtids || !waiter->names_gtids) &&
+           position_covers(applied, &waiter->target);
+}
+
+/* On the engine's thread. */
+static void examine(struct engine *engine, void *context)
+{
+    struct waits *waits = context;
+    const struct feed *feed = &engine->feed;
+    waits->reasons.size = 0;
+    health_doubts(engine, &waits->reasons);
+    for (struct waiter *waiter = waits->at; waiter < waits->at + waits->count; waiter++) {
+        aim(waits, waiter, feed);
+        if (waiter->names_gtids && feed->streaming &&
+            !(feed->server.gtids && feed->server.mariadb == waiter->target.gtids.mariadb))
+            waiter->status = HTTP_BADREQUEST;
+        else if (waits->reasons.size == 0 && is_reached(waiter, &engine->progress.applied))
+            waiter->status = HTTP_OK;
+    }
+}
+
+static void answer(struct waits *waits, struct waiter *waiter)
+{
+    const char *text = waiter->status == HTTP_OK           ? "ok\n"
+                       : waiter->status == HTTP_BADREQUEST ? "the source has no such GTIDs: leave the GTID out\n"
+                       : waits->reasons.size               ? buf_text(&waits->reasons)
+                                                           : "stoker has not yet applied that commit\n";
+    http_reply(waiter->request, waiter->status ? waiter->status : HTTP_SERVUNAVAIL, HTTP_TEXT, slice_of(text));
+    position_free(&waiter->target);
+}
+
+static void poll_engine(evutil_socket_t fd, short events, void *context)
+{
+    struct waits *waits = context;
+    size_t kept = 0;
+    (void)fd;
+    (void)events;
+    engine_call(waits->engine, examine, waits);
+    for (size_t i = 0; i < waits->count; i++) {
+        if (waits->at[i].status || clock_ms() >= waits->at[i].deadline_ms)
+            answer(waits, &waits->at[i]);
+        else
+            waits->at[kept++] = waits->at[i];
+    }
+    waits->count = kept;
+    waits->pause_us += waits->pause_us < LONGEST_PAUSE_US ? waits->pause_us / 4 : 0;
+    if (kept > 0)
+        evtimer_add(waits->timer, &(struct timeval){.tv_usec = waits->pause_us});
+}
+
+/* Returns what is wrong with the request, or NULL. */
+static const char *read_request(struct waiter *waiter, const struct evkeyvalq *query)
+{
+    const char *gtid = evhttp_find_header(query, "gtid"), *timeout = evhttp_find_header(query, "timeout");
+    double timeout_ms = quantity_parse(timeout ? timeout : "10s", QUANTITY_DURATION);
+    if (!http_has_only(query, "gtid", "timeout"))
+        return "the parameters are gtid and timeout\n";
+    if (!(timeout_ms >= 0 && timeout_ms <= LONGEST_MS))
+        return "timeout is a duration such as 500ms, of at most 1h\n";
+    waiter->deadline_ms = clock_ms() + (int64_t)timeout_ms;
+    waiter->names_gtids = waiter->has_target = waiter->target.has_gtids = gtid != NULL;
+    if (gtid && !(gtid_set_parse(&waiter->target.gtids, gtid, !strchr(gtid, ':')) && waiter->target.gtids.count > 0))
+        return "that is no GTID: give one as @@last_gtid or @@gtid_executed prints it\n";
+    return NULL;
+}
+
+void waits_serve(struct waits *waits, struct evhttp_request *request)
+{
+    struct waiter waiter = {.request = request};
+    struct evkeyvalq query;
+    const char *mistake = http_read_query(request, &query) ? read_request(&waiter, &query) : "the query is malformed\n";
+    evhttp_clear_headers(&query);
+    if (mistake || waits->count == MOST_WAITERS) {
+        http_reply(request, mistake ? HTTP_BADREQUEST : HTTP_SERVUNAVAIL, HTTP_TEXT,
+                   slice_of(mistake ? mistake : "too many are waiting\n"));
+        position_free(&waiter.target);
+        return;
+    }
+    *APPEND(waits->at, waits->count) = waiter;
+    waits->pause_us = FIRST_PAUSE_US;
+    event_active(waits->timer, EV_TIMEOUT, 0);
+}
+
+struct waits *waits_new(struct event_base *base, struct engine *engine)
+{
+    struct waits *waits = xcalloc(1, sizeof *waits);
+    waits->engine = engine;
+    if (!(waits->timer = evtimer_new(base, poll_engine, waits)))
+        abort();
+    return waits;
+}
+
+void waits_free(struct waits *waits)
+{
+    for (size_t i = 0; i < waits->count; i++)
+        answer(waits, &waits->at[i]);
+    event_free(waits->timer);
+    end_finder_stop(waits->finder);
+    buf_free(&waits->reasons);
+    free(waits->at);
+    free(waits);
+}

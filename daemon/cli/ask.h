@@ -1,0 +1,20 @@
+/* Talks to the running daemon, over the socket in its `state_dir`. */
+#pragma once
+
+#include "cli/command.h"
+
+/* A request's target: a path, and the parameters that are not NULL. */
+struct question {
+    const char *path;
+    const char *rule, *cache, *gtid, *timeout;
+    int64_t patience_ms; /* beyond the usual */
+};
+
+enum answer { ANSWER_YES, ANSWER_NO, ANSWER_NO_DAEMON, ANSWER_FAILED };
+
+/* A yes or a no puts its text in `body`, which may be NULL. The others set the error. */
+enum answer ask_daemon(const struct config *config, const struct question *question, struct buf *body,
+                       struct error *error);
+
+/* Waits, with a progress bar, until the daemon is ready. With `may_start`, it need not be running yet. */
+bool ask_until_ready(const struct config *config, int64_t timeout_ms, bool may_start, struct error *error);

@@ -1,0 +1,31 @@
+/* Reads the config again and tries its rules on the source, on a thread, so that the stream goes on meanwhile. */
+#pragma once
+
+#include "base/thread.h"
+#include "source/server.h"
+
+struct reloader {
+    const char *path;
+    struct config config;   /* the first, with the latest rules that were good */
+    struct config **loaded; /* which rules may still point into */
+    size_t loaded_count;
+    struct error problem; /* why the last reload failed; empty text if it did not */
+
+    struct thread thread;
+    struct server server;
+    bool running, again;
+    atomic_bool finished;
+    struct config *candidate; /* once finished; NULL if it is no good */
+    struct error error;
+};
+
+/* `first` must outlive the reloader. */
+void reloader_init(struct reloader *reloader, const char *path, const struct config *first);
+void reloader_free(struct reloader *reloader);
+
+/* `server` has no identity if none has answered yet. */
+void reloader_start(struct reloader *reloader, const struct server *server);
+/* Reports a reload that has failed. Returns whether there are new rules to take. */
+bool reloader_has_news(struct reloader *reloader);
+/* Puts those rules in `config`. */
+void reloader_take(struct reloader *reloader);

@@ -1,0 +1,14 @@
+/* Brings the rules in line with a config that has been read again. */
+#pragma once
+
+#include "rules/rules.h"
+
+struct renewal {
+    size_t kept, added, retired; /* of the config's rules, so a family counts once */
+};
+
+/*
+ * Takes what is new out of `fresh`, and marks as retired what that no longer has. A rule whose caches would hold the
+ * same is kept, with its new name and pace, so no other thread may be using it.
+ */
+struct renewal rules_renew(struct rules *rules, struct rules *fresh);

@@ -1,0 +1,157 @@
+#include "source/lease.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/thread.h"
+
+#define OPENING "DO SLEEP(0.25) /* "
+#define CLOSING " */"
+
+enum { POLL_MS = 200, CHOOSE_MS = 2000, MOST_SHOWN = 60000 }; /* MySQL shows 65,535 bytes of a statement */
+
+struct lease {
+    const struct config *config;
+    char *checkpoint_path;
+    int bell;
+    struct thread thread;
+    struct sql *sql;
+    struct buf inheritance;
+
+    _Atomic int64_t until_ms;
+    atomic_bool lost;
+    pthread_mutex_t lock;
+    struct lease_news news;
+};
+
+static void tell(struct lease *lease, const struct lease_news *news)
+{
+    pthread_mutex_lock(&lease->lock);
+    lease->news = *news;
+    pthread_mutex_unlock(&lease->lock);
+    bell_ring(lease->bell);
+}
+
+static bool ask(struct lease *lease, const char *before, const char *after, struct buf *answer, struct error *error)
+{
+    struct buf query = {0};
+    buf_printf(&query, "%sCONCAT('stoker:', ", before);
+    sql_add_string(lease->sql, &query, lease->config->standby);
+    buf_printf(&query, ")%s", after);
+    bool asked = sql_value(lease->sql, buf_text(&query), answer, error);
+    buf_free(&query);
+    return asked;
+}
+
+static bool inherit(struct lease *lease, struct error *error)
+{
+    struct buf statement = {0};
+    bool asked =
+        ask(lease, "SELECT INFO FROM information_schema.PROCESSLIST WHERE ID = IS_USED_LOCK(", ")", &statement, error);
+    if (slice_starts(buf_slice(&statement), slice_of(OPENING)) && statement.size > strlen(OPENING CLOSING)) {
+        lease->inheritance.size = 0;
+        buf_add(&lease->inheritance, statement.data + strlen(OPENING), statement.size - strlen(OPENING CLOSING));
+    }
+    buf_free(&statement);
+    return asked;
+}
+
+/* The best server is chosen anew every so often, as it changes in a failover. */
+static void contend(struct lease *lease, struct lease_news *news)
+{
+    struct server server;
+    struct buf answer = {0};
+    struct error error = {0};
+    lease->sql = server_choose(&lease->config->source, news->server.identity, &server, &error);
+    bool going = lease->sql && sql_run(lease->sql, "SET wait_timeout = 5", &error);
+    if (going)
+        news->server = server;
+    for (int64_t end_ms = clock_ms() + CHOOSE_MS; going && !news->acquired && clock_ms() < end_ms;) {
+        int64_t asked_ms = clock_ms();
+        going = ask(lease, "SELECT GET_LOCK(", ", 0)", &answer, &error);
+        news->acquired = going && slice_is(buf_slice(&answer), "1");
+        news->saw_holder = news->saw_holder || (going && !news->acquired);
+        news->problem.text[0] = '\0';
+        lease->until_ms = news->acquired ? asked_ms + LEASE_MS : 0;
+        if (going)
+            tell(lease, news);
+        going = going && (news->acquired || (inherit(lease, &error) && thread_idle(&lease->thread, POLL_MS)));
+    }
+    if (!going) {
+        news->problem = error;
+        tell(lease, news);
+    }
+    buf_free(&answer);
+}
+
+static bool renew(struct lease *lease, struct error *error)
+{
+    struct buf checkpoint = {0}, statement = {0};
+    bool shows = file_read(lease->checkpoint_path, MOST_SHOWN, &checkpoint) && !slice_has(buf_slice(&checkpoint), '*');
+    buf_printf(&statement, OPENING "%s" CLOSING, shows ? buf_text(&checkpoint) : "");
+    int64_t sent_ms = clock_ms();
+    bool renewed = sql_run(lease->sql, buf_text(&statement), error) &&
+                   (lease_holds(lease) || FAIL(error, "it could not be renewed in time"));
+    if (renewed)
+        lease->until_ms = sent_ms + LEASE_MS;
+    buf_free(&checkpoint);
+    buf_free(&statement);
+    return renewed;
+}
+
+static void run(void *context)
+{
+    struct lease *lease = context;
+    struct lease_news news = {0};
+    for (int pause_ms = 0; !news.acquired && thread_idle(&lease->thread, pause_ms); pause_ms = POLL_MS) {
+        sql_close(lease->sql);
+        contend(lease, &news);
+    }
+    while (news.acquired && renew(lease, &news.problem))
+        continue;
+    lease->lost = true;
+    tell(lease, &news);
+    sql_close(lease->sql);
+}
+
+struct lease *lease_start(const struct config *config, const char *checkpoint_path, int bell)
+{
+    struct lease *lease = xcalloc(1, sizeof *lease);
+    lease->config = config;
+    lease->checkpoint_path = xstrdup(checkpoint_path);
+    lease->bell = bell;
+    pthread_mutex_init(&lease->lock, NULL);
+    thread_start(&lease->thread, "lease", run, lease);
+    return lease;
+}
+
+void lease_stop(struct lease *lease)
+{
+    if (!lease)
+        return;
+    thread_stop(&lease->thread);
+    pthread_mutex_destroy(&lease->lock);
+    buf_free(&lease->inheritance);
+    free(lease->checkpoint_path);
+    free(lease);
+}
+
+bool lease_holds(struct lease *lease)
+{
+    int64_t until_ms = lease->until_ms;
+    if (until_ms && clock_ms() >= until_ms)
+        lease->lost = true;
+    return until_ms && !lease->lost;
+}
+
+void lease_news(struct lease *lease, struct lease_news *news)
+{
+    pthread_mutex_lock(&lease->lock);
+    *news = lease->news;
+    pthread_mutex_unlock(&lease->lock);
+}
+
+struct slice lease_inheritance(const struct lease *lease)
+{
+    return buf_slice(&lease->inheritance);
+}

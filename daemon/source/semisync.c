@@ -1,0 +1,139 @@
+#include "source/semisync.h"
+
+#include "base/alloc.h"
+#include "base/thread.h"
+
+enum { INTERVAL_MS = 250 };
+
+/* MySQL has two plugins, whose names say master and slave, or source and replica. */
+struct facts {
+    const char *word;
+    bool installed, enabled, after_commit;
+    uint64_t needed, replicas;
+};
+
+static void note(struct facts *facts, struct semisync_state *state, const char *name, const char *value)
+{
+    const char *end = name + strlen("rpl_semi_sync_master_");
+    facts->installed = true;
+    facts->word = strcasestr(name, "source") ? "source" : "master";
+    if (strcmp(end, "enabled") == 0)
+        facts->enabled = strcmp(value, "ON") == 0;
+    else if (strcmp(end, "wait_point") == 0)
+        facts->after_commit = strcmp(value, "AFTER_COMMIT") == 0;
+    else if (strncmp(end, "wait_for_", strlen("wait_for_")) == 0)
+        facts->needed = strtoull(value, NULL, 10);
+    else if (strcmp(end, "clients") == 0)
+        facts->replicas = strtoull(value, NULL, 10);
+    else if (strcmp(end, "status") == 0)
+        state->waits = strcmp(value, "ON") == 0;
+    else if (strcmp(end, "no_tx") == 0)
+        state->unacknowledged = strtoull(value, NULL, 10);
+}
+
+static bool gather(struct sql *sql, const char *what, struct facts *facts, struct semisync_state *state,
+                   struct error *error)
+{
+    struct buf query = {0};
+    buf_printf(&query,
+               "SHOW GLOBAL %s WHERE Variable_name LIKE 'rpl_semi_sync_master_%%' OR Variable_name LIKE "
+               "'rpl_semi_sync_source_%%'",
+               what);
+    MYSQL_RES *result = sql_query(sql, buf_text(&query), error);
+    for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));)
+        note(facts, state, row[0], row[1] ? row[1] : "");
+    mysql_free_result(result);
+    buf_free(&query);
+    return result != NULL;
+}
+
+/* Unless every replica's acknowledgement is needed, stoker's could stand in for one, and one could for stoker's. */
+static void judge(const struct sql *sql, const struct facts *facts, bool attached, struct semisync_state *state)
+{
+    const char *address = sql->login.address.text, *word = facts->installed       ? facts->word
+                                                           : sql->version < 80026 ? "master"
+                                                                                  : "source";
+    uint64_t others = facts->replicas - (attached && facts->replicas > 0);
+    if (!facts->installed)
+        error_set(&state->refusal, ERROR_REFUSED,
+                  "sync needs semi-synchronous replication on %s: run INSTALL PLUGIN rpl_semi_sync_%s SONAME "
+                  "'semisync_%s.so'",
+                  address, word, word);
+    else if (!facts->enabled || !facts->after_commit)
+        error_set(&state->refusal, ERROR_REFUSED,
+                  "sync needs other settings on %s: SET GLOBAL rpl_semi_sync_%s_wait_point = AFTER_COMMIT, GLOBAL "
+                  "rpl_semi_sync_%s_enabled = ON, and put them in its config",
+                  address, word, word);
+    else if ((state->has_rivals = others >= facts->needed))
+        error_set(
+            &state->refusal, ERROR_REFUSED,
+            "%s has another semi-synchronous replica, and stoker's acknowledgement, which is no durable copy, could "
+            "stand in for it: %s",
+            address,
+            sql->mariadb ? "remove sync"
+                         : "remove sync, or make the server wait for one more replica than it has besides stoker");
+}
+
+bool semisync_ask(struct sql *sql, bool attached, struct semisync_state *state, struct error *error)
+{
+    struct facts facts = {.needed = 1};
+    *state = (struct semisync_state){0};
+    if (!gather(sql, "VARIABLES", &facts, state, error) || !gather(sql, "STATUS", &facts, state, error))
+        return false;
+    judge(sql, &facts, attached, state);
+    return true;
+}
+
+struct semisync_watch {
+    struct server server;
+    bool attached;
+    struct thread thread;
+    pthread_mutex_t lock;
+    struct semisync_state state;
+};
+
+static void run(void *context)
+{
+    struct semisync_watch *watch = context;
+    struct sql *sql = NULL;
+    while (thread_idle(&watch->thread, INTERVAL_MS)) {
+        struct semisync_state state;
+        struct error error;
+        sql = sql ? sql : server_connect(&watch->server, SQL_QUICK_TIMEOUT_S, &error);
+        if (sql && semisync_ask(sql, watch->attached, &state, &error)) {
+            pthread_mutex_lock(&watch->lock);
+            watch->state = state;
+            pthread_mutex_unlock(&watch->lock);
+        } else {
+            sql_close(sql);
+            sql = NULL;
+        }
+    }
+    sql_close(sql);
+}
+
+struct semisync_watch *semisync_watch_start(const struct server *server, bool attached,
+                                            const struct semisync_state *first)
+{
+    struct semisync_watch *watch = xcalloc(1, sizeof *watch);
+    *watch = (struct semisync_watch){*server, attached, .state = *first};
+    pthread_mutex_init(&watch->lock, NULL);
+    thread_start(&watch->thread, "semisync", run, watch);
+    return watch;
+}
+
+void semisync_watch_stop(struct semisync_watch *watch)
+{
+    if (!watch)
+        return;
+    thread_stop(&watch->thread);
+    pthread_mutex_destroy(&watch->lock);
+    free(watch);
+}
+
+void semisync_watch_read(struct semisync_watch *watch, struct semisync_state *state)
+{
+    pthread_mutex_lock(&watch->lock);
+    *state = watch->state;
+    pthread_mutex_unlock(&watch->lock);
+}

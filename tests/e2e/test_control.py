@@ -1,0 +1,119 @@
+"""The commands that talk to the running daemon, and what it tells systemd."""
+import json
+import os
+import pty
+import socket
+import subprocess
+
+from harness.config import delete_rule, memcached_cache, query_rule, set_rule, watch
+from harness.daemon import binary
+from harness.database import PASSWORD
+from marks import on_all_servers, on_mariadb, with_memcached
+
+TABLE = "CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 0), (2, 0)"
+VALUES = set_rule("t", name="values", value="{v}", prefill=True)
+PAGES = delete_rule("t", "page:{id}", name="pages")
+
+
+def last_gtid(site):
+    return site.connection.value("SELECT @@last_gtid" if site.flavor.is_mariadb else "SELECT @@global.gtid_executed")
+
+
+@on_mariadb
+@with_memcached
+def test_status(site):
+    site.sql(TABLE)
+    assert "no daemon answers" in site.configure(VALUES).command("status").stderr
+    site.daemon.start()
+    shown = site.daemon.command("status")
+    assert shown.returncode == 0 and "healthy and ready" in shown.stdout
+    assert ["values", "t:{id}", f"127.0.0.1:{site.cache.port}", "1", "live"] in map(str.split,
+                                                                                    shown.stdout.splitlines())
+    site.memcached.kill()
+    site.daemon.wait_http("/healthz", 503)
+    shown = site.daemon.command("status", "--json")
+    assert (shown.returncode, json.loads(shown.stdout)["healthy"]) == (1, False)
+
+
+@on_mariadb
+@with_memcached
+def test_resync_and_its_dry_run(site):
+    site.sql(TABLE)
+    site.start(VALUES, PAGES)
+    wrong = {"t:1": "stale", "t:9": "orphan", "page:1": "html", "page:x": "not the rule's"}
+    site.cache.set_many(wrong)
+    preview = json.loads(site.daemon.command("resync", "--dry-run", "--json").stdout)["rules"]
+    assert [(each["action"], each["keys"]) for each in preview] == [("rewrite", 3), ("delete", 1)]
+    assert 'would delete 1 keys, such as "page:1"' in site.daemon.command("resync", "pages", "--dry-run").stdout
+    site.expect_now(wrong)
+    assert site.daemon.command("resync", "values").returncode == 0
+    site.expect_now(wrong | {"t:1": "0", "t:9": None})
+    assert site.daemon.command("resync").returncode == 0
+    site.expect_now({"page:1": None, "page:x": "not the rule's"})
+    mistake = site.daemon.command("resync", "page")
+    assert mistake.returncode == 2 and "did you mean pages" in mistake.stderr
+
+
+@on_all_servers
+@with_memcached
+def test_wait_returns_once_the_commit_is_in_the_cache(site):
+    site.sql(TABLE)
+    count = query_rule("sum", "SELECT SUM(v) FROM t", watch("t"), **{"as": "scalar"})
+    site.start(VALUES, count)
+    for value in range(1, 6):
+        site.sql(f"UPDATE t SET v = {value} WHERE id = 1")
+        by_gtid = ["--gtid", last_gtid(site)] if site.db.gtids and value % 2 else []
+        assert site.daemon.command("wait", *by_gtid).returncode == 0
+        assert site.cache.get("t:1") == b"%d" % value and site.cache.get("sum") in (None, b"%d" % value)
+    site.sql("TRUNCATE t")
+    assert site.daemon.command("wait").returncode == 0
+    site.expect_now({"t:1": None})
+
+
+@on_mariadb
+@with_memcached
+def test_wait_says_why_the_time_is_up(site):
+    site.sql(TABLE)
+    proxy = site.proxy_to(site.memcached)
+    daemon = site.start(VALUES, caches=[memcached_cache(proxy.port)])
+    assert "not yet applied" in daemon.command("wait", "--gtid", "0-1-99999999", "--timeout", "50ms").stderr
+    for gtid, message in [("junk", "no GTID"), ("3e11fa47-71ca-11e1-9e33-c80aa9429562:23", "no such GTIDs")]:
+        refused = daemon.command("wait", "--gtid", gtid)
+        assert refused.returncode == 2 and message in refused.stderr
+    proxy.freeze()
+    site.sql("UPDATE t SET v = 1")
+    assert daemon.command("wait", "--timeout", "300ms").returncode == 1
+    proxy.thaw()
+    assert daemon.command("wait").returncode == 0
+    site.expect_now({"t:1": "1"})
+
+
+@on_mariadb
+def test_wait_ready_outlasts_the_start_and_draws_a_bar_on_a_terminal(site):
+    site.sql(
+        "CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t SELECT seq, 0 FROM seq_1_to_3000; ANALYZE TABLE t")
+    daemon = site.configure(VALUES, prefill_rate=2000)
+    assert daemon.command("wait", "--ready", "--timeout", "0").returncode == 1
+    screen, terminal = pty.openpty()
+    with subprocess.Popen([binary(), "wait", "--ready", "--timeout", "40s", "-c", daemon.config_path], stderr=terminal,
+                          env=os.environ | {"STOKER_PASSWORD": PASSWORD}) as waiter:
+        daemon.launch()
+        assert waiter.wait() == 0
+    site.expect_now({"t:3000": "0"})
+    assert b"[###" in os.read(screen, 1 << 16)
+    os.close(screen)
+    os.close(terminal)
+
+
+@on_mariadb
+def test_systemd_hears_of_the_start_the_watchdog_and_the_stop(site):
+    site.sql(TABLE)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("")
+        systemd.settimeout(40)
+        site.configure(VALUES).launch(NOTIFY_SOCKET="@" + systemd.getsockname()[1:].decode())
+        while b"READY=1" not in (heard := systemd.recv(4096)):
+            assert b"WATCHDOG=1" in heard
+        assert site.daemon.logged("streaming from")
+        while b"STATUS=ready" not in systemd.recv(4096):
+            pass
