@@ -31,6 +31,7 @@ list(FILTER CORE_SOURCES EXCLUDE REGEX "/daemon/cli/")
 add_library(core STATIC ${CORE_SOURCES})
 target_include_directories(core PUBLIC daemon include)
 target_link_libraries(core PUBLIC PkgConfig::LIBS ${UNISTRING} ${HTTP_PARSER} Threads::Threads m)
+include(cmake/page.cmake)
 
 file(GLOB CLI_SOURCES CONFIGURE_DEPENDS daemon/cli/*.c)
 add_executable(stoker ${CLI_SOURCES})

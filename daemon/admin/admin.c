@@ -4,6 +4,7 @@
 #include <event2/event.h>
 #include <event2/http.h>
 
+#include "admin/assets.h"
 #include "admin/pages.h"
 #include "base/alloc.h"
 
@@ -29,11 +30,17 @@ struct visit {
 
 #define TEXT "text/plain; charset=utf-8"
 
+/* The page loads only its own files, and no text can become markup or a script. */
+#define POLICY                                                                                                         \
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "                    \
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
 static const struct endpoint ENDPOINTS[] = {
     {"/healthz", TEXT, page_health},
     {"/readyz", TEXT, page_readiness},
     {"/status", "application/json", page_status},
-    {"/metrics", "text/plain; version=0.0.4", page_metrics},
+    {"/history", "application/json", page_history},
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", page_metrics},
 };
 
 static void render(const struct engine *engine, void *context)
@@ -44,8 +51,11 @@ static void render(const struct engine *engine, void *context)
 
 static void reply(struct evhttp_request *request, int code, const char *type, struct slice body)
 {
-    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", type);
-    evhttp_add_header(evhttp_request_get_output_headers(request), "X-Content-Type-Options", "nosniff");
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+    evhttp_add_header(headers, "Content-Type", type);
+    evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+    evhttp_add_header(headers, "Content-Security-Policy", POLICY);
+    evhttp_add_header(headers, "Cache-Control", "no-store");
     if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
         evbuffer_add(evhttp_request_get_output_buffer(request), body.data, body.size);
     evhttp_send_reply(request, code, NULL, NULL);
@@ -55,12 +65,16 @@ static void serve(struct evhttp_request *request, void *context)
 {
     struct admin *admin = context;
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    const struct asset *asset = path ? asset_find(path) : NULL;
     struct visit visit = {0};
     for (size_t i = 0; path && i < COUNT(ENDPOINTS); i++)
         if (strcmp(path, ENDPOINTS[i].path) == 0)
             visit.endpoint = &ENDPOINTS[i];
-    if (!visit.endpoint)
-        reply(request, HTTP_NOTFOUND, TEXT, slice_of("There are /healthz, /readyz, /status and /metrics.\n"));
+    if (asset)
+        reply(request, HTTP_OK, asset->type, asset->body);
+    else if (!visit.endpoint)
+        reply(request, HTTP_NOTFOUND, TEXT,
+              slice_of("There are /, /healthz, /readyz, /status, /history and /metrics.\n"));
     else if (!engine_inspect(admin->engine, render, &visit))
         reply(request, HTTP_SERVUNAVAIL, TEXT, slice_of("stoker's main thread does not respond\n"));
     else

@@ -1,4 +1,4 @@
-/* The read-only HTTP endpoints, on a thread of their own: /healthz, /readyz, /status and /metrics. */
+/* The read-only HTTP endpoints, on a thread of their own: the status page, and what pages.h declares. */
 #pragma once
 
 #include "engine/engine.h"

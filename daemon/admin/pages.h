@@ -9,4 +9,5 @@ typedef bool page_fn(const struct engine *engine, struct buf *body);
 bool page_health(const struct engine *engine, struct buf *body);
 bool page_readiness(const struct engine *engine, struct buf *body);
 bool page_status(const struct engine *engine, struct buf *body);
+bool page_history(const struct engine *engine, struct buf *body);
 bool page_metrics(const struct engine *engine, struct buf *body);

@@ -3,7 +3,9 @@
 #include "admin/pages.h"
 #include "base/clock.h"
 #include "base/encode.h"
+#include "base/printable.h"
 #include "engine/health.h"
+#include "store/store.h"
 
 static const char *boolean(bool value)
 {
@@ -13,8 +15,11 @@ static const char *boolean(bool value)
 /* `before` is the JSON up to the value. */
 static void add_text(struct buf *out, const char *before, const char *text)
 {
+    struct buf valid = {0};
+    printable_utf8(&valid, slice_of(text));
     buf_add_text(out, before);
-    encode_json(out, slice_of(text));
+    encode_json(out, buf_slice(&valid));
+    buf_free(&valid);
 }
 
 static void add_lines(struct buf *out, const char *before, struct buf *lines)
@@ -50,6 +55,14 @@ static void add_position(struct buf *out, const char *name, const struct positio
     buf_free(&gtids);
 }
 
+static void add_prefill(const struct engine *engine, uint32_t index, struct buf *out)
+{
+    struct prefill_progress progress = prefill_progress(&engine->crew, index);
+    buf_printf(out, ",\"prefill\":{\"rows\":%" PRIu64 ",\"rows_per_second\":%" PRIu64 ",\"seconds_left\":%" PRIu64,
+               progress.rows, progress.rows_per_second, progress.seconds_left);
+    buf_printf(out, ",\"begun\":%s}", boolean(engine->routes.at[index].prefill.begun));
+}
+
 static void add_route(const struct engine *engine, uint32_t index, struct buf *out)
 {
     const struct route *route = &engine->routes.at[index];
@@ -66,13 +79,19 @@ static void add_route(const struct engine *engine, uint32_t index, struct buf *o
     if (route->rule->query.sql)
         buf_printf(out, ",\"reads\":%" PRIu64 ",\"failed_reads\":%" PRIu64, own ? own->reads : 0,
                    own ? own->failures : 0);
-    if (route_is_prefilled(route)) {
-        struct prefill_progress progress = prefill_progress(&engine->crew, index);
-        buf_printf(out,
-                   ",\"prefill\":{\"rows\":%" PRIu64 ",\"rows_per_second\":%" PRIu64 ",\"seconds_left\":%" PRIu64 "}",
-                   progress.rows, progress.rows_per_second, progress.seconds_left);
-    }
+    if (route->rule->config->owns)
+        buf_printf(out, ",\"disowned_keys\":%" PRIu64, route->disowned_keys);
+    if (route_is_prefilled(route))
+        add_prefill(engine, index, out);
     buf_add_char(out, '}');
+}
+
+static void add_store(struct buf *out, struct store_totals store)
+{
+    buf_printf(out, ",\"store\":{\"hits\":%" PRIu64 ",\"misses\":%" PRIu64 ",\"items\":%" PRIu64, store.hits,
+               store.misses, store.items);
+    buf_printf(out, ",\"bytes\":%" PRIu64 ",\"limit_bytes\":%" PRIu64 ",\"evictions\":%" PRIu64 "}", store.bytes,
+               store.memory, store.evictions);
 }
 
 static void add_caches(const struct engine *engine, struct buf *out)
@@ -82,7 +101,12 @@ static void add_caches(const struct engine *engine, struct buf *out)
         const struct cache *cache = engine->routes.targets[i].cache;
         add_text(out, i ? ",{\"name\":" : "{\"name\":", cache->config->name);
         add_text(out, ",\"server\":", cache->address->text);
-        buf_printf(out, ",\"up\":%s,\"refused\":%" PRIu64 "}", boolean(cache->up), cache->refused);
+        buf_printf(out, ",\"up\":%s,\"refused\":%" PRIu64, boolean(cache->up), cache->refused);
+        buf_printf(out, ",\"writes\":%" PRIu64 ",\"backlog\":%" PRIu64, cache->sent, cache->sent - cache->acknowledged);
+        add_text(out, ",\"problem\":", cache->problem.text);
+        if (cache->store)
+            add_store(out, store_totals(cache->store));
+        buf_add_char(out, '}');
     }
     buf_add_char(out, ']');
 }
@@ -92,12 +116,15 @@ bool page_status(const struct engine *engine, struct buf *out)
     const struct dispatch *dispatch = &engine->dispatch;
     buf_add_text(out, "{\"version\":\"" STOKER_VERSION "\",");
     add_verdicts(engine, out);
+    buf_printf(out, ",\"uptime_seconds\":%" PRId64 ",\"has_source\":%s",
+               (clock_ms() - engine->routes.meters.started_ms) / 1000, boolean(engine_has_source(engine)));
     add_text(out, ",\"source\":{\"address\":", engine->feed.server.login.address.text);
     buf_printf(out, ",\"streaming\":%s,\"lag_seconds\":%.3f}", boolean(engine->feed.streaming),
                (double)timeline_lag_ms(&engine->timeline, clock_ms()) / 1000);
     add_position(out, "applied", &engine->progress.applied);
     add_position(out, "checkpoint", &engine->progress.saved);
-    buf_printf(out, ",\"ledger\":{\"entries\":%zu,\"bytes\":%zu}", dispatch->ledger.count, dispatch->ledger.bytes);
+    buf_printf(out, ",\"ledger\":{\"entries\":%zu,\"bytes\":%zu,\"limit_bytes\":%" PRId64 "}", dispatch->ledger.count,
+               dispatch->ledger.bytes, engine->config->ledger_memory);
     buf_printf(out, ",\"rows\":%" PRIu64 ",\"effects\":%" PRIu64 ",\"second_passes\":%" PRIu64,
                engine->follower.changes.row_count, dispatch->first_passes, dispatch->second_passes);
     buf_add_text(out, ",\"rules\":[");
@@ -106,7 +133,7 @@ bool page_status(const struct engine *engine, struct buf *out)
             add_route(engine, i, out);
     buf_add_char(out, ']');
     add_caches(engine, out);
-    buf_printf(out, ",\"audit\":{\"checked\":%" PRIu64 ",\"consistent\":%" PRIu64 "}}\n", engine->auditor.total.checked,
-               engine->auditor.total.consistent);
+    buf_printf(out, ",\"audit\":{\"checked\":%" PRIu64 ",\"consistent\":%" PRIu64 ",\"recent_ratio\":%.6f}}\n",
+               engine->auditor.total.checked, engine->auditor.total.consistent, auditor_ratio(&engine->auditor));
     return true;
 }

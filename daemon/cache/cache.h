@@ -12,7 +12,8 @@ struct cache {
     const struct cache_driver *driver;
     const struct cache_config *config;
     const struct address *address;
-    size_t job_room; /* the backlog beyond which a sweep or a prefill waits, so that the stream need not */
+    size_t job_room;     /* the backlog beyond which a sweep or a prefill waits, so that the stream need not */
+    struct store *store; /* the embedded one, for its totals; else NULL */
     bool up;
     bool partly_up;       /* a cluster with some masters down */
     bool unlistable;      /* its keys cannot be listed */

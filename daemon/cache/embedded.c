@@ -6,14 +6,13 @@
 
 struct embedded {
     struct cache cache;
-    struct store *store;
     struct store_server *server;
     uint64_t birth;
 };
 
 static void send_effect(struct cache *cache, const struct effect *effect)
 {
-    struct store *store = ((struct embedded *)cache)->store;
+    struct store *store = cache->store;
     if (effect->op == EFFECT_DELETE)
         store_delete(store, effect->key);
     else if (!store_put(store, effect->key, effect->value, client_flags(cache->config, effect), effect->ttl,
@@ -30,7 +29,7 @@ static void flush(struct cache *cache)
 static void serve(struct cache *cache)
 {
     struct embedded *embedded = (struct embedded *)cache;
-    cache->life = embedded->birth + store_flushes(embedded->store);
+    cache->life = embedded->birth + store_flushes(cache->store);
 }
 
 static void close_cache(struct cache *cache)
@@ -38,7 +37,7 @@ static void close_cache(struct cache *cache)
     struct embedded *embedded = (struct embedded *)cache;
     if (embedded->server)
         store_server_stop(embedded->server);
-    store_free(embedded->store);
+    store_free(cache->store);
     free(embedded);
 }
 
@@ -49,8 +48,8 @@ struct cache *embedded_open(const struct cache_config *config, struct error *err
     embedded->birth = (uint64_t)arc4random() << 32 | 1;
     embedded->cache = (struct cache){
         &driver, config, &config->servers.at[0], .job_room = SIZE_MAX, .up = true, .life = embedded->birth};
-    embedded->store = store_new((size_t)config->memory);
-    embedded->server = store_server_start(embedded->store, embedded->cache.address, error);
+    embedded->cache.store = store_new((size_t)config->memory);
+    embedded->server = store_server_start(embedded->cache.store, embedded->cache.address, error);
     if (embedded->server)
         return &embedded->cache;
     error_prefix(error, "cache \"%s\"", config->name);

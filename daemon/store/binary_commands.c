@@ -28,6 +28,8 @@ static enum client_status fetch(struct binary_request *request, struct slot *slo
     struct slice value = slot->item && request->variant & FETCH_VALUE ? item_value(slot->item) : nothing;
     if (!client_has_room(request->client, value.size))
         return CLIENT_NEEDS_ROOM;
+    if (request->variant & FETCH_VALUE)
+        slot_count_lookup(slot, slot->item != NULL);
     if (request->variant & FETCH_AND_TOUCH)
         update_touch(request->client->service, slot, (int64_t)cursor_be(&request->extras, 4));
     else

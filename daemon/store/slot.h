@@ -21,6 +21,9 @@ void slot_close(struct slot *slot);
 void slot_write(struct slot *slot, struct slice value, uint32_t flags, uint32_t expires);
 void slot_erase(struct slot *slot);
 
+/* A client has asked for the key's value. For the hit rate. */
+void slot_count_lookup(struct slot *slot, bool hit);
+
 /* These need the item to be present. Reads protect an item from eviction. */
 void slot_count_read(struct slot *slot);
 void slot_set_expiry(struct slot *slot, uint32_t expires);

@@ -21,6 +21,7 @@ struct locked_shard {
     pthread_mutex_t lock;
     uint64_t flushes; /* how many of the store's flushes it has carried out */
     uint64_t last_cas;
+    uint64_t hits, misses;
     struct shard shard;
     /* `last_cas` as of the daemon's last change to a key with this hash. A deleted key has no item to note it in. */
     uint64_t barriers[BARRIERS];
@@ -160,6 +161,19 @@ struct shard_usage store_usage(struct store *store)
     return total;
 }
 
+struct store_totals store_totals(struct store *store)
+{
+    struct shard_usage usage = store_usage(store);
+    struct store_totals totals = {usage.items, usage.bytes, store->memory, .evictions = usage.evictions};
+    for (uint32_t i = 0; i < store->shard_count; i++) {
+        struct locked_shard *owner = lock_shard(store, i);
+        totals.hits += owner->hits;
+        totals.misses += owner->misses;
+        unlock_shard(owner);
+    }
+    return totals;
+}
+
 void slot_open(struct slot *slot, struct store *store, struct slice key)
 {
     slot->key = key;
@@ -189,6 +203,11 @@ void slot_erase(struct slot *slot)
     if (slot->item)
         shard_remove(&slot->owner->shard, slot->item);
     slot->item = NULL;
+}
+
+void slot_count_lookup(struct slot *slot, bool hit)
+{
+    ++*(hit ? &slot->owner->hits : &slot->owner->misses);
 }
 
 void slot_count_read(struct slot *slot)

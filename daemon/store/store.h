@@ -45,3 +45,9 @@ void store_list(struct store *store, bool (*visit)(void *context, struct slice k
 
 /* How many times a client's flush_all has emptied the store. */
 uint64_t store_flushes(struct store *store);
+
+struct store_totals {
+    uint64_t items, bytes, memory;    /* now */
+    uint64_t hits, misses, evictions; /* since the start, whatever clients flush or reset */
+};
+struct store_totals store_totals(struct store *store);

@@ -1,7 +1,9 @@
 """The HTTP endpoints."""
+import json
+
 from harness.config import set_rule
 from harness.ports import address
-from marks import with_memcached
+from marks import on_mariadb, with_memcached
 
 TABLE = "CREATE TABLE t (id INT PRIMARY KEY, v INT)"
 
@@ -29,8 +31,23 @@ def test_status_describes_the_source_rules_and_caches(site):
     assert status["ledger"]["entries"] == 0
     assert [(rule["name"], rule["key"], rule["cache"], rule["state"]) for rule in status["rules"]] == [
         ("t_rule", "a:{id}", "pool", "live"), ("t_rule", "b:{id}", "pool", "live")]
-    assert status["caches"] == [{"name": "pool", "server": address(site.cache.port), "up": True, "refused": 0}]
+    assert status["caches"] == [{"name": "pool", "server": address(site.cache.port), "up": True, "refused": 0,
+                                 "writes": status["effects"] + status["second_passes"], "backlog": 0, "problem": ""}]
 
 
 def test_unknown_path_is_not_found(site_without_database):
     assert site_without_database.start(source=None).get("/shovel")[0] == 404
+
+
+@on_mariadb
+def test_history_adds_up_in_every_span(site):
+    site.sql(TABLE)
+    site.start(set_rule("t", ["a:{id}", "b:{id}"]))
+    site.sql("INSERT INTO t VALUES (1, 1), (2, 1), (3, 1)")
+    site.wait_settled()
+    history = json.loads(site.daemon.get("/history")[1])
+    assert [span["length_ms"] for span in history["spans"]] == [300_000, 3_600_000, 86_400_000]
+    for span in history["spans"]:
+        columns = dict(zip(history["fields"], zip(*span["samples"]), strict=True))
+        assert (sum(columns["rows"]), sum(columns["effects"]), any(columns["interrupted"])) == (3, 6, False)
+        assert max(columns["latency_us"]) > 0
