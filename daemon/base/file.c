@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool close_with(int fd, bool result)
@@ -28,13 +30,28 @@ bool file_read(const char *path, size_t limit, struct buf *out)
     return close_with(fd, got == 0);
 }
 
+bool file_write_at(int fd, struct slice bytes, off_t offset)
+{
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error, not the end of the process */
+    while (bytes.size > 0) {
+        ssize_t written = pwrite(fd, bytes.data, bytes.size, offset);
+        if (written < 0)
+            return false;
+        bytes = slice_after(bytes, (size_t)written);
+        offset += written;
+    }
+    return true;
+}
+
+/* Always a new file: one that a crash left may be open elsewhere, or have another mode. */
 static bool write_durably(int directory, const char *name, struct slice contents)
 {
-    int fd = openat(directory, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+    unlinkat(directory, name, 0);
+    int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return false;
-    errno = ENOSPC; /* what a short write means */
-    return close_with(fd, write(fd, contents.data, contents.size) == (ssize_t)contents.size && fsync(fd) == 0);
+    fchmod(fd, 0600); /* whatever the umask; a file system without modes may refuse */
+    return close_with(fd, file_write_at(fd, contents, 0) && fsync(fd) == 0);
 }
 
 bool file_replace(const char *directory, const char *name, struct slice contents)
@@ -44,5 +61,17 @@ bool file_replace(const char *directory, const char *name, struct slice contents
     int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    return close_with(fd, write_durably(fd, draft, contents) && renameat(fd, draft, fd, name) == 0 && fsync(fd) == 0);
+    if (write_durably(fd, draft, contents) && renameat(fd, draft, fd, name) == 0)
+        return close_with(fd, fsync(fd) == 0);
+    int cause = errno;
+    unlinkat(fd, draft, 0);
+    errno = cause;
+    return close_with(fd, false);
+}
+
+const char *file_advice(int failure)
+{
+    if (failure == ENOSPC || failure == EDQUOT)
+        return "; free some space there";
+    return failure == EFBIG ? "; raise this process's limit on file size" : "";
 }

@@ -1,10 +1,18 @@
-/* Small files, whole. On failure, errno has the cause. */
+/* Reading and writing files. On failure, errno has the cause. */
 #pragma once
+
+#include <sys/types.h>
 
 #include "base/buf.h"
 
 /* Appends the file to `out`; fails with EFBIG beyond `limit` bytes. */
 bool file_read(const char *path, size_t limit, struct buf *out);
 
+/* Writes all of `bytes`. */
+bool file_write_at(int fd, struct slice bytes, off_t offset);
+
 /* Replaces `directory`/`name` durably, with mode 0600. After a crash it holds the old contents or the new. */
 bool file_replace(const char *directory, const char *name, struct slice contents);
+
+/* The fix for the errno value of a failed write, to end a message with; or "". */
+const char *file_advice(int failure);

@@ -5,8 +5,10 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/uio.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/file.h"
 
 enum { CHUNK_SIZE = 1 << 20 };
 
@@ -35,7 +37,20 @@ static bool open_file(struct spool *spool)
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/spool.XXXXXX", spool->directory);
     spool->fd = mkostemp(path, O_CLOEXEC);
-    return spool->fd >= 0 && unlink(path) == 0;
+    if (spool->fd < 0)
+        return false;
+    fchmod(spool->fd, 0600);
+    return unlink(path) == 0;
+}
+
+/* Gives back the room that part of a chunk took, which the checkpoint may need. */
+static bool fail_to_write(const struct spool *spool, struct error *error)
+{
+    int failure = errno;
+    if (spool->fd >= 0 && ftruncate(spool->fd, spool->file_size) != 0)
+        failure = errno;
+    return FAIL(error, "cannot write a temporary file in %s: %s%s", spool->directory, strerror(failure),
+                file_advice(failure));
 }
 
 bool spool_spill(struct spool *spool, struct error *error)
@@ -43,11 +58,10 @@ bool spool_spill(struct spool *spool, struct error *error)
     size_t size = spool->memory.size;
     if (size < CHUNK_SIZE)
         return true;
-    struct iovec chunk[] = {{&size, sizeof size}, {spool->memory.data, size}};
-    errno = ENOSPC; /* what a short write means */
     if ((spool->fd < 0 && !open_file(spool)) ||
-        pwritev(spool->fd, chunk, 2, spool->file_size) != (ssize_t)(sizeof size + size))
-        return FAIL(error, "cannot write a temporary file in %s: %s", spool->directory, strerror(errno));
+        !file_write_at(spool->fd, (struct slice){(const char *)&size, sizeof size}, spool->file_size) ||
+        !file_write_at(spool->fd, buf_slice(&spool->memory), spool->file_size + (off_t)sizeof size))
+        return fail_to_write(spool, error);
     spool->file_size += (off_t)(sizeof size + size);
     buf_reset(&spool->memory);
     return true;

@@ -24,7 +24,7 @@ void spool_init(struct spool *spool, const char *directory);
 void spool_free(struct spool *spool);
 void spool_clear(struct spool *spool);
 
-/* Call between records: moves them to the file once there are enough. */
+/* Call between records: moves them to the file once there are enough. On failure they stay in memory. */
 bool spool_spill(struct spool *spool, struct error *error);
 
 struct spool_point spool_tell(const struct spool *spool);

@@ -132,6 +132,28 @@ static void on_statement(struct decoder *decoder, struct item *item)
         end_group(decoder, item);
 }
 
+/* `ends` if the event also holds the end of its transaction. */
+static void on_too_large(struct decoder *decoder, const char *what, bool ends, struct item *item)
+{
+    decoder->text.size = 0;
+    buf_printf(&decoder->text, "%s of over %d MB in the binlog", what, EVENT_MAX_SIZE >> 20);
+    report_gap(item, buf_text(&decoder->text));
+    if (ends || !decoder->in_transaction)
+        end_group(decoder, item);
+}
+
+static bool on_query(struct decoder *decoder, const struct event *event, struct item *item)
+{
+    bool too_large;
+    if (!query_event_parse(&item->statement, event, decoder->inflater, &decoder->text, &too_large))
+        return false;
+    if (too_large)
+        on_too_large(decoder, "a statement", false, item);
+    else
+        on_statement(decoder, item);
+    return true;
+}
+
 static void on_xa_prepare(struct decoder *decoder, const struct event *event, struct item *item)
 {
     bool one_phase = event->body.size > 0 && event->body.data[0];
@@ -209,10 +231,11 @@ static bool interpret(struct decoder *decoder, const struct event *event, struct
     case EVENT_QUERY:
     case EVENT_COMPRESSED_QUERY:
     case EVENT_EXECUTE_LOAD:
-        if (!query_event_parse(&item->statement, event, decoder->inflater, &decoder->text))
-            return false;
-        on_statement(decoder, item);
-        return true;
+        return on_query(decoder, event, item);
+    case EVENT_PAYLOAD:
+        if (event->too_large)
+            on_too_large(decoder, "a compressed transaction", true, item);
+        return event->too_large; /* else it lies within another */
     case EVENT_XID:
         end_group(decoder, item);
         return true;
@@ -245,7 +268,7 @@ static bool next_event(struct decoder *decoder, struct event *event, struct erro
             return false;
         if (event->type != EVENT_HEARTBEAT || position_file_number(event->body) == decoder->reading.at.file_number)
             note_offset(decoder, event->end);
-        if (event->type != EVENT_PAYLOAD)
+        if (event->type != EVENT_PAYLOAD || event->too_large)
             return event->type != 0 || FAIL(error, "an event has no type");
         event->type = 0;
         if (!payload_open(&decoder->payload, event->body, error))

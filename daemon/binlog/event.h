@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "base/slice.h"
 
-enum { EVENT_HEADER_SIZE = 19, EVENT_SIZE_AT = 9, EVENT_MAX_SIZE = 1 << 30 };
+enum { EVENT_HEADER_SIZE = 19, EVENT_SIZE_AT = 9 };
+/* Of an event that is larger, as sent or once unpacked, only the start is kept, which says what has been missed. */
+enum { EVENT_MAX_SIZE = 256 << 20, EVENT_KEPT_SIZE = 1 << 20 };
 enum { EVENT_IGNORABLE = 0x80 };
 
 enum event_type {
@@ -62,7 +64,8 @@ struct event {
     uint32_t timestamp, server_id;
     uint32_t end; /* the low 32 bits of the offset after it; 0 if the server does not say */
     struct slice body;
+    bool too_large; /* then the body is only its start */
 };
 
-/* Splits one whole event, and verifies its checksum if it has one. A format event updates `*checksums`. */
+/* Splits one event, and verifies its checksum if it has one and is whole. A format event updates `*checksums`. */
 bool event_parse(struct event *event, struct slice bytes, bool *checksums, struct error *error);

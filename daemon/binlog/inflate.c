@@ -7,6 +7,13 @@
 
 enum { METHOD_MASK = 0xF0, METHOD_ZLIB = 0x80, NO_WRAPPER = 0x08, SIZE_BYTES_MASK = 0x07, BEST_RATIO = 1032 };
 
+bool inflate_is_too_large(struct slice packed)
+{
+    struct cursor in = cursor_over(packed);
+    uint64_t flags = cursor_le(&in, 1);
+    return cursor_be(&in, flags & SIZE_BYTES_MASK) > EVENT_MAX_SIZE;
+}
+
 bool inflate_mariadb(struct libdeflate_decompressor *inflater, struct slice packed, struct buf *out)
 {
     struct cursor in = cursor_over(packed);

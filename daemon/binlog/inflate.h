@@ -5,5 +5,8 @@
 
 struct libdeflate_decompressor;
 
-/* Replaces the contents of `out`. Returns false if malformed. */
+/* Whether it unpacks to more than EVENT_MAX_SIZE. */
+bool inflate_is_too_large(struct slice packed);
+
+/* Replaces the contents of `out`. Returns false if malformed or too large. */
 bool inflate_mariadb(struct libdeflate_decompressor *inflater, struct slice packed, struct buf *out);

@@ -76,7 +76,7 @@ static bool add_container(struct printer *printer, unsigned type, struct slice d
     uint64_t count = cursor_le(&in, word), size = cursor_le(&in, word);
     struct cursor keys = cursor_over(cursor_take(&in, object ? count * (word + 2) : 0));
     struct cursor values = cursor_over(cursor_take(&in, count * (word + 1)));
-    if (in.failed || size > data.size || depth > MAX_DEPTH)
+    if (in.failed || size > data.size || depth >= MAX_DEPTH)
         return false;
     data.size = size;
     buf_add_char(printer->out, object ? '{' : '[');

@@ -49,6 +49,20 @@ static bool fill(struct payload *payload, size_t size)
     return true;
 }
 
+/* Keeps the start of an event of `size` bytes, and passes over the rest. */
+static bool fill_start(struct payload *payload, size_t size)
+{
+    size_t passed = 0;
+    while (size - passed > EVENT_KEPT_SIZE) {
+        size_t wanted = size - passed < 2 * (size_t)EVENT_KEPT_SIZE ? size - passed : 2 * (size_t)EVENT_KEPT_SIZE;
+        if (!fill(payload, wanted) || payload->event.size != wanted)
+            return false;
+        passed += wanted - EVENT_KEPT_SIZE;
+        payload->event.size = EVENT_KEPT_SIZE;
+    }
+    return true;
+}
+
 bool payload_next(struct payload *payload, struct slice *event, struct error *error)
 {
     buf_reset(&payload->event);
@@ -60,7 +74,8 @@ bool payload_next(struct payload *payload, struct slice *event, struct error *er
     struct cursor header = cursor_over(buf_slice(&payload->event));
     cursor_take(&header, EVENT_SIZE_AT);
     size_t size = cursor_le(&header, 4);
-    if (!intact || size > EVENT_MAX_SIZE || !fill(payload, size) || payload->event.size != size)
+    if (!intact ||
+        !(size > EVENT_MAX_SIZE ? fill_start(payload, size) : fill(payload, size) && payload->event.size == size))
         return FAIL(error, "a compressed transaction is damaged");
     *event = buf_slice(&payload->event);
     return true;

@@ -17,7 +17,8 @@ struct payload {
 /* `body` must stay valid until the last event has been taken. */
 bool payload_open(struct payload *payload, struct slice body, struct error *error);
 
-/* Sets `*event` to the next event, valid until the next call; or clears `open` if there is none. */
+/* Sets `*event` to the next event, or the start of one that is too large, valid until the next call; or clears `open`
+ * if there is none. */
 bool payload_next(struct payload *payload, struct slice *event, struct error *error);
 
 void payload_free(struct payload *payload);

@@ -35,7 +35,7 @@ static void read_session(struct statement *statement, struct slice variables)
 }
 
 bool query_event_parse(struct statement *statement, const struct event *event, struct libdeflate_decompressor *inflater,
-                       struct buf *scratch)
+                       struct buf *scratch, bool *too_large)
 {
     enum { LOAD_FIELDS_SIZE = 13 };
     struct cursor in = cursor_over(event->body);
@@ -48,8 +48,10 @@ bool query_event_parse(struct statement *statement, const struct event *event, s
     statement->database = cursor_take(&in, database_size);
     cursor_take(&in, 1);
     statement->sql = cursor_rest(&in);
+    *too_large = event->too_large;
     if (event->type == EVENT_COMPRESSED_QUERY) {
-        if (!inflate_mariadb(inflater, statement->sql, scratch))
+        *too_large = *too_large || inflate_is_too_large(statement->sql);
+        if (!*too_large && !inflate_mariadb(inflater, statement->sql, scratch))
             return false;
         statement->sql = buf_slice(scratch);
     }

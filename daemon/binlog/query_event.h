@@ -5,6 +5,7 @@
 #include "binlog/inflate.h"
 #include "binlog/statement.h"
 
-/* The statement borrows the event's bytes, or `scratch` if it was compressed. Returns false if malformed. */
+/* The statement borrows the event's bytes, or `scratch` if it was compressed. Returns false if malformed. With
+ * `*too_large`, its text is of no use. */
 bool query_event_parse(struct statement *statement, const struct event *event, struct libdeflate_decompressor *inflater,
-                       struct buf *scratch);
+                       struct buf *scratch, bool *too_large);

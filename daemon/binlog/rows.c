@@ -32,6 +32,7 @@ bool rows_parse(struct rows *rows, const struct event *event)
     if (rows->kind == ROWS_UPDATE)
         rows->present[1] = cursor_take(&in, bitmap_size);
     rows->images = in;
+    rows->too_large = event->too_large || (rows->compressed && inflate_is_too_large(cursor_rest(&in)));
     return !in.failed;
 }
 
@@ -51,6 +52,8 @@ static size_t count_bits(struct slice bitmap, size_t limit)
 bool rows_open(struct rows *rows, const struct layout *layout, struct libdeflate_decompressor *inflater,
                struct buf *scratch)
 {
+    if (rows->too_large)
+        return false;
     if (rows->compressed) {
         if (!inflate_mariadb(inflater, cursor_rest(&rows->images), scratch))
             return false;

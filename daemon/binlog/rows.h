@@ -13,6 +13,7 @@ struct rows {
     enum rows_kind kind;
     bool compressed, json_diffs;
     bool ends_statement; /* the table maps lapse after this event */
+    bool too_large;      /* its rows cannot be read */
     size_t column_count;
     struct slice present[2]; /* bitmaps, for the first image of a row and the second */
     size_t present_count[2];
@@ -24,7 +25,8 @@ bool rows_is_event(unsigned event_type);
 /* Reads the header only, which is all that a skipped table costs. */
 bool rows_parse(struct rows *rows, const struct event *event);
 
-/* Call before the first row. A compressed event's images go to `scratch`. Returns false if they cannot fit `layout`. */
+/* Call before the first row. A compressed event's images go to `scratch`. Returns false if they are too large, or
+ * cannot fit `layout`. */
 bool rows_open(struct rows *rows, const struct layout *layout, struct libdeflate_decompressor *inflater,
                struct buf *scratch);
 

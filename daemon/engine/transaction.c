@@ -4,9 +4,10 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/log.h"
 
 enum { DOUBTED = 1, IRREVERSIBLE = 2 };
-enum { MOST_PREPARED = 4096, MOST_PREPARED_BYTES = 8 << 20, MOST_SAVEPOINTS = 1024 };
+enum { MOST_PREPARED = 4096, MOST_PREPARED_BYTES = 8 << 20, MOST_SAVEPOINTS = 1024, MOST_UNSPILLED = 64 << 20 };
 
 /* A savepoint, or a prepared transaction. */
 struct named {
@@ -49,7 +50,8 @@ static void shorten(struct named *list, size_t *count, size_t kept)
 
 void transaction_init(struct transaction *transaction, const char *spool_directory, size_t rule_count)
 {
-    *transaction = (struct transaction){.flags = xcalloc(rule_count, 1), .rule_count = rule_count};
+    *transaction = (struct transaction){
+        .flags = xcalloc(rule_count, 1), .rule_count = rule_count, .most_unspilled = MOST_UNSPILLED};
     spool_init(&transaction->effects, spool_directory);
 }
 
@@ -78,7 +80,7 @@ void transaction_clear(struct transaction *transaction)
     shorten(transaction->savepoints, &transaction->savepoint_count, 0);
     if (transaction->flagged)
         memset(transaction->flags, 0, transaction->rule_count);
-    transaction->flagged = transaction->overflowed = transaction->has_outbox = false;
+    transaction->flagged = transaction->overflowed = transaction->disk_failed = transaction->has_outbox = false;
 }
 
 void transaction_doubt(struct transaction *transaction, uint32_t rule, const char *format, ...)
@@ -116,13 +118,27 @@ static void give_up(struct transaction *transaction, const char *cause)
     drop_effects(transaction);
 }
 
-void transaction_spill(struct transaction *transaction)
+/* While the disk fails, effects stay in memory. It is tried once more when they reach their limit. */
+static void spill(struct transaction *transaction)
 {
     struct error error;
+    bool fits = transaction->effects.memory.size <= transaction->most_unspilled;
+    if (transaction->disk_failed && fits)
+        return;
+    transaction->disk_failed = !spool_spill(&transaction->effects, &error);
+    if (transaction->disk_failed && !fits)
+        give_up(transaction, error.text);
+    else if (transaction->disk_failed && log_due(&transaction->next_warning_ms))
+        log_warn("keeping up to %zu MB of a large transaction in memory: %s", transaction->most_unspilled >> 20,
+                 error.text);
+}
+
+void transaction_spill(struct transaction *transaction)
+{
     if (transaction->overflowed)
         drop_effects(transaction);
-    else if (!spool_spill(&transaction->effects, &error))
-        give_up(transaction, error.text);
+    else
+        spill(transaction);
 }
 
 void transaction_note_irreversible(struct transaction *transaction, uint32_t rule)

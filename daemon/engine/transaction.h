@@ -10,7 +10,9 @@ struct transaction {
 
     uint8_t *flags; /* for each rule */
     size_t rule_count;
-    bool flagged, overflowed;
+    bool flagged, overflowed, disk_failed;
+    size_t most_unspilled; /* bytes of effects */
+    int64_t next_warning_ms;
     bool has_outbox;  /* entries, which no resync can make up for; set it with them */
     bool lost_outbox; /* some were dropped; clear it once that is reported */
     size_t prepared_outboxes;
@@ -26,7 +28,7 @@ void transaction_free(struct transaction *transaction);
 /* Forgets the open transaction. */
 void transaction_clear(struct transaction *transaction);
 
-/* If the disk fails, every rule is in doubt instead. */
+/* If the disk fails, the effects stay in memory; past `most_unspilled`, every rule is in doubt instead. */
 void transaction_spill(struct transaction *transaction);
 
 /* The first cause for a rule is kept. */

@@ -6,10 +6,12 @@
 
 #include "base/cursor.h"
 #include "base/wait.h"
+#include "binlog/event.h"
 #include "source/tls.h"
 
 /* A frame is size(3) sequence(1) and that many bytes. A full one is continued by the next. */
-enum { HEADER_SIZE = 4, FULL_FRAME = 0xFFFFFF, READ_SIZE = 256 << 10, MAX_PACKET = (1 << 30) + 1024 };
+enum { HEADER_SIZE = 4, FULL_FRAME = 0xFFFFFF, READ_SIZE = 256 << 10 };
+enum { MAX_PACKET = EVENT_MAX_SIZE + 16 }; /* an event has a few bytes before it */
 
 static ssize_t receive_some(struct packets *packets, char *room, size_t size)
 {
@@ -54,22 +56,27 @@ static bool next_frame(struct packets *packets, struct slice *frame, struct erro
     return take(packets, cursor_le(&header, 3), frame, error);
 }
 
+/* `packet` comes in as the first of several frames. */
+static bool join_frames(struct packets *packets, struct slice *packet, struct error *error)
+{
+    struct buf *joined = &packets->joined;
+    for (size_t total = packet->size;; total += packet->size) {
+        if (total <= MAX_PACKET)
+            buf_add_slice(joined, *packet);
+        if (packet->size < FULL_FRAME)
+            break;
+        if (!next_frame(packets, packet, error))
+            return false;
+    }
+    *packet = buf_slice(joined);
+    return true;
+}
+
 bool packets_next(struct packets *packets, struct slice *packet, struct error *error)
 {
     if (packets->joined.size > 0)
         buf_free(&packets->joined);
-    while (next_frame(packets, packet, error)) {
-        if (packet->size < FULL_FRAME && packets->joined.size == 0)
-            return true;
-        if (packets->joined.size + packet->size > MAX_PACKET)
-            return FAIL(error, "a packet is larger than any that a server sends");
-        buf_add_slice(&packets->joined, *packet);
-        if (packet->size < FULL_FRAME) {
-            *packet = buf_slice(&packets->joined);
-            return true;
-        }
-    }
-    return false;
+    return next_frame(packets, packet, error) && (packet->size < FULL_FRAME || join_frames(packets, packet, error));
 }
 
 struct packets packets_over(struct sql *sql, unsigned timeout_s)

@@ -16,7 +16,8 @@ struct packets {
     struct buf joined; /* a packet of several frames */
 };
 
-/* Waits, through wait_fd(), for the next packet, which is valid until the next call. */
+/* Waits, through wait_fd(), for the next packet, which is valid until the next call. Of one that holds an event over
+ * EVENT_MAX_SIZE, only the start is given. */
 bool packets_next(struct packets *packets, struct slice *packet, struct error *error);
 /* Takes over the reading side of a connection whose answers have all been read. Commands that get no answer may still
  * be sent on it, between calls or from the waiter. */

@@ -141,7 +141,8 @@ static void the_session_decides_how_the_text_reads(void **state)
         buf_add_le(&body, add_bytes(&variables, cases[i][0]).size, 2);
         buf_add_slice(&body, buf_slice(&variables));
         buf_printf(&body, "shop%c%s", 0, cases[i][1]);
-        assert_true(query_event_parse(&statement, &(struct event){EVENT_QUERY, .body = buf_slice(&body)}, NULL, NULL));
+        assert_true(query_event_parse(&statement, &(struct event){EVENT_QUERY, .body = buf_slice(&body)}, NULL, NULL,
+                                      &(bool){false}));
         assert_impact(&statement, cases[i][2]);
         buf_free(&body);
         buf_free(&variables);

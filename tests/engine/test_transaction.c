@@ -134,16 +134,21 @@ static void xa_effects_wait_for_the_commit(void **state)
     check_scripts(cases, COUNT(cases), P_tmpdir);
 }
 
-static void a_failed_disk_puts_every_rule_in_doubt(void **state)
+static void memory_stands_in_for_a_failed_disk_up_to_a_limit(void **state)
 {
     static const char *const cases[][2] = {
-        {"a B c", "012"},
-        {"a +p B <p c", "012"},
-        {"B =x >x", "012"},
-        {"B . c", "c"},
+        {"a B c", "aBc"},         {"a +p B <p c", "ac"}, {"B =x >x", "B"}, {"a B C c", "012"},
+        {"a +p B C <p c", "012"}, {"B C =x >x", "012"},  {"B C . c", "c"},
     };
     (void)state;
-    check_scripts(cases, COUNT(cases), "/dev/null/spool");
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        struct transaction transaction;
+        transaction_init(&transaction, "/dev/null/spool", RULES);
+        transaction.most_unspilled = LARGE + LARGE / 2;
+        run(&transaction, cases[i][0]);
+        assert_outcome(&transaction, cases[i][1], cases[i][0]);
+        transaction_free(&transaction);
+    }
 }
 
 static void the_first_cause_of_a_doubt_is_kept(void **state)
@@ -187,7 +192,7 @@ int main(void)
         cmocka_unit_test(a_rollback_drops_the_effects_after_its_savepoint),
         cmocka_unit_test(doubts_outlast_a_rollback),
         cmocka_unit_test(xa_effects_wait_for_the_commit),
-        cmocka_unit_test(a_failed_disk_puts_every_rule_in_doubt),
+        cmocka_unit_test(memory_stands_in_for_a_failed_disk_up_to_a_limit),
         cmocka_unit_test(the_first_cause_of_a_doubt_is_kept),
         cmocka_unit_test(what_is_forgotten_under_pressure_becomes_a_doubt),
     };

@@ -63,6 +63,6 @@ bool saver_busy(struct saver *saver)
 
 bool saver_succeeded(struct saver *saver, struct error *error)
 {
-    return !saver->failure ||
-           REFUSE(error, "cannot write %s/" CHECKPOINT_FILE ": %s", saver->state_dir, strerror(saver->failure));
+    return !saver->failure || REFUSE(error, "cannot write %s/" CHECKPOINT_FILE ": %s%s", saver->state_dir,
+                                     strerror(saver->failure), file_advice(saver->failure));
 }
