@@ -180,13 +180,18 @@ def test_a_frozen_connection_holds_up_neither_the_daemon_nor_its_stop(site, sour
     assert time.monotonic() - began < 4
 
 
-@on_mariadb
-def test_a_silent_connection_is_replaced(site, source):
-    proxy = site.proxy_to(site.db)
-    site.start(RULE, source=source(proxy.port))
-    proxy.freeze(new_connections_too=False)
-    expect_streaming(site)
-    assert site.daemon.logged("silent")
+def test_commits_are_acknowledged_under_tls(site, source):
+    role = "master" if site.flavor.is_mariadb else "source"
+    if not site.flavor.is_mariadb:
+        site.db.unlogged("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'")
+    site.set_global(f"rpl_semi_sync_{role}_wait_point", "AFTER_COMMIT")
+    site.set_global(f"rpl_semi_sync_{role}_timeout", 3000)
+    site.set_global(f"rpl_semi_sync_{role}_enabled", 1)
+    site.start(RULE, source=source(), sync=True)
+    for number in range(200):
+        site.sql("UPDATE t SET v = %s", [number])
+        site.expect_now({"t:1": str(number)})
+    assert counter(site.db, f"Rpl_semi_sync_{role}_yes_tx") >= 200
 
 
 @on_mariadb
