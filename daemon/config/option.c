@@ -38,7 +38,9 @@ struct origin reader_origin(struct reader *reader, const config_setting_t *group
     origin.options = reader_own(reader, xcalloc(origin.option_count, sizeof *origin.options));
     for (unsigned i = 0; i < origin.option_count; i++) {
         const config_setting_t *member = config_setting_get_elem(group, i);
-        origin.options[i] = (struct option_line){own_name(reader, member), config_setting_source_line(member)};
+        const char *name =
+            config_setting_get_hook(member) ? config_setting_get_hook(member) : config_setting_name(member);
+        origin.options[i] = (struct option_line){reader_own(reader, xstrdup(name)), config_setting_source_line(member)};
     }
     return origin;
 }
@@ -234,19 +236,22 @@ static const struct option *blame_unknown(struct reader *reader, const config_se
     return nearest.best ? find_option(options, nearest.best) : NULL;
 }
 
-/* Gives each option its setting. Returns false if a setting is left over. */
+/* Gives each option its setting, whose hook then has the name as it is rightly spelt. Returns false if a setting is
+ * left over. */
 static bool assign(struct reader *reader, const config_setting_t *group, const struct option *options,
                    const config_setting_t **settings)
 {
     bool all = true;
     for (int i = 0; i < config_setting_length(group); i++) {
-        const config_setting_t *setting = config_setting_get_elem(group, (unsigned)i);
+        config_setting_t *setting = config_setting_get_elem(group, (unsigned)i);
         const struct option *option = find_option(options, config_setting_name(setting));
         if (!option && (option = blame_unknown(reader, setting, options)) &&
             config_setting_get_member(group, option->name))
             option = NULL;
-        if (option)
+        if (option) {
             settings[option - options] = setting;
+            config_setting_set_hook(setting, (void *)option->name);
+        }
         all = all && option;
     }
     return all;

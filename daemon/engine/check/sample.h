@@ -1,0 +1,20 @@
+/* Some of the keys that one cache server holds. */
+#pragma once
+
+#include "cache/setup.h"
+
+/* Set the first three, and zero the rest. */
+struct sample {
+    struct cache_spot spot;
+    size_t most_keys;
+    int listing_ms;
+
+    struct texts keys;  /* without the cache's prefix */
+    bool is_late;       /* the listing was cut off */
+    bool is_listable;   /* it is no proxy, and no HTTP cache */
+    struct error error; /* why it was not reached or listed, or empty text */
+};
+
+/* Takes a `struct sample`, as an errand. */
+void sample_take(void *context);
+void sample_free(struct sample *sample);
