@@ -1,0 +1,86 @@
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "cli/command.h"
+#include "inspect/explain/account.h"
+#include "inspect/naming.h"
+
+struct explanation {
+    const struct invocation *invocation;
+    struct server server;
+    struct catalog catalog;
+    struct inquiry inquiry;
+    struct subject subject;
+    struct finding *findings;
+    size_t finding_count;
+};
+
+static bool choose_rule(struct explanation *e, struct error *error)
+{
+    const struct invocation *invocation = e->invocation;
+    if (invocation->words.count == 0)
+        return MISCONFIGURED(error, "explain needs a rule and a row, as in: stoker explain -c FILE user 7");
+    return (e->subject.rule = naming_find_rule(invocation->config, invocation->words.at[0], error)) &&
+           (!e->subject.rule->is_outbox ||
+            MISCONFIGURED(error, "the outbox keeps no rows to compare with: stoker tail shows its entries"));
+}
+
+static bool load_catalog(struct explanation *e, struct error *error)
+{
+    struct sql *quick = server_choose(&e->invocation->config->source, "", &e->server, error);
+    if (!quick)
+        return false;
+    sql_close(quick);
+    catalog_init(&e->catalog, e->invocation->rules, &e->server);
+    return (e->inquiry.sql = server_connect(&e->server, SQL_READ_TIMEOUT_S, error)) &&
+           catalog_refresh(&e->catalog, e->inquiry.sql, &e->server, error);
+}
+
+static bool investigate(struct explanation *e, struct error *error)
+{
+    struct texts words = e->invocation->words;
+    bool going = choose_rule(e, error) && load_catalog(e, error) &&
+                 subject_find(&e->subject, (struct texts){words.at + 1, words.count - 1}, e->inquiry.sql, error);
+    for (size_t i = 0; going && i < e->subject.key_count; i++)
+        going = finding_make(APPEND(e->findings, e->finding_count), &e->subject.keys[i], &e->inquiry, error);
+    return going;
+}
+
+static int report(const struct explanation *e)
+{
+    struct buf out = {0};
+    (command_option(e->invocation, "json") ? account_as_json : account_as_text)(&e->subject, e->findings, &out);
+    fputs(buf_text(&out), stdout);
+    buf_free(&out);
+    return account_verdict(&e->subject, e->findings) >= RULING_UNREACHABLE ? EXIT_PROBLEM : EXIT_SUCCESS;
+}
+
+static int run(const struct invocation *invocation)
+{
+    struct explanation e = {invocation, .inquiry = {{invocation->config, .speaks = true}, .server = &e.server},
+                            .subject = {invocation->config, .catalog = &e.catalog}};
+    struct error error;
+    int status = investigate(&e, &error) ? report(&e) : command_fail(&error);
+    for (size_t i = 0; i < e.finding_count; i++)
+        finding_free(&e.findings[i]);
+    free(e.findings);
+    subject_free(&e.subject);
+    catalog_free(&e.catalog);
+    sql_close(e.inquiry.sql);
+    return status;
+}
+
+const struct command EXPLAIN_COMMAND = {
+    "explain",
+    "show one row's key, cache server, cached value and database value",
+    "Usage: stoker explain -c FILE [--json] RULE ID...\n\n"
+    "Shows a row's keys, where they are cached, and whether they equal the database. Exits 1 if a key is stale or\n"
+    "orphaned, or its cache does not answer.\n\n"
+    "The IDs are the fields of the rule's key, in order: for stock:{shop}:{item}, a shop and an item. Or give\n"
+    "COLUMN=VALUE for each, with any columns that find the row. Write a binary value in hexadecimal after 0x, and\n"
+    "put -- before a negative number.\n\n"
+    "  -c, --config FILE  the config file\n"
+    "      --json         print JSON\n",
+    "json",
+    .run = run,
+    .takes_words = true};

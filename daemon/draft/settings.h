@@ -1,0 +1,38 @@
+/* What a new config says beside its rules. */
+#pragma once
+
+#include "config/config.h"
+
+#define PASSWORD_VARIABLE "STOKER_PASSWORD"
+
+/* Text is borrowed, and NULL if it is not given. */
+struct settings {
+    const char *host, *user;
+    size_t port; /* or 0 */
+    bool has_password, tls;
+    struct texts memcached;
+    const char *redis, *client;
+    struct address listen, admin;         /* `listen` is for the embedded store */
+    struct buf state_dir, socket, tls_ca; /* absolute paths, which settings_free() frees; or empty */
+};
+
+static inline bool settings_embed(const struct settings *settings)
+{
+    return settings->memcached.count == 0 && !settings->redis;
+}
+
+/* How much may be prefilled: half of the embedded store, or of the 64 MB that memcached has by default. */
+static inline unsigned settings_prefill_mb(const struct settings *settings)
+{
+    return settings->memcached.count > 0 ? 32 : 128;
+}
+
+void settings_free(struct settings *settings);
+
+/* Appends a path that holds wherever the daemon is started. Does nothing if `path` is NULL. */
+bool settings_add_path(struct buf *out, const char *path, struct error *error);
+/* Takes `wanted` if it is free. If that is NULL, takes the first free port from `usual` on, on the loopback address. */
+bool settings_choose_address(struct address *address, const char *wanted, unsigned usual, const struct address *taken,
+                             struct error *error);
+/* `wanted`, or else a new directory beside the config file, as an absolute path that this user can write to. */
+bool settings_choose_state_dir(struct buf *path, const char *wanted, const char *config_path, struct error *error);
