@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from harness import semisync
 from harness.cache_client import CacheClient
 from harness.config import (delete_rule, embedded_cache, http_cache, memcached_cache, query_rule, reader, redis_cache,
                             set_rule, source, source_among, watch)
@@ -182,6 +183,17 @@ def test_all_wrong_settings_at_once(site):
     site.use_own_database("--binlog-format=MIXED", binlog=False)
     site.sql(USERS)
     check(site, set_rule("users")).expect(1, "no binlog.*RDS.*backup retention.*Aurora", "MIXED.*parameter group")
+
+
+@on_mariadb
+def test_sync_needs_its_settings_and_the_running_daemon_is_no_rival(site):
+    site.use_own_database()
+    site.sql(USERS)
+    check(site, set_rule("users"), sync=True).expect(1, "sync needs.*AFTER_COMMIT")
+    semisync.enable(site.db)
+    site.daemon.start()
+    Report(site.daemon.config_path).expect(0)
+    check(site, set_rule("users"), sync=True).expect(1, "another semi-synchronous replica", "cannot listen")
 
 
 @on_mariadb

@@ -4,6 +4,8 @@
 #include "engine/check/errands.h"
 #include "engine/check/grants.h"
 #include "engine/check/settings.h"
+#include "engine/state/state_dir.h"
+#include "source/semisync.h"
 
 enum { THOROUGH_MS = 30000, QUICK_MS = 1000 };
 
@@ -29,6 +31,18 @@ static struct sql *reach(struct visit *visit, const struct origin *origin)
     return NULL;
 }
 
+/* One semi-synchronous replica may be this config's own daemon: here, or with `standby` on another host. */
+static void check_sync(struct visit *visit, struct sql *sql)
+{
+    const struct config *config = visit->inspection->config;
+    bool may_be_attached = config->standby || (config->state_dir && state_dir_has_daemon(config->state_dir));
+    struct semisync_state state = {0};
+    struct error error;
+    const struct error *found = semisync_ask(sql, may_be_attached, &state, &error) ? &state.refusal : &error;
+    if (found->text[0])
+        problems_add(&visit->problems, found->kind, origin_line(&config->origin, "sync"), "%s", found->text);
+}
+
 /* SELECT is left to the catalog, which knows every table. */
 static void visit_source(void *context)
 {
@@ -46,6 +60,8 @@ static void visit_source(void *context)
         grants_blame(&visit->advice, origin_line(origin, "user"), sql, denied, "once a query reads a view")
             ->is_warning = true;
     settings_check(sql, &visit->server, config, &visit->problems);
+    if (config->sync)
+        check_sync(visit, sql);
     if (visit->server.log_bin)
         settings_advise(sql, &visit->server, origin_line(origin, "host"), &visit->advice);
     sql_close(sql);
