@@ -2,6 +2,33 @@
 #include "base/alloc.h"
 #include "config/sections.h"
 
+/* In a template, or in a list of them. */
+static bool has_field(const config_setting_t *templates, const char *name)
+{
+    for (int i = 0; templates && i < config_setting_length(templates); i++)
+        if (has_field(config_setting_get_elem(templates, (unsigned)i), name))
+            return true;
+    const char *text = templates ? config_setting_get_string(templates) : NULL;
+    while (text && (text = strchr(text, '{'))) {
+        text += 1 + strspn(text + 1, " ");
+        if (slice_is_nocase((struct slice){text, strcspn(text, " |}")}, name))
+            return true;
+    }
+    return false;
+}
+
+/* With a wrong name, the field would quietly come from the column of its own name. */
+static bool check_bind(struct reader *reader, const config_setting_t *rule, const config_setting_t *group,
+                       const struct pairs *bind)
+{
+    for (size_t i = 0; i < bind->count; i++)
+        if (!has_field(config_setting_get_member(rule, "key"), bind->at[i].name) &&
+            !has_field(config_setting_get_member(rule, "field"), bind->at[i].name))
+            return REJECT(reader, group, "bind", "the key has no field {%s}: write bind = { field = \"column\"; }",
+                          bind->at[i].name);
+    return true;
+}
+
 static bool read_watch(struct reader *reader, const config_setting_t *group, struct watch_config *watch)
 {
     char *table;
@@ -43,8 +70,11 @@ bool read_watches(struct reader *reader, const config_setting_t *group, const st
         if (!parse_table_name(reader, group, "table", written->table, &rule->watches->table))
             return false;
     }
-    for (size_t i = 0; i < count; i++)
-        if (!read_watch(reader, groups_get(written->watch, i), &rule->watches[rule->watch_count++]))
+    for (size_t i = 0; i < count; i++) {
+        const config_setting_t *setting = groups_get(written->watch, i);
+        struct watch_config *watch = &rule->watches[rule->watch_count++];
+        if (!read_watch(reader, setting, watch) || !check_bind(reader, group, setting, &watch->bind))
             return false;
+    }
     return check_tables(reader, group, written, rule);
 }

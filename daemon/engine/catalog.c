@@ -250,6 +250,27 @@ static void extend(void *context, const char *database, const char *name)
         catalog_adopt_rules(catalog);
 }
 
+/* A server that ignores case mostly stores names in lower case, and then such a pattern would never match. */
+static bool check_capitals(const struct rules *rules, const struct family *family, struct error *error)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (rules->at[i]->family == family)
+            return true;
+    return family->retired || !family_has_capitals(family) ||
+           MISCONFIGURED(error,
+                         "%s: rule \"%s\": the server has lower_case_table_names: write the pattern in lower case",
+                         family->config->place, family->config->name);
+}
+
+static bool find_members(struct catalog *catalog, struct sql *sql, struct error *error)
+{
+    const struct rules *rules = catalog->rules;
+    bool found = rules->family_count == 0 || schema_list_tables(sql, extend, catalog, error);
+    for (size_t i = 0; found && catalog->folds_names && i < rules->family_count; i++)
+        found = check_capitals(rules, rules->families[i], error);
+    return found;
+}
+
 /* Binding a query can add a view. */
 static bool reload_stale(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
 {
@@ -265,8 +286,7 @@ static bool reload_stale(struct catalog *catalog, struct sql *sql, const struct 
 
 bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
 {
-    catalog->lacks_tables =
-        catalog->lacks_tables && catalog->rules->family_count > 0 && !schema_list_tables(sql, extend, catalog, error);
+    catalog->lacks_tables = catalog->lacks_tables && !find_members(catalog, sql, error);
     bool loaded = !catalog->lacks_tables && reload_stale(catalog, sql, server, error);
     for (size_t i = 0; i < catalog->table_count; i++) {
         if (server->logs_cascades)

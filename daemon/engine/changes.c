@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "engine/causes.h"
+#include "rules/spelling.h"
 
 /* One row's change. A side is NULL where the row does not exist. */
 struct change {
@@ -77,6 +78,20 @@ static bool concerns(const struct plan *plan, const struct change *change)
     return false;
 }
 
+static void apply_plan(struct changes *changes, const struct plan *plan, const struct change *change)
+{
+    const struct watched *watched = change->watched;
+    struct transaction *transaction = changes->transaction;
+    if (!effects_of_change(plan, change->before, change->after, !change->proven, &changes->renderer,
+                           &transaction->effects.memory))
+        transaction_doubt(transaction, plan->rule->index,
+                          "a row image of %s.%s lacks a column of the key (binlog_row_image=FULL avoids this)",
+                          watched->database, watched->name);
+    else if (plan->rule->query.sql &&
+             (spelling_is_unsure(plan, change->before) || spelling_is_unsure(plan, change->after)))
+        transaction_doubt(transaction, plan->rule->index, SPELLING_CAUSE);
+}
+
 static void apply_rules(struct changes *changes, const struct change *change)
 {
     const struct watched *watched = change->watched;
@@ -91,11 +106,8 @@ static void apply_rules(struct changes *changes, const struct change *change)
         if (!plan)
             transaction_doubt(transaction, rule, "a write to %s.%s, whose keys the rule can no longer make",
                               watched->database, watched->name);
-        else if (concerns(plan, change) && !effects_of_change(plan, change->before, change->after, !change->proven,
-                                                              &changes->renderer, &transaction->effects.memory))
-            transaction_doubt(transaction, rule,
-                              "a row image of %s.%s lacks a column of the key (binlog_row_image=FULL avoids this)",
-                              watched->database, watched->name);
+        else if (concerns(plan, change))
+            apply_plan(changes, plan, change);
     }
 }
 

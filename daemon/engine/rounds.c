@@ -30,13 +30,16 @@ struct rule_rounds *rounds_of(struct rounds *rounds, uint32_t rule)
 
 bool rounds_add(struct rounds *rounds, struct round *round, const struct effect *effect)
 {
-    if (round_is_open(round, effect->key))
+    if (round_is_open(round, effect->key) || ledger_find(&round->done, 0, effect->key, &(struct ledger_entry){0}))
         return false;
     if (!round->ticket) {
         round->ticket = ++rounds->tickets;
         round->born_ms = clock_ms();
     }
-    round->has_lookups = round->has_lookups || effect->op == EFFECT_LOOKUP;
+    if (effect->op == EFFECT_LOOKUP && !round->lookups_since_ms) {
+        round->has_lookups = true;
+        round->lookups_since_ms = clock_ms();
+    }
     effect_append(&round->keys, effect);
     ledger_put(&round->open, &(struct ledger_entry){.effect = {.key = effect->key}});
     if (round == &rounds->at[effect->origin]->waiting)
@@ -83,11 +86,25 @@ bool round_is_open(const struct round *round, struct slice key)
 void round_close(struct round *round, struct slice key)
 {
     ledger_remove(&round->open, 0, key);
+    if (round->has_lookups)
+        ledger_put(&round->done, &(struct ledger_entry){.effect = {.key = key}});
+}
+
+bool round_drop_lookups(struct round *round)
+{
+    size_t count = round->open.count;
+    struct effect effect;
+    for (struct slice rest = buf_slice(&round->keys); effect_next(&rest, &effect);)
+        if (effect.op == EFFECT_LOOKUP)
+            ledger_remove(&round->open, 0, effect.key);
+    round->lookups_since_ms = 0;
+    return round->open.count < count;
 }
 
 void round_clear(struct round *round)
 {
     buf_free(&round->keys);
     ledger_free(&round->open);
+    ledger_free(&round->done);
     *round = (struct round){0};
 }

@@ -15,8 +15,10 @@ struct round {
     struct buf keys;    /* EFFECT_QUERYs and EFFECT_LOOKUPs, with their rule as origin */
     size_t taken;       /* bytes of them that jobs have been given */
     struct ledger open; /* those that have not been answered */
+    struct ledger done; /* the others, if a lookup could find them again */
     uint64_t ticket;    /* grows from round to round */
     int64_t born_ms;
+    int64_t lookups_since_ms; /* when the oldest that may be open was added, or 0 */
     bool overdue, has_lookups;
 };
 
@@ -43,7 +45,7 @@ struct rounds {
 void rounds_free(struct rounds *rounds);
 struct rule_rounds *rounds_of(struct rounds *rounds, uint32_t rule);
 
-/* Adds the effect to one of its rule's rounds, unless its key is open there. Returns whether it did. */
+/* Adds the effect to one of its rule's rounds, unless its key is open or done there. Returns whether it did. */
 bool rounds_add(struct rounds *rounds, struct round *round, const struct effect *effect);
 /* Makes the waiting round the one to read. */
 void rounds_begin(struct rounds *rounds, struct rule_rounds *rule);
@@ -56,4 +58,6 @@ bool rounds_are_failing(const struct rounds *rounds, uint32_t rule);
 
 bool round_is_open(const struct round *round, struct slice key);
 void round_close(struct round *round, struct slice key);
+/* Takes the open lookups out; they can be added again. Returns whether there were any. */
+bool round_drop_lookups(struct round *round);
 void round_clear(struct round *round);

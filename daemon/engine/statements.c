@@ -35,12 +35,22 @@ static void look_for_members(struct follower *follower, struct slice database, s
             follower->tables_stale = follower->catalog->lacks_tables = true;
 }
 
+/* A query that the server refused may have lacked just this table or view, whose name stoker then never learnt. */
+static void retry_broken_queries(struct follower *follower)
+{
+    struct catalog *catalog = follower->catalog;
+    for (size_t i = 0; i < catalog->rule_count; i++)
+        if (catalog->bound[i].problem)
+            catalog->bound[i].stale = follower->tables_stale = true;
+}
+
 static void on_ddl(const struct occasion *occasion, enum impact impact, const char *verb, struct slice database,
                    struct slice name)
 {
     struct follower *follower = occasion->follower;
     struct catalog *catalog = follower->catalog;
     look_for_members(follower, database, name);
+    retry_broken_queries(follower);
     for (size_t i = 0; i < catalog->table_count; i++) {
         struct watched *watched = catalog->tables[i];
         char cause[sizeof watched->cause];

@@ -13,6 +13,7 @@ struct binder {
     struct plan **watches;
     struct table *fields;
     struct plan *whole;
+    bool pads_text;
     struct error *error;
 };
 
@@ -46,6 +47,8 @@ static bool add_field(struct binder *b, const char *name, const struct column *s
         field->kind = source->kind;
         field->collation = source->collation ? xstrdup(source->collation) : NULL;
     }
+    if (source->charset && source->charset != field->charset)
+        field->charset = NULL; /* utf8mb4, which holds the text of both */
     field->is_unsigned = field->is_unsigned && (source->is_unsigned || source->kind != COLUMN_INTEGER);
     return (class_of(field) == class_of(source) && scale_of(field) == scale_of(source)) ||
            MISCONFIGURED(b->error,
@@ -85,6 +88,30 @@ static bool find_fields(struct binder *b)
         buf_free(&description);
     }
     return found && (!b->rule->keys.sql || add_selected_fields(b, b->rule->keys.sql, "keys"));
+}
+
+/* A binary collation can still use the column's index. MySQL has one that counts trailing spaces only for utf8mb4. */
+static void compare_exactly(struct binder *b, struct column *field)
+{
+    const char *charset = field->charset ? charset_name(field->charset) : "utf8mb4";
+    bool has_0900 = b->sql->version >= 80017 && strcmp(charset, "utf8mb4") == 0;
+    struct buf collation = {0};
+    buf_printf(&collation, "%s%s_bin", charset, b->sql->mariadb ? "_nopad" : has_0900 ? "_0900" : "");
+    b->pads_text = b->pads_text || !(b->sql->mariadb || has_0900);
+    free(field->collation);
+    field->collation = collation.data;
+}
+
+static void choose_collations(struct binder *b)
+{
+    const struct template *key = &b->rule->key;
+    for (size_t i = 0; i < b->fields->column_count; i++) {
+        struct column *field = &b->fields->columns[i];
+        if (field->collation && !field_folds_case(&key->fields[template_find_field(key, field->name)]))
+            compare_exactly(b, field);
+    }
+    for (size_t i = 0; i < b->rule->config->watch_count; i++)
+        b->watches[i]->pads_text = b->pads_text;
 }
 
 static bool check_ignored(const struct binder *b)
@@ -138,6 +165,16 @@ static bool check_clock(struct binder *b, const char *sql)
                          SLICE_ARGS(clock));
 }
 
+/* Keys that differ only in another field would share their rows, and a changed row would select just one of them. */
+static bool check_parameters(const struct binder *b)
+{
+    for (unsigned i = 0; i < b->fields->column_count; i++)
+        if (!column_list_has(&b->whole->arguments, i))
+            return MISCONFIGURED(b->error, "it does not take :%s: use that, or remove {%s} from the key",
+                                 b->fields->columns[i].name, b->fields->columns[i].name);
+    return true;
+}
+
 static bool check_query(struct binder *b)
 {
     const char *query = buf_text(&b->whole->query);
@@ -145,7 +182,7 @@ static bool check_query(struct binder *b)
     struct reads reads = {0};
     bool valid = result && result_check(b->rule->config, result, b->error) &&
                  reads_find(&reads, b->sql, b->database, query, b->error) && check_reads(b, &reads) &&
-                 check_clock(b, buf_text(&reads.sql));
+                 check_clock(b, buf_text(&reads.sql)) && check_parameters(b);
     for (size_t i = 0; i < b->rule->config->watch_count; i++)
         b->whole->approximate =
             plan_choose_triggers(b->watches[i], valid ? buf_text(&reads.sql) : NULL) || b->whole->approximate;
@@ -156,8 +193,13 @@ static bool check_query(struct binder *b)
 
 static bool bind(struct binder *b)
 {
-    return find_fields(b) && plan_bind_whole(&b->whole, b->rule, b->fields, b->watches, b->error) && check_ignored(b) &&
-           (!rule_stores(b->rule) || check_query(b));
+    if (!find_fields(b))
+        return false;
+    choose_collations(b);
+    if (!plan_bind_whole(&b->whole, b->rule, b->fields, b->watches, b->error))
+        return false;
+    b->whole->pads_text = b->pads_text;
+    return check_ignored(b) && (!rule_stores(b->rule) || check_query(b));
 }
 
 bool whole_bind(struct catalog *catalog, uint32_t index, struct sql *sql, struct error *error)

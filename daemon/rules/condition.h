@@ -48,3 +48,5 @@ enum judgement { MATCH_NO, MATCH_YES, MATCH_UNSURE };
 
 /* A NULL condition matches every row. */
 enum judgement condition_judge(const struct condition *condition, const struct value *row);
+/* Whether every part of it can be judged for this row, even one that does not decide the whole. */
+bool condition_is_sure(const struct condition *condition, const struct value *row);

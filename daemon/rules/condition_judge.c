@@ -131,3 +131,18 @@ enum judgement condition_judge(const struct condition *condition, const struct v
     unsigned truth = truth_of(&(struct judge){condition, row}, (unsigned)condition->node_count - 1);
     return truth == MAY_BE_TRUE ? MATCH_YES : truth & MAY_BE_TRUE ? MATCH_UNSURE : MATCH_NO;
 }
+
+static bool is_sure(const struct judge *judge, unsigned index)
+{
+    const struct node *node = &judge->condition->nodes[index];
+    if (node->kind == NODE_NOT)
+        return is_sure(judge, node->left);
+    if (node->kind == NODE_AND || node->kind == NODE_OR)
+        return is_sure(judge, node->left) && is_sure(judge, node->right);
+    return __builtin_popcount(truth_of(judge, index)) == 1;
+}
+
+bool condition_is_sure(const struct condition *condition, const struct value *row)
+{
+    return is_sure(&(struct judge){condition, row}, (unsigned)condition->node_count - 1);
+}

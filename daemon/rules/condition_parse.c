@@ -24,9 +24,15 @@ struct parser {
     struct error *error;
 };
 
+/* The text from the current token on. */
+static struct slice ahead(const struct parser *p)
+{
+    return (struct slice){p->lexer.token.text.data, p->lexer.token.text.size + p->lexer.rest.size};
+}
+
 static unsigned fail(struct parser *p, const char *expected)
 {
-    struct slice rest = {p->lexer.token.text.data, p->lexer.token.text.size + p->lexer.rest.size};
+    struct slice rest = ahead(p);
     if (!p->failed && rest.size == 0)
         error_set(p->error, ERROR_CONFIG, "it ends where %s should follow", expected);
     else if (!p->failed)
@@ -54,12 +60,6 @@ static unsigned join(struct parser *p, enum node_kind kind, unsigned left, unsig
 static unsigned compare(struct parser *p, unsigned left, unsigned orders, unsigned right)
 {
     return add(p, (struct node){NODE_COMPARISON, left, right, .orders = orders});
-}
-
-/* The text from the current token on. */
-static struct slice ahead(const struct parser *p)
-{
-    return (struct slice){p->lexer.token.text.data, p->lexer.token.text.size + p->lexer.rest.size};
 }
 
 /* Steps over `size` bytes, which may be several tokens, and copies them to the SQL. */

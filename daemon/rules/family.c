@@ -7,7 +7,7 @@
 #define BORDER "\x1e" /* between a database and a table */
 
 /* Where a capture is written, which says how it stays text. */
-enum setting { IN_NAME, IN_TEMPLATE, IN_BACKTICKS, IN_CONDITION };
+enum setting { IN_NAME, IN_TEMPLATE, IN_URL, IN_BACKTICKS, IN_CONDITION };
 
 struct captures {
     const struct template *names;
@@ -29,7 +29,7 @@ static void add_capture(struct buf *out, struct slice text, enum setting setting
     buf_add_slice(&copy, text);
     bool is_quoted = setting == IN_CONDITION && strspn(buf_text(&copy), "0123456789") < text.size;
     buf_add_text(out, is_quoted ? "'" : "");
-    add_doubling(out, text, (const char *[]){"", "{}", "`", "'\\"}[setting]);
+    add_doubling(out, text, (const char *[]){"", "{}", "{}", "`", "'\\"}[setting]);
     buf_add_text(out, is_quoted ? "'" : "");
     buf_free(&copy);
 }
@@ -44,6 +44,8 @@ static size_t replace_field(const struct captures *captures, const char *text, e
     bool is_field = template_parse(&field, buf_text(&written), &error) && field.field_count == 1;
     int index = is_field ? template_find_field(captures->names, field.fields->column) : -1;
     if (index >= 0) {
+        if (setting == IN_URL)
+            field_escape_for_url(field.fields);
         struct value captured = {captures->texts[index], VALUE_KNOWN};
         template_render(&field, &(unsigned){0}, &captured, scratch, &value);
         add_capture(out, buf_slice(&value), setting);
@@ -61,9 +63,9 @@ static void fill_in(struct member_config *member, const struct captures *capture
 {
     struct buf out = {0};
     for (const char *at = *text; at && *at;) {
-        bool is_brace = setting <= IN_TEMPLATE && (*at == '{' || *at == '}') && at[1] == *at;
+        bool is_brace = setting <= IN_URL && (*at == '{' || *at == '}') && at[1] == *at;
         size_t size = is_brace ? 0 : replace_field(captures, at, setting, &out);
-        buf_add(&out, at, size ? 0 : is_brace && setting == IN_TEMPLATE ? 2 : 1);
+        buf_add(&out, at, size ? 0 : is_brace && setting != IN_NAME ? 2 : 1);
         at += size ? size : is_brace ? 2 : 1;
     }
     if (*text)
@@ -83,8 +85,8 @@ static struct member_config *make_member(const struct family *family, const stru
         fill_in(member, captures, &watch->table.name, IN_NAME);
         fill_in(member, captures, &watch->lookup, IN_BACKTICKS);
     }
-    fill_in(member, captures, &config->key, IN_TEMPLATE);
-    fill_in(member, captures, &config->template, IN_TEMPLATE);
+    fill_in(member, captures, &config->key, config->for_http ? IN_URL : IN_TEMPLATE);
+    fill_in(member, captures, &config->template, config->for_http ? IN_URL : IN_TEMPLATE);
     fill_in(member, captures, &config->value, IN_TEMPLATE);
     fill_in(member, captures, &config->query, IN_BACKTICKS);
     fill_in(member, captures, &config->keys, IN_BACKTICKS);
@@ -145,6 +147,24 @@ struct member_config *family_specimen(const struct family *family)
     return make_member(family, &captures);
 }
 
+static bool has_capitals(struct slice text)
+{
+    struct buf lower = {0};
+    filter_apply(FILTER_LOWER, text, &lower);
+    bool has = !slice_equal(buf_slice(&lower), text);
+    buf_free(&lower);
+    return has;
+}
+
+bool family_has_capitals(const struct family *family)
+{
+    const struct template *names = &family->names->template;
+    bool has = has_capitals(buf_slice(&names->after));
+    for (size_t i = 0; i < names->field_count; i++)
+        has = has || has_capitals(buf_slice(&names->fields[i].before));
+    return has;
+}
+
 bool family_is_wanted(const struct rule_config *config)
 {
     for (size_t i = 0; i < config->watch_count; i++)
@@ -185,6 +205,19 @@ static bool check_sql(const char *sql, struct error *error)
     return true;
 }
 
+static bool has_field(const char *text, const char *name)
+{
+    struct template template;
+    bool has = template_parse(&template, text, &(struct error){0}) && template_find_field(&template, name) >= 0;
+    template_free(&template);
+    return has;
+}
+
+static bool is_border(struct slice literal)
+{
+    return slice_has(literal, ':') || slice_has(literal, '/');
+}
+
 /* A resync of one table must not take the keys of another. */
 static bool check_key(const struct family *family, struct error *error)
 {
@@ -195,11 +228,12 @@ static bool check_key(const struct family *family, struct error *error)
     for (size_t i = 0; valid && config->action != EFFECT_DELETE && i < names->field_count; i++) {
         const char *name = names->fields[i].column;
         int at = template_find_field(&key, name);
-        struct slice after = at < 0 ? slice_of("") : template_after_field(&key, (size_t)at);
-        if (at < 0 && !(config->owns && strstr(config->owns, name)))
+        if (at < 0 && !(config->owns && has_field(config->owns, name)))
             valid = MISCONFIGURED(error, "the tables would share keys: put {%s} in the key, or in owns", name);
-        else if (at >= 0 && (size_t)at + 1 < key.field_count && !slice_has(after, ':') && !slice_has(after, '/'))
+        else if (at >= 0 && (size_t)at + 1 < key.field_count && !is_border(template_after_field(&key, (size_t)at)))
             valid = MISCONFIGURED(error, "nothing marks where {%s} ends in the key: put ':' after it", name);
+        else if (at > 0 && !is_border(buf_slice(&key.fields[at].before)))
+            valid = MISCONFIGURED(error, "nothing marks where {%s} starts in the key: put ':' before it", name);
     }
     template_free(&key);
     return valid;

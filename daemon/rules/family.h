@@ -32,3 +32,6 @@ struct member_config *family_member(const struct family *family, struct slice da
 /* A member for no real table, by which to check the rest of the rule. */
 struct member_config *family_specimen(const struct family *family);
 void member_config_free(struct member_config *member);
+
+/* Whether the literal text of the pattern has a capital letter. */
+bool family_has_capitals(const struct family *family);

@@ -115,8 +115,7 @@ static unsigned order_times(const struct operand *a, const struct operand *b)
     return order_by_sign(strcmp(x, y));
 }
 
-/* Trailing spaces and control characters count in some collations, and not in others. */
-static bool is_plain(struct slice text)
+bool text_is_plain(struct slice text)
 {
     for (size_t i = 0; i < text.size; i++)
         if (text.data[i] < ' ' || text.data[i] > '~')
@@ -147,7 +146,7 @@ static unsigned order_texts(const struct operand *a, const struct operand *b)
         return ORDER_UNKNOWN;
     if (slice_equal(a->text, b->text))
         return ORDER_EQUAL;
-    if (!is_plain(a->text) || !is_plain(b->text) || !folds_only_case(collation, &folds))
+    if (!text_is_plain(a->text) || !text_is_plain(b->text) || !folds_only_case(collation, &folds))
         return ORDER_UNKNOWN;
     bool equal = folds && a->text.size == b->text.size && strncasecmp(a->text.data, b->text.data, a->text.size) == 0;
     return equal ? ORDER_EQUAL : ORDER_LESS | ORDER_GREATER;

@@ -17,3 +17,5 @@ unsigned order_of(const struct operand *a, const struct operand *b);
 
 /* Whether it is a number in plain decimal digits. */
 bool operand_is_exact(const struct operand *operand);
+/* Whether it is free of what collations disagree on: bytes beyond ASCII, control characters and trailing spaces. */
+bool text_is_plain(struct slice text);

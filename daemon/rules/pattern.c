@@ -34,6 +34,17 @@ struct pattern *pattern_new(const char *text, const char *shapes)
     return NULL;
 }
 
+/* Nobody could be asked about a key, so every shard would take it for its own. */
+static bool check_decidable(const struct condition *owns, struct error *error)
+{
+    struct value sample[TEMPLATE_MAX_FIELDS];
+    for (size_t i = 0; i < owns->table->column_count; i++)
+        sample[i] = (struct value){slice_of("1"), VALUE_KNOWN};
+    return condition_is_sure(owns, sample) ||
+           MISCONFIGURED(error, "it mixes types: compare an integer field with numbers, and any other with 'text' that "
+                                "has no backslash");
+}
+
 /* A field is a number or else bytes, as it stands in the key. */
 bool pattern_restrict(struct pattern *pattern, const char *owns, struct error *error)
 {
@@ -47,7 +58,7 @@ bool pattern_restrict(struct pattern *pattern, const char *owns, struct error *e
     pattern->owns_text = xstrdup(owns);
     pattern->owns = condition_new(owns, fields, error);
     table_release(fields);
-    return pattern->owns != NULL;
+    return pattern->owns && check_decidable(pattern->owns, error);
 }
 
 struct pattern *pattern_copy(const struct pattern *pattern)

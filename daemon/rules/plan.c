@@ -178,8 +178,7 @@ static bool covers(const struct column_list *columns, const struct column_list *
     return true;
 }
 
-/* A table whose only unique key the server made up has no better key to offer, so there the rule's is taken on trust.
- */
+/* Where the only unique key is one that the server made up, the rule's is taken on trust. */
 static bool bind_order(struct plan *plan, struct error *error)
 {
     const struct table *table = plan->table;
@@ -220,15 +219,10 @@ static bool check_distinct(const struct plan *plan, struct error *error)
                              "two rows could share a key, as nothing marks where {%s} ends and {%s} starts: put "
                              "':' between them, or add |urlencode or |hex",
                              key->fields[first].column, key->fields[second].column);
-    for (size_t i = 0; i < key->field_count; i++) {
-        const struct field *field = &key->fields[i];
-        for (size_t j = 0;
-             j < field->filter_count && (field->filters[j] == FILTER_LOWER || field->filters[j] >= FILTER_URLENCODE);
-             j++)
-            if (field->filters[j] == FILTER_LOWER && !ignores_case(&plan->table->columns[plan->key_fields[i]]))
-                return MISCONFIGURED(error, "two rows could share a key, as column %s is case-sensitive: remove |lower",
-                                     field->column);
-    }
+    for (size_t i = 0; i < key->field_count; i++)
+        if (field_folds_case(&key->fields[i]) && !ignores_case(&plan->table->columns[plan->key_fields[i]]))
+            return MISCONFIGURED(error, "two rows could share a key, as column %s is case-sensitive: remove |lower",
+                                 key->fields[i].column);
     return true;
 }
 
@@ -266,16 +260,12 @@ bool plan_bind(struct plan **result, const struct rule *rule, size_t watch, stru
     return fits;
 }
 
-/*
- * Under its column's collation, a text would also select rows that spell it otherwise, whose changes go to other keys.
- * So it is compared exactly, which can still use an index, unless the key has one spelling for all.
- */
+/* Under the collation of a table's column, a text would also select rows whose changes go to other keys. */
 static void add_parameter(struct plan *plan, const struct field *field, const struct column *column)
 {
-    bool is_folded = field->filter_count > 0 && field->filters[0] == FILTER_LOWER;
     const char *charset = column->charset ? charset_name(column->charset) : "utf8mb4";
-    if (column->collation && !is_folded)
-        buf_printf(&plan->query, "(CONVERT(? USING %s) COLLATE %s_bin)", charset, charset);
+    if (column->collation && !field_folds_case(field))
+        buf_printf(&plan->query, "(CONVERT(? USING %s) COLLATE %s)", charset, column->collation);
     else
         buf_add_char(&plan->query, '?');
 }

@@ -1,6 +1,6 @@
 /*
  * A rule bound to the definitions of its tables. Shared between threads by reference count, and immutable but for
- * `triggers`, which are the engine's.
+ * a watch's `triggers` and `pads_text`, which are the engine's.
  *
  * Each watch has a plan, which turns its table's changes into effects. A row rule has only that one. Any other rule
  * also has a whole plan, whose table is made up: it has a column for each field of the key.
@@ -26,6 +26,7 @@ struct plan {
     size_t text_field_count;         /* key fields that a resync matches up to a ':' */
     bool reversible;                 /* a key tells the values of its fields */
     bool approximate;                /* the value uses a column whose changes are ignored */
+    bool pads_text;                  /* the query compares a parameter without regard to trailing spaces */
 
     /* Of a watch */
     size_t watch;
@@ -45,7 +46,7 @@ struct plan {
  * be made: then it is a plan that deletes.
  */
 bool plan_bind(struct plan **plan, const struct rule *rule, size_t watch, struct table *table, struct error *error);
-/* Likewise. It retains the plans of the watches. */
+/* Likewise. It retains the plans of the watches. A field without |lower is compared in the collation it has here. */
 bool plan_bind_whole(struct plan **plan, const struct rule *rule, struct table *fields, struct plan *const *watches,
                      struct error *error);
 

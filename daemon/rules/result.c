@@ -5,6 +5,17 @@
 #include "rules/format.h"
 #include "rules/ttl.h"
 
+/* Servers send the BIT of an expression as bytes or as digits, with nothing to tell which. */
+static bool check_column(const struct table *columns, size_t index, struct error *error)
+{
+    const struct column *column = &columns->columns[index];
+    if (table_find_column(columns, column->name) != (int)index)
+        return MISCONFIGURED(error, "two of its columns are named %s: rename one with AS", column->name);
+    return column->kind != COLUMN_BIT || !column->generated ||
+           MISCONFIGURED(error, "column %s is a computed BIT, whose number the server may garble: add + 0",
+                         column->name);
+}
+
 bool result_check(const struct rule_config *rule, const struct table *columns, struct error *error)
 {
     unsigned ttl;
@@ -13,10 +24,12 @@ bool result_check(const struct rule_config *rule, const struct table *columns, s
     if (rule->form == FORM_SCALAR && columns->column_count > 1 + (size_t)(rule->ttl_column != NULL))
         return MISCONFIGURED(error, "it has %zu columns, and as = \"scalar\" takes one: use as = \"row\"",
                              columns->column_count);
+    if (rule->form == FORM_SCALAR && columns->column_count > 1 && rule->ttl_column &&
+        table_find_column(columns, rule->ttl_column) == 0)
+        return MISCONFIGURED(error, "a scalar is the first column: select %s after it", rule->ttl_column);
     for (size_t i = 0; i < columns->column_count; i++)
-        if (table_find_column(columns, columns->columns[i].name) != (int)i)
-            return MISCONFIGURED(error, "two of its columns are named %s: rename one with AS",
-                                 columns->columns[i].name);
+        if (!check_column(columns, i, error))
+            return false;
     return !rule->ttl_column || (table_need_column(columns, rule->ttl_column, &ttl, error) &&
                                  ttl_check_column(&columns->columns[ttl], error));
 }

@@ -31,18 +31,11 @@ uint64_t rule_fingerprint(const struct rule_config *c)
     return hash | 1;
 }
 
-/* No row's text may change the meaning of a URL or a header. */
 static bool escape_fields(struct template *key)
 {
-    for (struct field *field = key->fields; field < key->fields + key->field_count; field++) {
-        bool is_safe = false;
-        for (size_t i = 0; i < field->filter_count; i++)
-            is_safe = is_safe || field->filters[i] != FILTER_LOWER;
-        if (!is_safe && field->filter_count == FIELD_MAX_FILTERS)
+    for (size_t i = 0; i < key->field_count; i++)
+        if (!field_escape_for_url(&key->fields[i]))
             return false;
-        if (!is_safe)
-            field->filters[field->filter_count++] = FILTER_URLENCODE;
-    }
     return true;
 }
 

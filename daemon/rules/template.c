@@ -122,6 +122,25 @@ bool field_reverse(const struct field *field, struct buf *text)
     return valid;
 }
 
+bool field_folds_case(const struct field *field)
+{
+    size_t i = 0;
+    while (i < field->filter_count && (field->filters[i] == FILTER_URLENCODE || field->filters[i] == FILTER_URLPATH))
+        i++;
+    return i < field->filter_count && field->filters[i] == FILTER_LOWER;
+}
+
+bool field_escape_for_url(struct field *field)
+{
+    for (size_t i = 0; i < field->filter_count; i++)
+        if (field->filters[i] != FILTER_LOWER)
+            return true;
+    if (field->filter_count == FIELD_MAX_FILTERS)
+        return false;
+    field->filters[field->filter_count++] = FILTER_URLENCODE;
+    return true;
+}
+
 static struct slice prefix_of(const struct template *template)
 {
     return buf_slice(template->field_count ? &template->fields[0].before : &template->after);

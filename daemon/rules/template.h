@@ -42,3 +42,7 @@ enum value_state template_render(const struct template *template, const unsigned
 
 /* Replaces `text`, a field as rendered, by the column's text. Returns false if that cannot be had. */
 bool field_reverse(const struct field *field, struct buf *text);
+/* Whether texts that differ in letter case give the same field. */
+bool field_folds_case(const struct field *field);
+/* Adds |urlencode if the field's text could change the meaning of a URL or a header. Fails if there is no room. */
+bool field_escape_for_url(struct field *field);

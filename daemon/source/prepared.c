@@ -66,6 +66,7 @@ static struct table *describe_result(MYSQL_STMT *statement, const char *descript
         char type[32];
         snprintf(type, sizeof type, type_of(&fields[i]), fields[i].decimals);
         struct column *column = table_add_column(table, fields[i].name, type, NULL);
+        column->generated = fields[i].org_table_length == 0;
         column->collation = column->kind == COLUMN_TEXT ? xstrdup("utf8mb4_general_ci") : NULL;
     }
     return table;

@@ -21,6 +21,6 @@ struct execution {
 
 bool prepared_run(struct sql *sql, const struct execution *execution, struct error *error);
 
-/* The columns that a statement gives, as a table with that description; or NULL. Nothing is run. */
+/* A statement's columns, as a table with that description; or NULL. Expressions are `generated`. Nothing is run. */
 struct table *prepared_describe(struct sql *sql, const char *database, const char *text, const char *description,
                                 struct error *error);

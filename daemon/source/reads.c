@@ -48,13 +48,25 @@ static bool is_known(const struct reads *reads, const struct candidate *candidat
     return false;
 }
 
+/* If the server refused the definition as it is, it would refuse every probe of it, whatever the name. */
+static bool add_definition(struct reads *reads, struct sql *sql, struct candidate *view, const char *definition,
+                           struct error *error)
+{
+    struct table *result = prepared_describe(sql, buf_text(&view->database), definition, "", error);
+    table_release(result);
+    if (!result)
+        return WRAP(error, "stoker cannot tell what the view %s.%s reads", buf_text(&view->database),
+                    buf_text(&view->name));
+    return reads_find(reads, sql, buf_text(&view->database), definition, error);
+}
+
 static bool add_view(struct reads *reads, struct sql *sql, struct candidate *view, struct error *error)
 {
     MYSQL_RES *result = ask(sql, "SELECT VIEW_DEFINITION FROM information_schema.VIEWS WHERE", "TABLE", view, error);
     MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
     bool added =
         row && row[0] && row[0][0]
-            ? reads_find(reads, sql, buf_text(&view->database), row[0], error)
+            ? add_definition(reads, sql, view, row[0], error)
             : result && MISCONFIGURED(error,
                                       "stoker cannot see what the view %s.%s reads: run GRANT SHOW VIEW ON *.* TO '%s'",
                                       buf_text(&view->database), buf_text(&view->name), sql->login.user);
@@ -82,7 +94,8 @@ static bool probe(struct reads *reads, struct sql *sql, const char *database, co
     buf_printf(&altered, "%.*s`stoker_has_no_such_table`%s", (int)(candidate->written.data - query), query,
                candidate->written.data + candidate->written.size);
     struct table *result = prepared_describe(sql, database, buf_text(&altered), "", error);
-    bool names_table = !result && (error->code == ER_NO_SUCH_TABLE || error->code == ER_TABLEACCESS_DENIED_ERROR);
+    bool names_table = !result && (error->code == ER_NO_SUCH_TABLE || error->code == ER_UNKNOWN_TABLE ||
+                                   error->code == ER_TABLEACCESS_DENIED_ERROR);
     bool answered = result || sql_error_is_refusal(error);
     buf_free(&altered);
     table_release(result);
@@ -113,10 +126,12 @@ bool reads_find(struct reads *reads, struct sql *sql, const char *database, cons
     buf_printf(&reads->sql, "%s\n", query);
     for (struct lexer lexer = lexer_start(slice_of(query), true); going && lexer.token.kind != TOKEN_END;) {
         if (lexer_accept(&lexer, "SELECT FROM JOIN STRAIGHT_JOIN TABLE") ||
-            !next_candidate(&lexer, database, &candidate) || is_known(reads, &candidate))
+            !next_candidate(&lexer, database, &candidate))
             continue;
-        going = lexer_at(&lexer, "(") ? check_call(sql, &candidate, error)
-                                      : probe(reads, sql, database, query, &candidate, error);
+        if (lexer_at(&lexer, "("))
+            going = check_call(sql, &candidate, error);
+        else if (!is_known(reads, &candidate))
+            going = probe(reads, sql, database, query, &candidate, error);
     }
     buf_free(&candidate.database);
     buf_free(&candidate.name);

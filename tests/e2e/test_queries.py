@@ -4,15 +4,17 @@ import time
 
 import pytest
 
-from harness.config import delete_rule, query_rule, watch
+from harness.config import delete_rule, query_rule, source, watch
 from harness.waiting import wait_until
-from marks import on_all_servers, on_mariadb, with_every_cache, with_memcached, with_redis
+from marks import on_all_servers, on_mariadb, on_mysql, with_every_cache, with_memcached, with_redis
 
 BLOG = """CREATE TABLE users (id INT PRIMARY KEY, name VARCHAR(40), logins INT DEFAULT 0);
           CREATE TABLE posts (id INT PRIMARY KEY, author_id INT, title VARCHAR(60), views INT DEFAULT 0,
                               KEY (author_id));
           INSERT INTO users (id, name) VALUES (1, 'Ada'), (2, 'Bob'), (3, 'Cy');
           INSERT INTO posts (id, author_id, title) VALUES (1, 1, 'a'), (2, 1, 'b'), (3, 2, 'c')"""
+TAGS = "CREATE TABLE tags (id INT PRIMARY KEY, tag VARCHAR(30) COLLATE utf8mb4_general_ci, KEY (tag))"
+SCALAR = {"as": "scalar"}
 BY_AUTHOR = watch("posts", author="author_id")
 AUTHORS = "SELECT id AS author FROM shop.users"
 FEED = query_rule("feed:{author}",
@@ -65,12 +67,11 @@ def test_lookup_finds_the_keys_of_a_joined_row(site):
 @on_mariadb
 def test_scalar_constant_key_and_replace(site):
     site.sql(BLOG)
-    scalar = {"as": "scalar"}
-    site.start(query_rule("posts", "SELECT COUNT(*) FROM posts;", watch("posts"), name="all", prefill=True, **scalar),
+    site.start(query_rule("posts", "SELECT COUNT(*) FROM posts;", watch("posts"), name="all", prefill=True, **SCALAR),
                query_rule("last:{author}", "SELECT MAX(title) FROM posts WHERE author_id = :author", BY_AUTHOR,
-                          name="last", **scalar),
+                          name="last", **SCALAR),
                query_rule("n:{author}", "SELECT COUNT(*) FROM posts WHERE author_id = :author", BY_AUTHOR,
-                          action="replace", **scalar))
+                          action="replace", **SCALAR))
     site.expect_now({"posts": "3"})
     site.cache.set_many({"last:2": "c", "n:1": "2"})
     site.sql("DELETE FROM posts WHERE id > 1")
@@ -96,21 +97,66 @@ def test_redis_list_and_hash(site):
     assert site.daemon.verify().returncode == 1
 
 
-def test_text_is_bound_and_compared_as_the_key_spells_it(site):
-    tags = ["php", "PHP", "' OR 1=1 -- ", "\\", "?", ":tag", "é😀"]
-    site.sql("CREATE TABLE tags (id INT PRIMARY KEY, tag VARCHAR(30) COLLATE utf8mb4_general_ci, KEY (tag))")
-    site.insert("tags", enumerate(tags))
-    count = "SELECT COUNT(*) FROM tags WHERE tag = :tag AND ':tag?' <> '' -- :none"
-    site.start(*(query_rule(key, count, watch("tags"), name=key[0], prefill=True, keys="SELECT tag FROM tags",
-                            **{"as": "scalar"}) for key in ("exact:{tag|hex}", "folded:{tag|lower|hex}")))
+def tag_rule(key, *watches, query="SELECT COUNT(*) FROM tags WHERE tag = :tag AND ':tag?' <> '' -- :none"):
+    return query_rule(key, query, *(watches or [watch("tags")]), prefill=True, keys="SELECT tag FROM tags", **SCALAR)
 
-    def expected(copies):
-        return ({"exact:" + tag.encode().hex(): str(copies) for tag in tags} |
-                {"folded:" + tag.lower().encode().hex(): str(copies * (1 + (tag in ("php", "PHP")))) for tag in tags})
-    site.expect_now(expected(1))
-    site.insert("tags", enumerate(tags, 100))
-    site.expect_settled(expected(2))
+
+def test_text_is_bound_and_compared_as_the_key_spells_it(site):
+    tags = ["php", "PHP", "php ", "' OR 1=1 -- ", "\\", "?", ":tag", "é😀", "e😁"]
+    site.sql(TAGS)
+    site.insert("tags", enumerate(tags))
+    site.start(tag_rule("tag:{tag|hex}"))
+    site.expect_now({"tag:" + tag.encode().hex(): "1" for tag in tags})
+    with site.no_resync():
+        site.insert("tags", enumerate(tags, 100))
+    site.expect_now({"tag:" + tag.encode().hex(): "2" for tag in tags})
     assert site.daemon.verify().returncode == 0
+
+
+@on_mysql
+def test_trailing_space_resyncs_where_no_collation_counts_it(site):
+    site.sql(TAGS.replace("utf8mb4", "latin1") + "; INSERT INTO tags VALUES (1, 'php')")
+    site.start(tag_rule("tag:{tag|urlencode}"))
+    with site.resync("query", "another spelling"):
+        site.sql("INSERT INTO tags VALUES (2, 'php ')")
+    site.expect_now({"tag:php": "2", "tag:php%20": None})
+
+
+def test_exact_text_uses_the_index(site):
+    def rows_scanned():
+        return int(site.sql("SHOW GLOBAL STATUS LIKE 'Handler_read_next'")[0][1])
+    site.sql(TAGS)
+    site.insert("tags", ((row, "other") for row in range(3000)))
+    site.start(tag_rule("tag:{tag}"))
+    before = rows_scanned()
+    site.sql("INSERT INTO tags VALUES (-1, 'php')")
+    site.expect_settled({"tag:php": "1"})
+    assert rows_scanned() - before < 3000
+
+
+@on_mariadb
+@pytest.mark.parametrize("key, tags", [
+    ("tag:{tag|lower|urlencode}", watch("tags")),
+    ("tag:{tag|urlencode|lower}", watch("tags")),
+    ("tag:{tag|lower|urlencode}", watch("tags", "SELECT tag FROM tags WHERE id = :id")),
+])
+def test_lower_leaves_it_to_the_collation_and_an_accent_resyncs(site, key, tags):
+    site.sql(TAGS + "; INSERT INTO tags VALUES (1, 'cafe')")
+    site.start(tag_rule(key, tags, query="SELECT CONCAT(:tag, COUNT(*)) FROM tags WHERE tag = :tag"))
+    with site.no_resync():
+        site.sql("INSERT INTO tags VALUES (2, 'CAFE')")
+    site.expect_now({"tag:cafe": "cafe2"})
+    site.cache.set("tag:Cafe", "no row selects this key")
+    with site.resync("query", "spelling|lookup"):
+        site.sql("INSERT INTO tags VALUES (3, 'café')")
+    site.expect_now({"tag:cafe": "cafe3", "tag:caf%C3%A9": None, "tag:caf%c3%a9": None, "tag:Cafe": None})
+
+
+@on_mariadb
+def test_text_keeps_its_characters_when_one_watch_has_a_smaller_character_set(site):
+    site.sql(TAGS + "; CREATE TABLE old (tag VARCHAR(30) CHARSET latin1); INSERT INTO tags VALUES (1, '日')")
+    site.start(tag_rule("tag:{tag}", watch("old"), watch("tags")))
+    site.expect_now({"tag:日": "1"})
 
 
 def test_hot_key_costs_a_read_an_interval_and_stays_cached(site):
@@ -169,6 +215,95 @@ def test_failed_lookup_resyncs(site):
         site.daemon.wait_logged("a lookup failed")
         locker.sql("UNLOCK TABLES")
     site.expect_eventually({"post:3": '{"title":"c","name":"Eve"}'})
+
+
+@on_mariadb
+def test_key_that_a_lookup_finds_again_in_its_round_is_read_once_and_stays_cached(site):
+    site.sql(BLOG)
+    site.start(POST, query_connections=1, fill_window="1s")
+    site.sql("BEGIN; UPDATE posts SET title = 'z' WHERE id = 3; UPDATE users SET name = 'Eve' WHERE id = 2; COMMIT")
+    site.expect({"post:3": '{"title":"z","name":"Eve"}'})
+    rule = site.wait_settled()["rules"][0]
+    assert rule["failed_reads"] == 0 and rule["reads"] <= 2
+
+
+@on_mariadb
+def test_lookup_behind_slow_reads_resyncs(site):
+    site.sql(BLOG + "; CREATE TABLE brake (seconds FLOAT); INSERT INTO brake VALUES (0);"
+             "INSERT INTO posts (id, author_id) SELECT seq, 1 FROM seq_4_to_500")
+    braked = POST | {"query": POST["query"] + " AND NOT SLEEP((SELECT seconds FROM brake))", "prefill": False,
+                     "watch": POST["watch"] + [watch("brake", "SELECT 1 AS post")]}
+    site.start(braked, query_timeout="200ms", query_connections=1)
+    site.db.unlogged("UPDATE shop.brake SET seconds = 0.1")
+    site.sql("UPDATE posts SET title = 'z' WHERE author_id = 1")
+    site.daemon.wait_status(lambda status: status["rules"][0]["reads"], "the round to begin")
+    site.cache.set("post:3", '{"title":"c","name":"Bob"}')
+    site.sql("UPDATE users SET name = 'Eve' WHERE id = 2")
+    site.expect_eventually({"post:3": '{"title":"c","name":"Eve"}'})
+    assert site.daemon.logged("lookups are too far behind")
+    site.db.unlogged("UPDATE shop.brake SET seconds = 0")
+
+
+@on_mariadb
+def test_failing_keys_are_forgotten_with_their_table(site):
+    site.sql(BLOG)
+    site.start(FEED | {"query": "SELECT (SELECT id FROM posts WHERE author_id = :author AND title = 'z') AS id"})
+    site.sql("UPDATE posts SET title = 'z'")
+    site.daemon.wait_status(lambda status: status["rules"][0]["failed_reads"], "two rows where one is wanted")
+    site.sql("DROP TABLE posts")
+    site.expect_settled({"feed:1": None, "feed:2": None})
+
+
+@on_mariadb
+def test_kept_statement_follows_a_renamed_column(site):
+    site.sql(BLOG)
+    site.start(query_rule("user:{id}", "SELECT * FROM users WHERE id = :id", watch("users")), query_connections=1)
+    site.sql("UPDATE users SET logins = 1")
+    site.wait_settled()
+    with site.resync("query", "ALTER"):
+        site.sql("ALTER TABLE users CHANGE logins visits INT")
+    site.sql("UPDATE users SET visits = 2")
+    site.expect_settled({"user:1": '[{"id":1,"name":"Ada","visits":2}]'})
+
+
+@on_mariadb
+def test_query_is_mended_by_a_view_that_it_has_never_read(site):
+    site.sql(BLOG + "; CREATE VIEW shown AS SELECT * FROM posts")
+    site.start(FEED | {"query": "SELECT id, title FROM shown WHERE author_id = :author"})
+    site.wait_settled()
+    site.daemon.stop()
+    site.sql("DROP VIEW shown")
+    site.daemon.launch()
+    site.daemon.wait_logged("until then its keys are deleted")
+    site.wait_applied()
+    site.sql("CREATE VIEW shown AS SELECT * FROM posts")
+    site.expect_settled({"feed:2": feed((3, "c"))})
+
+
+def test_view_of_a_table_that_stoker_may_not_read_is_refused(site):
+    site.sql(BLOG + "; CREATE DATABASE vault; CREATE TABLE vault.bans (id INT);"
+             "CREATE VIEW shown AS SELECT * FROM posts WHERE id NOT IN (SELECT id FROM vault.bans)")
+    site.db.create_user("narrow", ["REPLICATION SLAVE", "REPLICATION CLIENT"])
+    site.db.unlogged("GRANT SELECT, SHOW VIEW ON shop.* TO narrow")
+    site.expect_refusal(2, "cannot tell what the view shop.shown reads",
+                        FEED | {"query": "SELECT id FROM shown WHERE author_id = :author"},
+                        source=source(site.db.port, user="narrow"))
+
+
+@on_all_servers
+def test_view_is_read_as_each_server_prints_it(site):
+    site.sql(r"""CREATE TABLE t (id INT PRIMARY KEY, bits BIT(8), text VARCHAR(9), z INT(4) ZEROFILL, y YEAR);
+                 INSERT INTO t VALUES (1, 12, 'it''s', 7, 0);
+                 CREATE VIEW v AS SELECT id, MAX(bits) + 0 AS most, CONCAT(MIN(text), 'é''\\') AS text, COUNT(*) + 1
+                 FROM t WHERE text <> 'x' GROUP BY id""")
+    site.start(query_rule("k:{id}", "SELECT bits, most, v.text, z, y FROM t JOIN v USING (id) WHERE id = :id",
+                          watch("t"), prefill=True, keys="SELECT id FROM t"))
+    assert json.loads(site.cache.get("k:1")) == [{"bits": 12, "most": 12, "text": "it'sé'\\", "z": 7, "y": 0}]
+
+
+def test_computed_bit_is_refused(site):
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY, bits BIT(8))")
+    site.expect_refusal(2, "computed BIT", query_rule("k", "SELECT COALESCE(bits) FROM t", watch("t")))
 
 
 @with_memcached
@@ -233,6 +368,7 @@ def test_prefill_pages_through_composite_keys(site):
 @pytest.mark.parametrize("query, message", [
     ("SELECT title AS users FROM posts, `shop`.`users` u WHERE FALSE", "reads shop.users, which no watch covers"),
     ("SELECT (SELECT MAX(id) FROM named) FROM posts", "reads shop.users, which"),
+    ("SELECT COUNT(*) FROM information_schema.TABLES", "reads information_schema.TABLES, which"),
 ])
 def test_unwatched_table_is_refused_by_name(site, query, message):
     site.sql(BLOG + "; CREATE VIEW named AS SELECT * FROM users")
@@ -257,6 +393,10 @@ def test_name_that_only_looks_like_a_table_is_none(site):
     ({"query": "SELECT 1 FROM posts WHERE views > UNIX_TIMESTAMP()"}, "add a ttl"),
     ({"query": "SELECT id, id FROM posts"}, "two of its columns"),
     ({"query": "SELECT tally() FROM posts"}, "stored function shop.tally"),
+    ({"query": "SELECT id FROM posts WHERE author_id = :author AND posts()"}, "stored function shop.posts"),
+    ({"query": "SELECT id FROM posts"}, "does not take :author"),
+    ({"query": "SELECT views, id FROM posts", "ttl_column": "views"} | SCALAR, "select views after it"),
+    ({"watch": [watch("posts", author_id="author")]}, "the key has no field {author_id}"),
     ({"as": "scalar"}, "takes one"),
     ({"keys": None}, "add keys"),
     ({"keys": "SELECT id FROM users"}, "select a column AS author"),
@@ -267,5 +407,6 @@ def test_name_that_only_looks_like_a_table_is_none(site):
 ])
 def test_mistake_is_named(site, change, message):
     site.sql(BLOG + "; CREATE FUNCTION tally() RETURNS INT READS SQL DATA RETURN (SELECT COUNT(*) FROM users)")
-    site.db.unlogged("GRANT EXECUTE ON FUNCTION shop.tally TO stoker")
+    site.sql("CREATE FUNCTION posts() RETURNS INT NO SQL RETURN 1")
+    site.db.unlogged("GRANT EXECUTE ON FUNCTION shop.tally TO stoker; GRANT EXECUTE ON FUNCTION shop.posts TO stoker")
     site.expect_refusal(2, message, FEED | change)

@@ -87,9 +87,33 @@ def test_resync_of_one_shard_leaves_the_others_keys(site):
 
 
 @on_mariadb
+def test_shard_deletes_the_keys_that_it_gives_up(site):
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2)")
+    rule = set_rule("t", value="x", prefill=True)
+    site.start(rule | {"owns": "id < 10"})
+    site.cache.set("t:10", "another shard's")
+    site.daemon.restart(rules=[rule | {"owns": "id < 2"}])
+    site.expect_settled({"t:1": "x", "t:2": None, "t:10": "another shard's"})
+
+
+@on_mariadb
+def test_server_that_stores_names_in_lower_case(site):
+    site.use_own_database("--lower-case-table-names=1")
+    add_tenant(site, "A", "Orders")
+    site.expect_refusal(2, "write the pattern in lower case", ORDERS | {"table": "shop_{tenant}.Orders"})
+    site.start(ORDERS, COUNTS | {"query": "SELECT COUNT(*) FROM `Shop_{tenant}`.ORDERS"})
+    add_tenant(site, "B", "Orders")
+    site.sql("INSERT INTO SHOP_A.ORDERS VALUES (2, 'jam')")
+    site.expect_settled({"order:a:2": "a/jam", "order:b:1": "b/tea", "count:a": "2", "count:b": "1"})
+
+
+@on_mariadb
 @pytest.mark.parametrize("rule, message", [
     (ORDERS | {"key": "order:{id}"}, "would share keys: put {tenant} in the key"),
     (ORDERS | {"key": "order:{tenant}{id}"}, "nothing marks where {tenant} ends"),
+    (ORDERS | {"key": "order:{id}{tenant}"}, "nothing marks where {tenant} starts"),
+    (ORDERS | {"key": "order:{id}", "owns": "id > 0 -- tenant"}, "would share keys"),
+    (ORDERS | {"owns": "id > 0 OR id = 'a'"}, "owns: it mixes types"),
     (ORDERS | {"value": "{itme}"}, "did you mean item"),
     (ORDERS | {"owns": "item = 1"}, "owns: the key has no column item"),
     (COUNTS | {"query": "SELECT 1 FROM shop_{tenant}.orders"}, "only inside backticks"),

@@ -19,8 +19,9 @@ THINGS = """CREATE TABLE things (id INT PRIMARY KEY, big BIGINT UNSIGNED, `real`
 def rules_in(**settings):
     return [
         set_rule("things", "row:{id}", name="row", **settings),
-        query_rule("rows:{id}", "SELECT * FROM things WHERE id >= :id", watch("things"), name="rows", **settings),
-        query_rule("n:{id}", "SELECT COUNT(*) FROM things", watch("things"), name="n", **settings, **{"as": "scalar"})
+        query_rule("rows:{id}", "SELECT * FROM things WHERE id = :id", watch("things"), name="rows", **settings),
+        query_rule("n:{id}", "SELECT COUNT(*) FROM things WHERE id = :id", watch("things"), name="n", **settings,
+                   **{"as": "scalar"})
     ]
 
 

@@ -33,6 +33,26 @@ void crew_add_route(const struct crew *crew, struct job *job, uint32_t index)
     };
 }
 
+void kept_sql_close(struct kept_sql *kept)
+{
+    sql_close(kept->sql);
+    kept->sql = NULL;
+}
+
+void kept_sql_lend(struct kept_sql *kept, struct job *job)
+{
+    if (kept->epoch != job->epoch)
+        kept_sql_close(kept);
+    job->sql = kept->sql;
+    kept->sql = NULL;
+}
+
+void kept_sql_take_back(struct kept_sql *kept, struct job *job)
+{
+    *kept = (struct kept_sql){job->sql, job->epoch};
+    job->sql = NULL;
+}
+
 bool crew_take_batch(const struct crew *crew, struct job *job, struct batch *batch)
 {
     for (size_t i = 0; i < job->route_count; i++) {

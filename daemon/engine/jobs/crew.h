@@ -7,6 +7,12 @@
 
 enum { JOB_RETRY_MS = 1000 };
 
+/* A connection that is kept between jobs. A zeroed struct has none. */
+struct kept_sql {
+    struct sql *sql;
+    uint64_t epoch; /* of the job that last had it */
+};
+
 struct crew {
     const struct config *config;
     const struct server *server;
@@ -24,6 +30,12 @@ struct plan *crew_plan(const struct crew *crew, uint32_t route);
 /* Add routes to the job, then start it. */
 struct job *crew_new_job(const struct crew *crew, bool (*work)(struct job *job, struct error *error));
 void crew_add_route(const struct crew *crew, struct job *job, uint32_t route);
+
+/* Before the start. A prepared statement keeps its columns' old names, so none outlasts a change of a definition. */
+void kept_sql_lend(struct kept_sql *kept, struct job *job);
+/* Once the job has succeeded. */
+void kept_sql_take_back(struct kept_sql *kept, struct job *job);
+void kept_sql_close(struct kept_sql *kept);
 
 /* Takes the job's next batch if its caches have room. The caller delivers it, or not, and frees it. */
 bool crew_take_batch(const struct crew *crew, struct job *job, struct batch *batch);

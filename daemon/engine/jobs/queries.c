@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "rules/result.h"
+#include "rules/spelling.h"
 #include "source/prepared.h"
 
 static struct execution execution_of(const struct plan *plan, const char *text, const struct argument *arguments,
@@ -22,10 +23,36 @@ static bool read_fields(const struct plan *plan, struct slice tuple, struct valu
     return true;
 }
 
-static bool run_query(const struct querier *q, const struct value *fields, struct result *result, struct effect *answer)
+/* A key's value must not depend on which of its spellings the changed row had. `scratch` holds the new texts. */
+static void fold_fields(const struct plan *plan, struct value *fields, struct row *scratch)
+{
+    const struct template *key = &plan->rule->key;
+    for (size_t i = 0; i < plan->table->column_count; i++) {
+        if (!field_folds_case(&key->fields[template_find_field(key, plan->table->columns[i].name)]))
+            continue;
+        row_reserve(scratch, plan->table->column_count);
+        filter_apply(FILTER_LOWER, fields[i].text, &scratch->scratch[i]);
+        fields[i].text = buf_slice(&scratch->scratch[i]);
+    }
+}
+
+/* A sweep also meets keys that no row would select, such as one with capitals under |lower. None may be stored. */
+static bool can_follow(const struct plan *plan, const struct value *fields, struct slice key)
+{
+    struct renderer renderer = {0};
+    struct effect effect;
+    bool follows = !spelling_is_unsure(plan, fields) && effect_of_row(plan, fields, &renderer, &effect) &&
+                   effect.op == EFFECT_QUERY && slice_equal(effect.key, key);
+    renderer_free(&renderer);
+    return follows;
+}
+
+static bool run_query(const struct querier *q, struct value *fields, struct result *result, struct effect *answer)
 {
     const struct plan *plan = q->plan;
     struct argument arguments[QUERY_MAX_PARAMETERS];
+    struct row folded = {0};
+    fold_fields(plan, fields, &folded);
     for (size_t i = 0; i < plan->arguments.count; i++)
         arguments[i] =
             (struct argument){plan->table->columns[plan->arguments.at[i]].kind, fields[plan->arguments.at[i]]};
@@ -33,7 +60,9 @@ static bool run_query(const struct querier *q, const struct value *fields, struc
     execution.visit = result_add;
     execution.context = result;
     struct effect effect;
-    if (!prepared_run(q->sql, &execution, q->error))
+    bool ran = prepared_run(q->sql, &execution, q->error);
+    row_free(&folded);
+    if (!ran)
         return sql_error_is_from_server(q->error);
     if (result_finish(result, &effect))
         *answer = effect;
@@ -50,7 +79,8 @@ static bool answer(void *context, const struct effect *effect, const struct valu
     struct result result = {q->plan, .key = effect->key};
     struct effect outcome = *effect;
     bool going = true;
-    if (effect->op == EFFECT_QUERY && !read_fields(q->plan, effect->value, fields))
+    if (effect->op == EFFECT_QUERY &&
+        !(read_fields(q->plan, effect->value, fields) && can_follow(q->plan, fields, effect->key)))
         outcome = effect_as_delete(effect);
     else if (effect->op == EFFECT_QUERY)
         going = (!sink->begin_read || sink->begin_read(sink->context)) && run_query(q, fields, &result, &outcome);
@@ -67,7 +97,7 @@ struct sink querier_sink(struct querier *querier)
 struct finding {
     const struct querier *querier;
     struct renderer renderer;
-    bool going;
+    bool going, is_unsure;
 };
 
 static bool emit_key(struct finding *finding, const struct value *fields)
@@ -91,6 +121,7 @@ static bool visit_found(void *context, const struct table *result, const struct 
                        FAIL(finding->querier->error, "a lookup no longer gives %s", table->columns[i].name);
         fields[i] = row[column];
     }
+    finding->is_unsure = finding->is_unsure || spelling_is_unsure(finding->querier->plan, fields);
     return emit_key(finding, fields);
 }
 
@@ -107,7 +138,7 @@ bool querier_look_up(const struct querier *q, struct slice lookup)
     execution.context = &finding;
     bool ran = prepared_run(q->sql, &execution, q->error);
     renderer_free(&finding.renderer);
-    return ran && finding.going;
+    return ran && finding.going && (!finding.is_unsure || MISCONFIGURED(q->error, "a lookup found " SPELLING_CAUSE));
 }
 
 bool querier_knows_keys(const struct plan *plan)

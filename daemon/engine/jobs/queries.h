@@ -16,7 +16,7 @@ struct querier {
  */
 struct sink querier_sink(struct querier *querier);
 
-/* Emits the effect of each key that an EFFECT_LOOKUP finds. */
+/* Emits the effect of each key that an EFFECT_LOOKUP finds. Fails with ERROR_CONFIG if there may be others. */
 bool querier_look_up(const struct querier *querier, struct slice lookup);
 
 /* Whether a scan of the whole plan can list its keys. */

@@ -7,6 +7,7 @@
 #include "engine/jobs/refresh_work.h"
 
 enum { OVERDUE_MS = 1000, LONGEST_RETRY_MS = 30000, MOST_KEYS_A_JOB = 64, MOST_READING = 16 << 20 };
+enum { LONGEST_LOOKUP_WAIT_MS = 1000 }; /* beyond the interval, and the timeouts of two reads */
 
 static void delete_key(const struct crew *crew, const struct effect *effect)
 {
@@ -26,6 +27,14 @@ static void expire(const struct crew *crew, struct round *round, int64_t now_ms)
             delete_key(crew, &effect);
 }
 
+/* The keys that a lookup would find are stale while it waits, as behind a round of slow reads. */
+static void expire_lookups(const struct crew *crew, const struct rule *rule, struct round *round, int64_t now_ms)
+{
+    int64_t patience_ms = rule->config->interval_ms + 2 * rule->config->timeout_ms + LONGEST_LOOKUP_WAIT_MS;
+    if (round->lookups_since_ms && now_ms >= round->lookups_since_ms + patience_ms && round_drop_lookups(round))
+        routes_owe_rule(crew->routes, rule->index, "its lookups are too far behind");
+}
+
 /* Deletes those of the keys that are still open. Which keys a lookup would have found, only a resync can tell. */
 static size_t give_up(const struct crew *crew, struct rule_rounds *rounds, struct slice keys, bool retries)
 {
@@ -40,6 +49,8 @@ static size_t give_up(const struct crew *crew, struct rule_rounds *rounds, struc
             routes_owe_rule(crew->routes, effect.origin, "a lookup failed");
         else if (retries)
             dispatch_retry(crew->dispatch, &effect);
+        else
+            round_close(&rounds->failed, effect.key);
     }
     return count;
 }
@@ -92,10 +103,8 @@ static void finish(const struct crew *crew, struct query_slot *slot)
     if (failures && (job->rejected || !job->succeeded) && log_due(&rounds->log_ms))
         log_warn("rule \"%s\": %" PRIu64 " reads have failed so far, and their keys are deleted until one succeeds: %s",
                  job->routes->key_plan->rule->config->name, rounds->failures, job->error.text);
-    if (job->succeeded) {
-        slot->sql = job->sql;
-        job->sql = NULL;
-    }
+    if (job->succeeded)
+        kept_sql_take_back(&slot->kept, job);
     job_free(job);
     slot->job = NULL;
 }
@@ -126,7 +135,7 @@ static void start(const struct crew *crew, struct query_slot *slot, uint32_t rul
         crew_add_route(crew, job, i);
     position_copy(&job->position, &rounds->position);
     job->position_ms = rounds->was_settled ? 0 : rounds->begun_ms;
-    job->sql = slot->sql;
+    kept_sql_lend(&slot->kept, job);
     *slot = (struct query_slot){job, .rule = rule};
     rounds->jobs++;
     job_start(job);
@@ -137,7 +146,7 @@ static struct query_slot *find_slot(const struct refresher *refresher)
 {
     struct query_slot *found = NULL;
     for (struct query_slot *slot = refresher->slots; slot < refresher->slots + refresher->slot_count; slot++)
-        if (!slot->job && (!found || (slot->sql && !found->sql)))
+        if (!slot->job && (!found || (slot->kept.sql && !found->kept.sql)))
             found = slot;
     return found;
 }
@@ -161,9 +170,20 @@ static void hand_out(struct refresher *refresher, const struct crew *crew, uint3
     }
 }
 
+/* The keys stay among the failed until they are answered. Those that have been are forgotten. */
+static void queue_failed(struct rounds *all, struct rule_rounds *rounds)
+{
+    struct round old = rounds->failed;
+    struct effect effect;
+    rounds->failed = (struct round){0};
+    for (struct slice rest = buf_slice(&old.keys); effect_next(&rest, &effect);)
+        if (round_is_open(&old, effect.key) && rounds_add(all, &rounds->failed, &effect))
+            rounds_add(all, &rounds->waiting, &effect);
+    round_clear(&old);
+}
+
 static void retry(struct rounds *all, struct rule_rounds *rounds, int64_t now_ms)
 {
-    struct effect effect;
     if (rounds->failed.open.count == 0) {
         round_clear(&rounds->failed);
         rounds->retry_at_ms = 0;
@@ -174,9 +194,7 @@ static void retry(struct rounds *all, struct rule_rounds *rounds, int64_t now_ms
         rounds->retry_pause_ms = pause_ms < LONGEST_RETRY_MS ? pause_ms : LONGEST_RETRY_MS;
         rounds->retry_at_ms = now_ms + rounds->retry_pause_ms;
     } else if (now_ms >= rounds->retry_at_ms) {
-        for (struct slice rest = buf_slice(&rounds->failed.keys); effect_next(&rest, &effect);)
-            if (round_is_open(&rounds->failed, effect.key))
-                rounds_add(all, &rounds->waiting, &effect);
+        queue_failed(all, rounds);
         rounds->retry_at_ms = 0;
     }
 }
@@ -189,6 +207,8 @@ static void advance(const struct crew *crew, uint32_t rule, bool hurries, int64_
     if (rounds->jobs == 0 && rounds->reading.taken == rounds->reading.keys.size)
         round_clear(&rounds->reading);
     retry(all, rounds, now_ms);
+    expire_lookups(crew, crew->catalog->rules->at[rule], &rounds->reading, now_ms);
+    expire_lookups(crew, crew->catalog->rules->at[rule], &rounds->waiting, now_ms);
     expire(crew, &rounds->reading, now_ms);
     expire(crew, &rounds->waiting, now_ms);
     if (rounds->reading.ticket || !rounds->waiting.ticket || now_ms < rounds->begun_ms + interval_ms)
@@ -224,7 +244,7 @@ void refresher_cancel(struct refresher *refresher, const struct crew *crew)
             rounds->was_settled = true; /* the position may be another server's */
         }
         job_free(slot->job);
-        sql_close(slot->sql);
+        kept_sql_close(&slot->kept);
     }
     free(refresher->slots);
     *refresher = (struct refresher){0};

@@ -5,7 +5,7 @@
 
 struct query_slot {
     struct job *job;
-    struct sql *sql; /* kept between jobs */
+    struct kept_sql kept;
     uint32_t rule;
 };
 

@@ -32,7 +32,7 @@ static bool look_up(struct job *job, const struct effect *lookup, struct error *
     if (querier_look_up(&querier, lookup->key))
         return job_emit_as_is(job, lookup);
     job->rejected = true;
-    return sql_error_is_from_server(error);
+    return sql_error_is_from_server(error) || error->kind == ERROR_CONFIG;
 }
 
 static bool await(struct job *job, struct error *error)

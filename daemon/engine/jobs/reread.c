@@ -36,8 +36,7 @@ static void start(struct rereader *rereader, const struct crew *crew)
     for (struct slice rest = buf_slice(&job->input); effect_next(&rest, &effect);)
         if (!has_route(job, effect.origin))
             crew_add_route(crew, job, effect.origin);
-    job->sql = rereader->sql;
-    rereader->sql = NULL;
+    kept_sql_lend(&rereader->kept, job);
     rereader->late = false;
     job_start(job);
 }
@@ -45,9 +44,8 @@ static void start(struct rereader *rereader, const struct crew *crew)
 void rereader_cancel(struct rereader *rereader)
 {
     job_free(rereader->job);
-    sql_close(rereader->sql);
     rereader->job = NULL;
-    rereader->sql = NULL;
+    kept_sql_close(&rereader->kept);
 }
 
 void rereader_free(struct rereader *rereader)
@@ -73,8 +71,7 @@ static void finish(struct rereader *rereader, const struct crew *crew, int64_t n
     if (succeeded && job->rejected) {
         give_up(job, crew, job->error.text);
     } else if (succeeded) {
-        rereader->sql = job->sql;
-        job->sql = NULL;
+        kept_sql_take_back(&rereader->kept, job);
     } else if (++rereader->failures == MOST_ATTEMPTS) {
         give_up(job, crew, job->succeeded ? "the SELECT is too slow" : job->error.text);
     } else if (rereader->failures > 1) { /* the first may be no more than an idle connection that the server closed */

@@ -6,7 +6,7 @@
 /* A zeroed struct is idle. */
 struct rereader {
     struct job *job;
-    struct sql *sql; /* kept between jobs */
+    struct kept_sql kept;
     struct buf keys; /* the EFFECT_REREADs in hand */
     uint64_t done;   /* follows the dispatch's `rereads_queued` */
     bool late;
