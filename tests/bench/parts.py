@@ -6,6 +6,7 @@ from harness.config import embedded_cache, memcached_cache
 
 from . import table
 from .measuring import cost_of_printing, cost_so_far, count_lines, median, print_cost, print_heading, print_ratio
+from .staleness import staleness
 from .store import store
 from .trigger import trigger
 
@@ -131,4 +132,4 @@ def transaction(site, scaled, _runs):
         print_cost(name, rows, follower.catch_up(rows, table.check_passage))
 
 
-PARTS = {part.__name__: part for part in (inserts, updates, prefill, memory, transaction, trigger, store)}
+PARTS = {part.__name__: part for part in (inserts, updates, prefill, memory, transaction, trigger, store, staleness)}
