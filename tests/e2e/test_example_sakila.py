@@ -125,4 +125,7 @@ def test_every_key_equals_its_query_after_random_writes(site):
     check_every_key(site)
     with site.no_resync():  # which would hide a watch that misses keys
         write(site, generator, PLAIN_WRITES | FREE_CASCADES, 7000)
-    check_every_key(site)
+        check_every_key(site)
+        for statement in PLAIN_WRITES | FREE_CASCADES:  # so few that one's miss is seldom mended by another
+            write(site, generator, {statement: 1}, 4)
+        check_every_key(site)
