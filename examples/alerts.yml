@@ -65,7 +65,7 @@ groups:
           summary: Resyncs for the cause "{{ $labels.cause }}" have gone on for half an hour.
 
       - alert: StokerNotReady
-        expr: stoker_ready == 0 and stoker_healthy == 1
+        expr: stoker_ready == 0 and stoker_healthy == 1 unless stoker_standing_by == 1
         for: 1h
         labels: {severity: warning}
         annotations:

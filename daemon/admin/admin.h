@@ -1,10 +1,9 @@
-/* The read-only HTTP endpoints, on a thread of their own: the status page, and what pages.h declares. */
+/* One thread serves HTTP on the `admin` address, read-only, and on the socket in `state_dir`, for stoker's commands. */
 #pragma once
 
 #include "engine/engine.h"
 
 struct admin;
 
-/* Returns NULL if the address cannot be listened on. The engine must outlive the server. */
-struct admin *admin_start(const struct address *address, struct engine *engine, struct error *error);
+struct admin *admin_start(struct engine *engine, struct error *error);
 void admin_stop(struct admin *admin);

@@ -1,9 +1,8 @@
-/* The endpoints that only the socket in `state_dir` has, since they change things or are for stoker's own commands. */
+/* The endpoints that change things, which only the socket in `state_dir` has. */
 #pragma once
 
+#include "admin/http.h"
 #include "engine/engine.h"
 
-struct control;
-
-struct control *control_start(struct engine *engine);
-void control_stop(struct control *control);
+/* Returns false, and does not answer, if the request is for none of them. */
+bool control_serve(struct engine *engine, struct evhttp_request *request);

@@ -28,6 +28,7 @@ static void add_daemon(struct exposition *page, const struct engine *engine)
 {
     expose(page, "healthy", "1 if /healthz answers 200.", answers_yes(engine, page_health));
     expose(page, "ready", "1 if /readyz answers 200.", answers_yes(engine, page_readiness));
+    expose(page, "standing_by", "1 while another daemon has the lock.", engine->standby.waiting);
     expose(page, "start_time_seconds", "When stoker started, in Unix time.", engine->routes.meters.started_unix);
     expose(page, "errors_total", "Errors reported to the log.", log_count(LOG_LEVEL_ERROR));
     expose(page, "warnings_total", "Warnings reported to the log.", log_count(LOG_LEVEL_WARNING));
@@ -42,6 +43,7 @@ static void add_stream(struct exposition *page, const struct engine *engine)
     const struct dispatch *dispatch = &engine->dispatch;
     const struct meters *meters = &engine->routes.meters;
     expose(page, "streaming", "1 while stoker is reading the binlog.", engine->feed.streaming);
+    expose(page, "sync_active", "1 while commits wait for the caches.", sync_is_active(&engine->sync));
     expose(page, "lag_seconds", "How long the stream has been behind an end of the binlog.",
            (double)timeline_lag_ms(&engine->timeline, clock_ms()) / 1000);
     expose_histogram(page, "commit_to_cache_seconds",

@@ -118,6 +118,8 @@ bool page_status(const struct engine *engine, struct buf *out)
     add_verdicts(engine, out);
     buf_printf(out, ",\"uptime_seconds\":%" PRId64 ",\"has_source\":%s",
                (clock_ms() - engine->routes.meters.started_ms) / 1000, boolean(engine_has_source(engine)));
+    buf_printf(out, ",\"standing_by\":%s,\"sync_active\":%s", boolean(engine->standby.waiting),
+               boolean(sync_is_active(&engine->sync)));
     add_text(out, ",\"source\":{\"address\":", engine->feed.server.login.address.text);
     buf_printf(out, ",\"streaming\":%s,\"lag_seconds\":%.3f}", boolean(engine->feed.streaming),
                (double)timeline_lag_ms(&engine->timeline, clock_ms()) / 1000);

@@ -53,6 +53,7 @@ void backlog_free(struct backlog *backlog)
 {
     buf_free(&backlog->wire);
     buf_free(&backlog->notes);
+    buf_free(&backlog->runs);
     *backlog = (struct backlog){0};
 }
 
@@ -67,6 +68,34 @@ void backlog_add(struct backlog *backlog, const struct command *command)
     backlog->stragglers += straggles;
     if (!straggles)
         backlog->newest = command->number;
+    if (command->replies == 0) {
+        backlog->open_run.wire += command->bytes.size;
+        backlog->open_run.notes += backlog->notes.size - before;
+    }
+}
+
+void backlog_end_run(struct backlog *backlog, const char *command)
+{
+    if (backlog->open_run.notes == 0)
+        return;
+    buf_add_text(&backlog->wire, command);
+    backlog->size += strlen(command);
+    backlog->unwritten += strlen(command);
+    backlog->open_run.wire += strlen(command);
+    buf_add(&backlog->runs, &backlog->open_run, sizeof backlog->open_run);
+    backlog->open_run = (struct run_size){0};
+}
+
+bool backlog_pop_run(struct backlog *backlog)
+{
+    struct run_size run;
+    if (backlog->runs.size == 0)
+        return false;
+    memcpy(&run, backlog->runs.data, sizeof run);
+    buf_consume(&backlog->runs, sizeof run);
+    backlog->size -= run.wire;
+    backlog->notes_size -= run.notes;
+    return true;
 }
 
 bool backlog_front(const struct backlog *backlog, struct command *command)
@@ -103,8 +132,17 @@ void backlog_compact(struct backlog *backlog)
 
 void backlog_move(struct backlog *backlog, struct buf *queue)
 {
-    for (struct command command; backlog_front(backlog, &command); backlog_pop(backlog))
-        command_append(queue, &command);
+    for (struct command command; backlog_front(backlog, &command);) {
+        struct backlog rest = *backlog;
+        bool is_run = command.replies == 0 && backlog_pop_run(backlog);
+        do {
+            backlog_front(&rest, &command);
+            command_append(queue, &command);
+            backlog_pop(&rest);
+        } while (is_run && rest.notes_size > backlog->notes_size);
+        if (!is_run)
+            backlog_pop(backlog);
+    }
     backlog_free(backlog);
 }
 

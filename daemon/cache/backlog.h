@@ -1,4 +1,5 @@
-/* The commands that a server has yet to answer, oldest first, as they go on the wire. */
+/* The commands that a server has yet to answer, oldest first, as they go on the wire. Those that get no reply form
+ * runs, which are acknowledged as a whole. */
 #pragma once
 
 #include "base/effect.h"
@@ -15,6 +16,10 @@ struct command {
 void command_append(struct buf *queue, const struct command *command);
 bool command_next(struct slice *queue, struct command *command);
 
+struct run_size {
+    size_t wire, notes;
+};
+
 /* A zeroed struct is empty. */
 struct backlog {
     struct buf wire;  /* ends with the commands; the owner appends one's bytes here, then calls backlog_add() */
@@ -22,7 +27,9 @@ struct backlog {
     size_t size, notes_size;
     size_t unwritten;  /* bytes at the end of `wire` */
     uint64_t newest;   /* number */
-    size_t stragglers; /* commands that came after one with a higher number */
+    size_t stragglers; /* commands that came after one with a higher number; none is in a run */
+    struct run_size open_run;
+    struct buf runs; /* the size of each that has been ended */
 };
 
 void backlog_free(struct backlog *backlog);
@@ -31,6 +38,10 @@ void backlog_add(struct backlog *backlog, const struct command *command);
 /* The oldest command, which is valid until the backlog grows or is compacted; false if there is none. */
 bool backlog_front(const struct backlog *backlog, struct command *command);
 void backlog_pop(struct backlog *backlog);
+/* Appends the command that ends the open run, if there is one. Call this before adding one that gets a reply. */
+void backlog_end_run(struct backlog *backlog, const char *command);
+/* Removes the run that the oldest command is in. Returns false if it has not been ended. */
+bool backlog_pop_run(struct backlog *backlog);
 void backlog_compact(struct backlog *backlog);
 /* Empties the backlog into a queue. */
 void backlog_move(struct backlog *backlog, struct buf *queue);

@@ -4,31 +4,48 @@
 #include "cache/memcached/flags.h"
 #include "store/server.h"
 
+enum { BATCH_COUNT = 32, BATCH_SIZE = 16 << 10 };
+
 struct embedded {
     struct cache cache;
     struct store_server *server;
     uint64_t birth;
+    struct buf batch; /* effects whose places in the index are being fetched into the processor's cache */
 };
 
-static void send_effect(struct cache *cache, const struct effect *effect)
+static void apply(struct embedded *embedded, const struct effect *effect)
 {
-    struct store *store = cache->store;
+    struct cache *cache = &embedded->cache;
     if (effect->op == EFFECT_DELETE)
-        store_delete(store, effect->key);
-    else if (!store_put(store, effect->key, effect->value, client_flags(cache->config, effect), effect->ttl,
-                        effect->op == EFFECT_REPLACE))
+        store_delete(embedded->cache.store, effect->key);
+    else if (!store_put(embedded->cache.store, effect->key, effect->value, client_flags(cache->config, effect),
+                        effect->ttl, effect->op == EFFECT_REPLACE))
         cache->refused++;
-    cache->acknowledged = ++cache->sent;
+    cache->acknowledged++;
 }
 
 static void flush(struct cache *cache)
 {
-    (void)cache;
+    struct embedded *embedded = (struct embedded *)cache;
+    struct effect effect;
+    for (struct slice rest = buf_slice(&embedded->batch); effect_next(&rest, &effect);)
+        apply(embedded, &effect);
+    buf_reset(&embedded->batch);
+}
+
+static void send_effect(struct cache *cache, const struct effect *effect)
+{
+    struct embedded *embedded = (struct embedded *)cache;
+    store_prefetch(embedded->cache.store, effect->key);
+    effect_append(&embedded->batch, effect);
+    if (++cache->sent - cache->acknowledged >= BATCH_COUNT || embedded->batch.size > BATCH_SIZE)
+        flush(cache);
 }
 
 static void serve(struct cache *cache)
 {
     struct embedded *embedded = (struct embedded *)cache;
+    flush(cache);
     cache->life = embedded->birth + store_flushes(cache->store);
 }
 
@@ -37,6 +54,7 @@ static void close_cache(struct cache *cache)
     struct embedded *embedded = (struct embedded *)cache;
     if (embedded->server)
         store_server_stop(embedded->server);
+    buf_free(&embedded->batch);
     store_free(cache->store);
     free(embedded);
 }

@@ -9,6 +9,7 @@
 #include "cache/refill.h"
 
 enum { WRITE_SIZE = 128 << 10, READ_SIZE = 64 << 10, MAX_REPLY = 64 << 10, RETRY_MS = 1000, JOB_ROOM = 512 << 10 };
+enum { MOST_FRUITLESS = 3, LARGE_SIZE = 1 << 20 };
 
 struct pipeline {
     struct cache cache;
@@ -24,6 +25,8 @@ struct pipeline {
     size_t write_at;  /* how many unwritten bytes are worth a system call */
     int64_t heard_ms; /* the last sign of life while a reply was due; 0 while none is */
     bool lost_in_flight;
+    unsigned fruitless; /* connections in a row that were lost with the same command at the front */
+    uint64_t stuck_at;
 
     struct buf retries;                    /* commands: refused deletes */
     uint64_t lowest_retry, retrying_until; /* numbers: the lowest set aside, and the highest ever */
@@ -45,6 +48,8 @@ static void disconnect(struct pipeline *p, const struct error *problem)
     channel_abort(&p->channel);
     p->cache.up = false;
     p->lost_in_flight = p->lost_in_flight || p->backlog.size > 0;
+    p->fruitless = backlog_lowest(&p->backlog) == p->stuck_at ? p->fruitless + 1 : 1;
+    p->stuck_at = backlog_lowest(&p->backlog);
     p->input.size = 0;
     p->heard_ms = 0;
     monitor_want_connection(p->monitor);
@@ -62,6 +67,7 @@ static void flush(struct cache *cache)
     struct pipeline *p = (struct pipeline *)cache;
     if (!cache->up || p->backlog.unwritten == 0)
         return;
+    backlog_end_run(&p->backlog, p->protocol->end_of_run);
     ssize_t sent = channel_send(&p->channel, backlog_unwritten(&p->backlog));
     if (sent < 0 && errno != EAGAIN) {
         lose(p, strerror(errno));
@@ -71,10 +77,26 @@ static void flush(struct cache *cache)
     p->write_at = p->backlog.unwritten + WRITE_SIZE;
 }
 
+static void enqueue_command(struct pipeline *p, const struct command *command)
+{
+    if (command->replies > 0)
+        backlog_end_run(&p->backlog, p->protocol->end_of_run);
+    buf_add_slice(&p->backlog.wire, command->bytes);
+    backlog_add(&p->backlog, command);
+}
+
+/* Only the newest effect may join a run. */
 static void enqueue(struct pipeline *p, const struct effect *effect, uint64_t number)
 {
+    struct facts loud, *facts = &p->facts;
+    if (number <= p->backlog.newest || effect->value.size >= facts->max_quiet) {
+        loud = *facts;
+        loud.max_quiet = 0;
+        facts = &loud;
+        backlog_end_run(&p->backlog, p->protocol->end_of_run);
+    }
     size_t before = p->backlog.wire.size;
-    unsigned replies = p->protocol->format(&p->backlog.wire, p->cache.config, effect, &p->facts);
+    unsigned replies = p->protocol->format(&p->backlog.wire, p->cache.config, effect, facts);
     backlog_add(&p->backlog, &(struct command){*effect, number, replies, {NULL, p->backlog.wire.size - before}});
 }
 
@@ -96,12 +118,6 @@ static void send_effect(struct cache *cache, const struct effect *effect)
         enqueue(p, &removal, ++cache->sent);
     }
     note_growth(p);
-}
-
-static void enqueue_command(struct pipeline *p, const struct command *command)
-{
-    buf_add_slice(&p->backlog.wire, command->bytes);
-    backlog_add(&p->backlog, command);
 }
 
 void pipeline_send_command(struct cache *cache, const struct command *command)
@@ -177,23 +193,35 @@ static size_t read_replies(const struct pipeline *p, struct slice input, unsigne
     return size;
 }
 
+static void take_reply(struct pipeline *p, const struct command *command, struct reply *reply)
+{
+    bool ends_run = reply->verdict == VERDICT_END_OF_RUN;
+    if (ends_run && (command->replies > 0 || !backlog_pop_run(&p->backlog))) {
+        reply->verdict = VERDICT_GARBLED;
+    } else if (command->replies == 0) {
+        p->cache.refused += reply->verdict == VERDICT_REFUSED;
+    } else if (reply->verdict != VERDICT_GARBLED) {
+        backlog_pop(&p->backlog);
+        if (reply->verdict != VERDICT_DONE)
+            handle_failure(p, command, reply);
+    }
+}
+
 static void take_replies(struct pipeline *p)
 {
     struct slice unread = buf_slice(&p->input);
     struct command command;
     struct reply reply = {.verdict = VERDICT_DONE};
-    for (size_t size;
-         backlog_front(&p->backlog, &command) && (size = read_replies(p, unread, command.replies, &reply));) {
+    for (size_t size; backlog_front(&p->backlog, &command) &&
+                      (size = read_replies(p, unread, command.replies ? command.replies : 1, &reply));) {
+        take_reply(p, &command, &reply);
         if (reply.verdict == VERDICT_GARBLED)
             break;
-        backlog_pop(&p->backlog);
-        if (reply.verdict != VERDICT_DONE)
-            handle_failure(p, &command, &reply);
         unread = slice_after(unread, size);
     }
     if (reply.verdict == VERDICT_GARBLED || unread.size > (p->backlog.size ? MAX_REPLY : 0)) {
         char cause[200];
-        struct slice gist = reply_gist(unread);
+        struct slice gist = reply_gist_if_error(unread);
         snprintf(cause, sizeof cause, "unexpected reply \"%.*s\"", SLICE_ARGS(gist));
         lose(p, cause);
         return;
@@ -218,6 +246,25 @@ static void read_input(struct pipeline *p)
     }
 }
 
+/* Some servers hang up on a value that is too large, and one that has been replaced may not know quiet commands. */
+static void drop_what_cannot_land(struct pipeline *p)
+{
+    bool drops_large = p->fruitless >= MOST_FRUITLESS, drops_quiet = p->facts.max_quiet == 0;
+    struct buf queue = {0};
+    struct command command;
+    backlog_move(&p->backlog, &queue);
+    for (struct slice rest = buf_slice(&queue); command_next(&rest, &command);) {
+        bool is_large = drops_large && command.bytes.size > LARGE_SIZE, is_quiet = drops_quiet && command.replies == 0;
+        p->cache.refused += is_large;
+        p->cache.lacks_values = p->cache.lacks_values || is_quiet;
+        if (is_large || is_quiet)
+            delete_instead(p, &command, command.effect.key);
+        else
+            enqueue_command(p, &command);
+    }
+    buf_free(&queue);
+}
+
 static void take_news(struct pipeline *p, const struct monitor_news *news)
 {
     struct cache *cache = &p->cache;
@@ -237,7 +284,7 @@ static void take_news(struct pipeline *p, const struct monitor_news *news)
     cache->problem.text[0] = '\0';
     cache->may_reorder = cache->may_reorder || p->lost_in_flight;
     p->lost_in_flight = false;
-    p->backlog.unwritten = p->backlog.size;
+    drop_what_cannot_land(p);
     p->write_at = WRITE_SIZE;
 }
 

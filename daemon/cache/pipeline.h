@@ -1,6 +1,6 @@
 /*
  * A memcached or Redis server as a cache. Commands go out without waiting, and each reply retires the oldest of the
- * backlog. After a reconnect the whole backlog is sent again.
+ * backlog, or a run of them. After a reconnect the whole backlog is sent again.
  *
  * A refused value deletes its key. A refused delete, as from a proxy whose server is down, is set aside and tried
  * again every second, so that it holds up no other key. A refused member is removed, and owed a refill.

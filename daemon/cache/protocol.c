@@ -42,3 +42,13 @@ struct slice reply_gist(struct slice text)
         size++;
     return (struct slice){text.data, size};
 }
+
+struct slice reply_gist_if_error(struct slice text)
+{
+    static const char *const starts[] = {"ERROR", "CLIENT_ERROR ", "SERVER_ERROR ", "BUSY ",
+                                         "-ERR ", "-NOAUTH ",      "HTTP/"};
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+        if (slice_starts(text, slice_of(starts[i])))
+            return reply_gist(text);
+    return slice_of("something malformed");
+}

@@ -10,11 +10,13 @@ struct facts {
     size_t max_item;      /* of key, value and overhead together */
     int64_t clock_offset; /* the server's Unix time less ours */
     bool proxy;           /* it tells nothing of itself, and lists no keys */
+    size_t max_quiet;     /* values below this size can be sent with no reply but an error; 0 if none can */
     bool is_full;         /* Redis is over its maxmemory, and refuses values */
 };
 
 enum verdict {
     VERDICT_DONE,
+    VERDICT_END_OF_RUN, /* the answer to `end_of_run` */
     VERDICT_REFUSED,
     VERDICT_WRONG_TYPE, /* the key holds another kind of structure */
     VERDICT_MOVED,      /* to the address that ends the text, for good */
@@ -35,7 +37,7 @@ struct protocol {
     /* What even a proxy answers. */
     bool (*ping)(struct link *link, struct error *error);
 
-    /* Appends the commands for an effect, and returns how many replies they get. */
+    /* Appends the commands for an effect, and returns how many replies they get. That is 0 only with `max_quiet`. */
     unsigned (*format)(struct buf *out, const struct cache_config *config, const struct effect *effect,
                        const struct facts *facts);
     /* The size of the first reply in `input`, or 0 if it is not all there. */
@@ -43,6 +45,8 @@ struct protocol {
 
     bool (*list)(struct link *link, const struct lister *lister, struct error *error);
     bool (*fetch)(struct link *link, const struct fetch *fetch, struct error *error);
+
+    const char *end_of_run; /* the command whose answer acknowledges the quiet ones before it */
 };
 
 extern const struct protocol MEMCACHED_PROTOCOL, REDIS_PROTOCOL;
@@ -55,3 +59,5 @@ bool protocol_reach(struct link *link, const struct cache_setup *setup, const st
 bool protocol_check(struct link *link, struct facts *facts, struct error *error);
 /* As much of a server's error as is safe to log: what follows may quote a key or a value. */
 struct slice reply_gist(struct slice text);
+/* The same for a reply that should not have come, which may be anything. */
+struct slice reply_gist_if_error(struct slice text);

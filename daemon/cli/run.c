@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "admin/admin.h"
-#include "admin/control.h"
 #include "base/log.h"
 #include "cli/command.h"
 
@@ -31,17 +30,12 @@ static void raise_file_limit(void)
 /* One life of the engine. Sets `again` unless a signal has ended it. */
 static bool run_engine(struct reloader *reloader, struct rules *rules, int signals, bool *again, struct error *error)
 {
-    const struct config *config = &reloader->config;
     struct engine engine;
     struct admin *admin = NULL;
-    struct control *control = NULL;
-    bool ran = engine_open(&engine, reloader, rules, signals, error) &&
-               (!engine_has_source(&engine) || (control = control_start(&engine))) &&
-               (config->admin.count == 0 || (admin = admin_start(&config->admin.at[0], &engine, error))) &&
+    bool ran = engine_open(&engine, reloader, rules, signals, error) && (admin = admin_start(&engine, error)) &&
                engine_run(&engine, error);
     *again = ran && !engine.stop_asked_ms;
     admin_stop(admin);
-    control_stop(control);
     engine_close(&engine);
     return ran;
 }
@@ -52,9 +46,9 @@ static int run(const struct invocation *invocation)
     struct reloader reloader;
     struct error error;
     int signals = catch_signals();
-    bool ran = true;
+    bool ran = true, logs_json = invocation->config->logs_json;
     raise_file_limit();
-    log_use_json(invocation->config->logs_json);
+    log_use_json(logs_json);
     log_info("stoker " STOKER_VERSION " starts");
     reloader_init(&reloader, invocation->config_path, invocation->config);
     for (bool again = true; ran && again;) {
@@ -68,7 +62,10 @@ static int run(const struct invocation *invocation)
     }
     reloader_free(&reloader);
     close(signals);
-    return ran ? EXIT_SUCCESS : command_fail(&error);
+    if (ran || !logs_json)
+        return ran ? EXIT_SUCCESS : command_fail(&error);
+    log_error("%s", error.text);
+    return error.kind == ERROR_CONFIG ? EXIT_USAGE : EXIT_PROBLEM;
 }
 
 const struct command RUN_COMMAND = {

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/buf.h"
+#include "config/secret.h"
 #include "config/sections.h"
 #include "memcached_key.h"
 
@@ -11,7 +12,7 @@ enum { MEMCACHED_PORT = 11211, REDIS_PORT = 6379, SENTINEL_PORT = 26379, MOST_WE
 
 /* What a cache's group says, before it is made sense of. */
 struct written {
-    char *type, *client, *prefix;
+    char *type, *client, *prefix, *password_file, *sentinel_password_file;
     struct texts servers;
 };
 
@@ -34,6 +35,7 @@ struct written {
 #define LOGIN_OPTIONS(cache, written)                                                                                  \
     {"client", OPTION_TEXT, .target = &(written)->client}, {"user", OPTION_TEXT, .target = &(cache)->user},            \
         {"password", OPTION_TEXT, .target = &(cache)->password},                                                       \
+        {"password_file", OPTION_TEXT, .target = &(written)->password_file},                                           \
     {                                                                                                                  \
         "proxy", OPTION_FLAG, .target = &(cache)->proxy                                                                \
     }
@@ -142,7 +144,8 @@ static bool read_memcached(struct reader *reader, const config_setting_t *group,
                                      LOGIN_OPTIONS(cache, &written),
                                      {0}};
     cache->kind = CACHE_MEMCACHED;
-    if (!options_read(reader, group, options))
+    if (!options_read(reader, group, options) ||
+        !read_secret_file(reader, group, "password", written.password_file, &cache->password))
         return false;
     if (cache->password && !cache->user)
         return REJECT(reader, group, "password", "memcached's login needs a user too");
@@ -162,10 +165,14 @@ static bool read_redis(struct reader *reader, const config_setting_t *group, str
         {"sentinel", OPTION_TEXT, .target = &cache->sentinel},
         {"sentinel_user", OPTION_TEXT, .target = &cache->sentinel_user},
         {"sentinel_password", OPTION_TEXT, .target = &cache->sentinel_password},
+        {"sentinel_password_file", OPTION_TEXT, .target = &written.sentinel_password_file},
         {0},
     };
     cache->kind = CACHE_REDIS;
-    if (!options_read(reader, group, options))
+    if (!options_read(reader, group, options) ||
+        !read_secret_file(reader, group, "password", written.password_file, &cache->password) ||
+        !read_secret_file(reader, group, "sentinel_password", written.sentinel_password_file,
+                          &cache->sentinel_password))
         return false;
     if (cache->cluster && (cache->sentinel || cache->db || cache->proxy))
         return REJECT(reader, group, "cluster", "a cluster has no sentinel, db or proxy: remove one or the other");

@@ -5,7 +5,7 @@
 #include "engine/delivery.h"
 
 enum { MOST_REREADS = 2 << 20, MOST_FAILED = 1 << 20, BACKLOG_SHARE = 16 };
-enum { CACHE_NAP_MS = 4, LEDGER_NAP_MS = 10, RELEASES_AT_ONCE = 16384 };
+enum { CACHE_NAP_MS = 1, LEDGER_NAP_MS = 10, RELEASES_AT_ONCE = 16384 };
 
 void dispatch_free(struct dispatch *dispatch)
 {
@@ -86,6 +86,13 @@ static void forgo_read(struct dispatch *dispatch, struct effect *effect)
     *effect = effect->op == EFFECT_LOOKUP ? (struct effect){0} : effect_as_delete(effect);
 }
 
+static void wait_for_room(struct dispatch *dispatch, uint32_t target, bool in_ledger)
+{
+    wait_ms(in_ledger ? LEDGER_NAP_MS : CACHE_NAP_MS);
+    if (!dispatch->abandon)
+        delivery_serve(dispatch, target, clock_ms());
+}
+
 /* May turn the effect into a delete, or into nothing, which has no key. */
 static bool make_room(struct dispatch *dispatch, uint32_t target, struct effect *effect)
 {
@@ -101,7 +108,7 @@ static bool make_room(struct dispatch *dispatch, uint32_t target, struct effect 
         else if (reads_lag && must_hurry(dispatch))
             forgo_read(dispatch, effect);
         else
-            wait_ms(full ? LEDGER_NAP_MS : CACHE_NAP_MS);
+            wait_for_room(dispatch, target, full);
     }
 }
 
@@ -164,9 +171,9 @@ static bool route_effect(struct routes *routes, const struct effect *effect, str
                                            routes_admit(routes, routed->origin, routed->key));
 }
 
-static void note_arrival(struct arrivals *arrivals, uint64_t sequence, int64_t now_us)
+static void note_arrival(struct arrivals *arrivals, uint64_t sequence)
 {
-    arrivals->first_us = arrivals->count ? arrivals->first_us : now_us;
+    arrivals->first_us = arrivals->count ? arrivals->first_us : clock_us();
     arrivals->count += arrivals->last_sequence != sequence;
     arrivals->last_sequence = sequence;
 }
@@ -174,9 +181,9 @@ static void note_arrival(struct arrivals *arrivals, uint64_t sequence, int64_t n
 bool dispatch_effects(struct dispatch *dispatch, struct slice effects)
 {
     struct routes *routes = dispatch->routes;
-    int64_t now_us = clock_us(), now_ms = now_us / 1000;
+    int64_t now_ms = clock_coarse_ms();
     if (effects.size > 0)
-        note_arrival(&dispatch->arrivals, dispatch->timeline->sequence, now_us);
+        note_arrival(&dispatch->arrivals, dispatch->timeline->sequence);
     for (struct effect effect, routed; effect_next(&effects, &effect);) {
         struct span span = routes->spans[effect.origin];
         uint32_t home = 0;

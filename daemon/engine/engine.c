@@ -69,38 +69,16 @@ bool engine_call(struct engine *engine, engine_call_fn *call, void *context)
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     deadline.tv_sec += CALL_TIMEOUT_S;
     pthread_mutex_lock(&engine->lock);
-    bool asked = false, in_time = true;
-    while (!engine->ended && in_time && (!asked || engine->call_context == context)) {
-        if (!asked && !engine->call) {
-            engine->call = call;
-            engine->call_context = context;
-            asked = true;
-            bell_ring(engine->bell);
-        }
-        in_time = pthread_cond_clockwait(&engine->called, &engine->lock, CLOCK_MONOTONIC, &deadline) == 0;
-    }
-    bool done = asked && engine->call_context != context;
-    if (asked && !done) {
-        engine->call = NULL;
-        engine->call_context = NULL;
-    }
+    engine->call = call;
+    engine->call_context = context;
+    bell_ring(engine->bell);
+    while (engine->call && !engine->ended &&
+           pthread_cond_clockwait(&engine->called, &engine->lock, CLOCK_MONOTONIC, &deadline) == 0)
+        continue;
+    bool done = !engine->call;
+    engine->call = NULL;
     pthread_mutex_unlock(&engine->lock);
     return done;
-}
-
-struct inspection {
-    engine_inspect_fn *inspect;
-    void *context;
-};
-
-static void inspect_now(struct engine *engine, void *context)
-{
-    ((struct inspection *)context)->inspect(engine, ((struct inspection *)context)->context);
-}
-
-bool engine_inspect(struct engine *engine, engine_inspect_fn *inspect, void *context)
-{
-    return engine_call(engine, inspect_now, &(struct inspection){inspect, context});
 }
 
 static void end_calls(struct engine *engine)

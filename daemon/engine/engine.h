@@ -23,7 +23,6 @@
 #include "engine/verify/audit.h"
 
 typedef void engine_call_fn(struct engine *engine, void *context);
-typedef void engine_inspect_fn(const struct engine *engine, void *context);
 
 struct engine {
     const struct config *config;
@@ -55,7 +54,7 @@ struct engine {
     int64_t waiting_since_ms; /* for the source to answer, or 0 */
     int64_t stop_asked_ms;    /* or 0 */
 
-    /* Shared with the threads in engine_call() */
+    /* Shared with the thread in engine_call() */
     pthread_mutex_t lock;
     pthread_cond_t called;
     engine_call_fn *call;
@@ -73,9 +72,8 @@ bool engine_open(struct engine *engine, struct reloader *reloader, struct rules 
 bool engine_run(struct engine *engine, struct error *error);
 void engine_close(struct engine *engine);
 
-/* From other threads: has the engine's thread make a call. Returns false if it does not do so in time. */
+/* From one other thread: has the engine's thread make a call. Returns false if it does not do so in time. */
 bool engine_call(struct engine *engine, engine_call_fn *call, void *context);
-bool engine_inspect(struct engine *engine, engine_inspect_fn *inspect, void *context);
 
 /* For the engine's own parts. */
 void engine_cancel_jobs(struct engine *engine);

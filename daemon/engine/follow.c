@@ -28,7 +28,7 @@ void follower_init(struct engine *engine)
 /* A stream that never runs dry would never wait, and so never let the engine tend anything else. */
 static void yield(struct follower *follower)
 {
-    int64_t now_ms = clock_ms();
+    int64_t now_ms = clock_coarse_ms();
     if (now_ms < follower->yield_ms)
         return;
     follower->yield_ms = now_ms + YIELD_EVERY_MS;

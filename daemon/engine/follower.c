@@ -99,14 +99,25 @@ const struct watched *follower_table_of(const struct follower *follower, const s
     return mapped ? mapped->watched : NULL;
 }
 
+static void pass_over(struct follower *follower, const struct watched *watched, const struct rows *rows)
+{
+    char cause[64];
+    snprintf(cause, sizeof cause, "rows of over %d MB in one event", EVENT_MAX_SIZE >> 20);
+    changes_doubt(&follower->changes, watched, cause);
+    if (rows->kind == ROWS_INSERT && catalog_is_outbox(follower->catalog, watched))
+        follower->hooks.outbox_gap(follower->hooks.context, cause);
+}
+
 static void on_rows(struct follower *follower, struct rows *rows)
 {
     const struct mapped_table *mapped = find_map(follower, rows);
     struct watched *watched = mapped ? mapped->watched : NULL;
     if (!mapped && cursor_left(&rows->images) > 0)
         transaction_doubt_all(&follower->transaction, "rows in the binlog that name no table");
-    if (watched &&
-        !(mapped->has_layout && changes_apply(&follower->changes, watched, rows, is_proven(follower, watched)))) {
+    if (watched && rows->too_large) {
+        pass_over(follower, watched, rows);
+    } else if (watched && !(mapped->has_layout &&
+                            changes_apply(&follower->changes, watched, rows, is_proven(follower, watched)))) {
         changes_doubt(&follower->changes, watched, "rows that were written under another definition of their table");
         if (rows->kind == ROWS_INSERT && catalog_is_outbox(follower->catalog, watched))
             follower->hooks.outbox_gap(follower->hooks.context,

@@ -30,3 +30,8 @@ void sync_tend(struct engine *engine, int64_t now_ms);
 
 /* Appends a line if commits are returning before the caches have changed. */
 void sync_add_problem(const struct sync *sync, struct buf *reasons);
+
+static inline bool sync_is_active(const struct sync *sync)
+{
+    return sync->attached && sync->state.waits;
+}

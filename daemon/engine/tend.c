@@ -85,7 +85,6 @@ static void report(struct engine *engine, int64_t now_ms)
     if (engine->call) {
         engine->call(engine, engine->call_context);
         engine->call = NULL;
-        engine->call_context = NULL;
         pthread_cond_broadcast(&engine->called);
     }
     pthread_mutex_unlock(&engine->lock);
@@ -101,7 +100,7 @@ static bool do_what_is_due(struct engine *engine, int64_t now_ms)
             tend(engine, now_ms);
         report(engine, now_ms);
     }
-    if (is_active && dispatch_flush(&engine->dispatch))
+    if (is_active && (dispatch_flush(&engine->dispatch) || engine->dispatch.arrivals.count > 0))
         engine->next_tend_ms = earlier(engine->next_tend_ms, now_ms + BUSY_TICK_MS);
     return is_active && engine->sync.attached && sync_acknowledge(engine);
 }

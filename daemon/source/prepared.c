@@ -230,8 +230,9 @@ static bool fetch(MYSQL_STMT *statement, const struct execution *execution)
 /* An error's text may quote a row's values, so the log gets only its number. */
 static bool fail(struct sql *sql, MYSQL_STMT *statement, struct error *error)
 {
-    unsigned code = mysql_stmt_errno(statement);
-    sql_fail_with(sql, code, mysql_stmt_error(statement), error);
+    bool is_own = mysql_stmt_errno(statement) != 0; /* an error among the rows is put on the connection */
+    unsigned code = is_own ? mysql_stmt_errno(statement) : mysql_errno(sql->mysql);
+    sql_fail_with(sql, code, is_own ? mysql_stmt_error(statement) : mysql_error(sql->mysql), error);
     if (error->kind == ERROR_PASSING && sql_error_is_refusal(error))
         error_set(error, ERROR_PASSING, "%s answers with error %u", sql->login.address.text, code);
     error->code = code;

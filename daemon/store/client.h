@@ -26,6 +26,7 @@ struct store_client {
     size_t output_limit; /* the owner's, or 0 for none; only a reply's few lines may go beyond it */
     size_t missing;      /* with CLIENT_NEEDS_INPUT: the bytes that would finish the request, or 0 if not known */
     uint64_t finished;   /* requests so far */
+    bool uncounted;      /* in the hit rate */
 
     enum client_status (*run_request)(struct store_client *client, struct slice *input);
     size_t to_discard;          /* what is still to come of a value that was refused */

@@ -34,6 +34,11 @@ struct item *index_find(const struct index *index, struct slice key, uint64_t ha
     return item;
 }
 
+void index_prefetch(const struct index *index, uint64_t hash)
+{
+    __builtin_prefetch(bucket_of(index, hash), 1);
+}
+
 void index_add(struct index *index, struct item *item, uint64_t hash)
 {
     uint32_t *bucket = bucket_of(index, hash);

@@ -117,7 +117,8 @@ static enum client_status answer(struct lookup *lookup)
     struct slot *slot = &lookup->slot;
     if (slot->item && meta_has(&lookup->flags, 'v') && !client_has_room(lookup->client, slot->item->value_size))
         return CLIENT_NEEDS_ROOM;
-    slot_count_lookup(slot, slot->item != NULL);
+    if (!lookup->client->uncounted)
+        slot_count_lookup(slot, slot->item != NULL);
     lookup->wins = false;
     lookup->created = !slot->item && meta_has(&lookup->flags, 'N');
     if (lookup->created)

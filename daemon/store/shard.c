@@ -10,6 +10,7 @@
 enum {
     BYTES_PER_BUCKET = 128,  /* the buckets take 3% of the memory; the smallest items make chains of about three */
     SHORTEST_LAP = 64 << 10, /* spares a nearly empty shard a lap every few writes */
+    HUGE_FROM = 256 << 10,   /* a shard in real use gets huge pages, as page faults cost more than its writes */
 };
 
 void shard_init(struct shard *shard, size_t memory, uint64_t seed)
@@ -178,6 +179,8 @@ static struct item *allocate(struct shard *shard, uint32_t size, uint32_t now)
         }
     }
     struct item *item = item_at(shard, shard->head);
+    if (shard->head < HUGE_FROM && shard->head + size >= HUGE_FROM)
+        madvise(shard->index.base, shard->mapped, MADV_HUGEPAGE);
     shard->head += size;
     shard->added_since_reap += size;
     return item;

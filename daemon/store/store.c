@@ -174,12 +174,25 @@ struct store_totals store_totals(struct store *store)
     return totals;
 }
 
+static uint32_t shard_number(const struct store *store, uint64_t hash)
+{
+    return (uint32_t)((hash >> 32) * store->shard_count >> 32);
+}
+
+void store_prefetch(const struct store *store, struct slice key)
+{
+    uint64_t hash = index_hash(store->seed, key);
+    const struct locked_shard *owner = &store->shards[shard_number(store, hash)];
+    index_prefetch(&owner->shard.index, hash);
+    __builtin_prefetch(&owner->barriers[hash % BARRIERS], 1);
+}
+
 void slot_open(struct slot *slot, struct store *store, struct slice key)
 {
     slot->key = key;
     slot->hash = index_hash(store->seed, key);
     slot->now = store_now(store);
-    slot->owner = lock_shard(store, (uint32_t)((slot->hash >> 32) * store->shard_count >> 32));
+    slot->owner = lock_shard(store, shard_number(store, slot->hash));
     slot->item = shard_find(&slot->owner->shard, key, slot->hash, slot->now);
 }
 

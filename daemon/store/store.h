@@ -34,6 +34,9 @@ void store_free(struct store *store);
 bool store_put(struct store *store, struct slice key, struct slice value, uint32_t flags, uint32_t ttl,
                bool only_if_present);
 
+/* Only makes a write of the key quicker, if that comes a little later. */
+void store_prefetch(const struct store *store, struct slice key);
+
 /* Returns whether the key was there. */
 bool store_delete(struct store *store, struct slice key);
 

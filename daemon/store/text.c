@@ -45,6 +45,7 @@ static const struct command commands[] = {
     {"shutdown", text_shutdown, 0, 0, ANY, 0},
     {"version", text_version, 0, 0, ANY, 0},
     {"verbosity", text_verbosity, 0, 1, 2, 1},
+    {"uncounted", text_uncounted, 0, 0, 0, 0},
     {"quit", text_quit, 0, 0, ANY, 0},
 };
 

@@ -72,6 +72,13 @@ enum client_status text_shutdown(struct request *request)
     return request_reply(request, "ERROR: shutdown not enabled");
 }
 
+/* Not memcached's: stoker's own connections say it, so that audits do not sway the hit rate. */
+enum client_status text_uncounted(struct request *request)
+{
+    request->client->uncounted = true;
+    return request_reply(request, "OK");
+}
+
 enum client_status text_quit(struct request *request)
 {
     (void)request;

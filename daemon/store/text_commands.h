@@ -66,6 +66,7 @@ enum client_status text_stats(struct request *request);
 enum client_status text_version(struct request *request);
 enum client_status text_verbosity(struct request *request);
 enum client_status text_shutdown(struct request *request);
+enum client_status text_uncounted(struct request *request);
 enum client_status text_quit(struct request *request);
 enum client_status meta_noop(struct request *request);
 

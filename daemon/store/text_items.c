@@ -32,7 +32,7 @@ static bool get_one(const struct request *request, struct slice key, int32_t exp
     struct slot slot;
     slot_open(&slot, client->service->store, key);
     bool fits = !slot.item || client_has_room(client, slot.item->value_size);
-    if (fits)
+    if (fits && !client->uncounted)
         slot_count_lookup(&slot, slot.item != NULL);
     if (fits && request->variant & GET_AND_TOUCH)
         update_touch(client->service, &slot, exptime);

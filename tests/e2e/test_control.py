@@ -65,6 +65,9 @@ def test_wait_returns_once_the_commit_is_in_the_cache(site):
         by_gtid = ["--gtid", last_gtid(site)] if site.db.gtids and value % 2 else []
         assert site.daemon.command("wait", *by_gtid).returncode == 0
         assert site.cache.get("t:1") == b"%d" % value and site.cache.get("sum") in (None, b"%d" % value)
+        site.sql(f"UPDATE t SET v = {value}, v = v - 1 WHERE id = 2")
+        assert site.daemon.get("/wait?timeout=30s") == (200, "ok\n") and site.cache.get("t:2") == b"%d" % (value - 1)
+        site.sql("UPDATE t SET v = 0 WHERE id = 2")
     site.sql("TRUNCATE t")
     assert site.daemon.command("wait").returncode == 0
     site.expect_now({"t:1": None})
@@ -80,6 +83,7 @@ def test_wait_says_why_the_time_is_up(site):
     for gtid, message in [("junk", "no GTID"), ("3e11fa47-71ca-11e1-9e33-c80aa9429562:23", "no such GTIDs")]:
         refused = daemon.command("wait", "--gtid", gtid)
         assert refused.returncode == 2 and message in refused.stderr
+    assert [daemon.get(path)[0] for path in ("/wait?gitd=1", "/wait?timeout=soon", "/resync")] == [400, 400, 404]
     proxy.freeze()
     site.sql("UPDATE t SET v = 1")
     assert daemon.command("wait", "--timeout", "300ms").returncode == 1

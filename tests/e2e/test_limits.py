@@ -27,7 +27,7 @@ def start_with_two_tables(site):
 
 def expect_only_its_table_resynced(site):
     others = site.daemon.resyncs()["other_rule"]
-    with site.resync("t_rule", "rows"):
+    with site.resync("t_rule", "over 256 MB"):
         site.sql(f"INSERT INTO t VALUES {HUGE_ROW}; INSERT INTO other VALUES (1, 'next')")
     site.expect_now({"t:1": "huge", "other:1": "next"})
     assert site.daemon.resyncs()["other_rule"] == others

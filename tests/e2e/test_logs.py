@@ -48,7 +48,7 @@ def test_row_values_are_not_told(site):
     site.sql(f"INSERT INTO t VALUES ('{CANARY}2', REPEAT('{CANARY}', 100000), 1)")
     site.sql(f"SET binlog_format = STATEMENT; UPDATE t SET v = '{CANARY}' WHERE id = '{CANARY}';"
              f"ALTER TABLE t ADD c CHAR(20) DEFAULT '{CANARY}'; SET binlog_format = ROW")
-    for message in "has ':'", "cannot hold", "has refused", "reads have failed", "as a statement", "ALTER TABLE":
+    for message in "has ':'", "cannot hold", "has refused", "reads have failed.*error [1-9]", "as a statement", "ALTER":
         daemon.wait_logged(message)
     assert_discreet(daemon)
 
@@ -80,3 +80,9 @@ def test_wrong_passwords_are_not_told(site):
 def test_config_mistakes_do_not_tell_secrets(site_without_database, settings):
     site_without_database.expect_refusal(2, "stoker.conf", **{"source": None, **settings})
     assert_discreet(site_without_database.daemon)
+
+
+@on_mariadb
+def test_last_words_are_json_too(site):
+    site.expect_refusal(1, "password", set_rule("t"), source=source(site.db.port, password="x"), log_format="json")
+    assert [json.loads(line)["level"] for line in site.daemon.log.splitlines()][-1] == "error"

@@ -143,3 +143,11 @@ def test_rule_state_follows_the_table(site):
     metrics = Metrics(site.daemon)
     assert (metrics("rule_state", state="broken"), metrics("rule_state", state="live")) == (1, 0)
     assert metrics("errors_total") == len(site.daemon.logged("Z error: ")) > 0
+
+
+@on_mariadb
+def test_audits_do_not_sway_the_hit_rate(site):
+    site.sql(TABLE + "; INSERT INTO t VALUES (1, 1)")
+    site.start(set_rule("t", prefill=True), audit_interval="20ms")
+    site.daemon.wait_status(lambda status: status["audit"]["checked"], "an audit")
+    assert Metrics(site.daemon)("store_hits_total") == 0

@@ -246,3 +246,11 @@ def test_set_that_a_delete_rule_removes_is_built_again(site):
     site.sql("INSERT INTO games VALUES (1)")
     site.wait_settled()
     assert site.cache.redis.smembers("team:1") == {b"ada", b"bob"}
+
+
+def test_value_over_the_servers_limit_deletes_its_key(site):
+    site.redis.ask("CONFIG", "SET", "proto-max-bulk-len", "1mb")
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY, v LONGTEXT); INSERT INTO t VALUES (1, 'small')")
+    site.start(set_rule("t", value="{v}", prefill=True))
+    site.sql("UPDATE t SET v = REPEAT('x', 2000000); INSERT INTO t VALUES (2, 'next')")
+    site.expect_settled({"t:1": None, "t:2": "next"})

@@ -96,3 +96,13 @@ def test_unix_socket(site):
     expect_streaming(site)
     assert site.daemon.logged("streaming from", path)
     assert site.daemon.verify().returncode == 0
+
+
+@on_mariadb
+def test_password_file_of_a_cache(site):
+    site.sql(TABLE)
+    site.redis.ask("ACL", "SETUSER", "filler", "on", ">hunter2", "~*", "+@all")
+    (site.directory / "secret").write_bytes(b"hunter2\r\n")
+    cache = config.redis_cache(site.redis.port, user="filler", password_file=str(site.directory / "secret"))
+    site.start(RULE, caches=[cache])
+    assert site.redis.ask("GET", "t:1") == b"old"

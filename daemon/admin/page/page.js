@@ -28,6 +28,7 @@ function judge({ status, failure, at }) {
     return ["bad", "Not answering", `${age}This page keeps trying.`, [failure]];
   }
   if (!status.healthy) return ["bad", "Unhealthy", "Keys may be stale.", status.problems];
+  if (status.standing_by) return ["busy", "Standing by", "Another daemon has the lock.", []];
   if (!status.ready) return ["busy", "Healthy, not ready", "Work is under way.", status.waiting_for];
   const meaning = status.has_source ? "Streaming, with no resync or prefill owed." : "Serving the embedded store only.";
   return ["good", "Healthy", meaning, []];

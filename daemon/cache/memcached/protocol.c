@@ -1,4 +1,8 @@
-/* The client's side of memcached's classic text protocol, which the embedded store speaks too. */
+/*
+ * The client's side of memcached's text protocols. A reply for each command would cost memcached a system call each,
+ * so where it can, stoker sends quiet ones. Their only replies are errors, and these need not be told apart: memcached
+ * removes the old value of a key whose `ms` it refuses, unless that is large enough to be stored in chunks.
+ */
 #include "cache/protocol.h"
 
 #include <stdlib.h>
@@ -35,7 +39,9 @@ static bool log_in(struct link *link, struct error *error)
 static bool connect_to(struct link *link, const struct cache_setup *setup, const struct address *address,
                        struct error *error)
 {
-    return link_open(link, setup, address, error) && (!setup->config->password || log_in(link, error));
+    struct slice ignored;
+    return link_open(link, setup, address, error) && (!setup->config->password || log_in(link, error)) &&
+           (setup->config->kind != CACHE_EMBEDDED || ask(link, "uncounted\r\n", &ignored, error));
 }
 
 /* A proxy may pass on the error of a server behind it. */
@@ -51,12 +57,13 @@ static bool ping(struct link *link, struct error *error)
            link_unexpected(link, "version, which memcached would not", line, error);
 }
 
-enum { PID, TIME, UPTIME, FLUSHES, ITEM_SIZE, FLUSH_TIME, STAT_COUNT };
+enum { PID, TIME, UPTIME, FLUSHES, ITEM_SIZE, FLUSH_TIME, CHUNK_SIZE, VERSION, STAT_COUNT };
 
 static bool read_stats(struct link *link, int64_t *stats, struct error *error)
 {
-    static const char *const names[STAT_COUNT] = {"STAT pid ",       "STAT time ",          "STAT uptime ",
-                                                  "STAT cmd_flush ", "STAT item_size_max ", "STAT oldest "};
+    static const char *const names[STAT_COUNT] = {
+        "STAT pid ",           "STAT time ",   "STAT uptime ",         "STAT cmd_flush ",
+        "STAT item_size_max ", "STAT oldest ", "STAT slab_chunk_max ", "STAT version 1.6."};
     for (struct slice line; link_read_line(link, &line, error);) {
         if (slice_is(line, "END"))
             return true;
@@ -72,6 +79,7 @@ static bool read_stats(struct link *link, int64_t *stats, struct error *error)
 static bool probe(struct link *link, struct facts *facts, struct error *error)
 {
     enum { CLOCK_AT_START = 60 }; /* of the server's own clock, by which a delayed flush is timed */
+    enum { FIRST_WITH_META = 10, MOST_OVERHEAD = 512 }; /* in its final syntax; of a key and its header */
     int64_t stats[STAT_COUNT] = {[ITEM_SIZE] = 1 << 20};
     if (!link_write(link, slice_of("stats\r\nstats settings\r\n"), error) || !read_stats(link, stats, error) ||
         !read_stats(link, stats, error))
@@ -80,6 +88,8 @@ static bool probe(struct link *link, struct facts *facts, struct error *error)
     int64_t marks[] = {stats[PID], stats[TIME] - stats[UPTIME], stats[FLUSHES], flush_is_due};
     *facts = (struct facts){XXH3_64bits(marks, sizeof marks) | 1, (size_t)stats[ITEM_SIZE],
                             .clock_offset = stats[TIME] - time(NULL)};
+    if (stats[VERSION] >= FIRST_WITH_META && stats[CHUNK_SIZE] > MOST_OVERHEAD)
+        facts->max_quiet = (size_t)(stats[CHUNK_SIZE] - MOST_OVERHEAD);
     return true;
 }
 
@@ -96,26 +106,44 @@ static char *put_text(char *out, const char *text)
     return mempcpy(out, text, strlen(text));
 }
 
+static char *put_key(char *at, const struct cache_config *config, struct slice key)
+{
+    if (config->prefix.size > 0)
+        at = mempcpy(at, config->prefix.data, config->prefix.size);
+    return mempcpy(at, key.data, key.size);
+}
+
+static char *put_classic_set(char *at, const struct cache_config *config, const struct effect *effect, int64_t expires)
+{
+    at = put_key(put_text(at, effect->op == EFFECT_SET ? "set " : "replace "), config, effect->key);
+    at = put_digits(put_text(at, " "), client_flags(config, effect));
+    at = put_digits(put_text(at, " "), (uint64_t)expires);
+    return put_digits(put_text(at, " "), effect->value.size);
+}
+
+static char *put_quiet_set(char *at, const struct cache_config *config, const struct effect *effect, int64_t expires)
+{
+    uint32_t flags = client_flags(config, effect);
+    at = put_digits(put_text(put_key(put_text(at, "ms "), config, effect->key), " "), effect->value.size);
+    at = flags ? put_digits(put_text(at, " F"), flags) : at;
+    at = expires ? put_digits(put_text(at, " T"), (uint64_t)expires) : at;
+    return effect->op == EFFECT_SET ? put_text(at, " q") : put_text(at, " MR q");
+}
+
 static unsigned format(struct buf *out, const struct cache_config *config, const struct effect *effect,
                        const struct facts *facts)
 {
     enum { MOST_FRAMING = 64 + MEMCACHED_LONGEST_KEY };
     char *at = buf_reserve(out, effect->value.size + MOST_FRAMING);
-    if (effect->op == EFFECT_SET)
-        at = put_text(at, "set ");
-    else
-        at = put_text(at, effect->op == EFFECT_DELETE ? "delete " : "replace ");
-    if (config->prefix.size > 0)
-        at = mempcpy(at, config->prefix.data, config->prefix.size);
-    at = mempcpy(at, effect->key.data, effect->key.size);
-    if (effect->op != EFFECT_DELETE) {
-        at = put_digits(put_text(at, " "), client_flags(config, effect));
-        at = put_digits(put_text(at, " "), (uint64_t)expiry(effect->ttl, facts));
-        at = put_digits(put_text(at, " "), effect->value.size);
+    bool is_quiet = effect->value.size < facts->max_quiet;
+    if (effect->op == EFFECT_DELETE) {
+        at = put_text(put_key(put_text(at, "delete "), config, effect->key), is_quiet ? " noreply" : "");
+    } else {
+        at = (is_quiet ? put_quiet_set : put_classic_set)(at, config, effect, expiry(effect->ttl, facts));
         at = mempcpy(put_text(at, "\r\n"), effect->value.data, effect->value.size);
     }
     buf_commit(out, put_text(at, "\r\n"));
-    return 1;
+    return !is_quiet;
 }
 
 static size_t read_reply(struct slice input, struct reply *reply)
@@ -127,12 +155,14 @@ static size_t read_reply(struct slice input, struct reply *reply)
     struct slice line = {input.data, (size_t)(end - input.data) - (end > input.data)};
     *reply = (struct reply){VERDICT_GARBLED, line};
     if (slice_is(line, "STORED") || slice_is(line, "DELETED") || slice_is(line, "NOT_FOUND") ||
-        slice_is(line, "NOT_STORED"))
+        slice_is(line, "NOT_STORED") || slice_starts(line, slice_of("NS")))
         reply->verdict = VERDICT_DONE;
+    else if (slice_is(line, "MN"))
+        reply->verdict = VERDICT_END_OF_RUN;
     else if (slice_starts(line, slice_of("SERVER_ERROR")))
         reply->verdict = VERDICT_REFUSED;
     return (size_t)(end - input.data) + 1;
 }
 
-const struct protocol MEMCACHED_PROTOCOL = {connect_to,          probe, ping, format, read_reply, memcached_list_keys,
-                                            memcached_fetch_keys};
+const struct protocol MEMCACHED_PROTOCOL = {
+    connect_to, probe, ping, format, read_reply, memcached_list_keys, memcached_fetch_keys, "mn\r\n"};

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/encode.h"
 #include "base/wait.h"
+#include "cache/protocol.h"
 
 /* Only a walk of the hash table misses no key under traffic. The server runs one crawl at a time. */
 static bool start_listing(struct link *link, struct slice *line, struct error *error)
@@ -41,7 +42,7 @@ bool memcached_list_keys(struct link *link, const struct lister *lister, struct 
             going = link_unexpected(link,
                                     "lru_crawler metadump hash; use a recent memcached without -X or "
                                     "no_lru_crawler, or else set proxy = true",
-                                    line, error);
+                                    reply_gist_if_error(line), error);
         else if (!visit(link->setup->config, lister, buf_slice(&key)))
             going = FAIL(error, "the listing was cancelled");
         else
@@ -69,7 +70,7 @@ static bool read_values(struct link *link, const struct fetch *fetch, size_t fro
         if (slice_is(line, "END"))
             return true;
         if (!slice_starts(line, slice_of("VALUE ")) || line.size < skipped)
-            return link_unexpected(link, "gets", line, error);
+            return link_unexpected(link, "gets", reply_gist_if_error(line), error);
         struct slice key = {line.data + skipped, strcspn(line.data + skipped, " ")};
         while (from < to && !slice_equal(fetch->keys[from], key))
             from++;

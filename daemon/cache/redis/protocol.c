@@ -112,5 +112,5 @@ static size_t read_reply(struct slice input, struct reply *reply)
     return size;
 }
 
-const struct protocol REDIS_PROTOCOL = {redis_connect, redis_probe,     redis_ping,      format,
-                                        read_reply,    redis_list_keys, redis_fetch_keys};
+const struct protocol REDIS_PROTOCOL = {redis_connect, redis_probe,     redis_ping,       format,
+                                        read_reply,    redis_list_keys, redis_fetch_keys, NULL};

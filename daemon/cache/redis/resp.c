@@ -62,7 +62,7 @@ bool resp_read(struct link *link, struct resp *element, struct error *error)
     if (!link_read_line(link, &line, error))
         return false;
     if (!is_type(line.data[0]))
-        return link_unexpected(link, "a command, which Redis would not", line, error);
+        return link_unexpected(link, "a command, which Redis would not", reply_gist_if_error(line), error);
     *element = (struct resp){line.data[0], strtoll(line.data + 1, NULL, 10), slice_after(line, 1)};
     if (element->type != '$' || element->number < 0)
         return true;

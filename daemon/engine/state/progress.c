@@ -42,17 +42,26 @@ static bool is_acknowledged(const struct receipt *receipt, const struct routes *
     return true;
 }
 
+static bool close_receipt(struct progress *progress)
+{
+    const struct crew *crew = progress->crew;
+    struct receipt *applying = &progress->applying;
+    if (applying->ticket || !is_acknowledged(applying, crew->routes))
+        return false;
+    position_copy(&progress->applied, &applying->position);
+    if (applying->arrivals.count > 0)
+        meters_note_applied(&crew->routes->meters, applying->arrivals.count,
+                            (double)(clock_us() - applying->arrivals.first_us) / 1e6 +
+                                (double)timeline_lag_ms(crew->timeline, clock_ms()) / 1e3);
+    applying->arrivals.count = 0;
+    return true;
+}
+
 static void note_applied(struct progress *progress)
 {
     const struct crew *crew = progress->crew;
     struct receipt *applying = &progress->applying;
-    if (!applying->ticket && is_acknowledged(applying, crew->routes)) {
-        position_copy(&progress->applied, &applying->position);
-        if (applying->arrivals.count > 0)
-            meters_note_applied(&crew->routes->meters, applying->arrivals.count,
-                                (double)(clock_us() - applying->arrivals.first_us) / 1e6 +
-                                    (double)timeline_lag_ms(crew->timeline, clock_ms()) / 1e3);
-        applying->arrivals.count = 0;
+    if (close_receipt(progress)) {
         if (crew->dispatch->open_sequence)
             return;
         applying->arrivals = crew->dispatch->arrivals;
@@ -63,6 +72,7 @@ static void note_applied(struct progress *progress)
     if (applying->ticket && rounds_passed(&crew->dispatch->rounds, applying->ticket - 1, true)) {
         applying->ticket = 0;
         count_sent(applying, crew->routes);
+        close_receipt(progress); /* often the caches have already answered */
     }
 }
 

@@ -1,4 +1,4 @@
-#include "admin/control_summary.h"
+#include "admin/pages.h"
 
 #include <inttypes.h>
 
@@ -34,7 +34,8 @@ static void add_stream(const struct engine *engine, struct buf *out)
     const struct position *applied = &engine->progress.applied;
     buf_printf(out, "\nsource   %s, %s, %.1f s behind%s\n", engine->feed.server.login.address.text,
                engine->feed.streaming ? "streaming" : "not streaming",
-               (double)timeline_lag_ms(&engine->timeline, clock_ms()) / 1000, engine->sync.attached ? ", in sync" : "");
+               (double)timeline_lag_ms(&engine->timeline, clock_ms()) / 1000,
+               sync_is_active(&engine->sync) ? "; commits wait for the caches" : "");
     buf_printf(out, "applied  %s:%" PRIu64 "%s", applied->file, applied->at.offset,
                applied->has_gtids ? ", GTIDs " : "");
     if (applied->has_gtids)

@@ -1,8 +1,8 @@
-#include "admin/control_waits.h"
+#include "admin/waits.h"
 
 #include <event2/event.h>
 
-#include "admin/control_http.h"
+#include "admin/http.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "config/quantity.h"

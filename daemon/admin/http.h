@@ -7,7 +7,9 @@
 #include "base/slice.h"
 
 #define HTTP_TEXT "text/plain; charset=utf-8"
+#define HTTP_NO_ENGINE "stoker's main thread does not respond\n"
 
+const char *http_path(struct evhttp_request *request);
 void http_reply(struct evhttp_request *request, int code, const char *type, struct slice body);
 
 /* Clear the query with evhttp_clear_headers(), even if this fails. */
