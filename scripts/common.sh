@@ -43,6 +43,17 @@ need_harness() {
     need_packages memcached python3-pymysql python3-cryptography python3-redis
 }
 
+# Only unpacked, since Debian's package would start a server.
+need_promtool() {
+    local folder=$cache_dir/prometheus
+    PATH=$PATH:$folder/usr/bin
+    command -v promtool >/dev/null && return 0
+    echo "Unpacking promtool in $folder"
+    mkdir -p "$folder"
+    (cd "$folder" && { apt-get download -qq prometheus || { as_root apt-get update -qq && apt-get download -qq prometheus; }; } &&
+        dpkg-deb -x prometheus_*.deb . && rm prometheus_*.deb)
+}
+
 # need_mysql VERSION: installs that MySQL from conda-forge. Fails if it is missing and there is no micromamba.
 need_mysql() {
     local prefix=$cache_dir/mysql-$1 packages=("mysql-server=$1" "mysql-client=$1")

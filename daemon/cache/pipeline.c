@@ -27,6 +27,7 @@ struct pipeline {
     bool lost_in_flight;
     unsigned fruitless; /* connections in a row that were lost with the same command at the front */
     uint64_t stuck_at;
+    size_t fatal_size; /* of the smallest value on which this server has hung up, or 0 */
 
     struct buf retries;                    /* commands: refused deletes */
     uint64_t lowest_retry, retrying_until; /* numbers: the lowest set aside, and the highest ever */
@@ -110,7 +111,7 @@ static void note_growth(struct pipeline *p)
 static void send_effect(struct cache *cache, const struct effect *effect)
 {
     struct pipeline *p = (struct pipeline *)cache;
-    if (effect->value.size < p->facts.max_item) {
+    if (effect->value.size < p->facts.max_item && (!p->fatal_size || effect->value.size < p->fatal_size)) {
         enqueue(p, effect, ++cache->sent);
     } else {
         struct effect removal = effect_as_delete(effect);
@@ -133,6 +134,14 @@ static void delete_instead(struct pipeline *p, const struct command *command, st
     enqueue(p, &(struct effect){.op = EFFECT_DELETE, .origin = command->effect.origin, .key = buf_slice(&copy)},
             command->number);
     buf_free(&copy);
+}
+
+static void note_fatal(struct pipeline *p, const struct command *command)
+{
+    enum { MOST_FRAMING = 1024 };
+    size_t size = command->bytes.size - command->effect.key.size - MOST_FRAMING;
+    if (command->bytes.size > LARGE_SIZE && (!p->fatal_size || size < p->fatal_size))
+        p->fatal_size = size;
 }
 
 static void set_aside(struct pipeline *p, const struct command *command, struct slice answer)
@@ -169,6 +178,8 @@ static void handle_failure(struct pipeline *p, const struct command *command, co
         delete_instead(p, command, member.key);
     } else if (command->effect.op == EFFECT_SET || command->effect.op == EFFECT_REPLACE) {
         p->cache.refused++;
+        if (slice_starts(reply->text, slice_of("ERR Protocol error")))
+            note_fatal(p, command);
         if (member.structure)
             owe_refill(p, command, reply);
         delete_instead(p, command, command->effect.key);
@@ -257,6 +268,8 @@ static void drop_what_cannot_land(struct pipeline *p)
         bool is_large = drops_large && command.bytes.size > LARGE_SIZE, is_quiet = drops_quiet && command.replies == 0;
         p->cache.refused += is_large;
         p->cache.lacks_values = p->cache.lacks_values || is_quiet;
+        if (is_large)
+            note_fatal(p, &command);
         if (is_large || is_quiet)
             delete_instead(p, &command, command.effect.key);
         else
@@ -274,6 +287,7 @@ static void take_news(struct pipeline *p, const struct monitor_news *news)
     }
     if (news->channel.fd < 0 && news->facts.life != cache->life)
         lose(p, "the server was restarted, replaced or flushed"); /* the name may lead to another one now */
+    p->fatal_size = news->facts.life == cache->life ? p->fatal_size : 0;
     p->facts = news->facts;
     cache->life = news->facts.life;
     cache->unlistable = news->facts.proxy;

@@ -29,9 +29,8 @@ struct command {
     bool takes_words;
 };
 
-extern const struct command RUN_COMMAND, VERIFY_COMMAND, FLUSHED_COMMAND, STATUS_COMMAND, RESYNC_COMMAND, WAIT_COMMAND;
-extern const struct command INIT_COMMAND __attribute__((weak)), CHECK_COMMAND __attribute__((weak)),
-    TAIL_COMMAND __attribute__((weak)), EXPLAIN_COMMAND __attribute__((weak));
+extern const struct command INIT_COMMAND, CHECK_COMMAND, RUN_COMMAND, STATUS_COMMAND, WAIT_COMMAND, TAIL_COMMAND,
+    EXPLAIN_COMMAND, VERIFY_COMMAND, RESYNC_COMMAND, FLUSHED_COMMAND;
 
 /* The option's value; NULL if it was not given. */
 const char *command_option(const struct invocation *invocation, const char *name);

@@ -15,8 +15,7 @@ static void print_usage(FILE *out)
 {
     fputs("Usage: stoker COMMAND -c FILE\n\nKeeps caches equal to a MySQL or MariaDB database.\n\n", out);
     for (size_t i = 0; i < COUNT(COMMANDS); i++)
-        if (COMMANDS[i])
-            fprintf(out, "  %-8s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
+        fprintf(out, "  %-8s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
     fputs("\nSee stoker COMMAND --help, and stoker --version.\n", out);
 }
 
@@ -24,8 +23,6 @@ static const struct command *find_command(const char *name, struct error *error)
 {
     struct nearest nearest = {.wanted = name};
     for (size_t i = 0; i < COUNT(COMMANDS); i++) {
-        if (!COMMANDS[i])
-            continue;
         if (strcmp(COMMANDS[i]->name, name) == 0)
             return COMMANDS[i];
         nearest_offer(&nearest, COMMANDS[i]->name);
@@ -86,17 +83,30 @@ static bool parse(const struct command *command, const struct option_table *tabl
            MISCONFIGURED(error, "%s needs a config file: stoker %s -c FILE", command->name, command->name);
 }
 
+/* Reports every mistake, and not only the first. */
+static struct config *load(const char *path, struct rules *rules, bool *valid, struct error *error)
+{
+    struct problems problems = {.path = path};
+    struct config *config = config_salvage(&problems);
+    if (config)
+        rules_salvage(rules, config, &problems);
+    *valid = problems_conclude(&problems, error);
+    problems_free(&problems);
+    return config;
+}
+
 static int run_command(const struct command *command, struct invocation invocation)
 {
     struct error error;
     struct rules rules = {0};
-    struct config *config = command->config == CONFIG_LOADED ? config_load(invocation.config_path, &error) : NULL;
+    bool valid = true;
+    struct config *config =
+        command->config == CONFIG_LOADED ? load(invocation.config_path, &rules, &valid, &error) : NULL;
     invocation.config = config;
     invocation.rules = &rules;
     signal(SIGPIPE, SIG_IGN);
     mysql_library_init(0, NULL, NULL);
-    bool loaded = command->config != CONFIG_LOADED || (config && rules_load(&rules, config, &error));
-    int status = loaded ? command->run(&invocation) : command_fail(&error);
+    int status = valid ? command->run(&invocation) : command_fail(&error);
     mysql_library_end();
     rules_free(&rules);
     config_free(config);

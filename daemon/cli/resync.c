@@ -1,8 +1,8 @@
 #include <stdio.h>
 
-#include "base/nearest.h"
 #include "cli/ask.h"
 #include "cli/resync_preview.h"
+#include "inspect/naming.h"
 
 /* Rules are named by words, or as `verify` takes one. Returns NULL after the last. */
 static const char *named_rule(const struct invocation *invocation, size_t index)
@@ -28,22 +28,15 @@ bool resync_takes_cache(const struct invocation *invocation, const struct cache_
 static bool check_rule(const struct invocation *invocation, const char *name, struct error *error)
 {
     const struct config *config = invocation->config;
-    struct nearest nearest = {.wanted = name ? name : ""};
-    bool exists = false;
-    for (const struct rule_config *rule = config->rules; rule < config->rules + config->rule_count; rule++) {
-        bool is_named = !rule->is_outbox && (!name || strcmp(rule->name, name) == 0);
-        for (size_t i = 0; is_named && i < rule->cache_count; i++)
+    const char *cache = command_option(invocation, "cache");
+    if (name && !naming_find_rule(config, name, error))
+        return false;
+    for (const struct rule_config *rule = config->rules; rule < config->rules + config->rule_count; rule++)
+        for (size_t i = 0; !rule->is_outbox && (!name || strcmp(rule->name, name) == 0) && i < rule->cache_count; i++)
             if (resync_takes_cache(invocation, &config->caches[rule->caches[i]]))
                 return true;
-        exists = exists || is_named;
-        nearest_offer(&nearest, rule->is_outbox ? "" : rule->name);
-    }
-    if (exists)
-        return MISCONFIGURED(error, "no such rule uses a cache named \"%s\"", command_option(invocation, "cache"));
-    if (name && nearest.best)
-        return MISCONFIGURED(error, "the config has no rule named \"%s\": did you mean %s?", name, nearest.best);
-    return name ? MISCONFIGURED(error, "the config has no rule named \"%s\"", name)
-                : MISCONFIGURED(error, "the config has no rule to resync");
+    return cache ? MISCONFIGURED(error, "no such rule uses a cache named \"%s\"", cache)
+                 : MISCONFIGURED(error, "the config has no rule to resync");
 }
 
 static bool order(const struct invocation *invocation, struct error *error)

@@ -4,8 +4,10 @@
 #include "base/alloc.h"
 #include "base/encode.h"
 #include "cli/ask.h"
+#include "cli/progress_bar.h"
 #include "engine/bindings.h"
 #include "engine/verify/compare.h"
+#include "inspect/naming.h"
 
 /* One key of one rule, in one cache. */
 struct outcome {
@@ -19,6 +21,7 @@ struct verification {
     const struct invocation *invocation;
     size_t sample;
     bool repairs;
+    struct progress_bar bar;
     struct barrier barrier;
     struct server server;
     struct sql *sql;
@@ -38,18 +41,37 @@ static bool compare_on_each_server(struct comparison *comparison, size_t sample,
     return true;
 }
 
+/* Each rule has an equal share of the bar, which it fills by the server's estimate of its rows. */
+static void show_progress(void *context, const struct comparison *comparison)
+{
+    enum { SHARE = 1000 };
+    struct verification *v = context;
+    const struct plan *plan = comparison->plan;
+    uint64_t rows = plan->table->estimated_rows + 1, checked = comparison->tally.checked;
+    char text[200];
+    snprintf(text, sizeof text, "%s: %" PRIu64 " keys checked", plan->rule->config->name, checked);
+    progress_bar_show(&v->bar, plan->rule->index * SHARE + (checked < rows ? checked : rows) * SHARE / rows,
+                      v->catalog.rule_count * SHARE, text);
+}
+
 static bool compare(struct verification *v, struct outcome *result, struct error *error)
 {
     const struct invocation *invocation = v->invocation;
     const struct rule_config *rule = result->rule->config;
     struct error unasked;
     struct cache_setup setup;
-    struct comparison comparison = {&v->barrier, &v->server,
-                                    v->sql,      catalog_plan(&v->catalog, result->rule->index),
-                                    {&setup, 0}, .repairs = v->repairs};
+    struct comparison comparison = {&v->barrier,
+                                    &v->server,
+                                    v->sql,
+                                    catalog_plan(&v->catalog, result->rule->index),
+                                    {&setup, 0},
+                                    .repairs = v->repairs,
+                                    .show = show_progress,
+                                    .context = v};
     bool compared =
         cache_setup_init(&setup, result->cache, error) && compare_on_each_server(&comparison, v->sample, error);
     cache_setup_free(&setup);
+    progress_bar_end(&v->bar);
     result->tally = comparison.tally;
     if (comparison.unlisted)
         fprintf(stderr, "stoker: cache \"%s\" cannot be listed, so orphaned keys of rule \"%s\" were not looked for\n",
@@ -84,8 +106,8 @@ static bool check_choice(const struct invocation *invocation, struct error *erro
         if (is_chosen(invocation, &invocation->config->rules[i]))
             return true;
     const char *name = command_option(invocation, "rule");
-    return name ? MISCONFIGURED(error, "the config has no rule named \"%s\"", name)
-                : MISCONFIGURED(error, "the config has no rules, so there is nothing to verify");
+    return (!name || naming_find_rule(invocation->config, name, error)) &&
+           MISCONFIGURED(error, "the config has no rules, so there is nothing to verify");
 }
 
 static bool compare_rule(struct verification *v, const struct rule *rule, struct error *error)

@@ -114,8 +114,17 @@ static bool finish_remote(struct reader *reader, const config_setting_t *group, 
         valid = REJECT(reader, group, "tls_key", "tls_key needs tls_certificate");
     if (cache->user && !cache->password)
         valid = REJECT(reader, group, "user", "a user needs a password");
-    return parse_client(reader, group, written->client, cache) &&
-           parse_servers(reader, group, written->servers, port, cache) && valid;
+    if (!parse_client(reader, group, written->client, cache))
+        return false;
+    if (cache->framework && !written->prefix)
+        valid = REJECT(
+            reader, group, "client",
+            "%s puts a prefix on every key: by default, write prefix = \"%s\"; or \"\" if the rules' keys have it",
+            written->client,
+            cache->client == CLIENT_PYMEMCACHE ? ":1:"
+            : cache->kind == CACHE_REDIS       ? "laravel_database_laravel_cache:"
+                                               : "laravel_cache:");
+    return parse_servers(reader, group, written->servers, port, cache) && valid;
 }
 
 static bool read_embedded(struct reader *reader, const config_setting_t *group, struct cache_config *cache)

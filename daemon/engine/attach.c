@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "engine/causes.h"
+#include "engine/check/settings.h"
 #include "engine/definitions.h"
 
 enum { REWIND_MARGIN_S = 60 };
@@ -175,12 +176,23 @@ static void note_refusal(struct engine *engine, const struct error *refusal)
         log_error("%s", error.text);
 }
 
+static void name_every_setting(const struct engine *engine, struct sql *sql, const struct server *server,
+                               struct error *error)
+{
+    struct problems problems = {.path = engine->reloader->path};
+    settings_check(sql, server, engine->config, &problems);
+    problems_conclude(&problems, error);
+    problems_free(&problems);
+}
+
 static bool check(struct engine *engine, struct sql *sql, const struct server *server, struct error *error)
 {
     if (server_check(sql, server, engine->config, error))
         return true;
     if (error->kind == ERROR_REFUSED && !error->code && strcmp(server->identity, engine->feed.server.identity) == 0)
         note_refusal(engine, error);
+    if (error->kind == ERROR_REFUSED && !error->code && !engine->feed.ever_streamed)
+        name_every_setting(engine, sql, server, error);
     return false;
 }
 

@@ -14,7 +14,8 @@ enum { ER_MYSQL_NEEDS_TLS = 3159 };
 
 static const char SESSION[] = "SET time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, "
                               "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, "
-                              "sql_quote_show_create = 1, lock_wait_timeout = 30, net_write_timeout = 600";
+                              "sql_quote_show_create = 1, lock_wait_timeout = 30, net_write_timeout = 600, "
+                              "group_concat_max_len = 33554432";
 
 struct login login_of_source(const struct source_config *source, size_t host_index)
 {

@@ -1,4 +1,4 @@
-"""Measures stoker beside mysqlbinlog and mysql. The full set needs about 10 GB in $TMPDIR."""
+"""Measures stoker beside its peers. The full set needs about 10 GB in $TMPDIR."""
 import argparse
 import os
 import pathlib

@@ -1,6 +1,5 @@
 """The cost of a process, and tables of results."""
 import dataclasses
-import os
 import pathlib
 import re
 import statistics
@@ -22,10 +21,9 @@ def median(costs):
 
 def cost_so_far(process, seconds):
     """Of a process that is still running."""
-    proc = pathlib.Path("/proc", str(process.pid))
-    user, system = (proc / "stat").read_text().rpartition(")")[2].split()[11:13]
-    peak_kib = re.search(r"VmHWM:\s*(\d+)", (proc / "status").read_text())[1]
-    return Cost(seconds, (int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), int(peak_kib) / 1024)
+    peak_kib = re.search(r"VmHWM:\s*(\d+)", pathlib.Path(f"/proc/{process.pid}/status").read_text())[1]
+    cpu_clock = ~process.pid << 3 | 2  # as clock_getcpuclockid() gives it
+    return Cost(seconds, time.clock_gettime(cpu_clock), int(peak_kib) / 1024)
 
 
 def cost_of_printing(command):
@@ -50,8 +48,8 @@ def print_heading(title):
 
 
 def print_cost(name, rows, cost):
-    print(f"  {name:38}{cost.seconds:9.2f}{rows / cost.seconds:11,.0f}{cost.cpu_seconds:8.2f}"
-          f"{cost.cpu_seconds / rows * 1e6:12.2f}{cost.peak_mib:10.1f}", flush=True)
+    print(f"  {name:38}{cost.seconds:9.3f}{rows / cost.seconds:11,.0f}{cost.cpu_seconds:8.3f}"
+          f"{cost.cpu_seconds / rows * 1e6:12.3f}{cost.peak_mib:10.1f}".removesuffix("nan"), flush=True)
 
 
 def print_ratio(description, numerator, denominator):

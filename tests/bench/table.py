@@ -19,10 +19,10 @@ def create(site):
     site.insert("numbers", ([number] for number in range(BATCH)))
 
 
-def insert(site, first, end):
+def insert(site, first, end, name="sbtest"):
     """One statement for each thousand rows."""
     for start in range(first, end, BATCH):
-        site.sql(f"INSERT INTO sbtest SELECT {start} + n, CRC32({start} + n) % 1000000,"
+        site.sql(f"INSERT INTO {name} SELECT {start} + n, CRC32({start} + n) % 1000000,"
                  f"RPAD('', 119, MD5({start} + n)), RPAD('', 59, MD5(-{start} - n)) "
                  f"FROM numbers WHERE {start} + n < {end}")
 

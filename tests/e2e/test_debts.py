@@ -26,10 +26,11 @@ def test_statement_that_replaces_a_table_and_fills_it(site):
 def test_prefilled_key_that_another_rules_sweep_takes_comes_back(site, other_rule):
     site.sql(f"{TABLE}; CREATE TABLE o (name VARCHAR(9) PRIMARY KEY)")
     prefilled = set_rule("t", "u:{id}", value="{v}", prefill=True)
-    site.start(prefilled, set_rule("o", "u:{name}", value="{name}"))
     if other_rule == "is removed":
+        site.start(set_rule("o", "u:{name}", value="{name}"))
         site.daemon.restart(rules=[prefilled])
     else:
+        site.start(prefilled, delete_rule("o", "u:{name}"))
         site.sql("TRUNCATE o")
     site.expect_settled({"u:1": "1"})
 

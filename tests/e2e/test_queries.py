@@ -410,3 +410,10 @@ def test_mistake_is_named(site, change, message):
     site.sql("CREATE FUNCTION posts() RETURNS INT NO SQL RETURN 1")
     site.db.unlogged("GRANT EXECUTE ON FUNCTION shop.tally TO stoker; GRANT EXECUTE ON FUNCTION shop.posts TO stoker")
     site.expect_refusal(2, message, FEED | change)
+
+
+def test_group_concat_is_not_cut_short(site):
+    site.sql(BLOG)
+    site.start(query_rule("all", "SELECT GROUP_CONCAT(REPEAT('x', 999) SEPARATOR '') FROM posts", watch("posts"),
+                          prefill=True, **{"as": "scalar"}))
+    site.expect_now({"all": "x" * 2997})

@@ -50,8 +50,14 @@ def test_python_clients_unpickle_rows(site, client):
 def test_php_unserializes_rows(site):
     site.sql(THINGS)
     make = embedded_cache if site.cache_kind == "embedded" else memcached_cache
-    site.start(*rules_in(), set_rule("things", "text:{id}", value="{text}"),
-               caches=[make(site.cache.port) | {"client": "laravel"}])
+    site.start(
+        *rules_in(), set_rule("things", "text:{id}", value="{text}"), caches=[
+            make(site.cache.port) | {
+                "client": "laravel"
+            } | ({} if site.cache_kind == "embedded" else {
+                "prefix": ""
+            })
+        ])
     write_thing(site)
     program = """$cache = new Memcached(); $cache->addServer('127.0.0.1', (int)$argv[1]);
         $row = ['id' => 1, 'big' => '18446744073709551615', 'real' => -1.5e-20, 'price' => '1.50', 'text' => $argv[2],
@@ -65,7 +71,8 @@ def test_php_unserializes_rows(site):
 def test_client_of_redis_decides_the_format_of_rows_and_outbox_values_follow_theirs(site):
     site.sql(THINGS)
     site.db.run_script("outbox.sql")
-    site.start(*rules_in(), outbox={"format": "pickle"}, caches=[redis_cache(site.redis.port, client="django")])
+    site.start(*rules_in(), outbox={"format": "pickle"},
+               caches=[redis_cache(site.redis.port, client="django", prefix="")])
     site.sql("CALL stoker.cache_set('note', %s, 0)", [HOSTILE])
     write_thing(site)
     assert [pickle.loads(site.cache.get(key)) for key in ("row:1", "rows:1", "note")] == [ROW, [ROW], HOSTILE]
@@ -80,7 +87,7 @@ def test_client_of_redis_decides_the_format_of_rows_and_outbox_values_follow_the
     ("django", {"format": "php"}, "cannot read format"),
 ])
 def test_what_a_client_would_run_or_could_not_read_is_refused(site, client, settings, message):
-    site.expect_refusal(2, message, set_rule("things", **settings), caches=[redis_cache(1, client=client)])
+    site.expect_refusal(2, message, set_rule("things", **settings), caches=[redis_cache(1, client=client, prefix="")])
 
 
 @with_redis
@@ -132,3 +139,7 @@ def test_version_never_repeats(site):
     with site.resync("posts_rule", "TRUNCATE"):
         site.sql("TRUNCATE posts")
     expect_new_version()
+
+
+def test_framework_needs_its_prefix(site):
+    site.expect_refusal(2, 'prefix = ":1:"', set_rule("things"), caches=[redis_cache(1, client="django")])

@@ -7,17 +7,26 @@
 
 enum { ROWS_PER_ROUND = 100 };
 
+/* A rule that cannot be audited stops no other. */
 static bool work(struct job *job, struct error *error)
 {
     struct barrier barrier = {.config = job->config};
-    bool going = job_connect(job, error);
-    for (struct job_route *route = job->routes; going && route < job->routes + job->route_count; route++) {
+    for (struct job_route *route = job->routes; route < job->routes + job->route_count; route++) {
+        struct error failure;
+        if (job->thread.stopping || !job_connect(job, error))
+            return false;
         struct comparison comparison = {&barrier, &job->server, job->sql, route->plan, .spot = route->spot};
-        going = compare_spot(&comparison, ROWS_PER_ROUND, &route->cursor, error);
-        route->checked = comparison.tally.checked;
-        route->wrong = comparison.tally.stale + comparison.tally.orphaned;
+        if (compare_spot(&comparison, ROWS_PER_ROUND, &route->cursor, &failure)) {
+            route->checked = comparison.tally.checked;
+            route->wrong = comparison.tally.stale + comparison.tally.orphaned;
+            continue;
+        }
+        *error = failure;
+        job->rejected = true;
+        sql_close(job->sql);
+        job->sql = NULL;
     }
-    return going;
+    return true;
 }
 
 static void start(struct auditor *auditor, const struct crew *crew)
@@ -70,7 +79,7 @@ void auditor_tend(struct auditor *auditor, const struct crew *crew, int64_t now_
     if (auditor->job && job_finished(auditor->job)) {
         if (auditor->job->succeeded)
             count(auditor, crew);
-        else if (log_due(&auditor->log_ms))
+        if ((!auditor->job->succeeded || auditor->job->rejected) && log_due(&auditor->log_ms))
             log_warn("an audit failed: %s", auditor->job->error.text);
         auditor_cancel(auditor);
     }

@@ -66,6 +66,8 @@ static bool examine(struct comparison *c, struct error *error)
             probes_add(&c->suspects, probe);
     }
     probes_free(&c->batch);
+    if (c->show)
+        c->show(c->context, c);
     return read && (c->suspects.count < MOST_SUSPECTS || settle_suspects(c, error));
 }
 

@@ -22,7 +22,9 @@ struct comparison {
     struct sql *sql;
     const struct plan *plan;
     struct cache_spot spot;
-    bool repairs; /* by deleting stale and orphaned keys */
+    bool repairs;                                                     /* by deleting stale and orphaned keys */
+    void (*show)(void *context, const struct comparison *comparison); /* now and then; may be NULL */
+    void *context;
     struct tally tally;
 
     struct probes batch, suspects;
