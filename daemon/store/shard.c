@@ -10,7 +10,9 @@
 enum {
     BYTES_PER_BUCKET = 128,  /* the buckets take 3% of the memory; the smallest items make chains of about three */
     SHORTEST_LAP = 64 << 10, /* spares a nearly empty shard a lap every few writes */
-    HUGE_FROM = 256 << 10,   /* a shard in real use gets huge pages, as page faults cost more than its writes */
+    CACHE_LINE = 64,
+    PREFETCH_SIZE = 512,
+    HUGE_FROM = 256 << 10, /* a shard in real use gets huge pages, as page faults cost more than its writes */
 };
 
 void shard_init(struct shard *shard, size_t memory, uint64_t seed)
@@ -183,6 +185,8 @@ static struct item *allocate(struct shard *shard, uint32_t size, uint32_t now)
         madvise(shard->index.base, shard->mapped, MADV_HUGEPAGE);
     shard->head += size;
     shard->added_since_reap += size;
+    for (uint32_t ahead = 0; ahead < size && ahead < PREFETCH_SIZE; ahead += CACHE_LINE) /* for the next item */
+        __builtin_prefetch(shard->items + shard->head + CACHE_LINE + ahead, 1);
     return item;
 }
 

@@ -1,4 +1,4 @@
-"""The long chaos run."""
+"""The long chaos run. With --threads as the first argument, the daemon is built with ThreadSanitizer."""
 import argparse
 import pathlib
 import sys
@@ -7,7 +7,7 @@ import tempfile
 from harness.flavors import FLAVORS, preferred_flavor
 from harness.site import Site
 
-from . import faults, rounds
+from . import faults, rounds, soak
 
 
 def parse_arguments():
@@ -19,6 +19,7 @@ def parse_arguments():
     parser.add_argument("--faults", type=int, default=200, help="how many")
     parser.add_argument("--only", nargs="+", choices=faults.ALL, default=faults.ALL, metavar="FAULT", help="which")
     parser.add_argument("--fill-window", default=rounds.FILL_WINDOW_SETTING, help="with 0s, stale keys are expected")
+    parser.add_argument("--soak", type=float, metavar="MINUTES", help="instead, watch one process for growth")
     return parser.parse_args()
 
 
@@ -27,6 +28,9 @@ def main():
     plan = rounds.plan(arguments.seed, arguments.only, arguments.faults) or [[]]
     with tempfile.TemporaryDirectory(prefix="stoker-chaos-") as directory:
         with Site(FLAVORS[arguments.server], "embedded", pathlib.Path(directory)) as site:
+            if arguments.soak:
+                site.prints_logs = not soak.run(site, arguments.seed, arguments.soak)
+                return site.prints_logs
             outcome = rounds.run(site, arguments.seed, plan, arguments.commits, arguments.fill_window)
             site.prints_logs = bool(outcome.wrong_keys)
     print(f"{arguments.server}, seed {arguments.seed}: {outcome}")

@@ -22,11 +22,16 @@ PREFILLED_RULES = [
     config.set_rule("users", "login:{email}", name="login", value="{id}", prefill=True, caches=CACHES),
     config.set_rule("orders", "order:{id}", name="order", prefill=True, caches=CACHES),
 ]
+TOTAL_RULE = config.query_rule("total:{customer}",
+                               "SELECT COALESCE(SUM(version), 0) FROM orders WHERE customer = :customer",
+                               config.watch("orders"), prefill=True, keys="SELECT id AS customer FROM customers",
+                               caches=CACHES, **{"as": "scalar"})
 PAGE_RULE = config.delete_rule("users", "page:{id}", name="page", caches=CACHES)
 PAGE_CONTENT = PAGE_RULE | {"value": "version {version}"}  # what the application stores there
 
 COVERED_KEYS = [b"%s:%d" % (prefix, row_id) for prefix in (b"user", b"order", b"page") for row_id in IDS]
 COVERED_KEYS += [b"login:u%d" % email for email in EMAILS]
+COVERED_KEYS += [b"total:%d" % customer for customer in CUSTOMERS]
 BYSTANDERS = dict.fromkeys(["user:7:session", "user:admin", "page:", "login:u1:attempts", "orders:1", "7"], "keep")
 
 
@@ -54,7 +59,7 @@ class Cluster:
     def _start_daemon(self, fill_window):
         ports = [proxy.port for proxy in self.database_proxies.values()]
         daemon = self.site.start(
-            *PREFILLED_RULES, PAGE_RULE, fill_window=fill_window, audit_interval="1s",
+            *PREFILLED_RULES, PAGE_RULE, TOTAL_RULE, fill_window=fill_window, audit_interval="1s",
             source=config.source_among(*ports), readers=list(map(config.reader, ports)),
             caches=[config.embedded_cache(self.embedded.port), config.memcached_cache(self.cache_proxy.port)])
         daemon.timeout = 120
@@ -86,6 +91,9 @@ class Cluster:
     def findings(self, excused):
         """Yields (kind, description) for each wrong key. `excused` holds (port, key, value) fills that overran."""
         prefilled = self.site.selected(*PREFILLED_RULES)
+        orders = self.site.sql("SELECT customer, version FROM orders")
+        prefilled |= {b"total:%d" % each: str(sum(version for customer, version in orders if customer == each))
+                      for each in CUSTOMERS}
         expected = prefilled | self.site.selected(PAGE_CONTENT)
         for name, cache in zip(CACHES, (self.embedded, self.pool)):
             for key, cached in cache.get_many(COVERED_KEYS).items():

@@ -7,7 +7,7 @@ from .cluster import CUSTOMERS
 
 QUICK = ["kill_daemon", "restart_memcached", "cut_connections", "freeze_connections", "pause_replica", "alter_table",
          "swap_table", "truncate", "cascade", "write_statement", "purge_binlogs", "fail_over"]
-ALL = QUICK + ["restart_daemon", "refuse_connections", "leave_half_open", "write_minimal_image"]
+ALL = QUICK + ["restart_daemon", "refuse_connections", "leave_half_open", "write_minimal_image", "reload_rules"]
 
 
 class Faults:
@@ -36,6 +36,14 @@ class Faults:
     def restart_daemon(self):
         self.cluster.daemon.stop()
         self.cluster.relaunch_daemon()
+
+    def reload_rules(self):
+        """One rule gets another fingerprint, though its keys and values stay the same."""
+        daemon = self.cluster.daemon
+        rules = list(daemon.settings["rules"])
+        index = self.rng.randrange(len(rules))
+        rules[index] = rules[index] | {"owns": None if rules[index].get("owns") else "TRUE"}
+        daemon.reload(rules=rules)
 
     def restart_memcached(self):
         self.cluster.site.memcached.restart()

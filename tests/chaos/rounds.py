@@ -51,16 +51,21 @@ def run(site, seed, rounds, commits, fill_window=FILL_WINDOW_SETTING):
     outcome = Outcome()
     for number, names in enumerate(rounds, 1):
         print(f"round {number} of {len(rounds)}: {', '.join(names) or 'no fault'}", flush=True)
-        _disturb(workload, faults, names, commits * number // len(rounds))
-        cluster.replication.catch_up()
-        site.wait_settled()
-        findings = list(cluster.findings(workload.overruns))
+        findings = play(cluster, workload, faults, names, commits * number // len(rounds))
         outcome = Outcome(workload.commits, outcome.faults + len(names), len(workload.overruns),
                           collections.Counter(kind for kind, _ in findings))
         if findings:
             print(*(f"  {kind}: {description}" for kind, description in findings[:20]), sep="\n")
             break
     return outcome
+
+
+def play(cluster, workload, faults, names, commits):
+    """One round. Returns the wrong keys."""
+    _disturb(workload, faults, names, commits)
+    cluster.replication.catch_up()
+    cluster.site.wait_settled()
+    return list(cluster.findings(workload.overruns))
 
 
 def _disturb(workload, faults, names, commits):
