@@ -15,3 +15,5 @@ foreach(source ${UNIT_TESTS})
   endif()
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+add_subdirectory(fuzz)
