@@ -166,8 +166,11 @@ static bool on_rotate(struct decoder *decoder, const struct event *event)
 {
     struct cursor in = cursor_over(event->body);
     uint64_t offset = cursor_le(&in, 8);
-    position_move(&decoder->reading, cursor_rest(&in), offset);
-    return !in.failed;
+    struct slice file = cursor_rest(&in);
+    if (in.failed || offset > INT64_MAX || file.size >= sizeof decoder->reading.file || slice_has(file, '\0'))
+        return false;
+    position_move(&decoder->reading, file, offset);
+    return true;
 }
 
 static bool on_previous_gtids(struct decoder *decoder, const struct event *event)
@@ -269,7 +272,7 @@ static bool next_event(struct decoder *decoder, struct event *event, struct erro
         if (event->type != EVENT_HEARTBEAT || position_file_number(event->body) == decoder->reading.at.file_number)
             note_offset(decoder, event->end);
         if (event->type != EVENT_PAYLOAD || event->too_large)
-            return event->type != 0 || FAIL(error, "an event has no type");
+            return true;
         event->type = 0;
         if (!payload_open(&decoder->payload, event->body, error))
             return false;

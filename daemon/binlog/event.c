@@ -15,6 +15,8 @@ bool event_parse(struct event *event, struct slice bytes, bool *checksums, struc
     uint64_t size = cursor_le(&in, 4);
     event->end = (uint32_t)cursor_le(&in, 4);
     event->flags = (unsigned)cursor_le(&in, 2);
+    if (!in.failed && event->type == 0)
+        return FAIL(error, "an event has no type");
     event->too_large = size > EVENT_MAX_SIZE && bytes.size >= EVENT_KEPT_SIZE && bytes.size <= size;
     if (event->too_large) {
         event->body = cursor_rest(&in);

@@ -25,6 +25,8 @@ struct gtid_set {
 };
 
 struct gtid_range gtid_of_mariadb(uint32_t domain, uint32_t server_id, uint64_t sequence);
+/* Refuses what is neither empty nor a word, since the text form could not hold it. */
+bool gtid_origin_set_tag(struct gtid_origin *origin, struct slice tag);
 
 void gtid_set_free(struct gtid_set *set);
 void gtid_set_copy(struct gtid_set *to, const struct gtid_set *from);

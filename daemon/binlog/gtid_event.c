@@ -28,10 +28,7 @@ static bool parse_tagged(struct cursor *in, struct gtid_range *gtid)
     gtid->first = gtid->last = read_varint(in) >> 1; /* the lowest bit is the sign */
     in_order = in_order && read_varint(in) == FIELD_TAG;
     struct slice tag = cursor_take(in, read_varint(in));
-    if (!in_order || tag.size >= sizeof gtid->origin.tag)
-        return false;
-    memcpy(gtid->origin.tag, tag.data, tag.size);
-    return !in->failed;
+    return in_order && !in->failed && gtid_origin_set_tag(&gtid->origin, tag);
 }
 
 bool gtid_event_parse(const struct event *event, struct gtid_range *gtid, bool *begins)

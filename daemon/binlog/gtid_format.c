@@ -55,10 +55,13 @@ static bool read_uuid(const char **at, uint8_t *id)
     return valid;
 }
 
-static bool set_tag(struct gtid_origin *origin, struct slice tag)
+bool gtid_origin_set_tag(struct gtid_origin *origin, struct slice tag)
 {
     if (tag.size >= sizeof origin->tag)
         return false;
+    for (size_t i = 0; i < tag.size; i++)
+        if (tag.data[i] != '_' && !(i ? isalnum((uint8_t)tag.data[i]) : isalpha((uint8_t)tag.data[i])))
+            return false;
     memset(origin->tag, 0, sizeof origin->tag);
     memcpy(origin->tag, tag.data, tag.size);
     return true;
@@ -78,7 +81,7 @@ static bool parse_mysql(struct gtid_set *set, const char **at)
             gtid_set_add(set, &range);
         } else {
             struct slice tag = {*at, strcspn(*at, ":, \n")};
-            if (!set_tag(&range.origin, tag))
+            if (!gtid_origin_set_tag(&range.origin, tag))
                 return false;
             *at += tag.size;
         }
@@ -164,7 +167,7 @@ bool gtid_set_decode(struct gtid_set *set, struct slice bytes)
         struct gtid_range range = {0};
         struct slice id = cursor_take(&in, sizeof range.origin.id);
         memcpy(range.origin.id, id.data, id.size);
-        if (tagged && !set_tag(&range.origin, cursor_take(&in, cursor_le(&in, 1) >> 1)))
+        if (tagged && !gtid_origin_set_tag(&range.origin, cursor_take(&in, cursor_le(&in, 1) >> 1)))
             return false;
         for (uint64_t count = cursor_le(&in, 8); count > 0; count--) {
             range.first = cursor_le(&in, 8);

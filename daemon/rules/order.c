@@ -141,7 +141,8 @@ static bool folds_only_case(const char *collation, bool *folds)
 static unsigned order_texts(const struct operand *a, const struct operand *b)
 {
     const char *collation = a->column->collation;
-    bool folds, same_kind = is_kind(b, COLUMN_TEXT, COLUMN_TEXT) && strcmp(b->column->collation, collation) == 0;
+    const char *other = is_kind(b, COLUMN_TEXT, COLUMN_TEXT) ? b->column->collation : NULL;
+    bool folds, same_kind = other && strcmp(other, collation) == 0;
     if (!(b->is_string || (same_kind && a->column->kind == COLUMN_TEXT)))
         return ORDER_UNKNOWN;
     if (slice_equal(a->text, b->text))

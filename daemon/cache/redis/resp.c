@@ -1,5 +1,6 @@
 #include "cache/redis/resp.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "cache/protocol.h"
@@ -43,7 +44,10 @@ size_t resp_measure(struct slice input, struct slice *error_text)
         const char *at = input.data + size, *end = memchr(at, '\n', input.size - size);
         if (!end)
             return 0;
-        int64_t number = *at == '$' || *at == '*' ? strtoll(at + 1, NULL, 10) : 0; /* which stops at the \r */
+        bool counts = *at == '$' || *at == '*';
+        if (counts && isspace((uint8_t)at[1])) /* strtoll() would skip that, and could run past the input */
+            return SIZE_MAX;
+        int64_t number = counts ? strtoll(at + 1, NULL, 10) : 0;
         if (!is_type(*at) || end - at < 2 || number > MOST_ANNOUNCED)
             return SIZE_MAX;
         if (*at == '-' && !error_text->data)
