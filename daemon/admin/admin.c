@@ -132,6 +132,8 @@ void admin_stop(struct admin *admin)
     if (!admin)
         return;
     thread_stop(&admin->thread);
+    waits_dismiss(admin->waits);
+    event_base_loop(admin->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
     waits_free(admin->waits);
     evhttp_free(admin->public);
     evhttp_free(admin->control);

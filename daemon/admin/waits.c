@@ -1,6 +1,8 @@
 #include "admin/waits.h"
 
+#include <event2/bufferevent.h>
 #include <event2/event.h>
+#include <poll.h>
 
 #include "admin/http.h"
 #include "base/alloc.h"
@@ -47,10 +49,12 @@ static void aim(struct waits *waits, struct waiter *waiter, const struct feed *f
                          (strcmp(waiter->identity, feed->server.identity) == 0 || (waiter->ticket = 0));
 }
 
+/* The end is judged by its offset, as a GTID may be out of order, or be among the executed and in no binlog. */
 static bool is_reached(const struct waiter *waiter, const struct position *applied)
 {
-    return waiter->has_target && (applied->has_gtids || !waiter->names_gtids) &&
-           position_covers(applied, &waiter->target);
+    if (waiter->names_gtids)
+        return applied->has_gtids && position_covers(applied, &waiter->target);
+    return waiter->has_target && applied->file[0] && !coordinate_before(applied->at, waiter->target.at);
 }
 
 /* On the engine's thread. */
@@ -99,6 +103,27 @@ static void poll_engine(evutil_socket_t fd, short events, void *context)
         evtimer_add(waits->timer, &(struct timeval){.tv_usec = waits->pause_us});
 }
 
+/* libevent does not read a connection while its answer is due, and so does not notice. */
+static bool has_hung_up(const struct waiter *waiter)
+{
+    struct evhttp_connection *connection = evhttp_request_get_connection(waiter->request);
+    return !connection ||
+           poll(&(struct pollfd){bufferevent_getfd(evhttp_connection_get_bufferevent(connection)), .events = POLLRDHUP},
+                1, 0) > 0;
+}
+
+static void drop_hung_up(struct waits *waits)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < waits->count; i++) {
+        if (has_hung_up(&waits->at[i]))
+            answer(waits, &waits->at[i]);
+        else
+            waits->at[kept++] = waits->at[i];
+    }
+    waits->count = kept;
+}
+
 /* Returns what is wrong with the request, or NULL. */
 static const char *read_request(struct waiter *waiter, const struct evkeyvalq *query)
 {
@@ -121,6 +146,8 @@ void waits_serve(struct waits *waits, struct evhttp_request *request)
     struct evkeyvalq query;
     const char *mistake = http_read_query(request, &query) ? read_request(&waiter, &query) : "the query is malformed\n";
     evhttp_clear_headers(&query);
+    if (waits->count == MOST_WAITERS)
+        drop_hung_up(waits);
     if (mistake || waits->count == MOST_WAITERS) {
         http_reply(request, mistake ? HTTP_BADREQUEST : HTTP_SERVUNAVAIL, HTTP_TEXT,
                    slice_of(mistake ? mistake : "too many are waiting\n"));
@@ -141,10 +168,18 @@ struct waits *waits_new(struct event_base *base, struct engine *engine)
     return waits;
 }
 
-void waits_free(struct waits *waits)
+void waits_dismiss(struct waits *waits)
 {
+    waits->reasons.size = 0;
+    buf_add_text(&waits->reasons, waits->engine->stop_asked_ms ? "stoker is stopping\n" : "stoker is standing by\n");
     for (size_t i = 0; i < waits->count; i++)
         answer(waits, &waits->at[i]);
+    waits->count = 0;
+}
+
+void waits_free(struct waits *waits)
+{
+    waits_dismiss(waits);
     event_free(waits->timer);
     end_finder_stop(waits->finder);
     buf_free(&waits->reasons);

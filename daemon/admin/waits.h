@@ -11,7 +11,8 @@
 struct waits;
 
 struct waits *waits_new(struct event_base *base, struct engine *engine);
-/* Answers those that are left. */
+/* Once the engine has ended: answers those that are left. The loop has to run again for them to hear it. */
+void waits_dismiss(struct waits *waits);
 void waits_free(struct waits *waits);
 
 void waits_serve(struct waits *waits, struct evhttp_request *request);

@@ -56,27 +56,34 @@ static enum answer read_answer(const char *answer, struct buf *body, struct erro
     return code == OK ? ANSWER_YES : ANSWER_NO;
 }
 
-enum answer ask_daemon(const struct config *config, const struct question *question, struct buf *body,
-                       struct error *error)
+enum answer ask_daemon_in(const char *state_dir, const struct question *question, struct buf *body, struct error *error)
 {
-    if (config->source.hosts.count == 0) {
-        error_set(error, ERROR_CONFIG, "with no source, the daemon has no state to ask about: use its admin address");
-        return ANSWER_FAILED;
-    }
-    int fd = state_dir_connect(config->state_dir);
+    int fd = state_dir_connect(state_dir);
     if (fd < 0) {
         bool is_denied = errno == EACCES;
-        error_set(error, ERROR_REFUSED, "no daemon answers in %s: %s", config->state_dir,
+        error_set(error, ERROR_REFUSED, "no daemon answers in %s: %s", state_dir,
                   is_denied ? "run this as its user" : "start it, or run this on its host");
         return is_denied ? ANSWER_FAILED : ANSWER_NO_DAEMON;
     }
     struct buf text = {0};
     enum answer answer = exchange(fd, question, &text) ? read_answer(buf_text(&text), body, error) : ANSWER_NO_DAEMON;
     if (answer == ANSWER_NO_DAEMON)
-        error_set(error, ERROR_REFUSED, "the daemon in %s has stopped, or does not answer", config->state_dir);
+        error_set(error, ERROR_REFUSED, "the daemon in %s has stopped, or does not answer", state_dir);
     buf_free(&text);
     close(fd);
     return answer;
+}
+
+bool ask_has_source(const struct config *config, struct error *error)
+{
+    return config->source.hosts.count > 0 ||
+           MISCONFIGURED(error, "with no source, the daemon has no state to ask about: use its admin address");
+}
+
+enum answer ask_daemon(const struct config *config, const struct question *question, struct buf *body,
+                       struct error *error)
+{
+    return ask_has_source(config, error) ? ask_daemon_in(config->state_dir, question, body, error) : ANSWER_FAILED;
 }
 
 /* Returns the reasons. */

@@ -15,6 +15,10 @@ enum answer { ANSWER_YES, ANSWER_NO, ANSWER_NO_DAEMON, ANSWER_FAILED };
 /* A yes or a no puts its text in `body`, which may be NULL. The others set the error. */
 enum answer ask_daemon(const struct config *config, const struct question *question, struct buf *body,
                        struct error *error);
+/* Its two halves. */
+bool ask_has_source(const struct config *config, struct error *error);
+enum answer ask_daemon_in(const char *state_dir, const struct question *question, struct buf *body,
+                          struct error *error);
 
 /* Waits, with a progress bar, until the daemon is ready. With `may_start`, it need not be running yet. */
 bool ask_until_ready(const struct config *config, int64_t timeout_ms, bool may_start, struct error *error);

@@ -117,7 +117,7 @@ static int report(const struct invocation *invocation, struct summary summary)
 {
     struct error problem;
     struct buf out = {0};
-    summary.problem = draft_try(summary.draft, &problem) ? NULL : problem.text;
+    summary.problem = draft_try(summary.draft, summary.path, &problem) ? NULL : problem.text;
     (command_option(invocation, "json") ? summary_as_json : summary_as_text)(&summary, &out);
     fputs(buf_text(&out), summary.path ? stdout : stderr);
     buf_free(&out);

@@ -77,8 +77,12 @@ static bool parse(const struct command *command, const struct option_table *tabl
         *APPEND(invocation->words.at, invocation->words.count) = argv[optind++];
     invocation->config_path = command_option(invocation, "config");
     if (invocation->words.count > 0 && !command->takes_words)
-        return MISCONFIGURED(error, "unexpected argument \"%s\": the config file goes after -c",
-                             invocation->words.at[0]);
+        return MISCONFIGURED(error, "unexpected argument \"%s\": %s", invocation->words.at[0],
+                             command->config == CONFIG_UNUSED
+                                 ? "a database goes after --database, and the file after --output"
+                             : !invocation->config_path          ? "the config file goes after -c"
+                             : strstr(command->options, "rule=") ? "a rule goes after --rule"
+                                                                 : "see --help");
     return command_option(invocation, "help") || invocation->config_path || command->config == CONFIG_UNUSED ||
            MISCONFIGURED(error, "%s needs a config file: stoker %s -c FILE", command->name, command->name);
 }

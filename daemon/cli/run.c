@@ -27,13 +27,14 @@ static void raise_file_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-/* One life of the engine. Sets `again` unless a signal has ended it. */
+/* One life of the engine. `again` comes in as whether there was one before, and is set unless a signal ends this. */
 static bool run_engine(struct reloader *reloader, struct rules *rules, int signals, bool *again, struct error *error)
 {
     struct engine engine;
     struct admin *admin = NULL;
-    bool ran = engine_open(&engine, reloader, rules, signals, error) && (admin = admin_start(&engine, error)) &&
-               engine_run(&engine, error);
+    bool ran = engine_open(&engine, reloader, rules, signals, error);
+    engine.standby.ran_before = *again;
+    ran = ran && (admin = admin_start(&engine, error)) && engine_run(&engine, error);
     *again = ran && !engine.stop_asked_ms;
     admin_stop(admin);
     engine_close(&engine);
@@ -46,12 +47,12 @@ static int run(const struct invocation *invocation)
     struct reloader reloader;
     struct error error;
     int signals = catch_signals();
-    bool ran = true, logs_json = invocation->config->logs_json;
+    bool ran, again = false, logs_json = invocation->config->logs_json;
     raise_file_limit();
     log_use_json(logs_json);
     log_info("stoker " STOKER_VERSION " starts");
     reloader_init(&reloader, invocation->config_path, invocation->config);
-    for (bool again = true; ran && again;) {
+    do {
         struct rules rules;
         if (reloader_has_news(&reloader)) {
             reloader_take(&reloader);
@@ -59,7 +60,7 @@ static int run(const struct invocation *invocation)
         }
         ran = rules_load(&rules, &reloader.config, &error) && run_engine(&reloader, &rules, signals, &again, &error);
         rules_free(&rules);
-    }
+    } while (ran && again);
     reloader_free(&reloader);
     close(signals);
     if (ran || !logs_json)

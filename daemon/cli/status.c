@@ -1,14 +1,15 @@
 #include <stdio.h>
 
 #include "cli/ask.h"
+#include "engine/state/state_dir.h"
 
-static int run(const struct invocation *invocation)
+static int show(const struct invocation *invocation, const struct config *config)
 {
     struct buf page = {0};
     struct error error;
-    enum answer answer = ask_daemon(invocation->config, &(struct question){.path = "/summary"}, &page, &error);
+    enum answer answer = ask_daemon_in(config->state_dir, &(struct question){.path = "/summary"}, &page, &error);
     if (answer <= ANSWER_NO && command_option(invocation, "json") &&
-        ask_daemon(invocation->config, &(struct question){.path = "/status"}, &page, &error) != ANSWER_YES)
+        ask_daemon_in(config->state_dir, &(struct question){.path = "/status"}, &page, &error) != ANSWER_YES)
         answer = ANSWER_FAILED;
     if (answer <= ANSWER_NO)
         fputs(buf_text(&page), stdout);
@@ -16,10 +17,31 @@ static int run(const struct invocation *invocation)
     return answer == ANSWER_YES ? EXIT_SUCCESS : answer == ANSWER_NO ? EXIT_PROBLEM : command_fail(&error);
 }
 
+/* It needs only `state_dir`, so neither a reload that was refused nor a password that is not set keeps it from asking.
+ */
+static int run(const struct invocation *invocation)
+{
+    struct problems problems = {.path = invocation->config_path};
+    struct error error;
+    struct config *config = config_salvage(&problems);
+    bool has_daemon = config && config->state_dir && state_dir_has_daemon(config->state_dir);
+    int status = problems_conclude(&problems, &error) ? EXIT_SUCCESS : command_fail(&error);
+    if (status == EXIT_SUCCESS && !ask_has_source(config, &error))
+        status = command_fail(&error);
+    else if (status == EXIT_SUCCESS || has_daemon)
+        status = show(invocation, config);
+    problems_free(&problems);
+    config_free(config);
+    return status;
+}
+
 const struct command STATUS_COMMAND = {
-    "status", "show how the running daemon is doing",
+    "status",
+    "show how the running daemon is doing",
     "Usage: stoker status -c FILE [--json]\n\n"
     "Shows the daemon's health, its place in the binlog, and the state of each rule. Exits 1 if it is unhealthy.\n\n"
     "  -c, --config FILE  the daemon's config file\n"
     "      --json         print what /status gives\n",
-    "json", .run = run};
+    "json",
+    .run = run,
+    .config = CONFIG_NAMED};

@@ -15,7 +15,7 @@ static bool wait_for_commit(const struct invocation *invocation, const char *gti
     struct question question = {"/wait", .gtid = gtid, .timeout = timeout, .patience_ms = timeout_ms};
     enum answer answer = ask_daemon(invocation->config, &question, &reasons, error);
     if (answer == ANSWER_NO)
-        error_set(error, ERROR_REFUSED, "the time is up:\n%.*s", (int)reasons.size - 1, buf_text(&reasons));
+        error_set(error, ERROR_REFUSED, "gave up waiting:\n%.*s", (int)reasons.size - 1, buf_text(&reasons));
     buf_free(&reasons);
     return answer == ANSWER_YES;
 }

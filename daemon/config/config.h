@@ -157,7 +157,7 @@ struct rule_config {
 };
 
 struct config {
-    char *path;
+    const char *path;
     struct origin origin;
     struct source_config source;
     struct reader_config *readers;

@@ -135,9 +135,11 @@ static bool try_cache(const struct cache_config *cache, struct error *error)
     return answers;
 }
 
-bool draft_try(const struct draft *draft, struct error *error)
+bool draft_try(const struct draft *draft, const char *path, struct error *error)
 {
     struct config *config = parse(&draft->text, error);
+    if (config && path)
+        config->path = path; /* for the lines in messages */
     bool runs = config && admission_try(config, &draft->server, error) && try_stream(&draft->server, error);
     for (size_t i = 0; runs && i < config->cache_count; i++)
         runs = try_cache(&config->caches[i], error);

@@ -23,5 +23,5 @@ struct draft {
 /* Fails if no table can have a rule. Free the draft even then. */
 bool draft_make(struct draft *draft, struct error *error);
 /* Fails on what would keep the daemon from running with it: a server's setting, a grant, a cache that is down. */
-bool draft_try(const struct draft *draft, struct error *error);
+bool draft_try(const struct draft *draft, const char *path, struct error *error);
 void draft_free(struct draft *draft);

@@ -201,7 +201,8 @@ bool attach(struct engine *engine, struct error *error)
     struct feed *feed = &engine->feed;
     struct arrival arrival = {0};
     position_copy(&arrival.from, engine->routes.position);
-    struct sql *sql = server_choose(&engine->config->source, feed->server.identity, &arrival.server, error);
+    const struct server *preferred = engine->standby.lease ? &engine->standby.news.server : &feed->server;
+    struct sql *sql = server_choose(&engine->config->source, preferred->identity, &arrival.server, error);
     bool attached = sql && check(engine, sql, &arrival.server, error) &&
                     server_end(sql, &arrival.server, &arrival.end, error) && judge(feed, &arrival, error);
     if (attached)

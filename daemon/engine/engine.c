@@ -130,7 +130,8 @@ static bool serve(struct engine *engine, struct error *error)
 bool engine_run(struct engine *engine, struct error *error)
 {
     wait_install(tend_while_waiting, engine);
-    bool ran = (engine->config->standby && engine_has_source(engine) && !standby_wait(engine)) || serve(engine, error);
+    bool ran = !engine->config->standby || !engine_has_source(engine) || standby_wait(engine, error);
+    ran = ran && (engine->standby.waiting || serve(engine, error));
     wait_install(NULL, NULL);
     end_calls(engine);
     return ran;

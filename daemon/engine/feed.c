@@ -18,14 +18,17 @@ enum {
     LONGEST_TIMEOUT_S = 16 * STREAM_TIMEOUT_S
 };
 
-/*
- * Servers in a topology have small ids or, by a common habit, their IPv4 addresses. This is the reserved 240/4. The
- * daemons of a group share one, so that each displaces the stream of the last.
- */
+/* Servers in a topology have small ids or, by a common habit, their IPv4 addresses. This is the reserved 240/4. */
+static uint32_t reserved_id(uint32_t number)
+{
+    return 0xF0000000 + number % 0x0FFFFFFF;
+}
+
+/* The daemons of a group share one, so that each displaces the stream of the last. */
 static uint32_t choose_replica_id(const struct config *config)
 {
     uint32_t number = config->standby ? XXH32(config->standby, strlen(config->standby), 0) : arc4random();
-    return config->source.server_id ? (uint32_t)config->source.server_id : 0xF0000000 + number % 0x0FFFFFFF;
+    return config->source.server_id ? (uint32_t)config->source.server_id : reserved_id(number);
 }
 
 static void plan_jump(struct feed *feed, enum jump jump, const char *what, const struct error *error)
@@ -98,6 +101,7 @@ static void begin_streaming(struct engine *engine)
     feed->streaming = feed->ever_streamed = true;
     feed->lookout = lookout_start(engine->config, &feed->server);
     feed->log_ms = 0;
+    sync_note_group(engine);
     if (position->has_gtids)
         log_info("streaming from %s by GTID", feed->server.login.address.text);
     else
@@ -127,6 +131,19 @@ static void read_stream(struct engine *engine, struct error *error)
         plan_jump(feed, JUMP_TO_FILE_START, "a gap in the binlog, which was purged, reset or cut short", error);
 }
 
+/* MariaDB can deadlock, and then takes no connections, when a stream displaces a semi-synchronous one of the same id.
+ */
+static struct stream *open_stream(const struct engine *engine, struct error *error)
+{
+    const struct feed *feed = &engine->feed;
+    const struct position *from = engine->routes.position;
+    bool takes_new_id = engine->config->sync && feed->server.mariadb && !engine->config->source.server_id;
+    uint32_t id = takes_new_id ? reserved_id(arc4random()) : feed->replica_id;
+    return engine->sync.attached
+               ? stream_open_semisync(feed->replica_id, &feed->server, id, from, feed->timeout_s, error)
+               : stream_open(&feed->server, id, from, feed->timeout_s, error);
+}
+
 /* A server can be silent for long while it looks for a GTID in a big file, so each fruitless wait is longer. */
 static void follow_once(struct engine *engine, struct error *error)
 {
@@ -134,8 +151,7 @@ static void follow_once(struct engine *engine, struct error *error)
     const struct position *position = engine->routes.position;
     if (!attach(engine, error) || !sync_begin(engine, error))
         return;
-    feed->stream = (engine->sync.attached ? stream_open_semisync : stream_open)(&feed->server, feed->replica_id,
-                                                                                position, feed->timeout_s, error);
+    feed->stream = open_stream(engine, error);
     if (!feed->stream) {
         sync_end(&engine->sync);
         return;
@@ -184,7 +200,7 @@ bool feed_run(struct engine *engine, struct error *error)
         follow_once(engine, error);
         if (engine_is_ending(engine))
             break;
-        if (!feed->ever_streamed && error->kind != ERROR_PASSING)
+        if (!feed->ever_streamed && !engine->standby.ran_before && error->kind != ERROR_PASSING)
             return false;
         note_failure(engine, error);
         if (clock_ms() - began_ms > LONGEST_PAUSE_MS || feed->jump != JUMP_NONE)

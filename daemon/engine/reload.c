@@ -1,6 +1,7 @@
 #include "engine/reload.h"
 
 #include "base/log.h"
+#include "engine/causes.h"
 #include "engine/definitions.h"
 #include "rules/renew.h"
 
@@ -27,10 +28,31 @@ static void retire(struct engine *engine)
             routes_retire_rule(&engine->routes, rule);
 }
 
+/* The checkpoint is about to be written with no wait for the caches, so it must not count such a resync as done. */
+static void owe_unacknowledged(struct routes *routes)
+{
+    for (uint32_t i = 0; i < routes->count; i++) {
+        const struct route *route = &routes->at[i];
+        const struct target *target = &routes->targets[route->target];
+        if (target->cache->acknowledged < target->debts_sent && route->sweep.paid > 0)
+            routes_owe(routes, i, CAUSE_OPERATOR ": a reload, before the last resync was acknowledged");
+    }
+}
+
+/* Before a new rule writes: or a crash, and a start with the former rules, would leave its values behind. */
+static bool record(struct engine *engine, struct error *error)
+{
+    owe_unacknowledged(&engine->routes);
+    engine->follower.tables_stale = true; /* which holds back the jobs */
+    engine->feed.on_record = progress_save_debts(&engine->progress, error);
+    engine->follower.tables_stale = !engine->feed.on_record;
+    return engine->feed.on_record;
+}
+
 bool reload_rules(struct engine *engine, struct error *error)
 {
     struct rules fresh;
-    engine->feed.may_reload = false;
+    engine->feed.may_reload = engine->feed.on_record = false;
     engine_cancel_jobs(engine);
     lookout_stop(engine->feed.lookout); /* which reads the config's rules */
     reloader_take(engine->reloader);
@@ -45,5 +67,5 @@ bool reload_rules(struct engine *engine, struct error *error)
     definitions_adopt_rules(engine);
     log_info("reloaded the rules: %zu kept, %zu new or changed, %zu former", renewal.kept, renewal.added,
              renewal.retired);
-    return definitions_read(engine, error);
+    return definitions_read(engine, error) && record(engine, error);
 }

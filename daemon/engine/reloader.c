@@ -33,8 +33,9 @@ static bool try_config(const struct reloader *reloader, const struct config *con
     if (setting)
         return MISCONFIGURED(error, "%s has changed, and only rules can be reloaded: restart stoker, or change it back",
                              setting);
-    return reloader->server.identity[0] ? admission_try(config, &reloader->server, error)
-                                        : FAIL(error, "the rules cannot be checked, as no source has answered yet");
+    if (!reloader->server.login.address.text[0])
+        return FAIL(error, "the rules cannot be checked, as no source has answered yet: reload once one has");
+    return admission_try(config, &reloader->server, error);
 }
 
 static void run(void *context)
@@ -50,6 +51,10 @@ static void run(void *context)
 
 void reloader_start(struct reloader *reloader, const struct server *server)
 {
+    if (reloader->config.source.hosts.count == 0) {
+        log_info("with no source, there are no rules to reload: a change of the config takes a restart");
+        return;
+    }
     reloader->again = reloader->running && !reloader->finished;
     if (reloader->finished) {
         join(reloader);

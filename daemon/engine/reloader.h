@@ -23,7 +23,7 @@ struct reloader {
 void reloader_init(struct reloader *reloader, const char *path, const struct config *first);
 void reloader_free(struct reloader *reloader);
 
-/* `server` has no identity if none has answered yet. */
+/* `server` has no address if none has answered yet. */
 void reloader_start(struct reloader *reloader, const struct server *server);
 /* Reports a reload that has failed. Returns whether there are new rules to take. */
 bool reloader_has_news(struct reloader *reloader);

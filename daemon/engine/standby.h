@@ -16,11 +16,12 @@ struct standby {
     struct lease *lease;
     struct lease_news news;
     bool waiting, deposed;
+    bool ran_before; /* in this process, so a refusal is no longer a reason to exit */
     int64_t sweeps_from_ms;
 };
 
-/* Returns whether it has the lock; false if the engine is to stop or start again. */
-bool standby_wait(struct engine *engine);
+/* Leaves `waiting` set if the engine is to stop or start again. Fails if the source refuses the first login. */
+bool standby_wait(struct engine *engine, struct error *error);
 /* Once the checkpoint is resumed. */
 void standby_take_over(struct engine *engine);
 /* Stops the engine if the lock is lost, and returns whether it may go on writing. */

@@ -7,32 +7,78 @@
 #include "engine/delivery.h"
 #include "engine/engine.h"
 
-enum { RIVAL_PATIENCE_MS = 3000, RIVAL_POLL_MS = 200, MISS_SHOWN_MS = 10000 };
+enum { RIVAL_PATIENCE_MS = 3000, RIVAL_POLL_MS = 200, CACHE_PATIENCE_MS = 3000, MISS_SHOWN_MS = 10000 };
+
+static void count_sent(struct engine *engine)
+{
+    for (size_t i = 0; i < engine->routes.target_count; i++)
+        engine->sync.sent[i] = engine->routes.targets[i].cache->sent;
+}
+
+static bool caches_have_it(struct engine *engine)
+{
+    bool all = true;
+    for (uint32_t i = 0; i < engine->routes.target_count; i++) {
+        const struct cache *cache = engine->routes.targets[i].cache;
+        if (cache->acknowledged < engine->sync.sent[i])
+            delivery_serve(&engine->dispatch, i, clock_ms());
+        all = all && cache->up && cache->acknowledged >= engine->sync.sent[i];
+    }
+    return all;
+}
+
+/* Or it would pass for another replica. With a server_id, MariaDB must not be left to displace it: see feed.c. */
+static bool end_former_stream(const struct engine *engine, struct sql *sql, struct error *error)
+{
+    const struct feed *feed = &engine->feed;
+    return !(feed->ever_streamed || engine->standby.lease) || stream_evict(sql, feed->replica_id, error) ||
+           !(feed->server.mariadb && engine->config->source.server_id);
+}
 
 /* The server counts the stream of a daemon that has just died until it next writes to it. */
+static bool ask_server(struct engine *engine, bool is_patient, struct error *error)
+{
+    struct semisync_state *state = &engine->sync.state;
+    struct sql *sql = server_connect(&engine->feed.server, SQL_QUICK_TIMEOUT_S, error);
+    bool asked = sql && end_former_stream(engine, sql, error) && semisync_ask(sql, false, state, error);
+    for (int64_t end_ms = clock_ms() + RIVAL_PATIENCE_MS;
+         asked && is_patient && state->has_rivals && clock_ms() < end_ms && !engine_is_ending(engine);) {
+        wait_ms(RIVAL_POLL_MS);
+        asked = semisync_ask(sql, false, state, error);
+    }
+    sql_close(sql);
+    return asked;
+}
+
+/* The server may take the place where a stream starts as acknowledged. A cache that is too slow counts as a miss. */
+static void wait_for_caches(struct engine *engine)
+{
+    int64_t end_ms = clock_ms() + CACHE_PATIENCE_MS;
+    count_sent(engine);
+    while (!caches_have_it(engine) && clock_ms() < end_ms && !engine_is_ending(engine))
+        wait_ms(1);
+    if (clock_ms() >= end_ms)
+        engine->sync.missed_ms = clock_ms();
+}
+
 bool sync_begin(struct engine *engine, struct error *error)
 {
     struct sync *sync = &engine->sync;
     if (!engine->config->sync)
         return true;
-    bool is_first = !engine->feed.ever_streamed;
-    struct sql *sql = server_connect(&engine->feed.server, SQL_QUICK_TIMEOUT_S, error);
-    bool asked = sql && semisync_ask(sql, false, &sync->state, error);
-    bool takes_over = engine->standby.news.saw_holder;
-    for (int64_t end_ms = clock_ms() + RIVAL_PATIENCE_MS;
-         asked && is_first && !takes_over && sync->state.has_rivals && clock_ms() < end_ms && !engine->stop_asked_ms;) {
-        wait_ms(RIVAL_POLL_MS);
-        asked = semisync_ask(sql, false, &sync->state, error);
-    }
-    sql_close(sql);
-    sync->attached = asked && !sync->state.refusal.text[0];
-    if (asked && !sync->attached && is_first && !takes_over)
-        *error = sync->state.refusal;
-    if (!asked || (!sync->attached && is_first && !takes_over))
+    bool is_first = !engine->feed.ever_streamed && !engine->standby.news.saw_holder && !engine->standby.ran_before;
+    if (!ask_server(engine, is_first, error))
         return false;
-    if (!sync->attached)
-        log_error("streaming without sync: %s", sync->state.refusal.text);
+    if (sync->state.refusal.text[0] && is_first) {
+        *error = sync->state.refusal;
+        return false;
+    }
     sync->sent = xcalloc(engine->routes.target_count, sizeof *sync->sent);
+    if (sync->state.refusal.text[0])
+        log_error("streaming without sync: %s", sync->state.refusal.text);
+    else if (engine->feed.ever_streamed)
+        wait_for_caches(engine);
+    sync->attached = sync->wanted = !sync->state.refusal.text[0];
     sync->watch = semisync_watch_start(&engine->feed.server, sync->attached, &sync->state);
     return true;
 }
@@ -53,18 +99,6 @@ void sync_note_group(struct engine *engine)
     sync->wanted = false;
 }
 
-static bool caches_have_it(struct engine *engine)
-{
-    bool all = true;
-    for (uint32_t i = 0; i < engine->routes.target_count; i++) {
-        const struct cache *cache = engine->routes.targets[i].cache;
-        if (cache->acknowledged < engine->sync.sent[i])
-            delivery_serve(&engine->dispatch, i, clock_ms());
-        all = all && cache->up && cache->acknowledged >= engine->sync.sent[i];
-    }
-    return all;
-}
-
 bool sync_acknowledge(struct engine *engine)
 {
     struct sync *sync = &engine->sync;
@@ -72,8 +106,7 @@ bool sync_acknowledge(struct engine *engine)
         if (!sync->awaited.file[0]) {
             sync->awaited = sync->next;
             sync->next.file[0] = '\0';
-            for (size_t i = 0; i < engine->routes.target_count; i++)
-                sync->sent[i] = engine->routes.targets[i].cache->sent;
+            count_sent(engine);
         }
         if (sync->state.refusal.text[0] || !caches_have_it(engine))
             return true;
@@ -110,6 +143,9 @@ void sync_add_problem(const struct sync *sync, struct buf *reasons)
         return;
     if (sync->state.refusal.text[0])
         buf_printf(reasons, "commits do not wait for the caches: %s\n", sync->state.refusal.text);
+    else if (sync->state.is_replica)
+        buf_add_text(reasons, "commits do not wait for the caches: the source is a read-only replica, and sync needs "
+                              "the server that takes the writes\n");
     else if (!sync->state.waits)
         buf_add_text(reasons,
                      "commits do not wait for the caches: the source has fallen back to asynchronous replication\n");

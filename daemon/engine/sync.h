@@ -12,7 +12,7 @@ struct sync {
     bool attached;     /* the stream is semi-synchronous; after a refusal it goes on without */
     int64_t missed_ms; /* when a commit last returned unacknowledged, or 0 */
 
-    bool wanted;                   /* by the group being read */
+    bool wanted; /* by the group being read; or where a stream starts, by a commit that the last left waiting */
     struct position next, awaited; /* the newest that is wanted, and the one that `sent` is for; no file if none */
     uint64_t *sent;                /* for each target */
 };

@@ -1,5 +1,7 @@
 #include "source/lease.h"
 
+#include <stdio.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -13,6 +15,7 @@ enum { POLL_MS = 200, CHOOSE_MS = 2000, MOST_SHOWN = 60000 }; /* MySQL shows 65,
 struct lease {
     const struct config *config;
     char *checkpoint_path;
+    char followed[SERVER_IDENTITY_SIZE];
     int bell;
     struct thread thread;
     struct sql *sql;
@@ -56,13 +59,53 @@ static bool inherit(struct lease *lease, struct error *error)
     return asked;
 }
 
+enum { SCORE_CURRENT = 1, SCORE_HELD = 2, SCORE_RANK = 4, SCORE_PRIMARY = 3 * SCORE_RANK };
+
+/* Of equally good servers, the group is on the one that has its lock. -1 if the server does not answer. */
+static int score(struct lease *lease, const char *current, struct server *server, struct error *error)
+{
+    struct buf holder = {0};
+    int points = -1;
+    if (lease->sql && server_describe(lease->sql, server, error) &&
+        ask(lease, "SELECT IS_USED_LOCK(", ")", &holder, error))
+        points = SCORE_RANK * server_rank(server) + (holder.size ? SCORE_HELD : 0) +
+                 (strcmp(server->identity, current) == 0 ? SCORE_CURRENT : 0);
+    buf_free(&holder);
+    return points;
+}
+
+/* Sets `sql`, or leaves it NULL. */
+static void choose(struct lease *lease, const struct lease_news *news, struct server *chosen, struct error *error)
+{
+    const struct source_config *source = &lease->config->source;
+    const char *current = news->server.identity[0] ? news->server.identity : lease->followed;
+    int best_points = -1, enough = SCORE_PRIMARY + (news->saw_holder ? SCORE_CURRENT : SCORE_HELD);
+    struct sql *best = NULL;
+    bool may_pass = false;
+    for (size_t i = 0; i < source->hosts.count && best_points < enough; i++) {
+        struct login login = login_of_source(source, i);
+        struct server server;
+        lease->sql = sql_connect(&login, SQL_QUICK_TIMEOUT_S, error);
+        int points = score(lease, current, &server, error);
+        may_pass = may_pass || (points < 0 && error->kind == ERROR_PASSING);
+        sql_close(points > best_points ? best : lease->sql);
+        if (points > best_points) {
+            best = lease->sql;
+            best_points = points;
+            *chosen = server;
+        }
+    }
+    lease->sql = best;
+    error->kind = may_pass ? ERROR_PASSING : error->kind;
+}
+
 /* The best server is chosen anew every so often, as it changes in a failover. */
 static void contend(struct lease *lease, struct lease_news *news)
 {
     struct server server;
     struct buf answer = {0};
     struct error error = {0};
-    lease->sql = server_choose(&lease->config->source, news->server.identity, &server, &error);
+    choose(lease, news, &server, &error);
     bool going = lease->sql && sql_run(lease->sql, "SET wait_timeout = 5", &error);
     if (going)
         news->server = server;
@@ -114,11 +157,12 @@ static void run(void *context)
     sql_close(lease->sql);
 }
 
-struct lease *lease_start(const struct config *config, const char *checkpoint_path, int bell)
+struct lease *lease_start(const struct config *config, const char *checkpoint_path, const char *followed, int bell)
 {
     struct lease *lease = xcalloc(1, sizeof *lease);
     lease->config = config;
     lease->checkpoint_path = xstrdup(checkpoint_path);
+    snprintf(lease->followed, sizeof lease->followed, "%s", followed);
     lease->bell = bell;
     pthread_mutex_init(&lease->lock, NULL);
     thread_start(&lease->thread, "lease", run, lease);

@@ -92,6 +92,15 @@ struct semisync_watch {
     struct semisync_state state;
 };
 
+static bool is_read_only(struct sql *sql)
+{
+    struct buf value = {0};
+    bool is = sql_value(sql, "SELECT @@read_only", &value, &(struct error){0}) && !slice_is(buf_slice(&value), "0") &&
+              !slice_is(buf_slice(&value), "OFF");
+    buf_free(&value);
+    return is;
+}
+
 static void run(void *context)
 {
     struct semisync_watch *watch = context;
@@ -101,6 +110,7 @@ static void run(void *context)
         struct error error;
         sql = sql ? sql : server_connect(&watch->server, SQL_QUICK_TIMEOUT_S, &error);
         if (sql && semisync_ask(sql, watch->attached, &state, &error)) {
+            state.is_replica = watch->server.replicating && is_read_only(sql);
             pthread_mutex_lock(&watch->lock);
             watch->state = state;
             pthread_mutex_unlock(&watch->lock);

@@ -7,6 +7,7 @@ struct semisync_state {
     struct error refusal;    /* why stoker must not acknowledge; empty text if it may */
     bool has_rivals;         /* that is the reason */
     bool waits;              /* the server has not fallen back to asynchronous commits */
+    bool is_replica;         /* and read-only, so the commits that matter are another server's */
     uint64_t unacknowledged; /* commits so far */
 };
 

@@ -4,9 +4,13 @@
 
 #include "base/alloc.h"
 #include "base/cursor.h"
+#include "base/wait.h"
 #include "binlog/event.h"
 #include "source/packets.h"
 
+#define MARK_LOCK "'stoker-stream:%u'"
+
+enum { EVICTION_POLLS = 200, EVICTION_POLL_MS = 10 };
 enum { COMMAND_DUMP = 18, COMMAND_REGISTER = 21, COMMAND_DUMP_GTID = 30, SEMISYNC_MARK = 0xEF };
 enum { DUMP_NON_BLOCKING = 1, DUMP_BY_GTID = 4 };
 enum { ERROR_READING_BINLOG = 1236, ERROR_SAME_ID = 4052 };
@@ -93,15 +97,42 @@ static bool dump(struct sql *sql, uint32_t replica_id, const struct position *fr
     return (sql->mariadb ? dump_mariadb_gtids : dump_mysql_gtids)(sql, replica_id, &from->gtids, error);
 }
 
-/* A `replica_id` of 0 only peeks: it does not register, and displaces no replica. */
-static struct stream *open_as(bool is_semisync, const struct server *server, uint32_t replica_id,
+static bool ask_for_semisync(struct sql *sql, uint32_t mark, struct error *error)
+{
+    char statement[160];
+    snprintf(statement, sizeof statement,
+             "SET @rpl_semi_sync_slave = 1, @rpl_semi_sync_replica = 1, @marked = GET_LOCK(" MARK_LOCK ", 0)", mark);
+    return sql_run(sql, statement, error);
+}
+
+bool stream_evict(struct sql *sql, uint32_t mark, struct error *error)
+{
+    char statement[80];
+    struct buf holder = {0};
+    bool asked = true;
+    for (int polls = 0; asked && polls < EVICTION_POLLS; polls++) {
+        snprintf(statement, sizeof statement, "SELECT IS_USED_LOCK(" MARK_LOCK ")", mark);
+        if (!(asked = sql_value(sql, statement, &holder, error)) || holder.size == 0)
+            break;
+        snprintf(statement, sizeof statement, "KILL %llu", strtoull(buf_text(&holder), NULL, 10));
+        if (polls == 0)
+            sql_run(sql, statement, &(struct error){0}); /* it may have just ended */
+        wait_ms(EVICTION_POLL_MS);
+    }
+    bool gone = asked && (holder.size == 0 || FAIL(error, "%s still has stoker's former stream, connection %s",
+                                                   sql->login.address.text, buf_text(&holder)));
+    buf_free(&holder);
+    return gone;
+}
+
+/* A `replica_id` of 0 only peeks: it does not register, and displaces no replica. Only semi-sync has a `mark`. */
+static struct stream *open_as(uint32_t mark, const struct server *server, uint32_t replica_id,
                               const struct position *from, unsigned timeout_s, struct error *error)
 {
     struct stream *stream = xcalloc(1, sizeof *stream);
-    stream->is_semisync = is_semisync;
+    stream->is_semisync = mark != 0;
     struct sql *sql = stream->sql = server_connect(server, timeout_s, error);
-    if (sql && announce(sql, server, error) &&
-        (!is_semisync || sql_run(sql, "SET @rpl_semi_sync_slave = 1, @rpl_semi_sync_replica = 1", error)) &&
+    if (sql && announce(sql, server, error) && (!mark || ask_for_semisync(sql, mark, error)) &&
         (!replica_id || register_replica(sql, replica_id, error)) && dump(sql, replica_id, from, error)) {
         stream->packets = packets_over(sql, timeout_s);
         return stream;
@@ -113,13 +144,13 @@ static struct stream *open_as(bool is_semisync, const struct server *server, uin
 struct stream *stream_open(const struct server *server, uint32_t replica_id, const struct position *from,
                            unsigned timeout_s, struct error *error)
 {
-    return open_as(false, server, replica_id, from, timeout_s, error);
+    return open_as(0, server, replica_id, from, timeout_s, error);
 }
 
-struct stream *stream_open_semisync(const struct server *server, uint32_t replica_id, const struct position *from,
-                                    unsigned timeout_s, struct error *error)
+struct stream *stream_open_semisync(uint32_t mark, const struct server *server, uint32_t replica_id,
+                                    const struct position *from, unsigned timeout_s, struct error *error)
 {
-    return open_as(true, server, replica_id, from, timeout_s, error);
+    return open_as(mark, server, replica_id, from, timeout_s, error);
 }
 
 bool stream_wants_acknowledgement(const struct stream *stream)

@@ -5,9 +5,10 @@ import pty
 import socket
 import subprocess
 
-from harness.config import delete_rule, memcached_cache, query_rule, set_rule, watch
+from harness.config import delete_rule, memcached_cache, query_rule, set_rule, source, watch
 from harness.daemon import binary
 from harness.database import PASSWORD
+from harness.ports import HOST
 from marks import on_all_servers, on_mariadb, with_memcached
 
 TABLE = "CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 0), (2, 0)"
@@ -31,6 +32,7 @@ def test_status(site):
                                                                                     shown.stdout.splitlines())
     site.memcached.kill()
     site.daemon.wait_http("/healthz", 503)
+    site.daemon.configure(source=source(site.db.port, password="${ONLY_THE_DAEMON_HAS_THIS}"))
     shown = site.daemon.command("status", "--json")
     assert (shown.returncode, json.loads(shown.stdout)["healthy"]) == (1, False)
 
@@ -121,3 +123,37 @@ def test_systemd_hears_of_the_start_the_watchdog_and_the_stop(site):
         assert site.daemon.logged("streaming from")
         while b"STATUS=ready" not in systemd.recv(4096):
             pass
+
+
+@on_mariadb
+@with_memcached
+def test_wait_is_not_misled_by_a_gtid_that_is_out_of_order(site):
+    site.use_own_database()
+    site.sql(TABLE)
+    proxy = site.proxy_to(site.memcached)
+    daemon = site.start(VALUES, caches=[memcached_cache(proxy.port)])
+    site.sql("SET gtid_domain_id = 7, gtid_seq_no = 100; UPDATE t SET v = 1")
+    assert daemon.get(f"/wait?gtid={site.db.gtid_position()}")[0] == 200
+    proxy.freeze()
+    site.sql("SET gtid_seq_no = 5; UPDATE t SET v = 2")
+    assert daemon.get("/wait?timeout=200ms")[0] == 503
+    proxy.thaw()
+    assert daemon.get("/wait")[0] == 200
+
+
+@on_mariadb
+def test_waiters_that_hang_up_make_room_and_the_rest_hear_of_a_stop(site):
+    def ask():
+        client = socket.create_connection((HOST, daemon.admin_port), 10)
+        client.sendall(b"GET /wait?gtid=9-9-9&timeout=1h HTTP/1.0\r\n\r\n")
+        return client
+    site.sql(TABLE)
+    daemon = site.start(VALUES)
+    with ask() as patient:
+        for number in range(1000):
+            ask().close()
+            if number % 100 == 0:
+                daemon.get("/healthz")  # so that the listener's queue does not overflow
+        daemon.wait_http("/wait", 200)
+        daemon.stop()
+        assert b"stoker is stopping" in patient.makefile("rb").read()

@@ -3,8 +3,8 @@ import threading
 
 import pytest
 
-from harness.config import delete_rule, query_rule, set_rule, watch
-from marks import on_mariadb, with_both_caches
+from harness.config import delete_rule, memcached_cache, query_rule, set_rule, source, watch
+from marks import on_mariadb, with_both_caches, with_memcached
 
 TABLES = """CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 0), (2, 0);
             CREATE TABLE u (id INT PRIMARY KEY, v INT); INSERT INTO u VALUES (1, 7)"""
@@ -45,12 +45,9 @@ def test_only_new_and_changed_rules_are_resynced(site):
 def test_bad_config_keeps_the_old_rules(site, change, message):
     site.sql(TABLES)
     site.start(VALUES)
-    good = site.directory / "good.conf"
-    good.write_text(site.daemon.config_path.read_text())
     assert message in site.daemon.reload(**change)
     site.sql("UPDATE t SET v = 1")
     site.expect_settled({"t:1": "1"})
-    site.daemon.config_path = good
     assert "the last reload failed" in site.daemon.command("status").stdout
 
 
@@ -76,3 +73,36 @@ def test_no_commit_falls_between_the_old_rules_and_the_new(site):
         done.set()
         writer.join()
     site.expect_settled({f"t:{row}": f"5/{row}" for row, in site.sql("SELECT id FROM t WHERE id > 2")})
+
+
+@on_mariadb
+@with_memcached
+def test_rules_that_were_in_force_for_a_moment_before_a_crash_leave_no_keys(site):
+    site.sql(TABLES)
+    proxy = site.proxy_to(site.new_memcached())
+    values, pages = VALUES | {"caches": ["pool"]}, PAGES | {"caches": ["slow"]}
+    daemon = site.start(values, pages,
+                        caches=[memcached_cache(site.cache.port), memcached_cache(proxy.port, name="slow")])
+    site.sql("UPDATE u SET v = 8")  # so that the checkpoint is one that owes nothing
+    site.wait_settled()
+    proxy.freeze()  # which holds up the checkpoint
+    site.sql("UPDATE t SET v = 1 WHERE id = 2")
+    daemon.reload(rules=[values | {"value": "new"}, pages])
+    site.expect_eventually({"t:1": "new"})
+    daemon.kill()
+    proxy.thaw()
+    daemon.configure(rules=[values, pages])
+    daemon.start()
+    site.expect_settled({"t:1": "0", "t:2": "1"})
+
+
+@on_mariadb
+def test_reload_before_the_source_has_answered_is_refused(site):
+    site.sql(TABLES)
+    proxy = site.proxy_to(site.db)
+    daemon = site.start(PAGES, source=source(proxy.port))
+    daemon.stop()
+    proxy.close()
+    daemon.launch()
+    daemon.wait_logged("not streaming")
+    assert "no source has answered yet" in daemon.reload(rules=[VALUES])

@@ -2,7 +2,7 @@
 import signal
 import time
 
-from harness.config import delete_rule, memcached_cache, set_rule
+from harness.config import delete_rule, memcached_cache, set_rule, source, source_among
 from harness.waiting import wait_until
 from marks import on_mariadb, with_memcached
 
@@ -68,3 +68,42 @@ def test_one_daemon_is_active_after_the_lock_is_killed_and_a_standby_takes_new_r
     site.cache.set("new:1", "html")
     site.sql("UPDATE t SET v = 1")
     site.expect_settled({"new:1": None})
+
+
+@on_mariadb
+def test_of_two_writable_servers_the_lock_is_sought_on_the_one_that_is_followed(site):
+    other = site.new_database()
+    other.connect().sql(TABLE)
+    site.sql(TABLE)
+    both = source_among(other.port, site.db.port)
+    first = site.start(RULES[1])
+    first.stop()
+    first.configure(source=both, standby="shop")
+    first.launch()
+    assert str(site.db.port) in wait_until(lambda: first.logged("streaming from")[1:], "the second start")[0]
+    site.configure(RULES[1], standby="shop", source=both).launch()
+    assert "standing by" in site.daemon.wait_logged("standing by|active")[0] and not first.logged("lost the lock")
+
+
+@on_mariadb
+def test_dead_cache_does_not_keep_the_only_daemon_from_taking_the_lock_again(site):
+    site.sql(TABLE)
+    proxy = site.proxy_to(site.new_memcached())
+    daemon = site.configure(RULES[0] | {"caches": ["pool", "dead"]}, standby="shop",
+                            caches=[memcached_cache(site.cache.port), memcached_cache(proxy.port, name="dead")])
+    proxy.close()
+    daemon.launch()
+    daemon.wait_logged("streaming from")
+    site.sql("UPDATE t SET v = 1")
+    site.expect_eventually({"t:1": "1"})
+    site.db.kill_connection(site.db.admin.value("SELECT IS_USED_LOCK('stoker:shop')"))
+    daemon.wait_logged("cannot delete")
+    site.sql("UPDATE t SET v = 2")
+    site.expect_eventually({"t:1": "2"})
+    daemon.kill()
+
+
+@on_mariadb
+def test_wrong_password_ends_the_start(site):
+    site.sql(TABLE)
+    site.expect_refusal(1, "access denied", *RULES, standby="shop", source=source(site.db.port, password="wrong"))

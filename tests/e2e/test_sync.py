@@ -1,11 +1,12 @@
 """sync = true. $STOKER_SYNC_PAIRS sets how many commits are each followed by a get."""
 import concurrent.futures
 import os
+import signal
 
 from harness import semisync
-from harness.config import delete_rule, memcached_cache, query_rule, set_rule, watch
-from harness.waiting import holds_for
-from marks import on, on_mariadb, on_mysql, with_memcached
+from harness.config import delete_rule, memcached_cache, query_rule, set_rule, source, watch
+from harness.waiting import holds_for, wait_until
+from marks import on, on_all_servers, on_mariadb, on_mysql, with_memcached
 
 pytestmark = with_memcached
 
@@ -15,7 +16,7 @@ VALUES = set_rule("t", value="{v}", prefill=True)
 
 
 def prepare(site, **settings):
-    site.use_own_database()
+    site.use_own_database(*semisync.server_options(site.flavor))
     site.sql(TABLE + "; CREATE TABLE u (id INT)")
     return semisync.enable(site.db, **settings)
 
@@ -32,11 +33,12 @@ def old_values(site, row, count):
     return old
 
 
-@on("mariadb", "mysql-8.0", "mysql-8.4", "mysql-9.6")  # the build of 5.7 cannot load the plugin
+@on_all_servers
 def test_get_after_commit_never_finds_an_old_value(site):
-    prepare(site)
+    prefix = prepare(site, timeout_ms=100)  # without GTIDs, a start takes as long
     site.start(VALUES, delete_rule("t", "page:{id}", name="page"), query_rule(
         "query:{id}", "SELECT v FROM t WHERE id = :id", watch("t"), interval="1ms", **{"as": "scalar"}), sync=True)
+    site.db.admin.sql(f"SET GLOBAL {prefix}_timeout = 30000")
     with concurrent.futures.ThreadPoolExecutor(4) as writers:
         assert sum(writers.map(lambda row: old_values(site, row, PAIRS // 4), range(4)), []) == []
     site.sql("ALTER TABLE t ADD w INT")
@@ -97,3 +99,58 @@ def test_never_stands_in_for_a_real_replica(site):
     site.expect({"t:1": "1"})
     assert "commits do not wait" in first.get("/healthz")[1]
     site.expect_refusal(1, "could stand in for it", VALUES, sync=True)
+
+
+@on("mariadb", "mysql-5.7")  # with GTIDs, and without
+def test_new_stream_neither_releases_nor_forgets_a_waiting_commit(site):
+    prefix = prepare(site, timeout_ms=100)
+    proxy = site.proxy_to(site.memcached)
+    daemon = site.start(VALUES, sync=True, caches=[memcached_cache(proxy.port)])
+    site.db.admin.sql(f"SET GLOBAL {prefix}_timeout = 30000")
+    proxy.freeze()
+    with concurrent.futures.ThreadPoolExecutor(1) as writer:
+        commit = writer.submit(site.sql, "UPDATE t SET v = 1")
+        daemon.wait_status(lambda status: status["effects"], "the write to be in flight")
+        site.db.kill_connection(
+            site.db.admin.value("SELECT id FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'"))
+        daemon.wait_logged("not streaming")
+        holds_for(0.5, lambda: not commit.done(), "the commit to wait")
+        proxy.thaw()
+        commit.result(10)
+    site.expect_now({"t:1": "1"})
+    daemon.kill()
+
+
+@on_mariadb
+def test_takeover_from_a_frozen_daemon_keeps_sync(site):
+    prepare(site)
+    pages = delete_rule("t")
+    first = site.configure(pages, sync=True, standby="shop")
+    first.launch()
+    first.wait_logged("streaming from")
+    site.configure(pages, sync=True, standby="shop").launch()
+    site.daemon.wait_logged("standing by")
+    first.process.send_signal(signal.SIGSTOP)
+    try:
+        site.db.kill_connection(site.db.admin.value("SELECT IS_USED_LOCK('stoker:shop')"))
+        site.daemon.wait_logged("streaming from")
+        site.cache.set("t:1", "old")
+        site.sql("UPDATE t SET v = 1")
+        site.expect_now({"t:1": None})
+        assert not site.daemon.logged("without sync")
+    finally:
+        first.kill()
+    site.db.admin.sql("SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC")
+    site.db.kill_connection(site.db.admin.value("SELECT IS_USED_LOCK('stoker:shop')"))
+    wait_until(lambda: "streaming without sync" in site.daemon.log.partition("lost the lock")[2], "it to go on")
+    site.daemon.kill()
+
+
+@on_mariadb
+def test_following_a_replica_is_unhealthy(site):
+    site.use_own_database()
+    site.sql(TABLE)
+    replica = site.new_replica().replica
+    semisync.enable(replica)
+    site.configure(VALUES, sync=True, source=source(replica.port)).launch()
+    site.daemon.wait_status(lambda status: "read-only replica" in str(status["problems"]), "the report")
