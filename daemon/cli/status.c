@@ -28,7 +28,7 @@ static int run(const struct invocation *invocation)
     int status = problems_conclude(&problems, &error) ? EXIT_SUCCESS : command_fail(&error);
     if (status == EXIT_SUCCESS && !ask_has_source(config, &error))
         status = command_fail(&error);
-    else if (status == EXIT_SUCCESS || has_daemon)
+    else if (config && (status == EXIT_SUCCESS || has_daemon))
         status = show(invocation, config);
     problems_free(&problems);
     config_free(config);

@@ -45,6 +45,9 @@ bool settings_add_path(struct buf *out, const char *path, struct error *error)
     char *current = path[0] == '/' ? NULL : getcwd(NULL, 0);
     if (path[0] != '/' && !current)
         return REFUSE(error, "cannot tell the current directory: %s", strerror(errno));
+    for (char *slash; current && strncmp(path, "../", 3) == 0 && (slash = strrchr(current, '/'));
+         path += 3 + strspn(path + 3, "/"))
+        *slash = '\0'; /* as a socket's path has to be short */
     if (current)
         buf_printf(out, "%s/", strcmp(current, "/") == 0 ? "" : current);
     buf_printf(out, "%s", path + (strncmp(path, "./", 2) == 0 ? 2 : 0));

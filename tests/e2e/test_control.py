@@ -53,7 +53,7 @@ def test_resync_and_its_dry_run(site):
     assert site.daemon.command("resync").returncode == 0
     site.expect_now({"page:1": None, "page:x": "not the rule's"})
     mistake = site.daemon.command("resync", "page")
-    assert mistake.returncode == 2 and "did you mean pages" in mistake.stderr
+    assert mistake.returncode == 2 and 'did you mean "pages"' in mistake.stderr
 
 
 @on_all_servers
