@@ -15,7 +15,8 @@ static void join(struct reloader *reloader)
     if (reloader->running)
         thread_stop(&reloader->thread);
     reloader->thread = (struct thread){0};
-    reloader->running = reloader->finished = false;
+    reloader->running = false;
+    reloader->finished = false;
 }
 
 void reloader_free(struct reloader *reloader)
