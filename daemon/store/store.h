@@ -40,12 +40,6 @@ void store_prefetch(const struct store *store, struct slice key);
 /* Returns whether the key was there. */
 bool store_delete(struct store *store, struct slice key);
 
-/*
- * Visits every key that is present from the start of the call to its end, at least once. Writers go on meanwhile, and
- * `visit` runs with no lock held. It returns false to stop.
- */
-void store_list(struct store *store, bool (*visit)(void *context, struct slice key), void *context);
-
 /* How many times a client's flush_all has emptied the store. */
 uint64_t store_flushes(struct store *store);
 

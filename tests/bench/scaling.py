@@ -14,7 +14,7 @@ def _measure(site, rules, rows, runs, write):
         site.expect_now(oracle.expected_values(site.db, rules[-1], where=f"id >= {rows - table.BATCH}"), cache)
     writers = [Stoker(site, NO_WINDOW, MEGABYTES, rules=rules) for _ in range(runs)]
     write()
-    return median(writer.catch_up(rows, check, "total_items") for writer in writers)
+    return median(writer.catch_up(rows, check, "total_items", from_first_row=True) for writer in writers)
 
 
 def _insert_into_each(site, names, rows):
@@ -25,7 +25,8 @@ def _insert_into_each(site, names, rows):
 
 def scaling(site, scaled, runs):
     rows, tables = scaled(1_000_000), 1000
-    print_heading(f'Backlog A with more rows, and with more rules; fill_window = "0s", {MEGABYTES} MB of memcached')
+    print_heading(f'Backlog A with more rows, and with more rules, from the first row on; fill_window = "0s", '
+                  f'{MEGABYTES} MB of memcached')
     base = _measure(site, [table.RULE], rows, runs, lambda: table.insert(site, 0, rows))
     print_cost(f"{rows:,} rows, 1 rule", rows, base)
 

@@ -57,9 +57,10 @@ class Stoker:
         if self.memcached:
             self.memcached.kill()
 
-    def catch_up(self, rows, check=table.check_arrival, counter="curr_items"):
-        """CPU and memory include any second pass."""
-        seconds = time_arrival(self.port, rows, self.daemon.launch, counter)
+    def catch_up(self, rows, check=table.check_arrival, counter="curr_items", from_first_row=False):
+        """CPU and memory include the start, and any second pass."""
+        start_up = time_arrival(self.port, 1, self.daemon.launch, counter)
+        seconds = time_arrival(self.port, rows, lambda: None, counter) + (0 if from_first_row else start_up)
         status = self.daemon.wait_settled(self.site.db)
         cost = cost_so_far(self.daemon.process, seconds)
         assert status["rows"] == rows, f"not all streamed: {status}"

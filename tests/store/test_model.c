@@ -72,17 +72,18 @@ static void change_key(struct model *model, unsigned number)
     }
 }
 
-static bool count_key(void *count, struct slice key)
+static void count_item(void *count, const struct item *item)
 {
-    (void)key;
+    (void)item;
     ++*(uint64_t *)count;
-    return true;
 }
 
 static void check_totals(struct model *model)
 {
     uint64_t items = 0, bytes = 0, listed = 0;
-    store_list(model->store, count_key, &listed);
+    struct store_cursor cursor = {0};
+    while (store_scan(model->store, &cursor, count_item, &listed))
+        continue;
     for (unsigned i = 0; i < KEYS; i++) {
         check_key(model, i);
         if (model->entries[i].present) {

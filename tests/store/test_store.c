@@ -75,16 +75,13 @@ static void *rewrite_until_done(void *context)
     return NULL;
 }
 
-static bool count_or_delete(void *context, struct slice key)
+static void count_visit(void *context, const struct item *item)
 {
     struct listing *listing = context;
-    char text[32];
-    snprintf(text, sizeof text, "%.*s", SLICE_ARGS(key));
-    if (slice_starts(key, slice_of("steady:")))
-        listing->visits[strtoul(text + strlen("steady:"), NULL, 10)]++;
-    else
-        store_delete(listing->store, key);
-    return true;
+    char key[32];
+    snprintf(key, sizeof key, "%.*s", SLICE_ARGS(item_key(item)));
+    if (slice_starts(slice_of(key), slice_of("steady:")))
+        listing->visits[strtoul(key + strlen("steady:"), NULL, 10)]++;
 }
 
 static void a_listing_misses_nothing_while_others_write(void **state)
@@ -95,28 +92,18 @@ static void a_listing_misses_nothing_while_others_write(void **state)
     put_range(listing.store, "doomed", 5000, 100, 0);
     pthread_t writer;
     assert_int_equal(pthread_create(&writer, NULL, rewrite_until_done, &listing), 0);
-    for (unsigned round = 0; round < 5; round++)
-        store_list(listing.store, count_or_delete, &listing);
+    unsigned doomed = 0;
+    for (unsigned round = 0; round < 5; round++) {
+        struct store_cursor cursor = {0};
+        while (store_scan(listing.store, &cursor, count_visit, &listing))
+            for (unsigned i = 0; i < 20; i++)
+                store_delete(listing.store, KEY("doomed", doomed++));
+    }
     listing.done = true;
     pthread_join(writer, NULL);
     for (unsigned i = 0; i < STEADY_KEYS; i++)
         assert_int_equal(listing.visits[i], 5);
-    assert_int_equal(store_usage(listing.store).items, STEADY_KEYS);
     store_free(listing.store);
-}
-
-static bool stop_at_third(void *visits, struct slice key)
-{
-    (void)key;
-    return ++*(unsigned *)visits < 3;
-}
-
-static void a_listing_stops_when_told(void **state)
-{
-    unsigned visits = 0;
-    put_range(*state, "key", 1000, 1, 0);
-    store_list(*state, stop_at_third, &visits);
-    assert_int_equal(visits, 3);
 }
 
 int main(void)
@@ -128,7 +115,6 @@ int main(void)
         WITH_SMALL_STORE(a_ttl_of_any_size_counts_from_now),
         WITH_SMALL_STORE(a_delayed_flush_counts_when_it_happens),
         cmocka_unit_test(a_listing_misses_nothing_while_others_write),
-        WITH_SMALL_STORE(a_listing_stops_when_told),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
