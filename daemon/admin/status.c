@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/encode.h"
 #include "base/printable.h"
-#include "engine/health.h"
+#include "engine/operate/health.h"
 #include "store/store.h"
 
 static const char *boolean(bool value)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "engine/health.h"
+#include "engine/operate/health.h"
 
 static void add_indented(struct buf *out, struct buf *lines)
 {

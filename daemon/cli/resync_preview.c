@@ -5,7 +5,7 @@
 
 #include "cache/browse.h"
 #include "cli/progress_bar.h"
-#include "engine/bindings.h"
+#include "engine/catalog/bindings.h"
 
 enum { MOST_EXAMPLES = 3 };
 

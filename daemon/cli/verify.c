@@ -5,7 +5,7 @@
 #include "base/encode.h"
 #include "cli/ask.h"
 #include "cli/progress_bar.h"
-#include "engine/bindings.h"
+#include "engine/catalog/bindings.h"
 #include "engine/verify/compare.h"
 #include "inspect/naming.h"
 

@@ -1,25 +1,26 @@
 /*
  * The daemon's main thread. It reads the stream, and whenever that or anything else would block, it tends the rest:
  *
- *     feed.c ──> attach.c     which server, and from where
- *        └─────> follow.c ──> changes.c ──> dispatch.c ──> caches
- *                   └─> definitions.c          ^   ^
- *                                       jobs/ ─┘   └─ timeline.c (what is settled) ──> state/ (the checkpoint)
+ *     follow/feed.c ──> follow/follow.c ──> send/dispatch.c ──> caches
+ *        │                 │                   ^   ^
+ *        └─> attach.c      └─> catalog/  jobs/ ┘   └─ send/timeline.c (what is settled) ──> state/ (the checkpoint)
+ *
+ * tend.c lists what is tended. operate/ has what an operator sees and asks for.
  */
 #pragma once
 
-#include "engine/feed.h"
-#include "engine/follow.h"
+#include "engine/follow/feed.h"
+#include "engine/follow/follow.h"
 #include "engine/jobs/prefill.h"
 #include "engine/jobs/refresh.h"
 #include "engine/jobs/sweep.h"
-#include "engine/notify.h"
-#include "engine/reloader.h"
-#include "engine/standby.h"
+#include "engine/operate/notify.h"
+#include "engine/operate/reloader.h"
+#include "engine/operate/standby.h"
+#include "engine/send/sync.h"
 #include "engine/state/checkpoint.h"
 #include "engine/state/progress.h"
 #include "engine/state/state_dir.h"
-#include "engine/sync.h"
 #include "engine/verify/audit.h"
 
 typedef void engine_call_fn(struct engine *engine, void *context);

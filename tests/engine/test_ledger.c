@@ -1,5 +1,5 @@
 #include "base/fixture.h"
-#include "engine/ledger.h"
+#include "engine/send/ledger.h"
 
 enum { TARGETS = 3, KEYS = 1500, SLOTS = TARGETS * KEYS, LARGEST_VALUE = 200000 };
 

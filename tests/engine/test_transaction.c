@@ -1,5 +1,5 @@
 #include "base/fixture.h"
-#include "engine/transaction.h"
+#include "engine/follow/transaction.h"
 
 enum { RULES = 3, LARGE = 2 << 20 };
 

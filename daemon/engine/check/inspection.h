@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "engine/bindings.h"
+#include "engine/catalog/bindings.h"
 
 struct inspection {
     const struct config *config;

@@ -1,9 +1,9 @@
 /* What the owners of jobs share, on the engine's thread: making a job, and delivering its batches. */
 #pragma once
 
-#include "engine/bindings.h"
-#include "engine/dispatch.h"
+#include "engine/catalog/bindings.h"
 #include "engine/jobs/job.h"
+#include "engine/send/dispatch.h"
 
 enum { JOB_RETRY_MS = 1000 };
 

@@ -1,4 +1,4 @@
-/* Runs the rounds of queries and lookups (engine/rounds.h), on at most `query_connections` connections. */
+/* Runs the rounds of queries and lookups (engine/send/rounds.h), on at most `query_connections` connections. */
 #pragma once
 
 #include "engine/jobs/crew.h"

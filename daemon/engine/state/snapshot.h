@@ -1,8 +1,8 @@
 /* Between the engine's state and a checkpoint. */
 #pragma once
 
-#include "engine/bindings.h"
-#include "engine/dispatch.h"
+#include "engine/catalog/bindings.h"
+#include "engine/send/dispatch.h"
 #include "engine/state/checkpoint.h"
 
 /* The text of a checkpoint at `position`, with what is owed now. */

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/wait.h"
+#include "engine/send/timeline.h"
 #include "engine/state/checkpoint.h"
 #include "engine/state/state_dir.h"
-#include "engine/timeline.h"
 
 enum { POLL_MS = 50, GRACE_MS = 2000, PATIENCE_MS = 30000 };
 

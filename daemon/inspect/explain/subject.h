@@ -1,7 +1,7 @@
 /* The row that a rule's name and some IDs stand for, and the keys that the rule gives it. */
 #pragma once
 
-#include "engine/bindings.h"
+#include "engine/catalog/bindings.h"
 #include "inspect/explain/known.h"
 
 enum presence {

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "cache/setup.h"
-#include "engine/bindings.h"
+#include "engine/catalog/bindings.h"
 #include "inspect/printable.h"
 #include "rules/effects.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binlog/rows.h"
-#include "engine/catalog.h"
+#include "engine/catalog/catalog.h"
 #include "inspect/tail/outlet.h"
 
 /* Set the members before `table`, and zero the rest. */

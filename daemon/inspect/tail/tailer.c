@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "engine/causes.h"
-#include "engine/follower.h"
+#include "engine/follow/follower.h"
 #include "source/stream.h"
 
 enum { MOST_HELD_MB = 256 };
@@ -59,7 +59,6 @@ static void owe(struct tailer *tailer, uint32_t rule, const struct watched *watc
     buf_free(&cause);
 }
 
-/* As in engine/definitions.h, the new definition is proven from `end` on. */
 static void take_change(struct tailer *tailer, struct watched *watched, struct coordinate end, bool *owed)
 {
     const struct binding *bindings = tailer->catalog.bindings;
@@ -69,11 +68,7 @@ static void take_change(struct tailer *tailer, struct watched *watched, struct c
         owe(tailer, watched->readers.at[i], watched, owed);
     for (size_t i = 0; i < watched->path_count; i++)
         owe(tailer, bindings[watched->paths[i].binding].rule, watched, owed);
-    if (watched_is_followed(watched))
-        transaction_distrust_prepared(&tailer->follower.transaction);
-    watched->proven_from = end;
-    watched->changed = false;
-    watched->cause[0] = '\0';
+    follower_prove_from(&tailer->follower, watched, end);
 }
 
 static bool reload(struct tailer *tailer, struct error *error)

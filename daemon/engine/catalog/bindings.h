@@ -1,0 +1,20 @@
+/* What the catalog says of a rule. A rule that it has not yet taken in has no plan, and is not broken. */
+#pragma once
+
+#include "engine/catalog/catalog.h"
+
+/* The plan by which the rule's keys are matched and read: its whole plan, or a row rule's only one. May be NULL. */
+struct plan *catalog_plan(const struct catalog *catalog, uint32_t rule);
+/* Whether the rule's keys could go stale as things stand. A table that does not exist has no keys to keep. */
+bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule);
+/* Fails if the rule does not fit its tables, or lacks one. */
+bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error);
+
+bool catalog_is_outbox(const struct catalog *catalog, const struct watched *watched);
+
+/* The rule of one of a table's bindings. */
+static inline const struct rule *catalog_rule_at(const struct catalog *catalog, const struct watched *watched,
+                                                 size_t index)
+{
+    return catalog->rules->at[catalog->bindings[watched->bindings.at[index]].rule];
+}

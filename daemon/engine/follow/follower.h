@@ -1,0 +1,50 @@
+/* Gathers each transaction's effects and doubts from the decoder's items. It needs no engine, so `tail` shares it. */
+#pragma once
+
+#include "binlog/decoder.h"
+#include "engine/follow/changes.h"
+
+struct follower_hooks {
+    /* A table has added rules to a family. The catalog and the transaction must take them in. */
+    void (*adopt_rules)(void *context);
+    /* Outbox entries have been missed. */
+    void (*outbox_gap)(void *context, const char *cause);
+    void *context;
+};
+
+struct follower {
+    const struct source_config *source;
+    struct catalog *catalog;
+    struct follower_hooks hooks;
+
+    struct decoder decoder;
+    struct transaction transaction;
+    struct changes changes;
+    bool has_definitions, tables_stale;
+    uint64_t advances; /* how often the position has moved */
+    /* Events stamped before `skip_before` are passed over, while the position is before `skip_until`. */
+    uint32_t skip_before;
+    struct coordinate skip_until;
+
+    struct mapped_table *maps; /* of the current statement */
+    size_t map_count, map_capacity;
+    struct coordinate last_at;
+    int64_t yield_ms;
+};
+
+/* The follower is zeroed, and must not move. The caller goes on to call transaction_init(). */
+void follower_open(struct follower *follower, const struct source_config *source, struct catalog *catalog,
+                   struct follower_hooks hooks);
+void follower_free(struct follower *follower);
+/* For a new stream. Forgets a half-read transaction, which the server will send again. */
+void follower_restart(struct follower *follower, const struct server *server);
+
+/*
+ * If the item ends a group, the caller then takes the transaction's effects and doubts, clears it, zeroes `map_count`,
+ * and refreshes the catalog if `tables_stale`.
+ */
+void follower_gather(struct follower *follower, struct item *item);
+/* For rows that have yet to be gathered; NULL if nothing needs them. */
+const struct watched *follower_table_of(const struct follower *follower, const struct rows *rows);
+/* The table's new definition holds from `end` on. Rows before that, prepared ones too, may have had another. */
+void follower_prove_from(struct follower *follower, struct watched *watched, struct coordinate end);
