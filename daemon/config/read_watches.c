@@ -11,7 +11,10 @@ static bool has_field(const config_setting_t *templates, const char *name)
     const char *text = templates ? config_setting_get_string(templates) : NULL;
     while (text && (text = strchr(text, '{'))) {
         text += 1 + strspn(text + 1, " ");
-        if (slice_is_nocase((struct slice){text, strcspn(text, " |}")}, name))
+        struct slice field = {text, strcspn(text, "|}")};
+        while (field.size > 0 && field.data[field.size - 1] == ' ')
+            field.size--;
+        if (slice_is_nocase(field, name))
             return true;
     }
     return false;

@@ -209,7 +209,7 @@ static void a_bind_takes_any_name(void **state)
 {
     static const char *const names[] = {"größe", "名前", "_id", "2nd", "with space", "true", "plain"};
     (void)state;
-    struct config *config = parse_good(SOURCE "rules = { key = 'k{größe}{名前}{_id}{2nd}{with space}{true}{plain}';\n"
+    struct config *config = parse_good(SOURCE "rules = { key = 'k{größe}{名前}{_id}{2nd}{with space }{true}{plain}';\n"
                                               "watch = { table = 'a.b'; bind = {\n"
                                               "größe = 'a'; 名前 /* why */ : 'b'; _id='c'; 2nd = 'd';\n"
                                               "'with space' = 'e'; true = 'f'; 'plain' = 'g = h'; }; }; };");
