@@ -106,13 +106,19 @@ static ssize_t conclude(struct channel *channel, size_t moved)
     return -1;
 }
 
+/*
+ * Under TLS the last byte gets a record of its own. memcached may read only part of a record and then wait on the
+ * socket, so the rest of the last one would lie unread.
+ */
 ssize_t channel_send(struct channel *channel, struct slice bytes)
 {
     if (!channel->ssl)
         return send(channel->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
-    for (size_t sent = 0, step; sent < bytes.size; sent += step)
-        if (!SSL_write_ex(channel->ssl, bytes.data + sent, bytes.size - sent, &step))
+    for (size_t sent = 0, step; sent < bytes.size; sent += step) {
+        size_t rest = bytes.size - sent;
+        if (!SSL_write_ex(channel->ssl, bytes.data + sent, rest > 1 ? rest - 1 : 1, &step))
             return conclude(channel, sent);
+    }
     return (ssize_t)bytes.size;
 }
 

@@ -8,6 +8,7 @@ from harness.config import delete_rule, embedded_cache, memcached_cache, query_r
 from harness.daemon import run_stoker
 from harness.metrics import Metrics, promtool
 from harness.ports import reserve_port
+from harness.process import suspend
 from harness.waiting import wait_until
 from marks import on_mariadb, with_memcached
 
@@ -59,7 +60,7 @@ def test_example_alerts_fire_when_they_should():
 def test_slow_cache_shows_in_backlog_and_latency_and_a_dead_one_as_down(site):
     site.sql(TABLE)
     site.start(set_rule("t"))
-    site.memcached.process.send_signal(signal.SIGSTOP)
+    suspend(site.memcached.process)
     site.sql("INSERT INTO t VALUES (1, 1)")
     wait_until(lambda: Metrics(site.daemon)("cache_backlog_writes"), "a backlog")
     time.sleep(0.3)

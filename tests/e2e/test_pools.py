@@ -157,6 +157,7 @@ def expect_to_work(site, **cache):
     site.sql("SET binlog_format = STATEMENT; DELETE FROM t WHERE id >= 150; SET binlog_format = ROW")
     site.wait_settled()
     assert verify(site, 0) == (150, 0, 0, 0)
+    assert not site.daemon.logged("does not answer")
 
 
 def expect_problem(site, text, **cache):

@@ -3,6 +3,7 @@ import signal
 import time
 
 from harness.config import delete_rule, memcached_cache, set_rule, source, source_among
+from harness.process import suspend
 from harness.waiting import wait_until
 from marks import on_mariadb, with_memcached
 
@@ -29,7 +30,7 @@ def test_takeover_after_a_crash_misses_no_commit_and_keeps_the_cache_warm(site):
     assert (second.get("/healthz")[0], second.get("/readyz")) == (200, (503, 'standing by for the lock "shop"\n'))
     assert "standing by" in second.command("resync").stderr
     site.cache.set_many({"page:1": "html", "page:3": "html"})
-    first.process.send_signal(signal.SIGSTOP)
+    suspend(first.process)
     site.sql("UPDATE t SET v = 1 WHERE id = 1; DELETE FROM t WHERE id = 2; CALL stoker.cache_set('note', 'x', 0)")
     first.kill()
     site.expect_settled({"t:1": "1", "t:2": None, "t:3": "0", "page:1": None, "page:3": "html", "note": "x"})
@@ -41,7 +42,7 @@ def test_frozen_daemon_is_replaced_and_deletes_its_late_writes_when_it_wakes(sit
     proxy.freeze()
     site.sql("UPDATE t SET v = 1 WHERE id = 1")
     first.wait_status(lambda status: status["effects"], "the write to be in flight")
-    first.process.send_signal(signal.SIGSTOP)
+    suspend(first.process)
     try:
         site.sql("UPDATE t SET v = 2 WHERE id <= 2")
         second.wait_logged("active")

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness.config import set_rule
+from harness.process import suspend
 from harness.waiting import wait_until
 from marks import on_mariadb, with_memcached
 
@@ -85,7 +86,7 @@ def test_state_files_are_private_whatever_the_umask(site, umask):
     finally:
         os.umask(usual)
     site.expect_settled({"t:0": "old"})
-    daemon.process.send_signal(signal.SIGSTOP)
+    suspend(daemon.process)
     modes = {path.name: oct(stat.S_IMODE(path.stat().st_mode)) for path in daemon.state_dir.iterdir()}
     daemon.process.send_signal(signal.SIGCONT)
     assert "checkpoint" in modes and modes == dict.fromkeys(modes, "0o600")

@@ -7,6 +7,7 @@ import pytest
 from harness.browser import chromium
 from harness.config import delete_rule, set_rule
 from harness.ports import address
+from harness.process import suspend
 from harness.waiting import wait_until
 from marks import on_mariadb, with_memcached
 
@@ -66,7 +67,7 @@ def test_shows_history_then_trouble_as_text_then_silence(site, page):
     assert MARKUP in page.texts("#reasons")[0] and MARKUP in page.texts("#rules tbody tr")[0]
     assert page.texts("b, main img") == []
 
-    daemon.process.send_signal(signal.SIGSTOP)
+    suspend(daemon.process)
     try:
         page.wait_verdict("Not answering")
     finally:

@@ -1,10 +1,10 @@
 """sync = true. $STOKER_SYNC_PAIRS sets how many commits are each followed by a get."""
 import concurrent.futures
 import os
-import signal
 
 from harness import semisync
 from harness.config import delete_rule, memcached_cache, query_rule, set_rule, source, watch
+from harness.process import suspend
 from harness.waiting import holds_for, wait_until
 from marks import on, on_all_servers, on_mariadb, on_mysql, with_memcached
 
@@ -130,7 +130,7 @@ def test_takeover_from_a_frozen_daemon_keeps_sync(site):
     first.wait_logged("streaming from")
     site.configure(pages, sync=True, standby="shop").launch()
     site.daemon.wait_logged("standing by")
-    first.process.send_signal(signal.SIGSTOP)
+    suspend(first.process)
     try:
         site.db.kill_connection(site.db.admin.value("SELECT IS_USED_LOCK('stoker:shop')"))
         site.daemon.wait_logged("streaming from")

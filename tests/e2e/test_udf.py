@@ -12,7 +12,7 @@ import pytest
 from harness import udf
 from harness.cache_client import CacheClient
 from harness.ports import address, reserve_port
-from harness.process import run
+from harness.process import run, suspend
 from harness.waiting import wait_until
 from marks import on_all_servers, on_mariadb, with_both_caches, with_memcached
 
@@ -230,7 +230,7 @@ def test_frozen_server_is_waited_for_once_and_holds_up_no_other(site):
     start(site, frozen.port, site.cache.port)
     create_trigger(site)
     site.insert("t", ([row_id] for row_id in range(-20, 0)))
-    frozen.process.send_signal(signal.SIGSTOP)
+    suspend(frozen.process)
     site.insert("t", ([row_id] for row_id in range(2000)))
     assert b"does not answer" in call(site, "memc_last_error()")
     arrived = sum(map(bool, site.cache.get_many(f"t:{row_id}" for row_id in range(2000)).values()))
@@ -245,7 +245,7 @@ def test_frozen_server_is_waited_for_once_and_holds_up_no_other(site):
 def test_get_from_a_frozen_server_is_a_failure_and_not_a_miss(site):
     start(site)
     assert call(site, "memc_set('k', 'v')") == 1
-    site.memcached.process.send_signal(signal.SIGSTOP)
+    suspend(site.memcached.process)
     expect_calls(site, [("memc_get('k')", None), ("memc_failures()", 1), ("memc_get('k')", None)])
     assert b"does not answer" in call(site, "memc_last_error()")
 

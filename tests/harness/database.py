@@ -114,8 +114,8 @@ class Database:
 
     def reset(self):
         """Ends what a test left open and drops its schemas, so that the next test can use this server."""
-        for (thread,) in self.admin.sql("SELECT id FROM information_schema.processlist "
-                                        "WHERE user = 'root' AND id <> CONNECTION_ID()"):
+        for (thread,) in self.admin.sql("SELECT id FROM information_schema.processlist WHERE id <> CONNECTION_ID() "
+                                        "AND (user = 'root' OR id = IS_USED_LOCK('stoker:shop'))"):
             self.kill_connection(thread)
         for *_, xid in self.admin.sql("XA RECOVER"):
             self.admin.sql("XA ROLLBACK %s", [xid])

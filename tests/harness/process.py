@@ -1,4 +1,6 @@
 """Child processes."""
+import os
+import signal
 import subprocess
 
 
@@ -15,3 +17,9 @@ def run(command, **options):
     output = result.stdout.decode(errors="replace")
     assert result.returncode == 0, f"{command[0]} exited {result.returncode}:\n{output}"
     return output
+
+
+def suspend(process):
+    """Sends SIGSTOP, and returns once every thread has stopped."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
