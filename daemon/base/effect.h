@@ -29,7 +29,8 @@ struct effect {
     enum encoding encoding;
 };
 
-struct effect_header {
+/* Written in place, at any address. A struct that is built and then copied whole stalls the processor. */
+struct __attribute__((packed, may_alias)) effect_header {
     uint16_t op, encoding;
     uint32_t origin, ttl, key_size, value_size;
 };
@@ -39,27 +40,31 @@ static inline size_t effect_size(const struct effect *effect)
     return sizeof(struct effect_header) + effect->key.size + effect->value.size;
 }
 
+/* Writes the header and the key, and returns the place for the value. */
+static inline char *effect_store_key(char *out, const struct effect *effect)
+{
+    struct effect_header *header = (struct effect_header *)out;
+    *header = (struct effect_header){effect->op,  effect->encoding,           effect->origin,
+                                     effect->ttl, (uint32_t)effect->key.size, (uint32_t)effect->value.size};
+    if (effect->key.size)
+        memcpy(header + 1, effect->key.data, effect->key.size);
+    return out + sizeof *header + effect->key.size;
+}
+
 /* Writes effect_size() bytes. */
 static inline void effect_store(char *out, const struct effect *effect)
 {
-    struct effect_header header = {effect->op,  effect->encoding,           effect->origin,
-                                   effect->ttl, (uint32_t)effect->key.size, (uint32_t)effect->value.size};
-    memcpy(out, &header, sizeof header);
-    if (effect->key.size)
-        memcpy(out + sizeof header, effect->key.data, effect->key.size);
+    char *value = effect_store_key(out, effect);
     if (effect->value.size)
-        memcpy(out + sizeof header + effect->key.size, effect->value.data, effect->value.size);
+        memcpy(value, effect->value.data, effect->value.size);
 }
 
 /* The effect that was stored at `at`; it borrows those bytes. */
 static inline struct effect effect_load(const char *at)
 {
-    struct effect_header header;
-    memcpy(&header, at, sizeof header);
-    const char *key = at + sizeof header;
-    return (struct effect){
-        header.op,      header.origin, header.ttl, {key, header.key_size}, {key + header.key_size, header.value_size},
-        header.encoding};
+    const struct effect_header *header = (const struct effect_header *)at;
+    struct slice key = {at + sizeof *header, header->key_size}, value = {key.data + key.size, header->value_size};
+    return (struct effect){header->op, header->origin, header->ttl, key, value, header->encoding};
 }
 
 static inline void effect_append(struct buf *queue, const struct effect *effect)

@@ -1,6 +1,7 @@
 #include "cache/backlog.h"
 
-struct note {
+/* Written in place, like an effect's header. */
+struct __attribute__((packed, may_alias)) note {
     uint64_t number;
     uint32_t size;
     uint16_t replies, straggles;
@@ -8,17 +9,16 @@ struct note {
 
 static struct note note_of(const struct effect *effect)
 {
-    struct note note;
-    memcpy(&note, effect->value.data, sizeof note);
-    return note;
+    return *(const struct note *)effect->value.data;
 }
 
 static void append_note(struct buf *out, const struct command *command, bool straggles)
 {
     const struct effect *effect = &command->effect;
-    struct note note = {command->number, (uint32_t)command->bytes.size, (uint16_t)command->replies, straggles};
-    effect_append(
-        out, &(struct effect){effect->op, effect->origin, .key = effect->key, .value = {(char *)&note, sizeof note}});
+    struct effect noted = {effect->op, effect->origin, .key = effect->key, .value.size = sizeof(struct note)};
+    struct note *note = (struct note *)effect_store_key(buf_reserve(out, effect_size(&noted)), &noted);
+    *note = (struct note){command->number, (uint32_t)command->bytes.size, (uint16_t)command->replies, straggles};
+    out->size += effect_size(&noted);
 }
 
 static struct command command_of(const struct effect *noted, const char *bytes)

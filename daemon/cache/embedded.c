@@ -4,13 +4,13 @@
 #include "cache/memcached/flags.h"
 #include "store/server.h"
 
-enum { BATCH_COUNT = 32, BATCH_SIZE = 16 << 10 };
+enum { BATCH_SIZE = 16 << 10 };
 
 struct embedded {
     struct cache cache;
     struct store_server *server;
     uint64_t birth;
-    struct buf batch; /* effects whose places in the index are being fetched into the processor's cache */
+    struct buf batch; /* effects that wait to be prefetched together */
 };
 
 static void apply(struct embedded *embedded, const struct effect *effect)
@@ -28,6 +28,11 @@ static void flush(struct cache *cache)
 {
     struct embedded *embedded = (struct embedded *)cache;
     struct effect effect;
+    struct slice keys[STORE_PREFETCH_KEYS];
+    size_t count = 0;
+    for (struct slice rest = buf_slice(&embedded->batch); effect_next(&rest, &effect);)
+        keys[count++] = effect.key;
+    store_prefetch(cache->store, keys, count);
     for (struct slice rest = buf_slice(&embedded->batch); effect_next(&rest, &effect);)
         apply(embedded, &effect);
     buf_reset(&embedded->batch);
@@ -36,9 +41,8 @@ static void flush(struct cache *cache)
 static void send_effect(struct cache *cache, const struct effect *effect)
 {
     struct embedded *embedded = (struct embedded *)cache;
-    store_prefetch(embedded->cache.store, effect->key);
     effect_append(&embedded->batch, effect);
-    if (++cache->sent - cache->acknowledged >= BATCH_COUNT || embedded->batch.size > BATCH_SIZE)
+    if (++cache->sent - cache->acknowledged >= STORE_PREFETCH_KEYS || embedded->batch.size > BATCH_SIZE)
         flush(cache);
 }
 

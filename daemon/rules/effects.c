@@ -145,34 +145,36 @@ static struct effect invalidate(const struct plan *plan, const struct value *row
     return (struct effect){plan->lookup ? EFFECT_LOOKUP : EFFECT_DELETE, plan->rule->index, .key = key};
 }
 
-/* The effect for the key in `renderer->key`. */
-static struct effect decide(const struct plan *plan, const struct value *row, bool doubtful, struct renderer *renderer)
+/* Gives the effect for the key in `renderer->key`. */
+static void decide(const struct plan *plan, const struct value *row, bool doubtful, struct renderer *renderer,
+                   struct effect *effect)
 {
     const struct rule_config *config = plan->rule->config;
-    struct effect effect = {.op = EFFECT_DELETE, .origin = plan->rule->index, .key = buf_slice(&renderer->key)};
-    if (plan->action == EFFECT_DELETE || !config->is_row_rule || may_be_shared(plan, effect.key))
-        return invalidate(plan, row, effect.key, renderer);
+    struct slice key = buf_slice(&renderer->key);
+    if (plan->action == EFFECT_DELETE || !config->is_row_rule || may_be_shared(plan, key)) {
+        *effect = invalidate(plan, row, key, renderer);
+        return;
+    }
     enum encoding encoding = rule_encoding(plan->rule);
     enum value_state state = doubtful ? VALUE_UNKNOWN : render_value(plan, row, encoding, renderer);
-    if (state == VALUE_UNKNOWN && plan->action == EFFECT_SET)
-        return with_tuple(plan, EFFECT_REREAD, row, effect.key, renderer);
-    if (state != VALUE_KNOWN)
-        return effect;
-    effect.op = plan->action;
-    effect.encoding = encoding;
-    effect.value = buf_slice(&renderer->value);
+    if (state != VALUE_KNOWN) {
+        bool rereads = state == VALUE_UNKNOWN && plan->action == EFFECT_SET;
+        *effect = rereads ? with_tuple(plan, EFFECT_REREAD, row, key, renderer)
+                          : (struct effect){EFFECT_DELETE, plan->rule->index, .key = key};
+        return;
+    }
+    *effect = (struct effect){plan->action, plan->rule->index, 0, key, buf_slice(&renderer->value), encoding};
     if (plan->ttl_column >= 0)
-        ttl_apply(config, &plan->table->columns[plan->ttl_column], &row[plan->ttl_column], &effect);
+        ttl_apply(config, &plan->table->columns[plan->ttl_column], &row[plan->ttl_column], effect);
     else if (config->ttl_ms)
-        ttl_apply(config, NULL, NULL, &effect);
-    return effect;
+        ttl_apply(config, NULL, NULL, effect);
 }
 
 bool effect_of_row(const struct plan *plan, const struct value *row, struct renderer *renderer, struct effect *effect)
 {
     if (render_key(plan, row, renderer, &renderer->key) != VALUE_KNOWN)
         return false;
-    *effect = decide(plan, row, false, renderer);
+    decide(plan, row, false, renderer, effect);
     return true;
 }
 
@@ -199,7 +201,8 @@ bool effects_of_change(const struct plan *plan, const struct value *before, cons
         effect_append(queue, &effect);
     }
     if (after && new_state == VALUE_KNOWN) {
-        struct effect effect = decide(plan, after, doubtful || match == MATCH_UNSURE, renderer);
+        struct effect effect;
+        decide(plan, after, doubtful || match == MATCH_UNSURE, renderer, &effect);
         effect_append(queue, &effect);
     }
     return old_state != VALUE_UNKNOWN && new_state != VALUE_UNKNOWN;

@@ -34,24 +34,35 @@ struct item *index_find(const struct index *index, struct slice key, uint64_t ha
     return item;
 }
 
-void index_prefetch(const struct index *index, uint64_t hash)
+void index_prefetch_bucket(const struct index *index, uint64_t hash)
 {
     __builtin_prefetch(bucket_of(index, hash), 1);
+}
+
+void index_prefetch_chain(const struct index *index, uint64_t hash)
+{
+    __builtin_prefetch(index->base + __atomic_load_n(bucket_of(index, hash), __ATOMIC_RELAXED));
+}
+
+/* Atomic, since prefetching reads a bucket without the lock. */
+static void set_link(uint32_t *link, uint32_t offset)
+{
+    __atomic_store_n(link, offset, __ATOMIC_RELAXED);
 }
 
 void index_add(struct index *index, struct item *item, uint64_t hash)
 {
     uint32_t *bucket = bucket_of(index, hash);
     item->next = *bucket;
-    *bucket = offset_of(index, item);
+    set_link(bucket, offset_of(index, item));
 }
 
 void index_remove(struct index *index, const struct item *item)
 {
-    *link_to(index, item) = item->next;
+    set_link(link_to(index, item), item->next);
 }
 
 void index_move(struct index *index, const struct item *item, const struct item *target)
 {
-    *link_to(index, item) = offset_of(index, target);
+    set_link(link_to(index, item), offset_of(index, target));
 }

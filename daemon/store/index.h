@@ -17,8 +17,9 @@ struct index {
 uint64_t index_hash(uint64_t seed, struct slice key);
 
 struct item *index_find(const struct index *index, struct slice key, uint64_t hash);
-/* Needs no lock. */
-void index_prefetch(const struct index *index, uint64_t hash);
+/* These two need no lock. The second reads the bucket, to fetch its first item. */
+void index_prefetch_bucket(const struct index *index, uint64_t hash);
+void index_prefetch_chain(const struct index *index, uint64_t hash);
 void index_add(struct index *index, struct item *item, uint64_t hash);
 void index_remove(struct index *index, const struct item *item);
 

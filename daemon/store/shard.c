@@ -1,6 +1,7 @@
 #include "store/shard.h"
 
 #include <errno.h>
+#include <linux/mman.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -12,17 +13,38 @@ enum {
     SHORTEST_LAP = 64 << 10, /* spares a nearly empty shard a lap every few writes */
     CACHE_LINE = 64,
     PREFETCH_SIZE = 512,
+    HUGE_PAGE = 2 << 20,
     HUGE_FROM = 256 << 10, /* a shard in real use gets huge pages, as page faults cost more than its writes */
 };
+
+/* The mapping starts on a huge page, so that the buckets can lie in one. */
+static char *map_aligned(size_t size)
+{
+    char *wide =
+        mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (wide == MAP_FAILED) {
+        log_error("cannot reserve the embedded store's memory: %s; lower its `memory`", strerror(errno));
+        abort();
+    }
+    size_t before = -(uintptr_t)wide % HUGE_PAGE;
+    munmap(wide, before);
+    munmap(wide + before + size, HUGE_PAGE - before);
+    return wide + before;
+}
+
+/* The buckets have small pages by now, and every lookup would miss the TLB until the kernel came to merge them. */
+static void use_huge_pages(const struct shard *shard)
+{
+    madvise(shard->index.base, shard->mapped, MADV_HUGEPAGE);
+#ifdef MADV_COLLAPSE
+    madvise(shard->index.base, HUGE_PAGE, MADV_COLLAPSE);
+#endif
+}
 
 void shard_init(struct shard *shard, size_t memory, uint64_t seed)
 {
     memory -= memory % (size_t)sysconf(_SC_PAGESIZE);
-    char *base = mmap(NULL, memory, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (base == MAP_FAILED) {
-        log_error("cannot reserve the embedded store's memory: %s; lower its `memory`", strerror(errno));
-        abort();
-    }
+    char *base = map_aligned(memory);
     /* With huge pages, one key would make megabytes of each shard resident. */
     madvise(base, memory, MADV_NOHUGEPAGE);
     uint32_t bucket_count = (uint32_t)(memory / BYTES_PER_BUCKET);
@@ -182,7 +204,7 @@ static struct item *allocate(struct shard *shard, uint32_t size, uint32_t now)
     }
     struct item *item = item_at(shard, shard->head);
     if (shard->head < HUGE_FROM && shard->head + size >= HUGE_FROM)
-        madvise(shard->index.base, shard->mapped, MADV_HUGEPAGE);
+        use_huge_pages(shard);
     shard->head += size;
     shard->added_since_reap += size;
     for (uint32_t ahead = 0; ahead < size && ahead < PREFETCH_SIZE; ahead += CACHE_LINE) /* for the next item */

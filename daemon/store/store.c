@@ -179,12 +179,20 @@ static uint32_t shard_number(const struct store *store, uint64_t hash)
     return (uint32_t)((hash >> 32) * store->shard_count >> 32);
 }
 
-void store_prefetch(const struct store *store, struct slice key)
+/* Each loop's misses overlap, where one key after another would wait for each. */
+void store_prefetch(const struct store *store, const struct slice *keys, size_t count)
 {
-    uint64_t hash = index_hash(store->seed, key);
-    const struct locked_shard *owner = &store->shards[shard_number(store, hash)];
-    index_prefetch(&owner->shard.index, hash);
-    __builtin_prefetch(&owner->barriers[hash % BARRIERS], 1);
+    uint64_t hashes[STORE_PREFETCH_KEYS];
+    assert(count <= STORE_PREFETCH_KEYS);
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = index_hash(store->seed, keys[i]);
+    for (size_t i = 0; i < count; i++) {
+        const struct locked_shard *owner = &store->shards[shard_number(store, hashes[i])];
+        index_prefetch_bucket(&owner->shard.index, hashes[i]);
+        __builtin_prefetch(&owner->barriers[hashes[i] % BARRIERS], 1);
+    }
+    for (size_t i = 0; i < count; i++)
+        index_prefetch_chain(&store->shards[shard_number(store, hashes[i])].shard.index, hashes[i]);
 }
 
 void slot_open(struct slot *slot, struct store *store, struct slice key)

@@ -34,8 +34,9 @@ void store_free(struct store *store);
 bool store_put(struct store *store, struct slice key, struct slice value, uint32_t flags, uint32_t ttl,
                bool only_if_present);
 
-/* Only makes a write of the key quicker, if that comes a little later. */
-void store_prefetch(const struct store *store, struct slice key);
+/* Only makes writes of these keys quicker, if they come next. */
+enum { STORE_PREFETCH_KEYS = 32 };
+void store_prefetch(const struct store *store, const struct slice *keys, size_t count);
 
 /* Returns whether the key was there. */
 bool store_delete(struct store *store, struct slice key);

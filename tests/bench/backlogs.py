@@ -1,6 +1,6 @@
 """Catching up with a binlog, beside the peers and the limits."""
 from . import table
-from .measuring import cost_of_printing, count_lines, median, print_cost, print_heading, print_ratio
+from .measuring import cost_of_printing, count_lines, median, print_cost, print_heading, print_ratio, warm_memory
 from .writers import DEFAULTS, NO_WINDOW, Limits, Stoker, Zongji
 
 RECEIVE, SEND = "limit: receive and discard", "limit: send ready-made sets"
@@ -24,7 +24,7 @@ def _backlog(site, rows, runs, write):
                 PRINTER: lambda: cost_of_printing(command)}
     measures |= {name: lambda name=name: writers[name].pop().catch_up(rows) for name in writers}
     # Interleaved, so that a busy moment of the machine favours nobody.
-    samples = [{name: measure() for name, measure in measures.items()} for _ in range(runs)]
+    samples = [{name: warm_memory() or measure() for name, measure in measures.items()} for _ in range(runs)]
     costs = {name: median(sample[name] for sample in samples) for name in measures}
     for name, cost in costs.items():
         print_cost(name, rows, cost)

@@ -1,5 +1,6 @@
 """The cost of a process, and tables of results."""
 import dataclasses
+import mmap
 import pathlib
 import re
 import statistics
@@ -17,6 +18,13 @@ class Cost:
 
 def median(costs):
     return Cost(*map(statistics.median, zip(*map(dataclasses.astuple, costs))))
+
+
+def warm_memory():
+    """A virtual machine may give its free memory to the host. Getting that back costs more than what is measured."""
+    with mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[::mmap.PAGESIZE] = bytes(len(memory) // mmap.PAGESIZE)
 
 
 def cost_so_far(process, seconds):

@@ -7,7 +7,8 @@ from harness.config import embedded_cache, memcached_cache
 from . import table
 from .backlogs import inserts, updates
 from .latency import latency, sync
-from .measuring import cost_of_printing, cost_so_far, count_lines, median, print_cost, print_heading, print_ratio
+from .measuring import (cost_of_printing, cost_so_far, count_lines, median, print_cost, print_heading, print_ratio,
+                        warm_memory)
 from .scaling import scaling
 from .staleness import staleness
 from .store import store
@@ -20,6 +21,7 @@ PREFILL = table.RULE | {"prefill": True}
 def _prefill(site, rows, cache, port, check):
     """From starting the process until it is ready."""
     daemon = configure(site, [PREFILL], cache, NO_WINDOW)
+    warm_memory()
     started = time.monotonic()
     daemon.start()
     cost = cost_so_far(daemon.process, time.monotonic() - started)

@@ -3,7 +3,7 @@ from harness import oracle
 from harness.config import set_rule
 
 from . import table
-from .measuring import median, print_cost, print_heading, print_ratio
+from .measuring import median, print_cost, print_heading, print_ratio, warm_memory
 from .writers import NO_WINDOW, Stoker
 
 MEGABYTES = 128  # so that memcached evicts in every case
@@ -14,7 +14,8 @@ def _measure(site, rules, rows, runs, write):
         site.expect_now(oracle.expected_values(site.db, rules[-1], where=f"id >= {rows - table.BATCH}"), cache)
     writers = [Stoker(site, NO_WINDOW, MEGABYTES, rules=rules) for _ in range(runs)]
     write()
-    return median(writer.catch_up(rows, check, "total_items", from_first_row=True) for writer in writers)
+    return median(warm_memory() or writer.catch_up(rows, check, "total_items", from_first_row=True)
+                  for writer in writers)
 
 
 def _insert_into_each(site, names, rows):

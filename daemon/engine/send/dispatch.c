@@ -139,15 +139,14 @@ static void first_pass(struct dispatch *dispatch, uint32_t target, const struct 
 }
 
 /* When one rule deletes a key that another prefills, the other reads it again. */
-static struct effect pass_to_heir(const struct routes *routes, const struct effect *effect)
+static void pass_to_heir(const struct routes *routes, struct effect *effect)
 {
     const struct column_list *heirs = &routes->at[effect->origin].heirs;
     for (size_t i = 0; effect->op == EFFECT_DELETE && i < heirs->count; i++) {
         const struct pattern *pattern = routes->at[heirs->at[i]].pattern;
         if (pattern && routes->at[heirs->at[i]].rule && pattern_covers(pattern, effect->key))
-            return (struct effect){.op = EFFECT_REREAD, .origin = heirs->at[i], .key = effect->key};
+            *effect = (struct effect){.op = EFFECT_REREAD, .origin = heirs->at[i], .key = effect->key};
     }
-    return *effect;
 }
 
 /* While a key's own server is down, a client may well fall back to another, so the key is deleted on all the rest. */
@@ -163,12 +162,13 @@ static bool aim(const struct routes *routes, uint32_t index, struct effect *effe
     return index == *home || !routes->targets[*home].cache->up;
 }
 
-/* Gives the effect as the route is to have it, or returns false if it is not for the route. */
-static bool route_effect(struct routes *routes, const struct effect *effect, struct effect *routed, uint32_t *home)
+/* Makes the effect what the route is to have, or returns false if it is not for the route. */
+static bool route_effect(struct routes *routes, uint32_t route, struct effect *effect, uint32_t *home)
 {
-    *routed = pass_to_heir(routes, effect);
-    return effect->op == EFFECT_LOOKUP || (aim(routes, routes->at[effect->origin].target, routed, home) &&
-                                           routes_admit(routes, routed->origin, routed->key));
+    effect->origin = route;
+    pass_to_heir(routes, effect);
+    return effect->op == EFFECT_LOOKUP ||
+           (aim(routes, routes->at[route].target, effect, home) && routes_admit(routes, effect->origin, effect->key));
 }
 
 static void note_arrival(struct arrivals *arrivals, uint64_t sequence)
@@ -184,12 +184,12 @@ bool dispatch_effects(struct dispatch *dispatch, struct slice effects)
     int64_t now_ms = clock_coarse_ms();
     if (effects.size > 0)
         note_arrival(&dispatch->arrivals, dispatch->timeline->sequence);
-    for (struct effect effect, routed; effect_next(&effects, &effect);) {
+    for (struct effect effect; effect_next(&effects, &effect);) {
         struct span span = routes->spans[effect.origin];
-        uint32_t home = 0;
-        for (effect.origin = span.first; effect.origin < span.end; effect.origin++) {
-            uint32_t target = routes->at[effect.origin].target;
-            if (!route_effect(routes, &effect, &routed, &home))
+        for (uint32_t route = span.first, home = 0; route < span.end; route++) {
+            uint32_t target = routes->at[route].target;
+            struct effect routed = effect;
+            if (!route_effect(routes, route, &routed, &home))
                 continue;
             if (!make_room(dispatch, target, &routed))
                 return false;
@@ -203,11 +203,10 @@ bool dispatch_effects(struct dispatch *dispatch, struct slice effects)
 void dispatch_answer(struct dispatch *dispatch, const struct effect *answer)
 {
     struct span span = dispatch->routes->spans[answer->origin];
-    struct effect effect = *answer, routed;
-    uint32_t home = 0;
-    for (effect.origin = span.first; effect.origin < span.end; effect.origin++) {
-        if (route_effect(dispatch->routes, &effect, &routed, &home)) {
-            delivery_send(dispatch, dispatch->routes->at[effect.origin].target, &routed);
+    for (uint32_t route = span.first, home = 0; route < span.end; route++) {
+        struct effect routed = *answer;
+        if (route_effect(dispatch->routes, route, &routed, &home)) {
+            delivery_send(dispatch, dispatch->routes->at[route].target, &routed);
             delivery_queue_reread(dispatch, &routed);
         }
     }
