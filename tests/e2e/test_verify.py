@@ -7,7 +7,7 @@ import threading
 
 from harness.config import delete_rule, set_rule
 from harness.waiting import wait_until
-from marks import with_every_cache, with_memcached
+from marks import on_mariadb, with_every_cache, with_memcached
 
 ROWS = 200
 
@@ -140,6 +140,19 @@ def test_audit_sees_no_fault_beside_live_writes(site):
     status = beside_writes(site, lambda: site.daemon.wait_status(lambda now: now["audit"]["checked"] >= 100, "audits"))
     assert status["audit"]["consistent"] == status["audit"]["checked"]
     assert consistent_ratio(site) == 1
+
+
+@on_mariadb
+def test_many_rules_take_turns_in_the_audit(site):
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY, v INT, w INT); INSERT INTO t VALUES (1, 0, 0)")
+    rules = [set_rule("t", f"k{number}:{{id}}", name=f"r{number}", value="{w}" if number == 44 else "{v}", prefill=True)
+             for number in range(45)]
+    site.start(*rules, audit_interval="500ms")
+    site.wait_settled()
+    checked = site.daemon.wait_status(lambda status: status["audit"]["checked"], "an audit")["audit"]["checked"]
+    assert checked % 40 == 0
+    site.db.unlogged("UPDATE shop.t SET w = 1")
+    site.daemon.wait_logged("the audit found 1 of 1 keys stale", '"r44"')
 
 
 @with_every_cache

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "engine/verify/compare.h"
 
-enum { ROWS_PER_ROUND = 100 };
+enum { ROWS_PER_ROUND = 100, ROUTES_PER_ROUND = 40 };
 
 /* A rule that cannot be audited stops no other. */
 static bool work(struct job *job, struct error *error)
@@ -29,9 +29,12 @@ static bool work(struct job *job, struct error *error)
     return true;
 }
 
+/* Routes take turns, so that many rules do not make the audit a load. */
 static void start(struct auditor *auditor, const struct crew *crew)
 {
-    for (uint32_t i = 0; i < crew->routes->count; i++) {
+    size_t count = crew->routes->count;
+    for (size_t seen = 0; seen < count && (!auditor->job || auditor->job->route_count < ROUTES_PER_ROUND); seen++) {
+        uint32_t i = (uint32_t)(auditor->next_route++ % count);
         struct route *route = &crew->routes->at[i];
         if (!crew_plan(crew, i) || crew_plan(crew, i)->approximate || route_owes_sweep(route) ||
             !crew->routes->targets[route->target].cache->up)

@@ -13,7 +13,7 @@ struct audit_count {
 struct auditor {
     struct audit_count total;
     struct audit_count recent[AUDIT_RECENT_ROUNDS];
-    size_t rounds;
+    size_t rounds, next_route;
     struct job *job;
     int64_t next_ms, log_ms;
 };
