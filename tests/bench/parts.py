@@ -62,7 +62,7 @@ def transaction(site, scaled, _runs):
     table.insert(site, 0, rows)
     site.sql("COMMIT")
     for name, follower in followers.items():
-        print_cost(name, rows, follower.catch_up(rows, table.check_passage, "total_items"))
+        print_cost(name, rows, follower.catch_up(rows, table.check_passage, table.passed))
 
 
 PARTS = {part.__name__: part for part in (inserts, updates, latency, scaling, sync, prefill, memory, transaction,

@@ -14,7 +14,7 @@ def _measure(site, rules, rows, runs, write):
         site.expect_now(oracle.expected_values(site.db, rules[-1], where=f"id >= {rows - table.BATCH}"), cache)
     writers = [Stoker(site, NO_WINDOW, MEGABYTES, rules=rules) for _ in range(runs)]
     write()
-    return median(warm_memory() or writer.catch_up(rows, check, "total_items", from_first_row=True)
+    return median(warm_memory() or writer.catch_up(rows, check, table.passed, from_first_row=True)
                   for writer in writers)
 
 
@@ -41,4 +41,6 @@ def scaling(site, scaled, runs):
     wider = _measure(site, list(map(set_rule, names)), rows, runs, lambda: _insert_into_each(site, names, rows))
     print_cost(f"{rows:,} rows, {tables:,} rules and tables", rows, wider)
     print_ratio("time a row, ten times the rows / one", longer.seconds / 10, base.seconds)
+    print_ratio("CPU a row, likewise", longer.cpu_seconds / 10, base.cpu_seconds)
     print_ratio(f"time a row, {tables:,} rules / one", wider.seconds, base.seconds)
+    print_ratio("CPU a row, likewise", wider.cpu_seconds, base.cpu_seconds)

@@ -38,13 +38,22 @@ def update_each(site, rows):
     site.sql(f"CALL update_each({rows})")
 
 
+def held(cache):
+    return cache.stat("curr_items")
+
+
+def passed(cache):
+    """A memcached that is evicting at full speed refuses a few values for want of memory."""
+    return cache.stat("total_items") + cache.stat("store_no_memory")
+
+
 def check_arrival(site, cache, rows):
     """The cache holds every row, and a sample of them equals SELECT."""
-    assert cache.stat("curr_items") >= rows, f"only {cache.stat('curr_items')} of {rows} rows arrived"
+    assert held(cache) >= rows, f"only {held(cache)} of {rows} rows arrived"
     site.expect_now(oracle.expected_values(site.db, RULE, where=f"id % {rows // 1000 + 1} = 0"), cache)
 
 
 def check_passage(site, cache, rows):
     """For a cache too small to hold them: it was sent every row, and the last ones equal SELECT."""
-    assert cache.stat("total_items") >= rows, f"only {cache.stat('total_items')} of {rows} rows arrived"
+    assert passed(cache) >= rows, f"only {passed(cache)} of {rows} rows arrived"
     site.expect_now(oracle.expected_values(site.db, RULE, where=f"id >= {rows - 1000}"), cache)

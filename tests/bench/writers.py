@@ -16,7 +16,7 @@ from .measuring import Cost, cost_so_far
 HERE = pathlib.Path(__file__).parent
 DEFAULTS = {"fill_window": None, "audit_interval": None}
 NO_WINDOW = DEFAULTS | {"fill_window": "0s"}
-TIMEOUT = 3600
+TIMEOUT = 600
 ZONGJI = CACHE_DIR / "zongji"
 
 
@@ -27,12 +27,12 @@ def configure(site, rules, cache, settings):
     return daemon
 
 
-def time_arrival(port, rows, launch, counter="curr_items"):
+def time_arrival(port, rows, launch, count=table.held):
     """The seconds from starting a program until the cache itself says that it has every row."""
     started = time.monotonic()
     launch()
     wait_until(lambda: is_listening(port), "the cache to listen", TIMEOUT, 0.002)
-    wait_until(lambda: CacheClient(port).stat(counter) >= rows, "every row", TIMEOUT, 0.005)
+    wait_until(lambda: count(CacheClient(port)) >= rows, "every row", TIMEOUT, 0.005)
     return time.monotonic() - started
 
 
@@ -57,17 +57,18 @@ class Stoker:
         if self.memcached:
             self.memcached.kill()
 
-    def catch_up(self, rows, check=table.check_arrival, counter="curr_items", from_first_row=False):
-        """CPU and memory include the start, and any second pass."""
-        start_up = time_arrival(self.port, 1, self.daemon.launch, counter)
-        seconds = time_arrival(self.port, rows, lambda: None, counter) + (0 if from_first_row else start_up)
+    def catch_up(self, rows, check=table.check_arrival, count=table.held, from_first_row=False):
+        """CPU and memory include any second pass."""
+        start_up = time_arrival(self.port, 1, self.daemon.launch, count)
+        left_out = cost_so_far(self.daemon.process, start_up) if from_first_row else Cost(0, 0, 0)
+        seconds = start_up + time_arrival(self.port, rows, lambda: None, count)
         status = self.daemon.wait_settled(self.site.db)
         cost = cost_so_far(self.daemon.process, seconds)
         assert status["rows"] == rows, f"not all streamed: {status}"
         assert not (self.memcached and any(self.daemon.resyncs().values())), "it resynced"
         check(self.site, CacheClient(self.port), rows)
         self.stop()
-        return cost
+        return Cost(seconds - left_out.seconds, cost.cpu_seconds - left_out.cpu_seconds, cost.peak_mib)
 
 
 class Zongji:
