@@ -49,8 +49,9 @@ static void disconnect(struct pipeline *p, const struct error *problem)
     channel_abort(&p->channel);
     p->cache.up = false;
     p->lost_in_flight = p->lost_in_flight || p->backlog.size > 0;
-    p->fruitless = backlog_lowest(&p->backlog) == p->stuck_at ? p->fruitless + 1 : 1;
-    p->stuck_at = backlog_lowest(&p->backlog);
+    uint64_t front = backlog_lowest(&p->backlog);
+    p->fruitless = front == UINT64_MAX ? 0 : front == p->stuck_at ? p->fruitless + 1 : 1;
+    p->stuck_at = front;
     p->input.size = 0;
     p->heard_ms = 0;
     monitor_want_connection(p->monitor);

@@ -254,3 +254,18 @@ def test_value_over_the_servers_limit_deletes_its_key(site):
     site.start(set_rule("t", value="{v}", prefill=True))
     site.sql("UPDATE t SET v = REPEAT('x', 2000000); INSERT INTO t VALUES (2, 'next')")
     site.expect_settled({"t:1": None, "t:2": "next"})
+
+
+def test_idle_connections_that_were_closed_are_not_blamed_on_a_large_value(site):
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY, v LONGTEXT)")
+    proxy = site.proxy_to(site.redis)
+    daemon = site.start(set_rule("t", value="{v}"), caches=[redis_cache(proxy.port)])
+    for connections in (1, 2):
+        proxy.cut()
+        wait_until(lambda: len(daemon.logged("is up at")) > connections, "a new connection")
+    proxy.close()
+    daemon.wait_http("/healthz", 503)
+    site.sql("INSERT INTO t VALUES (1, REPEAT('x', 2000000))")
+    daemon.wait_status(lambda status: status["rows"], "the row to be read")
+    proxy.open()
+    site.expect_settled({"t:1": "x" * 2000000})
