@@ -149,8 +149,11 @@ def test_many_rules_take_turns_in_the_audit(site):
              for number in range(45)]
     site.start(*rules, audit_interval="500ms")
     site.wait_settled()
-    checked = site.daemon.wait_status(lambda status: status["audit"]["checked"], "an audit")["audit"]["checked"]
-    assert checked % 40 == 0
+    counts = [site.daemon.status()["audit"]["checked"]]
+    for _ in range(2):  # the first to end may have begun during the prefill, and found fewer keys
+        status = site.daemon.wait_status(lambda status: status["audit"]["checked"] > counts[-1], "an audit")
+        counts.append(status["audit"]["checked"])
+    assert (counts[2] - counts[1]) % 40 == 0
     site.db.unlogged("UPDATE shop.t SET w = 1")
     site.daemon.wait_logged("the audit found 1 of 1 keys stale", '"r44"')
 
