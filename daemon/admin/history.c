@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "admin/pages.h"
+#include "base/alloc.h"
 
 static void add_sample(struct buf *out, const struct sample *sample, int64_t now_ms)
 {
@@ -11,7 +12,7 @@ static void add_sample(struct buf *out, const struct sample *sample, int64_t now
                               sample->lag_ms,
                               sample->latency_us,
                               sample->interrupted};
-    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+    for (size_t i = 0; i < COUNT(fields); i++) {
         buf_add_char(out, i ? ',' : '[');
         buf_add_int(out, fields[i]);
     }

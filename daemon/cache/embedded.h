@@ -1,4 +1,4 @@
-/* The embedded store as a cache: a write is done, and acknowledged, when send() returns. */
+/* The embedded store as a cache: writes are done, and acknowledged, in small batches and at each flush(). */
 #pragma once
 
 #include "cache/cache.h"

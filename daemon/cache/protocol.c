@@ -1,5 +1,7 @@
 #include "cache/protocol.h"
 
+#include "base/alloc.h"
+
 static const struct facts OF_A_PROXY = {.life = 1, .max_item = SIZE_MAX, .proxy = true};
 
 const struct protocol *protocol_of(const struct cache_config *config)
@@ -47,7 +49,7 @@ struct slice reply_gist_if_error(struct slice text)
 {
     static const char *const starts[] = {"ERROR", "CLIENT_ERROR ", "SERVER_ERROR ", "BUSY ",
                                          "-ERR ", "-NOAUTH ",      "HTTP/"};
-    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+    for (size_t i = 0; i < COUNT(starts); i++)
         if (slice_starts(text, slice_of(starts[i])))
             return reply_gist(text);
     return slice_of("something malformed");

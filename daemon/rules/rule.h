@@ -33,6 +33,12 @@ static inline bool rule_stores(const struct rule *rule)
     return rule->config->action != EFFECT_DELETE;
 }
 
+/* Whether it leaves anything in a cache: values, or versions. */
+static inline bool rule_writes(const struct rule *rule)
+{
+    return rule_stores(rule) || rule->config->bumps;
+}
+
 /* What its stored values are. */
 static inline enum encoding rule_encoding(const struct rule *rule)
 {

@@ -2,11 +2,6 @@
 
 #include "engine/check/common_key.h"
 
-static bool writes(const struct rule *rule)
-{
-    return rule_stores(rule) || rule->config->bumps;
-}
-
 static const struct cache_config *shared_cache(const struct config *config, const struct rule *a, const struct rule *b)
 {
     for (size_t i = 0; i < a->config->cache_count; i++)
@@ -28,13 +23,13 @@ static bool may_share(const struct rule *a, const struct rule *b, const struct p
 {
     if ((a->family && a->family == b->family) || (x->owns && y->owns) || !(rule_stores(a) || rule_stores(b)))
         return true;
-    return !(writes(a) && writes(b)) && (x->structure != y->structure || pattern_equal(x, y));
+    return !(rule_writes(a) && rule_writes(b)) && (x->structure != y->structure || pattern_equal(x, y));
 }
 
 /* Loading the rules has refused these. */
 static bool is_reported(const struct rule *later, const struct rule *earlier)
 {
-    return rule_stores(later) && writes(earlier) && !later->family && !earlier->family &&
+    return rule_stores(later) && rule_writes(earlier) && !later->family && !earlier->family &&
            strcmp(later->config->template, earlier->config->template) == 0;
 }
 
@@ -51,7 +46,7 @@ static void report(const struct inspection *inspection, const struct rule *later
         problems_warn(inspection->problems, line,
                       "rule \"%s\": %s, as different types, and Redis will refuse one: give each its own prefix",
                       own->name, buf_text(&both));
-    else if (writes(later) && writes(earlier))
+    else if (rule_writes(later) && rule_writes(earlier))
         inspection_blame(inspection, blamed, line, "%s, and would overwrite each other: give each its own prefix",
                          buf_text(&both));
     else if (inspection->is_thorough)
@@ -77,7 +72,7 @@ static bool check_pair(const struct inspection *inspection, const struct rule *l
     if (overlap)
         report(inspection, later, earlier, cache->name, member_split(buf_slice(&key)).key, types_differ);
     buf_free(&key);
-    return overlap && !types_differ && writes(later) && writes(earlier);
+    return overlap && !types_differ && rule_writes(later) && rule_writes(earlier);
 }
 
 /* One error a rule, or a thousand rules with one mistake would give half a million. */

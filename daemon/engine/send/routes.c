@@ -127,7 +127,7 @@ void routes_retire_rule(struct routes *routes, uint32_t rule)
     struct span *span = &routes->spans[rule];
     for (uint32_t i = span->first; i < span->end; i++) {
         struct route *route = &routes->at[i];
-        bool stored = rule_stores(route->rule) || route->rule->config->bumps;
+        bool stored = rule_writes(route->rule);
         route_reset_prefill(route);
         route->rule = NULL;
         route->sweep = (struct sweep_debt){0};

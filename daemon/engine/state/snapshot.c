@@ -10,8 +10,8 @@ static uint64_t flags_of(const struct dispatch *dispatch, const struct route *ro
         return route->has_gap ? SAVED_GAP : 0;
     bool owes_prefill =
         route->prefill.owed || (route_is_prefilled(route) && rounds_are_failing(&dispatch->rounds, route->rule->index));
-    return (!route->rule || rule_stores(route->rule) || route->rule->config->bumps ? SAVED_STORES : 0) |
-           (route->has_gap ? SAVED_GAP : 0) | (route->met_colon ? SAVED_MET_COLON : 0) |
+    return (!route->rule || rule_writes(route->rule) ? SAVED_STORES : 0) | (route->has_gap ? SAVED_GAP : 0) |
+           (route->met_colon ? SAVED_MET_COLON : 0) |
            (route_owes_sweep(route) || route->unreached ? SAVED_SWEEP_OWED : 0) |
            (owes_prefill ? SAVED_PREFILL_OWED : 0) | (route->prefill.begun ? SAVED_PREFILL_BEGUN : 0);
 }
