@@ -1,7 +1,8 @@
 """What is owed to a cache is paid, whatever comes between."""
 import pytest
 
-from harness.config import delete_rule, memcached_cache, set_rule
+from harness.config import delete_rule, embedded_cache, memcached_cache, set_rule
+from harness.ports import reserve_port
 from harness.waiting import wait_until
 from marks import on_all_servers, on_mariadb, with_memcached
 
@@ -175,3 +176,49 @@ def test_memory_table_after_a_restart(site):
     site.start(set_rule("t", value="x", prefill=True))
     restart_database(site)
     site.expect_eventually({"t:1": None})
+
+
+def start_with_a_cache_to_cut_off(site, **settings):
+    site.sql(f"{TABLE}; CREATE TABLE big (id INT PRIMARY KEY AUTO_INCREMENT, v LONGTEXT)")
+    proxy = site.proxy_to(site.memcached)
+    site.start(set_rule("t", value="{v}", caches=["pool"]), set_rule("big", value="{v}", caches=["pool"]),
+               caches=[memcached_cache(proxy.port), embedded_cache(reserve_port())], **settings)
+    return proxy
+
+
+def write_more_than_is_held(site):
+    site.sql("INSERT INTO big (v) SELECT REPEAT('x', 100000) FROM seq_1_to_90")
+
+
+@on_mariadb
+@with_memcached
+def test_crash_after_a_dead_servers_changes_were_dropped(site):
+    proxy = start_with_a_cache_to_cut_off(site, fill_window="1s")
+    site.sql("UPDATE t SET v = 2")
+    site.wait_applied()
+    proxy.close()
+    site.cache.set("t:1", "late")
+    site.daemon.wait_status(lambda status: status["second_passes"], "the second pass to be queued")
+    site.sql("DO SLEEP(0.4)")  # time for a checkpoint to begin
+    write_more_than_is_held(site)
+    site.daemon.wait_logged("down for more changes")
+    site.sql("DO SLEEP(0.3)")  # and to be saved
+    site.daemon.kill()
+    proxy.open()
+    site.daemon.start()
+    site.expect_settled({"t:1": "2"})
+
+
+@on_mariadb
+@with_memcached
+def test_checkpoint_moves_on_while_a_dead_servers_changes_are_dropped(site):
+    start_with_a_cache_to_cut_off(site, fill_window="0s").close()
+    site.daemon.wait_http("/healthz", 503)
+    checkpoints = []
+
+    def has_moved_twice():
+        write_more_than_is_held(site)
+        site.sql("DO SLEEP(0.3)")
+        checkpoints.append(str(site.daemon.status()["checkpoint"]))
+        return len(set(checkpoints)) > 2
+    wait_until(has_moved_twice, "the checkpoint to move", timeout=15)

@@ -73,6 +73,7 @@ void crew_note_paid(const struct crew *crew, uint32_t route)
 {
     struct target *target = &crew->routes->targets[crew->routes->at[route].target];
     target->debts_sent = target->cache->sent;
+    target->has_unpaid_loss = false;
 }
 
 void crew_deliver(const struct crew *crew, const struct job *job, const struct batch *batch)

@@ -28,11 +28,16 @@ static void owe_from_scratch(struct routes *routes, uint32_t route, const char *
     routes_owe(routes, route, cause);
 }
 
-/* The target never got, or no longer holds, some of what it was sent. */
+/*
+ * The target never got, or no longer holds, some of what it was sent. Only the first loss outdates a checkpoint, or
+ * none would be saved while a server stays down.
+ */
 static void lose_effects(struct dispatch *dispatch, uint32_t index, const char *cause)
 {
     struct routes *routes = dispatch->routes;
-    const struct target *target = &routes->targets[index];
+    struct target *target = &routes->targets[index];
+    dispatch->outdates_checkpoint = dispatch->outdates_checkpoint || !target->has_unpaid_loss;
+    target->has_unpaid_loss = true;
     for (uint32_t i = 0; i < routes->count; i++) {
         const struct route *route = &routes->at[i];
         if (route->target == index && route_is_outbox(route))
@@ -185,6 +190,7 @@ static void log_state(struct target *target)
 
 static void send_values_again(struct dispatch *dispatch, uint32_t target)
 {
+    dispatch->outdates_checkpoint = true;
     for (struct route *route = dispatch->routes->at; route < dispatch->routes->at + dispatch->routes->count; route++) {
         if (route->target == target)
             route_owe_prefill(route);

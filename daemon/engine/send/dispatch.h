@@ -26,7 +26,8 @@ struct dispatch {
     uint64_t released;             /* both passes of this group and all before it have been sent */
     struct coordinate backlog_end; /* of the binlog, at the latest attach */
     bool owes_replay; /* outbox effects were dropped, which only the binlog after the checkpoint can give again */
-    bool abandon;     /* set to make dispatch_effects() give up waiting */
+    bool outdates_checkpoint; /* effects count as acknowledged for a new debt, which one already formatted lacks */
+    bool abandon;             /* set to make dispatch_effects() give up waiting */
 
     struct buf rereads;      /* settled EFFECT_REREADs, with routes as origins, for a job to take */
     uint64_t rereads_queued; /* bytes ever added to those */

@@ -20,6 +20,7 @@ struct target {
     uint64_t clean;                     /* a sequence number */
     uint64_t next_clean, next_clean_at; /* becomes `clean` when that many effects are acknowledged */
     uint64_t debts_sent;                /* the cache's `sent` when a sweep or an urgent prefill last ended */
+    bool has_unpaid_loss;               /* it has lost effects since then */
     struct buf overtaken; /* effects that writes on a lost connection may yet undo, until `overtaken_until_ms` */
     int64_t overtaken_until_ms;
     struct buf in_flight; /* with a lease: the keys of values not known to have landed; the value is their number */

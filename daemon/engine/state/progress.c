@@ -140,9 +140,11 @@ void progress_tend(struct progress *progress, int64_t now_ms)
 {
     note_applied(progress);
     note_applied(progress); /* what the first began may be acknowledged already */
-    bool held = dispatch_holds_checkpoint(progress->crew->dispatch);
-    if (held && progress->stage != PROGRESS_SAVING)
+    struct dispatch *dispatch = progress->crew->dispatch;
+    bool held = dispatch_holds_checkpoint(dispatch);
+    if ((held || dispatch->outdates_checkpoint) && progress->stage != PROGRESS_SAVING)
         progress->stage = PROGRESS_IDLE;
+    dispatch->outdates_checkpoint = false;
     while ((!held || progress->stage == PROGRESS_SAVING) && run_stage(progress, now_ms))
         progress->stage = progress->stage == PROGRESS_SAVING ? PROGRESS_IDLE : progress->stage + 1;
 }
