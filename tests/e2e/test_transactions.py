@@ -37,6 +37,15 @@ def test_logged_rollback_to_a_savepoint(site):
 
 
 @on_mariadb
+def test_savepoints_whose_names_differ_by_an_accent_are_one(site):
+    site.sql(f"{TABLE}; {MYISAM}")
+    site.start(set_rule("t", value="{v}", prefill=True))
+    site.sql("BEGIN; INSERT INTO journal VALUES (1); INSERT INTO t VALUES (2, 2); SAVEPOINT e; UPDATE t SET v = 1;"
+             "SAVEPOINT `é`; UPDATE t SET v = 3; INSERT INTO journal VALUES (2); ROLLBACK TO e; COMMIT")
+    site.expect_settled({"t:1": "1", "t:2": "1"})
+
+
+@on_mariadb
 @pytest.mark.parametrize("side_effect", ["INSERT INTO journal VALUES (1)", "CREATE TEMPORARY TABLE scratch (n INT)"])
 def test_logged_rollback(site, side_effect):
     site.sql(f"{TABLE}; {MYISAM}")

@@ -167,12 +167,28 @@ void transaction_savepoint(struct transaction *transaction, struct slice name)
     add_named(&transaction->savepoints, &transaction->savepoint_count, name)->point = spool_tell(&transaction->effects);
 }
 
+/* The server compares names by a collation, to which accents and spaces at the end may mean nothing. */
+static bool is_plain_name(struct slice name)
+{
+    return slice_is_ascii(name) && (name.size == 0 || name.data[name.size - 1] != ' ');
+}
+
+/* Whether the server could have taken a later savepoint for this one. */
+static bool may_be_replaced(const struct transaction *transaction, const struct named *savepoint)
+{
+    for (const struct named *later = savepoint + 1; later < transaction->savepoints + transaction->savepoint_count;
+         later++)
+        if (!is_plain_name(slice_of(savepoint->name)) || !is_plain_name(slice_of(later->name)))
+            return true;
+    return false;
+}
+
 void transaction_rollback_to(struct transaction *transaction, struct slice name)
 {
     const struct named *savepoint = find_named(transaction->savepoints, transaction->savepoint_count, name);
     struct error error;
     doubt_irreversible(transaction);
-    if (!savepoint) {
+    if (!savepoint || may_be_replaced(transaction, savepoint)) {
         give_up(transaction, "a rollback to a savepoint that stoker does not hold");
     } else if (!transaction->overflowed) {
         if (!spool_truncate(&transaction->effects, savepoint->point, &error))
