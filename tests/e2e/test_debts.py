@@ -222,3 +222,20 @@ def test_checkpoint_moves_on_while_a_dead_servers_changes_are_dropped(site):
         checkpoints.append(str(site.daemon.status()["checkpoint"]))
         return len(set(checkpoints)) > 2
     wait_until(has_moved_twice, "the checkpoint to move", timeout=15)
+
+
+@on_mariadb
+@with_memcached
+def test_removed_rules_sweep_is_repeated_if_its_deletes_were_dropped(site):
+    proxy = start_with_a_cache_to_cut_off(site, fill_window="0s", sweep_rate=1000)
+    keys = {f"t:{number}": "old" for number in range(4000)}
+    site.cache.set_many(keys)
+    site.daemon.reload(rules=[set_rule("big", value="{v}", caches=["pool"])])
+    wait_until(lambda: site.cache.stat("curr_items") < len(keys), "the sweep to begin")
+    proxy.close()
+    site.daemon.wait_logged("is down")
+    site.sql("DO SLEEP(1)")  # in which deletes queue up
+    write_more_than_is_held(site)
+    site.daemon.wait_logged("down for more changes")
+    proxy.open()
+    site.expect_settled(dict.fromkeys(keys))

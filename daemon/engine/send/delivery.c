@@ -42,7 +42,8 @@ static void lose_effects(struct dispatch *dispatch, uint32_t index, const char *
         const struct route *route = &routes->at[i];
         if (route->target == index && route_is_outbox(route))
             dispatch->owes_replay = true;
-        else if (route->target == index && (route->rule || target->cache->acknowledged < target->debts_sent))
+        else if (route->target == index &&
+                 (route->rule || route->sweep.running || target->cache->acknowledged < target->debts_sent))
             owe_from_scratch(routes, i, cause);
     }
 }
