@@ -19,6 +19,7 @@ struct job_route {
     struct cache_spot spot;
     bool retired;
     struct buf cursor; /* of an audit */
+    bool met_colon;    /* a sweep may find this out */
     /* Results */
     uint64_t unreached;      /* listed keys that hold a ':' where the pattern takes none */
     bool underived;          /* the cache cannot be listed, and no table has the keys */

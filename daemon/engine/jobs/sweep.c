@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "engine/causes.h"
+#include "engine/jobs/colons.h"
 #include "engine/jobs/derive.h"
 #include "engine/jobs/listing.h"
 #include "engine/jobs/rewrite.h"
@@ -45,6 +46,15 @@ static bool wants_members(void *context, struct slice key, enum structure struct
     return false;
 }
 
+/* A prefill meets every row anyway. A pool's first server asks for the rest, unless one of those has cause to. */
+static void look_for_colons(struct job *job)
+{
+    for (struct job_route *route = job->routes; route < job->routes + job->route_count; route++)
+        if (!route->met_colon && route->key_plan && route->pattern->stops_at_colons &&
+            (route->unreached || (route->spot.server == 0 && !route->key_plan->rule->config->prefill)))
+            route->met_colon = job_end_read(job) && colons_are_in_rows(job, route->key_plan);
+}
+
 static bool work(struct job *job, struct error *error)
 {
     struct rewrite rewrite;
@@ -56,7 +66,10 @@ static bool work(struct job *job, struct error *error)
     rewrite_init(&rewrite, job, job->config->sweep_rate, error);
     struct listing listing = {job->routes[0].spot, job->config->state_dir, is_covered,
                               sweep_key,           wants_members,          &rewrite};
-    return rewrite_finish(&rewrite, listing_run(&listing, error));
+    if (!rewrite_finish(&rewrite, listing_run(&listing, error)))
+        return false;
+    look_for_colons(job);
+    return true;
 }
 
 /* A rule that stores the very same keys came later, and its own resync rewrites them, which keeps them warm. */
@@ -115,6 +128,8 @@ static void finish(struct sweeper *sweeper, const struct crew *crew)
         struct route *route = &crew->routes->at[swept->index];
         route->sweep.running = false;
         route->sweep.paid++;
+        if (swept->met_colon && !route->met_colon && route->rule)
+            routes_note_colon(crew->routes, swept->index);
         route->unreached = route->met_colon ? swept->unreached : 0;
         if (swept->unreached && !route->left_colons)
             log_warn("%s: the resync left %" PRIu64 " keys that start the same way but have more colons; if they are "

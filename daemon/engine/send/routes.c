@@ -152,6 +152,16 @@ void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *p
     }
 }
 
+void routes_note_colon(struct routes *routes, uint32_t index)
+{
+    for (struct route *route = routes->at; route < routes->at + routes->count; route++)
+        route->met_colon = route->met_colon || (route->rule && route->rule == routes->at[index].rule);
+    routes->at[index].met_colon = true;
+    log_warn("%s: a row has ':' in a text field of the key, and a repair would not find that key; set colons = true "
+             "if no other keys start the same way, or use |urlencode",
+             routes_name(routes, index).text);
+}
+
 bool routes_admit(struct routes *routes, uint32_t index, struct slice key)
 {
     struct route *route = &routes->at[index];
@@ -173,13 +183,8 @@ bool routes_admit(struct routes *routes, uint32_t index, struct slice key)
         return false;
     }
     if (!route->met_colon && route->pattern && route->pattern->stops_at_colons &&
-        !pattern_match(route->pattern, key, NULL)) {
-        route->met_colon = true;
-        log_warn(
-            "%s: a row has ':' in a text field of the key, and a repair would not find that key; set colons = true "
-            "if no other keys start the same way, or use |urlencode",
-            routes_name(routes, index).text);
-    }
+        !pattern_match(route->pattern, key, NULL))
+        routes_note_colon(routes, index);
     return true;
 }
 

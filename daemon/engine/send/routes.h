@@ -104,6 +104,8 @@ void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *p
 /* Whether the route's cache can hold the key. Counts and reports those it cannot, those that another daemon owns, and
  * those a resync would miss. */
 bool routes_admit(struct routes *routes, uint32_t route, struct slice key);
+/* The route's rule has a row whose key falls outside the pattern. */
+void routes_note_colon(struct routes *routes, uint32_t index);
 
 /* Owes a resync for a cause in the latest group of the stream. None can help the outbox, whose route says so instead.
  */
