@@ -24,6 +24,12 @@ bool table_map_parse(struct table_map *map, struct slice body)
     return !in.failed;
 }
 
+struct slice table_map_types(const struct table_map *map)
+{
+    struct cursor in = cursor_over(map->columns);
+    return cursor_take(&in, cursor_packed(&in));
+}
+
 /* CHAR, BINARY, ENUM and SET share one type. Two bits of a long CHAR's size hide in the real type's byte. */
 static void read_string(struct cell_layout *cell, struct cursor *metadata)
 {

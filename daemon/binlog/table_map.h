@@ -59,6 +59,8 @@ struct layout {
 };
 
 bool table_map_parse(struct table_map *map, struct slice body);
+/* A wire type for each column. */
+struct slice table_map_types(const struct table_map *map);
 
 /* Fails, saying how, unless the map agrees with `table` in its types, and in its names if it has them. */
 bool layout_build(struct layout *layout, const struct table_map *map, const struct table *table, struct error *error);

@@ -2,7 +2,7 @@
 import pytest
 
 from harness.cache_client import CacheClient
-from harness.config import delete_rule, memcached_cache, set_rule
+from harness.config import delete_rule, memcached_cache, query_rule, set_rule, watch
 from harness.waiting import wait_until
 from marks import on_all_servers, with_every_cache, with_memcached
 
@@ -46,6 +46,32 @@ def test_row_that_needs_colons_is_pointed_out(site):
     site.sql("INSERT INTO tags VALUES ('a:b')")
     site.expect({"tag:a:b": None})
     site.daemon.wait_logged("tags_rule", "colons")
+
+
+@pytest.mark.parametrize("rule", [delete_rule("tags", "tag:{name}"),
+                                  query_rule("tag:{name}", "SELECT 1 FROM tags WHERE name = :name", watch("tags"))],
+                         ids=["row", "query"])
+def test_row_with_a_colon_from_before_the_start_is_not_left_in_silence(site, rule):
+    site.sql(f"{TAGS}; INSERT INTO tags VALUES ('Help:Index')")
+    site.start(rule)
+    site.cache.set("tag:Help:Index", "x")
+    site.sql("TRUNCATE tags")
+    site.daemon.wait_status(lambda status: "colons = true" in str(status["problems"]), "the key to be reported")
+
+
+@on_all_servers
+def test_write_through_a_merge_table(site):
+    columns = "(id INT PRIMARY KEY, v INT)"
+    site.sql(f"CREATE TABLE t {columns} ENGINE = MyISAM; CREATE TABLE twin {columns} ENGINE = MyISAM;"
+             f"CREATE TABLE o (id INT) ENGINE = MyISAM; CREATE TABLE merged {columns} ENGINE = MERGE UNION = (t);"
+             "INSERT INTO t VALUES (1, 1); INSERT INTO twin VALUES (1, 1)")
+    site.start(set_rule("t", value="{v}", prefill=True))
+    with site.no_resync():
+        site.sql("UPDATE t, twin SET t.v = 2, twin.v = 2;"
+                 "LOCK TABLES t WRITE, o WRITE; INSERT INTO o VALUES (1); UNLOCK TABLES")
+        site.expect_settled({"t:1": "2"})
+    site.sql("UPDATE merged SET v = 3")
+    site.expect_settled({"t:1": "3"})
 
 
 @with_every_cache

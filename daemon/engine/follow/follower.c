@@ -1,6 +1,7 @@
 #include "engine/follow/follower.h"
 
 #include <stdio.h>
+#include <xxhash.h>
 
 #include "base/alloc.h"
 #include "engine/follow/statements.h"
@@ -9,6 +10,8 @@ struct mapped_table {
     uint64_t id;
     struct watched *watched; /* NULL if nothing needs its rows */
     bool has_layout;
+    uint64_t types; /* a hash */
+    bool has_rows;
 };
 
 void follower_open(struct follower *follower, const struct source_config *source, struct catalog *catalog,
@@ -81,11 +84,12 @@ static void on_table_map(struct follower *follower, const struct table_map *map,
         watched = NULL;
     if (follower->map_count == follower->map_capacity)
         APPEND(follower->maps, follower->map_capacity);
-    follower->maps[follower->map_count++] =
-        (struct mapped_table){map->id, watched, watched && lay_out(follower, watched, map)};
+    struct slice types = table_map_types(map);
+    follower->maps[follower->map_count++] = (struct mapped_table){
+        map->id, watched, watched && lay_out(follower, watched, map), .types = XXH3_64bits(types.data, types.size)};
 }
 
-static const struct mapped_table *find_map(const struct follower *follower, const struct rows *rows)
+static struct mapped_table *find_map(const struct follower *follower, const struct rows *rows)
 {
     for (size_t i = 0; i < follower->map_count; i++)
         if (follower->maps[i].id == rows->table_id)
@@ -108,11 +112,27 @@ static void pass_over(struct follower *follower, const struct watched *watched, 
         follower->hooks.outbox_gap(follower->hooks.context, cause);
 }
 
+/* Rows that are written through a MERGE table are logged under its name. The tables under it are only mapped. */
+static void end_statement(struct follower *follower)
+{
+    const struct mapped_table *end = follower->maps + follower->map_count;
+    for (const struct mapped_table *part = follower->maps; part < end; part++) {
+        if (part->has_rows || !part->watched || !part->watched->table || part->watched->table->transactional)
+            continue;
+        for (const struct mapped_table *whole = follower->maps; whole < end; whole++)
+            if (whole->has_rows && whole->types == part->types)
+                changes_doubt(&follower->changes, part->watched, "a write to what may be a MERGE table over its table");
+    }
+    follower->map_count = 0;
+}
+
 static void on_rows(struct follower *follower, struct rows *rows)
 {
-    const struct mapped_table *mapped = find_map(follower, rows);
+    struct mapped_table *mapped = find_map(follower, rows);
     struct watched *watched = mapped ? mapped->watched : NULL;
-    if (!mapped && cursor_left(&rows->images) > 0)
+    if (mapped)
+        mapped->has_rows = true;
+    else if (cursor_left(&rows->images) > 0)
         transaction_doubt_all(&follower->transaction, "rows in the binlog that name no table");
     if (watched && rows->too_large) {
         pass_over(follower, watched, rows);
@@ -125,7 +145,7 @@ static void on_rows(struct follower *follower, struct rows *rows)
         note_mismatch(follower, watched, "a row has another length");
     }
     if (rows->ends_statement)
-        follower->map_count = 0;
+        end_statement(follower);
 }
 
 static void on_gap(struct follower *follower, struct slice what)
