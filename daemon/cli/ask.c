@@ -61,7 +61,8 @@ enum answer ask_daemon_in(const char *state_dir, const struct question *question
     int fd = state_dir_connect(state_dir);
     if (fd < 0) {
         bool is_denied = errno == EACCES;
-        error_set(error, ERROR_REFUSED, "no daemon answers in %s: %s", state_dir,
+        error_set(error, ERROR_REFUSED, "no daemon answers in %s%s: %s", state_dir,
+                  state_dir[0] == '/' ? "" : ", taken from this directory",
                   is_denied ? "run this as its user" : "start it, or run this on its host");
         return is_denied ? ANSWER_FAILED : ANSWER_NO_DAEMON;
     }

@@ -27,7 +27,9 @@ static const struct command *find_command(const char *name, struct error *error)
             return COMMANDS[i];
         nearest_offer(&nearest, COMMANDS[i]->name);
     }
-    if (nearest.best)
+    if (strcmp(name, "reload") == 0)
+        error_set(error, ERROR_CONFIG, "there is no command reload: send the daemon SIGHUP, or use systemctl reload");
+    else if (nearest.best)
         error_set(error, ERROR_CONFIG, "there is no command %s: did you mean %s?", name, nearest.best);
     else
         error_set(error, ERROR_CONFIG, "there is no command %s: see stoker --help", name);
@@ -63,9 +65,9 @@ static bool parse(const struct command *command, const struct option_table *tabl
          at = optind) {
         if (letter == ':')
             return MISCONFIGURED(error, "%s needs a value: see stoker %s --help", argv[at], command->name);
-        if (letter == '?')
-            return MISCONFIGURED(error, "%s has no option %s: see stoker %s --help", command->name, argv[at],
-                                 command->name);
+        if (letter == '?') /* without its value, which may be a password */
+            return MISCONFIGURED(error, "%s has no option %.*s: see stoker %s --help", command->name,
+                                 argv[at][1] == '-' ? (int)strcspn(argv[at], "=") : 2, argv[at], command->name);
         const char *name = letter == 'c' ? "config" : letter == 'h' ? "help" : table->at[index].name;
         if (letter == 1)
             *APPEND(invocation->words.at, invocation->words.count) = optarg;

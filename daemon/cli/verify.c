@@ -112,8 +112,6 @@ static bool check_choice(const struct invocation *invocation, struct error *erro
 
 static bool compare_rule(struct verification *v, const struct rule *rule, struct error *error)
 {
-    if (!catalog_check_rule(&v->catalog, rule->index, error))
-        return false;
     for (size_t i = 0; i < rule->config->cache_count; i++) {
         struct outcome *result = APPEND(v->results, v->result_count);
         *result = (struct outcome){rule, .cache = &v->invocation->config->caches[rule->config->caches[i]]};
@@ -132,6 +130,8 @@ static bool compare_all(struct verification *v, struct error *error)
 {
     const struct rules *rules = v->invocation->rules;
     bool going = check_choice(v->invocation, error) && load_catalog(v, error);
+    for (uint32_t i = 0; going && i < rules->count; i++)
+        going = !is_chosen(v->invocation, rules->at[i]->config) || catalog_check_rule(&v->catalog, i, error);
     for (size_t i = 0; going && i < rules->count; i++)
         going = !is_chosen(v->invocation, rules->at[i]->config) || compare_rule(v, rules->at[i], error);
     return going;

@@ -32,7 +32,8 @@ static const char *tls_advice(const struct login *login)
 {
     if (address_is_socket(&login->address) || login->tls.certificate)
         return "";
-    return login->tls.enabled ? "; if it requires X509, set tls_certificate" : "; if it requires SSL, set tls = true";
+    return login->tls.enabled ? "; if it requires X509, set tls_certificate"
+                              : "; if it requires SSL, set tls = true (--tls for init)";
 }
 
 static int wait_hook(my_socket fd, my_bool is_read, int timeout_ms)
@@ -54,7 +55,8 @@ bool sql_fail_with(const struct sql *sql, unsigned code, const char *text, struc
                   "SLAVE, REPLICATION CLIENT ON *.*%s",
                   sql->login.address.text, text, tls_advice(&sql->login));
     else if (code == ER_MYSQL_NEEDS_TLS)
-        error_set(error, ERROR_REFUSED, "%s takes only TLS connections: set tls = true", sql->login.address.text);
+        error_set(error, ERROR_REFUSED, "%s takes only TLS connections: set tls = true (--tls for init)",
+                  sql->login.address.text);
     else if (code == ER_SPECIFIC_ACCESS_DENIED_ERROR || code == ER_TABLEACCESS_DENIED_ERROR ||
              code == ER_DBACCESS_DENIED_ERROR || code == ER_COLUMNACCESS_DENIED_ERROR)
         error_set(error, ERROR_REFUSED,
@@ -65,6 +67,10 @@ bool sql_fail_with(const struct sql *sql, unsigned code, const char *text, struc
         error_set(error, ERROR_PASSING, "%s rejects a value in a statement (error %u)", sql->login.address.text, code);
     else if (code == CR_CONNECTION_ERROR) /* whose own text ends in a misleading errno */
         error_set(error, ERROR_PASSING, "cannot connect to %s: check that the server is up and listens there",
+                  sql->login.address.text);
+    else if (code == CR_SERVER_LOST && strstr(text, "initial communication packet"))
+        error_set(error, ERROR_PASSING,
+                  "%s sends no greeting: check that this is the database's port, and that it is not stuck",
                   sql->login.address.text);
     else
         error_set(error, ERROR_PASSING, "%s: %s (error %u)", sql->login.address.text, text, code);

@@ -261,6 +261,13 @@ def test_template_that_would_take_other_keys(site):
 
 
 @on_mariadb
+def test_key_that_memcached_can_never_hold(site):
+    site.sql("CREATE TABLE t (at DATETIME PRIMARY KEY)")
+    site.expect_refusal(2, "write .at.urlencode.", delete_rule("t", "t:{at}"))
+    site.start(delete_rule("t", "t:{at|urlencode}"))
+
+
+@on_mariadb
 def test_cascade_that_costs_a_resync(site):
     site.sql(USERS + """; CREATE TABLE posts (id INT PRIMARY KEY, author INT,
                                               FOREIGN KEY (author) REFERENCES users (id) ON DELETE CASCADE)""")
@@ -300,6 +307,12 @@ def test_servers_that_cannot_be_reached_or_logged_in_to(site):
     report.expect(1, "Access denied", '"redis".*WRONGPASS', '"pool".*cannot connect', '"web".*cannot connect',
                   '"closed".*metadump')
     assert "not-the-secret" not in str(report.problems)
+
+
+def test_port_of_another_kind_of_server(site_without_database):
+    site = site_without_database
+    daemon = site.configure(delete_rule("t"), source=source(site.memcached.port))
+    assert "sends no greeting" in daemon.command("check").stdout
 
 
 def test_state_directory_and_ports(site_without_database, tmp_path):

@@ -175,6 +175,8 @@ def test_mistakes_get_their_fix_and_no_file(site):
             (["--database", "shp"], 2, 'did you mean "shop"'),
             (["--table", "heap"], 1, "shop.heap: it has no primary or unique key"),
             (["--password=hush"], 2, "STOKER_PASSWORD"),
+            (["-phush"], 2, "no option -p:"),
+            (["--pasword=hush"], 2, "no option --pasword:"),
             (["--memcached", address(reserve_port()), "--memcached", address(reserve_port())], 2, "--client"),
             (["--client", "pymemcach"], 2, "pymemcache"),
             (["--listen", address(site.db.port)], 1, "cannot listen"),

@@ -103,7 +103,9 @@ def test_repair_without_a_daemon_only_deletes(site):
     start_warm(site)
     site.daemon.stop()
     damage(site)
-    assert verify(site, 0, "--repair")["t_rule"]["repaired"] == 4
+    result = site.daemon.verify("--json", "--repair")
+    assert (result.returncode, json.loads(result.stdout)["rules"][0]["repaired"]) == (0, 4)
+    assert result.stderr.count("no daemon runs here") == 1
     site.expect_now(dict.fromkeys(["t:0", "t:1", "t:3", "t:4", "t:5"]) | {"t:6": '{"id":6,"v":0}'})
 
 

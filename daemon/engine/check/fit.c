@@ -121,6 +121,21 @@ static void blame_first(const struct fitting *fitting)
     buf_free(&purpose);
 }
 
+/* Every key would be skipped. */
+static void check_spaces(const struct inspection *inspection, const struct rule *rule)
+{
+    const struct pattern *pattern = inspection_pattern(inspection, rule->index);
+    const char *shape = pattern ? strchr(pattern->shapes, SHAPE_DATETIME) : NULL;
+    for (size_t i = 0; shape && i < rule->config->cache_count; i++) {
+        const struct cache_config *cache = &inspection->config->caches[rule->config->caches[i]];
+        const char *column = pattern->template.fields[shape - pattern->shapes].column;
+        if (cache->kind == CACHE_MEMCACHED || cache->kind == CACHE_EMBEDDED)
+            inspection_blame(inspection, rule, origin_line(&rule->config->origin, "key"),
+                             "key: {%s} always has a space, which cache \"%s\" allows in no key: write {%s|urlencode}",
+                             column, cache->name, column);
+    }
+}
+
 static void check_rule(struct fitting *fitting)
 {
     const struct catalog *catalog = fitting->inspection->catalog;
@@ -141,6 +156,7 @@ static void check_rule(struct fitting *fitting)
     }
     if (fitting->first.text[0])
         blame_first(fitting);
+    check_spaces(fitting->inspection, fitting->rule);
 }
 
 /* One odd table stops no other of its family. */

@@ -184,7 +184,7 @@ static void log_state(struct target *target)
     if (cache->refused > target->refusals_logged && log_due(&target->refusal_log_ms)) {
         target->refusals_logged = cache->refused;
         log_warn("cache \"%s\" has refused %" PRIu64
-                 " values so far, as too large or for want of memory; their keys are absent",
+                 " values so far, as too large, forbidden or for want of memory; their keys are absent",
                  cache->config->name, cache->refused);
     }
 }

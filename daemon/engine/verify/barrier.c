@@ -29,6 +29,10 @@ bool barrier_wait(struct barrier *barrier, const struct server *server, struct s
     struct position end = {0};
     bool going = server_end(sql, server, &end, error);
     int64_t settled_ms = clock_ms() + timeline_window_ms(config) + GRACE_MS, log_ms = settled_ms;
+    if (barrier->speaks && !barrier->missed_daemon &&
+        (barrier->missed_daemon = !state_dir_has_daemon(config->state_dir)))
+        log_info("no daemon runs here, so each rule that differs takes two waits of fill_window and 2 s, in case one "
+                 "runs elsewhere");
     while (going &&
            (!barrier->gave_up && state_dir_has_daemon(config->state_dir) ? !is_past(config, server, &end, route, debts)
                                                                          : clock_ms() < settled_ms)) {

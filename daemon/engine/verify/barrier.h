@@ -7,7 +7,7 @@
 struct barrier {
     const struct config *config;
     bool speaks; /* of a long wait, in the log */
-    bool gave_up;
+    bool gave_up, missed_daemon;
 };
 
 /*
