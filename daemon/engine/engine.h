@@ -51,7 +51,7 @@ struct engine {
     struct auditor auditor;
 
     int bell, signals;
-    int64_t next_tend_ms;
+    int64_t next_tend_ms, next_trim_ms;
     int64_t waiting_since_ms; /* for the source to answer, or 0 */
     int64_t stop_asked_ms;    /* or 0 */
 

@@ -1,5 +1,6 @@
 #include "engine/tend.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -10,7 +11,7 @@
 #include "base/log.h"
 #include "engine/engine.h"
 
-enum { FIRST_NAP_US = 10, IDLE_TICK_MS = 20, STOP_IDLE_MS = 30, STOP_STREAM_MS = 1000 };
+enum { FIRST_NAP_US = 10, IDLE_TICK_MS = 20, STOP_IDLE_MS = 30, STOP_STREAM_MS = 1000, TRIM_MS = 10000 };
 
 static void take_signal(struct engine *engine)
 {
@@ -62,6 +63,15 @@ static void tend_jobs(struct engine *engine, int64_t now_ms)
     auditor_tend(&engine->auditor, crew, now_ms);
 }
 
+/* Each job's thread would otherwise leave its peak resident in one of malloc's arenas. */
+static void trim_memory(struct engine *engine, int64_t now_ms)
+{
+    if (now_ms < engine->next_trim_ms)
+        return;
+    engine->next_trim_ms = now_ms + TRIM_MS;
+    malloc_trim(0);
+}
+
 /* Everything but the stream. None of it waits. */
 static void tend(struct engine *engine, int64_t now_ms)
 {
@@ -99,6 +109,7 @@ static bool do_what_is_due(struct engine *engine, int64_t now_ms)
         if (is_active)
             tend(engine, now_ms);
         report(engine, now_ms);
+        trim_memory(engine, now_ms);
     }
     if (is_active && (dispatch_flush(&engine->dispatch) || engine->dispatch.arrivals.count > 0))
         engine->next_tend_ms = earlier(engine->next_tend_ms, now_ms + BUSY_TICK_MS);

@@ -14,7 +14,7 @@ enum {
     CACHE_LINE = 64,
     PREFETCH_SIZE = 512,
     HUGE_PAGE = 2 << 20,
-    HUGE_FROM = 256 << 10, /* a shard in real use gets huge pages, as page faults cost more than its writes */
+    HUGE_FROM = 1 << 20, /* a shard in real use gets huge pages, as page faults cost more than its writes */
 };
 
 /* The mapping starts on a huge page, so that the buckets can lie in one. */
