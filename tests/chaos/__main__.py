@@ -29,7 +29,7 @@ def main():
     with tempfile.TemporaryDirectory(prefix="stoker-chaos-") as directory:
         with Site(FLAVORS[arguments.server], "embedded", pathlib.Path(directory)) as site:
             if arguments.soak:
-                site.prints_logs = not soak.run(site, arguments.seed, arguments.soak)
+                site.prints_logs = not soak.run(site, arguments.seed, arguments.soak, arguments.only)
                 return site.prints_logs
             outcome = rounds.run(site, arguments.seed, plan, arguments.commits, arguments.fill_window)
             site.prints_logs = bool(outcome.wrong_keys)

@@ -10,7 +10,7 @@ from . import faults, rounds
 from .cluster import Cluster
 from .workload import Workload
 
-FAULTS = [name for name in faults.ALL if name not in ("kill_daemon", "restart_daemon", "purge_binlogs")]
+RESTARTS = ["kill_daemon", "restart_daemon", "purge_binlogs"]  # these faults would hide growth
 MOST_GROWTH = 1.1  # from the second quarter of the run to the last
 
 
@@ -25,13 +25,13 @@ def _quarters(samples):
             for start in range(0, 4 * size, size)]
 
 
-def run(site, seed, minutes):
+def run(site, seed, minutes, kinds):
     """Returns whether every key stayed right, and the daemon did not grow."""
     cluster = Cluster(site, rounds.FILL_WINDOW_SETTING)
     workload = Workload(cluster, random.Random(seed))
     disturbances = faults.Faults(cluster, workload, random.Random(seed))
     samples, count, end = [], 0, time.monotonic() + 60 * minutes
-    for names in rounds.plan(seed, FAULTS, 100_000):
+    for names in rounds.plan(seed, [kind for kind in kinds if kind not in RESTARTS], 100_000):
         if time.monotonic() > end and len(samples) >= 4:
             break
         if findings := rounds.play(cluster, workload, disturbances, names, workload.commits + 2000):

@@ -143,6 +143,7 @@ def test_stoker_on_a_replica_applies_them_there(site, engine):
     site.start(outbox=OUTBOX, source=source(replication.replica.port))
     site.sql("BEGIN; CALL stoker.cache_set('undone', 'v', 0); ROLLBACK; CALL stoker.cache_set('k', 'v', 0)")
     site.expect_eventually({"k": "v", "undone": None})
+    replication.catch_up()  # outside a transaction, the row's removal is a commit of its own
     assert replication.replica.admin.sql("SELECT * FROM stoker.outbox") == []
 
 
