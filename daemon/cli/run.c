@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -49,6 +50,7 @@ static int run(const struct invocation *invocation)
     int signals = catch_signals();
     bool ran, again = false, logs_json = invocation->config->logs_json;
     raise_file_limit();
+    mallopt(M_ARENA_MAX, 1); /* each further arena would keep the peak of any job that had run in it */
     log_use_json(logs_json);
     log_info("stoker " STOKER_VERSION " starts");
     reloader_init(&reloader, invocation->config_path, invocation->config);

@@ -63,7 +63,7 @@ static void tend_jobs(struct engine *engine, int64_t now_ms)
     auditor_tend(&engine->auditor, crew, now_ms);
 }
 
-/* Each job's thread would otherwise leave its peak resident in one of malloc's arenas. */
+/* A backlog or a job would otherwise leave its peak resident. */
 static void trim_memory(struct engine *engine, int64_t now_ms)
 {
     if (now_ms < engine->next_trim_ms)
