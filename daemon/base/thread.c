@@ -45,7 +45,11 @@ static void *thread_main(void *context)
 
 void thread_start(struct thread *thread, const char *name, void (*run)(void *context), void *context)
 {
-    *thread = (struct thread){.wake_bell = bell_new(), .stop_bell = bell_new(), .run = run, .context = context};
+    *thread = (struct thread){.wake_bell = bell_new(),
+                              .stop_bell = bell_new(),
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .run = run,
+                              .context = context};
     if (pthread_create(&thread->id, NULL, thread_main, thread) != 0) {
         log_error("cannot start a thread: raise the limit on processes or memory");
         abort();

@@ -14,6 +14,7 @@ struct thread {
     pthread_t id;
     int wake_bell, stop_bell;
     atomic_bool stopping;
+    pthread_mutex_t lock; /* for whatever it shares with its owner */
     void (*run)(void *context);
     void *context;
 };

@@ -14,14 +14,14 @@ struct monitor {
     struct thread thread;
     atomic_bool wants_connection, has_news;
 
-    pthread_mutex_t lock;
+    /* Under the thread's lock */
     struct monitor_news news;
 };
 
 /* A connection that has not been taken goes with the facts that it was made under. */
 static void publish(struct monitor *monitor, struct monitor_news *news)
 {
-    pthread_mutex_lock(&monitor->lock);
+    pthread_mutex_lock(&monitor->thread.lock);
     if (monitor->news.channel.fd >= 0 && news->reachable && news->facts.life == monitor->news.facts.life) {
         news->channel = monitor->news.channel;
     } else if (monitor->news.channel.fd >= 0) {
@@ -30,7 +30,7 @@ static void publish(struct monitor *monitor, struct monitor_news *news)
     }
     monitor->news = *news;
     monitor->has_news = true;
-    pthread_mutex_unlock(&monitor->lock);
+    pthread_mutex_unlock(&monitor->thread.lock);
     bell_ring(monitor->bell);
 }
 
@@ -76,7 +76,6 @@ struct monitor *monitor_start(const struct cache_setup *setup, const struct addr
     monitor->bell = bell;
     monitor->wants_connection = true;
     monitor->news.channel.fd = -1;
-    pthread_mutex_init(&monitor->lock, NULL);
     thread_start(&monitor->thread, "cache monitor", run, monitor);
     return monitor;
 }
@@ -85,7 +84,6 @@ void monitor_stop(struct monitor *monitor)
 {
     thread_stop(&monitor->thread);
     channel_close(&monitor->news.channel);
-    pthread_mutex_destroy(&monitor->lock);
     free(monitor);
 }
 
@@ -99,10 +97,10 @@ bool monitor_take_news(struct monitor *monitor, struct monitor_news *news)
 {
     if (!monitor->has_news)
         return false;
-    pthread_mutex_lock(&monitor->lock);
+    pthread_mutex_lock(&monitor->thread.lock);
     *news = monitor->news;
     monitor->news.channel = (struct channel){.fd = -1};
     monitor->has_news = false;
-    pthread_mutex_unlock(&monitor->lock);
+    pthread_mutex_unlock(&monitor->thread.lock);
     return true;
 }

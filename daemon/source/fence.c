@@ -27,8 +27,7 @@ struct fence {
     struct server server;
     int64_t described_ms;
 
-    /* Under the lock */
-    pthread_mutex_t lock;
+    /* Under the thread's lock */
     struct sample *samples; /* oldest first */
     size_t sample_count;
     struct coordinate newest;
@@ -138,7 +137,7 @@ static void run(void *context)
         struct sample sample = {0};
         struct error error = {0};
         bool taken = take_sample(fence, &sample, &error);
-        pthread_mutex_lock(&fence->lock);
+        pthread_mutex_lock(&fence->thread.lock);
         sample.taken_ms = clock_ms();
         fence->problem = error;
         if (taken) {
@@ -147,7 +146,7 @@ static void run(void *context)
             fence->newest = sample.position.at;
             fence->semi_sync_ms = fence->server.semi_sync_ms;
         }
-        pthread_mutex_unlock(&fence->lock);
+        pthread_mutex_unlock(&fence->thread.lock);
         if (!taken) {
             position_free(&sample.position);
             sql_close(fence->sql);
@@ -167,7 +166,6 @@ struct fence *fence_start(const struct server *source, const struct reader_confi
     fence->is_reader = reader != NULL;
     fence->login = reader ? login_of_reader(reader) : source->login;
     fence->interval_ms = interval < SHORTEST_MS ? SHORTEST_MS : interval > LONGEST_MS ? LONGEST_MS : (int)interval;
-    pthread_mutex_init(&fence->lock, NULL);
     thread_start(&fence->thread, "fence", run, fence);
     return fence;
 }
@@ -176,7 +174,6 @@ void fence_stop(struct fence *fence)
 {
     thread_stop(&fence->thread);
     fence_reset(fence);
-    pthread_mutex_destroy(&fence->lock);
     free(fence->samples);
     free(fence);
 }
@@ -196,7 +193,7 @@ static void adopt(struct fence *fence, size_t count)
 int64_t fence_advance(struct fence *fence, int64_t cutoff_ms, bool by_gtid)
 {
     enum { MOST_SAMPLES = 4096 }; /* an endless semi-sync timeout would keep them all */
-    pthread_mutex_lock(&fence->lock);
+    pthread_mutex_lock(&fence->thread.lock);
     bool exact = fence->is_reader || fence->source.mariadb || by_gtid;
     fence->grace_ms = exact ? 0 : GRACE_MS + fence->semi_sync_ms;
     size_t count = 0;
@@ -205,7 +202,7 @@ int64_t fence_advance(struct fence *fence, int64_t cutoff_ms, bool by_gtid)
     adopt(fence, count);
     while (fence->sample_count > MOST_SAMPLES)
         position_free(&fence->samples[--fence->sample_count].position);
-    pthread_mutex_unlock(&fence->lock);
+    pthread_mutex_unlock(&fence->thread.lock);
     return count ? fence->in_force.taken_ms + fence->grace_ms : 0;
 }
 
@@ -216,9 +213,9 @@ bool fence_covers(const struct fence *fence, const struct position *position)
 
 void fence_reset(struct fence *fence)
 {
-    pthread_mutex_lock(&fence->lock);
+    pthread_mutex_lock(&fence->thread.lock);
     adopt(fence, fence->sample_count);
-    pthread_mutex_unlock(&fence->lock);
+    pthread_mutex_unlock(&fence->thread.lock);
     position_free(&fence->in_force.position);
     fence->in_force.everything = false;
 }
@@ -230,9 +227,9 @@ int64_t fence_grace_ms(const struct fence *fence)
 
 struct coordinate fence_newest(struct fence *fence)
 {
-    pthread_mutex_lock(&fence->lock);
+    pthread_mutex_lock(&fence->thread.lock);
     struct coordinate newest = fence->newest;
-    pthread_mutex_unlock(&fence->lock);
+    pthread_mutex_unlock(&fence->thread.lock);
     return newest;
 }
 
@@ -243,7 +240,7 @@ bool fence_went_back(const struct fence *fence)
 
 void fence_explain(struct fence *fence, struct buf *out)
 {
-    pthread_mutex_lock(&fence->lock);
+    pthread_mutex_lock(&fence->thread.lock);
     if (fence->problem.text[0])
         buf_add_text(out, fence->problem.text);
     else if (fence->grace_ms > GRACE_MS)
@@ -254,5 +251,5 @@ void fence_explain(struct fence *fence, struct buf *out)
     else
         buf_printf(out, "%s %s does not yet show commits that are in the binlog",
                    fence->is_reader ? "reader" : "source", fence->login.address.text);
-    pthread_mutex_unlock(&fence->lock);
+    pthread_mutex_unlock(&fence->thread.lock);
 }

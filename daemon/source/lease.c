@@ -23,15 +23,16 @@ struct lease {
 
     _Atomic int64_t until_ms;
     atomic_bool lost;
-    pthread_mutex_t lock;
+
+    /* Under the thread's lock */
     struct lease_news news;
 };
 
 static void tell(struct lease *lease, const struct lease_news *news)
 {
-    pthread_mutex_lock(&lease->lock);
+    pthread_mutex_lock(&lease->thread.lock);
     lease->news = *news;
-    pthread_mutex_unlock(&lease->lock);
+    pthread_mutex_unlock(&lease->thread.lock);
     bell_ring(lease->bell);
 }
 
@@ -164,7 +165,6 @@ struct lease *lease_start(const struct config *config, const char *checkpoint_pa
     lease->checkpoint_path = xstrdup(checkpoint_path);
     snprintf(lease->followed, sizeof lease->followed, "%s", followed);
     lease->bell = bell;
-    pthread_mutex_init(&lease->lock, NULL);
     thread_start(&lease->thread, "lease", run, lease);
     return lease;
 }
@@ -174,7 +174,6 @@ void lease_stop(struct lease *lease)
     if (!lease)
         return;
     thread_stop(&lease->thread);
-    pthread_mutex_destroy(&lease->lock);
     buf_free(&lease->inheritance);
     free(lease->checkpoint_path);
     free(lease);
@@ -190,9 +189,9 @@ bool lease_holds(struct lease *lease)
 
 void lease_news(struct lease *lease, struct lease_news *news)
 {
-    pthread_mutex_lock(&lease->lock);
+    pthread_mutex_lock(&lease->thread.lock);
     *news = lease->news;
-    pthread_mutex_unlock(&lease->lock);
+    pthread_mutex_unlock(&lease->thread.lock);
 }
 
 struct slice lease_inheritance(const struct lease *lease)

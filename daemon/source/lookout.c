@@ -11,7 +11,8 @@ struct lookout {
     struct thread thread;
 
     atomic_bool saw_fragile;
-    pthread_mutex_t lock;
+
+    /* Under the thread's lock */
     enum lookout_news news;
     struct error reason;
 };
@@ -48,10 +49,10 @@ static void run(void *context)
         struct error reason = {0};
         if (!look(lookout, &news, &reason))
             continue;
-        pthread_mutex_lock(&lookout->lock);
+        pthread_mutex_lock(&lookout->thread.lock);
         lookout->news = news;
         lookout->reason = reason;
-        pthread_mutex_unlock(&lookout->lock);
+        pthread_mutex_unlock(&lookout->thread.lock);
     }
 }
 
@@ -60,7 +61,6 @@ struct lookout *lookout_start(const struct config *config, const struct server *
     struct lookout *lookout = xcalloc(1, sizeof *lookout);
     lookout->config = config;
     lookout->followed = *followed;
-    pthread_mutex_init(&lookout->lock, NULL);
     thread_start(&lookout->thread, "lookout", run, lookout);
     return lookout;
 }
@@ -70,7 +70,6 @@ void lookout_stop(struct lookout *lookout)
     if (!lookout)
         return;
     thread_stop(&lookout->thread);
-    pthread_mutex_destroy(&lookout->lock);
     free(lookout);
 }
 
@@ -81,10 +80,10 @@ bool lookout_saw_durable(struct lookout *lookout)
 
 enum lookout_news lookout_news(struct lookout *lookout, struct error *reason)
 {
-    pthread_mutex_lock(&lookout->lock);
+    pthread_mutex_lock(&lookout->thread.lock);
     enum lookout_news news = lookout->news;
     if (news != LOOKOUT_QUIET)
         *reason = lookout->reason;
-    pthread_mutex_unlock(&lookout->lock);
+    pthread_mutex_unlock(&lookout->thread.lock);
     return news;
 }

@@ -88,7 +88,8 @@ struct semisync_watch {
     struct server server;
     bool attached;
     struct thread thread;
-    pthread_mutex_t lock;
+
+    /* Under the thread's lock */
     struct semisync_state state;
 };
 
@@ -111,9 +112,9 @@ static void run(void *context)
         sql = sql ? sql : server_connect(&watch->server, SQL_QUICK_TIMEOUT_S, &error);
         if (sql && semisync_ask(sql, watch->attached, &state, &error)) {
             state.is_replica = watch->server.replicating && is_read_only(sql);
-            pthread_mutex_lock(&watch->lock);
+            pthread_mutex_lock(&watch->thread.lock);
             watch->state = state;
-            pthread_mutex_unlock(&watch->lock);
+            pthread_mutex_unlock(&watch->thread.lock);
         } else {
             sql_close(sql);
             sql = NULL;
@@ -127,7 +128,6 @@ struct semisync_watch *semisync_watch_start(const struct server *server, bool at
 {
     struct semisync_watch *watch = xcalloc(1, sizeof *watch);
     *watch = (struct semisync_watch){*server, attached, .state = *first};
-    pthread_mutex_init(&watch->lock, NULL);
     thread_start(&watch->thread, "semisync", run, watch);
     return watch;
 }
@@ -137,13 +137,12 @@ void semisync_watch_stop(struct semisync_watch *watch)
     if (!watch)
         return;
     thread_stop(&watch->thread);
-    pthread_mutex_destroy(&watch->lock);
     free(watch);
 }
 
 void semisync_watch_read(struct semisync_watch *watch, struct semisync_state *state)
 {
-    pthread_mutex_lock(&watch->lock);
+    pthread_mutex_lock(&watch->thread.lock);
     *state = watch->state;
-    pthread_mutex_unlock(&watch->lock);
+    pthread_mutex_unlock(&watch->thread.lock);
 }

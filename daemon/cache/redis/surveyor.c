@@ -9,7 +9,8 @@ struct surveyor {
     const struct cache_setup *setup;
     int bell;
     struct thread thread;
-    pthread_mutex_t lock;
+
+    /* Under the thread's lock */
     struct topology *news;
     struct error problem;
 };
@@ -23,13 +24,13 @@ static void run(void *context)
     for (int pause_ms = 0; thread_idle(&surveyor->thread, pause_ms); pause_ms = known ? INTERVAL_MS : RETRY_MS) {
         struct error error;
         struct topology *fresh = topology_fetch(surveyor->setup, turn++, &error);
-        pthread_mutex_lock(&surveyor->lock);
+        pthread_mutex_lock(&surveyor->thread.lock);
         surveyor->problem = fresh ? (struct error){0} : error;
         if (fresh && (!known || !topology_equal(fresh, known))) {
             topology_free(surveyor->news);
             surveyor->news = topology_copy(fresh);
         }
-        pthread_mutex_unlock(&surveyor->lock);
+        pthread_mutex_unlock(&surveyor->thread.lock);
         bell_ring(surveyor->bell);
         if (fresh) {
             topology_free(known);
@@ -44,7 +45,6 @@ struct surveyor *surveyor_start(const struct cache_setup *setup, int bell)
     struct surveyor *surveyor = xcalloc(1, sizeof *surveyor);
     surveyor->setup = setup;
     surveyor->bell = bell;
-    pthread_mutex_init(&surveyor->lock, NULL);
     thread_start(&surveyor->thread, "surveyor", run, surveyor);
     return surveyor;
 }
@@ -53,16 +53,15 @@ void surveyor_stop(struct surveyor *surveyor)
 {
     thread_stop(&surveyor->thread);
     topology_free(surveyor->news);
-    pthread_mutex_destroy(&surveyor->lock);
     free(surveyor);
 }
 
 struct topology *surveyor_take(struct surveyor *surveyor, struct error *problem)
 {
-    pthread_mutex_lock(&surveyor->lock);
+    pthread_mutex_lock(&surveyor->thread.lock);
     struct topology *news = surveyor->news;
     surveyor->news = NULL;
     *problem = surveyor->problem;
-    pthread_mutex_unlock(&surveyor->lock);
+    pthread_mutex_unlock(&surveyor->thread.lock);
     return news;
 }

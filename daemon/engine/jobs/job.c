@@ -16,13 +16,13 @@ static bool hand_over(struct job *job, int64_t began_ms)
 {
     bool empty = job->open.effects.size == 0 && !job->open.ends_chunk;
     for (;;) {
-        pthread_mutex_lock(&job->lock);
+        pthread_mutex_lock(&job->thread.lock);
         bool fits = empty || job->queued < JOB_QUEUE_LENGTH;
         if (fits && !empty)
             job->queue[job->queued++] = job->open;
         if (fits)
             job->open_began_ms = began_ms;
-        pthread_mutex_unlock(&job->lock);
+        pthread_mutex_unlock(&job->thread.lock);
         if (fits)
             break;
         if (!thread_idle(&job->thread, -1))
@@ -77,17 +77,16 @@ static void run(void *context)
     struct job *job = context;
     error_set(&job->error, ERROR_PASSING, "cancelled");
     job->succeeded = job->work(job, &job->error) && job_end_read(job);
-    pthread_mutex_lock(&job->lock);
+    pthread_mutex_lock(&job->thread.lock);
     job->open_began_ms = INT64_MAX;
     job->ended = true;
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->thread.lock);
     bell_ring(job->bell);
 }
 
 void job_start(struct job *job)
 {
     job->open.began_ms = job->open_began_ms = INT64_MAX;
-    pthread_mutex_init(&job->lock, NULL);
     thread_start(&job->thread, "job", run, job);
 }
 
@@ -96,7 +95,6 @@ void job_free(struct job *job)
     if (!job)
         return;
     thread_stop(&job->thread);
-    pthread_mutex_destroy(&job->lock);
     sql_close(job->sql);
     for (size_t i = 0; i < job->route_count; i++) {
         plan_release(job->routes[i].plan);
@@ -115,13 +113,13 @@ void job_free(struct job *job)
 
 bool job_take_batch(struct job *job, struct batch *batch)
 {
-    pthread_mutex_lock(&job->lock);
+    pthread_mutex_lock(&job->thread.lock);
     size_t queued = job->queued;
     if (queued > 0) {
         *batch = job->queue[0];
         memmove(job->queue, job->queue + 1, --job->queued * sizeof *batch);
     }
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->thread.lock);
     if (queued == JOB_QUEUE_LENGTH)
         thread_wake(&job->thread);
     return queued > 0;
@@ -129,18 +127,18 @@ bool job_take_batch(struct job *job, struct batch *batch)
 
 bool job_finished(struct job *job)
 {
-    pthread_mutex_lock(&job->lock);
+    pthread_mutex_lock(&job->thread.lock);
     bool finished = job->ended && job->queued == 0;
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->thread.lock);
     return finished;
 }
 
 int64_t job_oldest_read_ms(struct job *job)
 {
-    pthread_mutex_lock(&job->lock);
+    pthread_mutex_lock(&job->thread.lock);
     int64_t oldest = job->open_began_ms;
     for (size_t i = 0; i < job->queued; i++)
         oldest = job->queue[i].began_ms < oldest ? job->queue[i].began_ms : oldest;
-    pthread_mutex_unlock(&job->lock);
+    pthread_mutex_unlock(&job->thread.lock);
     return oldest;
 }

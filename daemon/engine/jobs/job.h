@@ -55,8 +55,7 @@ struct job {
     struct thread thread;
     struct batch open;
 
-    /* Under the lock */
-    pthread_mutex_t lock;
+    /* Under the thread's lock */
     struct batch queue[JOB_QUEUE_LENGTH];
     size_t queued;
     int64_t open_began_ms;
