@@ -44,6 +44,22 @@ bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct err
            WRAP(error, "%s: rule \"%s\"", config->place, config->name);
 }
 
+bool catalog_next_dependent(const struct catalog *catalog, const struct watched *watched, struct dependent *dependent)
+{
+    size_t at = dependent->next, first_reader = watched->bindings.count;
+    size_t first_path = first_reader + watched->readers.count;
+    if (at >= first_path + watched->path_count)
+        return false;
+    if (at < first_reader)
+        *dependent = (struct dependent){catalog->bindings[watched->bindings.at[at]].rule, DEPENDS_BY_WATCH, at + 1};
+    else if (at < first_path)
+        *dependent = (struct dependent){watched->readers.at[at - first_reader], DEPENDS_BY_VIEW, at + 1};
+    else
+        *dependent = (struct dependent){catalog->bindings[watched->paths[at - first_path].binding].rule,
+                                        DEPENDS_BY_CASCADE, at + 1};
+    return true;
+}
+
 bool catalog_is_outbox(const struct catalog *catalog, const struct watched *watched)
 {
     for (size_t i = 0; watched && i < watched->bindings.count; i++)

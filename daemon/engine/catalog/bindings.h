@@ -10,6 +10,17 @@ bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule);
 /* Fails if the rule does not fit its tables, or lacks one. */
 bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error);
 
+/*
+ * Steps through the rules that depend on a table: those that watch it, read it as a view, or watch what it cascades to,
+ * in that order. A rule may come more than once. Start with a zeroed `dependent`.
+ */
+struct dependent {
+    uint32_t rule;
+    enum { DEPENDS_BY_WATCH, DEPENDS_BY_VIEW, DEPENDS_BY_CASCADE } how;
+    size_t next;
+};
+bool catalog_next_dependent(const struct catalog *catalog, const struct watched *watched, struct dependent *dependent);
+
 bool catalog_is_outbox(const struct catalog *catalog, const struct watched *watched);
 
 /* The rule of one of a table's bindings. */

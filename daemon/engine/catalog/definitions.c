@@ -30,7 +30,7 @@ static void report_fit(const struct catalog *catalog, uint32_t rule)
         log_warn("%s", error.text);
 }
 
-static void renew_rule(struct engine *engine, uint32_t rule, const struct watched *watched, struct coordinate end)
+static void renew_rule(struct engine *engine, uint32_t rule)
 {
     struct routes *routes = &engine->routes;
     for (uint32_t route = routes->spans[rule].first; route < routes->spans[rule].end; route++) {
@@ -38,18 +38,15 @@ static void renew_rule(struct engine *engine, uint32_t rule, const struct watche
         route_reset_prefill(&routes->at[route]);
     }
     report_fit(&engine->catalog, rule);
-    defer_rule(routes, rule, watched, end);
 }
 
 static void take_change(struct engine *engine, struct watched *watched, struct coordinate end)
 {
-    const struct binding *bindings = engine->catalog.bindings;
-    for (size_t i = 0; i < watched->bindings.count; i++)
-        renew_rule(engine, bindings[watched->bindings.at[i]].rule, watched, end);
-    for (size_t i = 0; i < watched->readers.count; i++)
-        renew_rule(engine, watched->readers.at[i], watched, end);
-    for (size_t i = 0; i < watched->path_count; i++)
-        defer_rule(&engine->routes, bindings[watched->paths[i].binding].rule, watched, end);
+    for (struct dependent each = {0}; catalog_next_dependent(&engine->catalog, watched, &each);) {
+        if (each.how != DEPENDS_BY_CASCADE)
+            renew_rule(engine, each.rule);
+        defer_rule(&engine->routes, each.rule, watched, end);
+    }
     follower_prove_from(&engine->follower, watched, end);
 }
 

@@ -25,14 +25,9 @@ void changes_free(struct changes *changes)
 /* The outbox has one shape, so its rows are right if they can be read at all. */
 static void doubt(struct changes *changes, const struct watched *watched, bool unread, const char *cause)
 {
-    for (size_t i = 0; i < watched->bindings.count; i++) {
-        const struct rule *rule = catalog_rule_at(changes->catalog, watched, i);
-        if (unread || !rule->config->is_outbox)
-            transaction_doubt(changes->transaction, rule->index, "%s", cause);
-    }
-    for (size_t i = 0; i < watched->path_count; i++)
-        transaction_doubt(changes->transaction, changes->catalog->bindings[watched->paths[i].binding].rule, "%s",
-                          cause);
+    for (struct dependent each = {0}; catalog_next_dependent(changes->catalog, watched, &each);)
+        if (unread || !changes->catalog->rules->at[each.rule]->config->is_outbox)
+            transaction_doubt(changes->transaction, each.rule, "%s", cause);
 }
 
 void changes_doubt(struct changes *changes, const struct watched *watched, const char *cause)

@@ -61,13 +61,8 @@ static void owe(struct tailer *tailer, uint32_t rule, const struct watched *watc
 
 static void take_change(struct tailer *tailer, struct watched *watched, struct coordinate end, bool *owed)
 {
-    const struct binding *bindings = tailer->catalog.bindings;
-    for (size_t i = 0; i < watched->bindings.count; i++)
-        owe(tailer, bindings[watched->bindings.at[i]].rule, watched, owed);
-    for (size_t i = 0; i < watched->readers.count; i++)
-        owe(tailer, watched->readers.at[i], watched, owed);
-    for (size_t i = 0; i < watched->path_count; i++)
-        owe(tailer, bindings[watched->paths[i].binding].rule, watched, owed);
+    for (struct dependent each = {0}; catalog_next_dependent(&tailer->catalog, watched, &each);)
+        owe(tailer, each.rule, watched, owed);
     follower_prove_from(&tailer->follower, watched, end);
 }
 
