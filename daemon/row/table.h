@@ -72,6 +72,7 @@ struct table {
     struct column_list *uniques; /* the primary key comes first */
     size_t unique_count;
     bool has_primary_key, transactional;
+    bool mergeable; /* a MERGE table could be over it */
     struct foreign_key *foreign_keys;
     size_t foreign_key_count;
     uint64_t estimated_rows;

@@ -52,6 +52,7 @@ static bool read_kind(struct loader *loader)
         loader->versioned = strcmp(row[0], "SYSTEM VERSIONED") == 0;
         loader->hashes_are_hidden = loader->sql->mariadb && !is_one_of(row[1], (const char *[]){"MEMORY", NULL});
         loader->table->transactional = is_one_of(row[1], transactional);
+        loader->table->mergeable = is_one_of(row[1], (const char *[]){"MyISAM", NULL});
         loader->table->estimated_rows = row[2] ? strtoull(row[2], NULL, 10) : 0;
     }
     mysql_free_result(result);
@@ -221,6 +222,16 @@ bool schema_load(struct sql *sql, struct charsets *charsets, const char *databas
     *table = read && !loader.why_not ? table_retain(loader.table) : NULL;
     table_release(loader.table);
     return read || WRAP(error, "reading the definition of %s.%s", database, name);
+}
+
+bool schema_may_be_merge(struct sql *sql, const char *database, const char *name, bool *may_be, struct error *error)
+{
+    struct loader loader = {.sql = sql, .table = table_new(database, name), .error = error};
+    MYSQL_RES *result = ask(&loader, "SELECT 1 FROM information_schema.TABLES", " AND ENGINE <> 'MRG_MyISAM'");
+    *may_be = !result || mysql_num_rows(result) == 0;
+    mysql_free_result(result);
+    table_release(loader.table);
+    return result || sql_error_is_refusal(error);
 }
 
 bool schema_list_tables(struct sql *sql, void (*visit)(void *context, const char *database, const char *name),

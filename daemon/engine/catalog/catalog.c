@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "engine/catalog/cascade.h"
+#include "engine/catalog/merges.h"
 #include "engine/catalog/whole.h"
 #include "engine/causes.h"
 
@@ -141,6 +142,7 @@ void catalog_free(struct catalog *catalog)
         unbind(&catalog->bindings[i]);
     for (size_t i = 0; i < catalog->table_count; i++)
         free_watched(catalog->tables[i]);
+    merges_forget(catalog);
     free(catalog->bound);
     free(catalog->bindings);
     free(catalog->tables);
@@ -287,7 +289,8 @@ static bool reload_stale(struct catalog *catalog, struct sql *sql, const struct 
 bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
 {
     catalog->lacks_tables = catalog->lacks_tables && !find_members(catalog, sql, error);
-    bool loaded = !catalog->lacks_tables && reload_stale(catalog, sql, server, error);
+    bool loaded =
+        !catalog->lacks_tables && merges_resolve(catalog, sql, error) && reload_stale(catalog, sql, server, error);
     for (size_t i = 0; i < catalog->table_count; i++) {
         if (server->logs_cascades)
             cascade_clear(catalog->tables[i]);

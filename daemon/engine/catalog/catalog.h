@@ -60,6 +60,8 @@ struct catalog {
     struct watched **tables; /* sorted */
     size_t rule_count, binding_count, table_count;
     struct charsets charsets;
+    struct table_name *truncated; /* since the last refresh; any may be a MERGE table over watched ones */
+    size_t truncated_count;
     bool folds_names;
     bool lacks_tables; /* there may be new ones for a pattern */
 };

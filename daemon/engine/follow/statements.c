@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "engine/catalog/merges.h"
+
 void statements_distrust_all(struct follower *follower, const char *cause)
 {
     for (size_t i = 0; i < follower->catalog->table_count; i++)
@@ -51,6 +53,8 @@ static void on_ddl(const struct occasion *occasion, enum impact impact, const ch
     struct catalog *catalog = follower->catalog;
     look_for_members(follower, database, name);
     retry_broken_queries(follower);
+    if (strcmp(verb, "TRUNCATE") == 0 && merges_note_truncate(catalog, database, name))
+        follower->tables_stale = true;
     for (size_t i = 0; i < catalog->table_count; i++) {
         struct watched *watched = catalog->tables[i];
         char cause[sizeof watched->cause];
