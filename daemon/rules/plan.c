@@ -322,6 +322,7 @@ void plan_release(struct plan *plan)
     free(plan->watches);
     free(plan->arguments.at);
     buf_free(&plan->query);
+    buf_free(&plan->underwatched);
     condition_free(plan->where);
     free(plan->triggers.at);
     free(plan->json_names);

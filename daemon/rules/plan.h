@@ -26,6 +26,7 @@ struct plan {
     size_t text_field_count;         /* key fields that a resync matches up to a ':' */
     bool reversible;                 /* a key tells the values of its fields */
     bool approximate;                /* the value uses a column whose changes are ignored */
+    struct buf underwatched;         /* the tables that the query reads in more places than it has watches for */
     bool pads_text;                  /* the query compares a parameter without regard to trailing spaces */
 
     /* Of a watch */

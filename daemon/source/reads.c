@@ -39,13 +39,16 @@ static bool check_call(struct sql *sql, struct candidate *call, struct error *er
     return is_builtin;
 }
 
-static bool is_known(const struct reads *reads, const struct candidate *candidate)
+static struct read_table *find_or_add(struct reads *reads, struct candidate *table, bool is_view)
 {
-    for (const struct read_table *read = reads->at; read < reads->at + reads->count; read++)
-        if (slice_is(buf_slice(&candidate->database), read->table.database) &&
-            slice_is(buf_slice(&candidate->name), read->table.name))
-            return true;
-    return false;
+    for (struct read_table *read = reads->at; read < reads->at + reads->count; read++)
+        if (slice_is(buf_slice(&table->database), read->table.database) &&
+            slice_is(buf_slice(&table->name), read->table.name))
+            return read;
+    struct read_table *added = APPEND(reads->at, reads->count);
+    added->table = (struct table_name){xstrdup(buf_text(&table->database)), xstrdup(buf_text(&table->name))};
+    added->is_view = is_view;
+    return added;
 }
 
 /* If the server refused the definition as it is, it would refuse every probe of it, whatever the name. */
@@ -81,8 +84,7 @@ static bool add_table(struct reads *reads, struct sql *sql, struct candidate *ta
     MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
     bool is_view = row && strcmp(row[0], "VIEW") == 0;
     if (row)
-        *APPEND(reads->at, reads->count) =
-            (struct read_table){{xstrdup(buf_text(&table->database)), xstrdup(buf_text(&table->name))}, is_view};
+        find_or_add(reads, table, is_view)->places++;
     mysql_free_result(result);
     return result && (!is_view || add_view(reads, sql, table, error));
 }
@@ -130,7 +132,7 @@ bool reads_find(struct reads *reads, struct sql *sql, const char *database, cons
             continue;
         if (lexer_at(&lexer, "("))
             going = check_call(sql, &candidate, error);
-        else if (!is_known(reads, &candidate))
+        else
             going = probe(reads, sql, database, query, &candidate, error);
     }
     buf_free(&candidate.database);

@@ -10,6 +10,7 @@
 struct read_table {
     struct table_name table;
     bool is_view;
+    size_t places; /* how often the query names it, counting its views */
 };
 
 /* A zeroed struct is empty. */

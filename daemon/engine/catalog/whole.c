@@ -127,24 +127,35 @@ static bool check_ignored(const struct binder *b)
     return true;
 }
 
-static bool is_watched(const struct binder *b, const struct table_name *table)
+/* How many places of a table the rule's watches can stand for. One lookup can find the keys of any number. */
+static size_t places_watched(const struct binder *b, const struct table_name *table)
 {
     const struct watched *watched = catalog_find(b->catalog, slice_of(table->database), slice_of(table->name));
-    for (size_t i = 0; watched && i < watched->bindings.count; i++)
-        if (b->catalog->bindings[watched->bindings.at[i]].rule == b->rule->index)
-            return true;
-    return false;
+    size_t places = 0;
+    for (size_t i = 0; watched && i < watched->bindings.count; i++) {
+        const struct binding *binding = &b->catalog->bindings[watched->bindings.at[i]];
+        if (binding->rule == b->rule->index && binding->plan->lookup)
+            return SIZE_MAX;
+        places += binding->rule == b->rule->index;
+    }
+    return places;
+}
+
+static void list_table(struct buf *list, const struct table_name *table)
+{
+    buf_printf(list, "%s%s.%s", list->size ? ", " : "", table->database, table->name);
 }
 
 static bool check_reads(struct binder *b, const struct reads *reads)
 {
     struct buf unwatched = {0};
     for (const struct read_table *read = reads->at; read < reads->at + reads->count; read++) {
+        size_t places = places_watched(b, &read->table);
         if (read->is_view)
             column_list_add(&catalog_watch(b->catalog, read->table.database, read->table.name)->readers,
                             b->rule->index);
-        else if (!is_watched(b, &read->table))
-            buf_printf(&unwatched, "%s%s.%s", unwatched.size ? ", " : "", read->table.database, read->table.name);
+        else if (places < read->places)
+            list_table(places ? &b->whole->underwatched : &unwatched, &read->table);
     }
     bool covered =
         unwatched.size == 0 ||

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/nearest.h"
+#include "cache/setup.h"
 #include "engine/check/grants.h"
 
 /* Binding stops at a rule's first mistake, so the names in it are looked up here first. */
@@ -121,7 +122,7 @@ static void blame_first(const struct fitting *fitting)
     buf_free(&purpose);
 }
 
-/* Every key would be skipped. */
+/* Every key would be skipped. A URL has its fields escaped. */
 static void check_spaces(const struct inspection *inspection, const struct rule *rule)
 {
     const struct pattern *pattern = inspection_pattern(inspection, rule->index);
@@ -129,11 +130,22 @@ static void check_spaces(const struct inspection *inspection, const struct rule 
     for (size_t i = 0; shape && i < rule->config->cache_count; i++) {
         const struct cache_config *cache = &inspection->config->caches[rule->config->caches[i]];
         const char *column = pattern->template.fields[shape - pattern->shapes].column;
-        if (cache->kind == CACHE_MEMCACHED || cache->kind == CACHE_EMBEDDED)
+        if (cache->kind != CACHE_HTTP && !cache_key_fits(cache, slice_of(" ")))
             inspection_blame(inspection, rule, origin_line(&rule->config->origin, "key"),
                              "key: {%s} always has a space, which cache \"%s\" allows in no key: write {%s|urlencode}",
                              column, cache->name, column);
     }
+}
+
+/* No error, as only the query's meaning tells whether the places tie a row to the same key. */
+static void warn_of_few_watches(const struct inspection *inspection, const struct rule *rule)
+{
+    const struct plan *plan = catalog_plan(inspection->catalog, rule->index);
+    if (plan && plan->underwatched.size > 0)
+        problems_warn(inspection->problems, origin_line(&rule->config->origin, "query"),
+                      "rule \"%s\": its query reads %.*s in more places than it has watches for; a key goes stale if a "
+                      "row concerns it through another place, as in a self-join: add a watch for each place",
+                      rule->config->name, SLICE_ARGS(buf_slice(&plan->underwatched)));
 }
 
 static void check_rule(struct fitting *fitting)
@@ -157,6 +169,7 @@ static void check_rule(struct fitting *fitting)
     if (fitting->first.text[0])
         blame_first(fitting);
     check_spaces(fitting->inspection, fitting->rule);
+    warn_of_few_watches(fitting->inspection, fitting->rule);
 }
 
 /* One odd table stops no other of its family. */
