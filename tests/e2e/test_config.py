@@ -102,3 +102,8 @@ def test_wrong_usage(arguments):
     result = run_stoker(*arguments.split())
     assert result.returncode == 2
     assert result.stderr
+
+
+def test_reload_is_no_command_and_the_error_says_how_to():
+    result = run_stoker("reload")
+    assert result.returncode == 2 and "SIGHUP" in result.stderr

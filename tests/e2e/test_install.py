@@ -1,7 +1,6 @@
 """What `cmake --install` and the .deb make of the build that $STOKER_BIN lies in."""
 import pathlib
 import re
-import shutil
 import stat
 
 import pytest
@@ -67,8 +66,6 @@ def test_manual_has_every_command_and_option(prefix):
 
 def test_unit_is_valid_and_runs_the_installed_program(prefix):
     assert f'ExecStart="{prefix}/bin/stoker" run' in (prefix / UNIT).read_text()
-    if not shutil.which("systemd-analyze"):
-        pytest.skip("systemd-analyze is not installed")
     assert "stoker" not in run(["systemd-analyze", "verify", "--man=no", prefix / UNIT])
 
 

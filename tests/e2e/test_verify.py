@@ -123,6 +123,15 @@ def test_one_rule_by_name(site):
     assert site.daemon.verify("--rule", "absent").returncode == 2
 
 
+def test_broken_rule_is_reported_before_any_repair(site):
+    site.sql("CREATE TABLE u (id INT PRIMARY KEY)")
+    start_warm(site, set_rule("u"), audit_interval="0s")
+    site.db.unlogged("UPDATE shop.t SET v = 1; DROP TABLE shop.u")
+    result = site.daemon.verify("--repair")
+    assert result.returncode == 2 and "shop.u does not exist" in result.stderr
+    site.expect_now({"t:0": '{"id":0,"v":0}'})
+
+
 def test_applications_own_values_are_not_called_stale(site):
     start_warm(site, delete_rule("t", "page:{id}", name="page"))
     site.cache.set("page:1", "<html>")
