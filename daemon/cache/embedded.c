@@ -1,6 +1,7 @@
 #include "cache/embedded.h"
 
 #include "base/alloc.h"
+#include "base/per_row.h"
 #include "cache/memcached/flags.h"
 #include "store/server.h"
 
@@ -24,7 +25,7 @@ static void apply(struct embedded *embedded, const struct effect *effect)
     cache->acknowledged++;
 }
 
-static void flush(struct cache *cache)
+PER_ROW static void flush(struct cache *cache)
 {
     struct embedded *embedded = (struct embedded *)cache;
     struct effect effect;

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/per_row.h"
 #include "cache/monitor.h"
 #include "cache/refill.h"
 
@@ -109,7 +110,7 @@ static void note_growth(struct pipeline *p)
         flush(&p->cache);
 }
 
-static void send_effect(struct cache *cache, const struct effect *effect)
+PER_ROW static void send_effect(struct cache *cache, const struct effect *effect)
 {
     struct pipeline *p = (struct pipeline *)cache;
     if (effect->value.size < p->facts.max_item && (!p->fatal_size || effect->value.size < p->fatal_size)) {

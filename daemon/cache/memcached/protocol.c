@@ -9,6 +9,7 @@
 #include <time.h>
 #include <xxhash.h>
 
+#include "base/per_row.h"
 #include "cache/memcached/flags.h"
 #include "cache/memcached/reading.h"
 #include "memcached_key.h"
@@ -130,8 +131,8 @@ static char *put_quiet_set(char *at, const struct cache_config *config, const st
     return effect->op == EFFECT_SET ? put_text(at, " q") : put_text(at, " MR q");
 }
 
-static unsigned format(struct buf *out, const struct cache_config *config, const struct effect *effect,
-                       const struct facts *facts)
+PER_ROW static unsigned format(struct buf *out, const struct cache_config *config, const struct effect *effect,
+                               const struct facts *facts)
 {
     enum { MOST_FRAMING = 64 + MEMCACHED_LONGEST_KEY };
     char *at = buf_reserve(out, effect->value.size + MOST_FRAMING);

@@ -1,6 +1,7 @@
 #include "engine/follow/changes.h"
 
 #include "base/alloc.h"
+#include "base/per_row.h"
 #include "engine/causes.h"
 #include "rules/spelling.h"
 
@@ -146,7 +147,7 @@ static void reserve(struct changes *changes, size_t columns)
     }
 }
 
-bool changes_apply(struct changes *changes, const struct watched *watched, struct rows *rows, bool proven)
+PER_ROW bool changes_apply(struct changes *changes, const struct watched *watched, struct rows *rows, bool proven)
 {
     const struct layout *layout = &watched->layout;
     if (watched->bindings.count == 0 && rows->kind == ROWS_INSERT)

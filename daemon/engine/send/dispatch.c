@@ -1,6 +1,7 @@
 #include "engine/send/dispatch.h"
 
 #include "base/clock.h"
+#include "base/per_row.h"
 #include "base/wait.h"
 #include "engine/send/delivery.h"
 
@@ -178,7 +179,7 @@ static void note_arrival(struct arrivals *arrivals, uint64_t sequence)
     arrivals->last_sequence = sequence;
 }
 
-bool dispatch_effects(struct dispatch *dispatch, struct slice effects)
+PER_ROW bool dispatch_effects(struct dispatch *dispatch, struct slice effects)
 {
     struct routes *routes = dispatch->routes;
     int64_t now_ms = clock_coarse_ms();
