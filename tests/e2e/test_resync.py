@@ -4,7 +4,7 @@ import pytest
 from harness.cache_client import CacheClient
 from harness.config import delete_rule, memcached_cache, query_rule, set_rule, watch
 from harness.waiting import wait_until
-from marks import on_all_servers, on_mariadb, with_every_cache, with_memcached
+from marks import on_all_servers, with_every_cache, with_memcached
 
 TABLE = "CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1), (2, 1)"
 TAGS = "CREATE TABLE tags (name VARCHAR(20) PRIMARY KEY)"
@@ -77,15 +77,17 @@ def test_write_through_a_merge_table(site):
     site.expect_now({"t:1": None})
 
 
-@on_mariadb
+@on_all_servers
 @with_memcached
-def test_merge_table_that_is_truncated_and_dropped_while_stoker_is_down(site):
+@pytest.mark.parametrize("then", ["DROP TABLE merged", "DROP TABLE merged; CREATE TABLE merged (id INT)",
+                                  "ALTER TABLE merged ENGINE = InnoDB"])
+def test_merge_table_that_is_gone_when_stoker_reads_its_truncate(site, then):
     site.sql("CREATE TABLE t (id INT PRIMARY KEY) ENGINE = MyISAM; INSERT INTO t VALUES (1);"
              "CREATE TABLE merged (id INT PRIMARY KEY) ENGINE = MERGE UNION = (t)")
     site.start(set_rule("t", value="{id}", prefill=True))
     site.wait_settled()
     site.daemon.stop()
-    site.sql("TRUNCATE merged; DROP TABLE merged")
+    site.sql(f"TRUNCATE merged; {then}")
     site.daemon.start()
     site.expect_settled({"t:1": None})
 

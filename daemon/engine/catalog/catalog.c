@@ -289,8 +289,8 @@ static bool reload_stale(struct catalog *catalog, struct sql *sql, const struct 
 bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
 {
     catalog->lacks_tables = catalog->lacks_tables && !find_members(catalog, sql, error);
-    bool loaded =
-        !catalog->lacks_tables && merges_resolve(catalog, sql, error) && reload_stale(catalog, sql, server, error);
+    bool loaded = !catalog->lacks_tables && merges_resolve(catalog, sql, server, error) &&
+                  reload_stale(catalog, sql, server, error);
     for (size_t i = 0; i < catalog->table_count; i++) {
         if (server->logs_cascades)
             cascade_clear(catalog->tables[i]);

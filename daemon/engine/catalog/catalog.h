@@ -53,6 +53,13 @@ struct bound_rule {
     bool stale;             /* `whole` must be made again */
 };
 
+/* See merges.h. */
+struct truncations {
+    struct table_name *at;
+    size_t count, answered;
+    struct coordinate answered_at; /* the binlog's end, after the last answer */
+};
+
 struct catalog {
     struct rules *rules; /* NULL until the catalog is in use */
     struct bound_rule *bound;
@@ -60,8 +67,7 @@ struct catalog {
     struct watched **tables; /* sorted */
     size_t rule_count, binding_count, table_count;
     struct charsets charsets;
-    struct table_name *truncated; /* since the last refresh; any may be a MERGE table over watched ones */
-    size_t truncated_count;
+    struct truncations truncations;
     bool folds_names;
     bool lacks_tables; /* there may be new ones for a pattern */
 };

@@ -16,14 +16,23 @@ static char *copy_of(struct slice text)
     return (char *)buf_text(&copy);
 }
 
-bool merges_note_truncate(struct catalog *catalog, struct slice database, struct slice name)
+static void forget_if_passed(struct catalog *catalog, struct coordinate at)
 {
+    const struct truncations *truncations = &catalog->truncations;
+    if (truncations->answered == truncations->count && coordinate_before(truncations->answered_at, at))
+        merges_forget(catalog);
+}
+
+bool merges_note_truncate(struct catalog *catalog, struct slice database, struct slice name, struct coordinate at)
+{
+    struct truncations *truncations = &catalog->truncations;
     bool any = false;
+    forget_if_passed(catalog, at);
     for (size_t i = 0; i < catalog->table_count; i++)
         if (is_mergeable(catalog->tables[i]))
             any = catalog->tables[i]->stale = true;
     if (any)
-        *APPEND(catalog->truncated, catalog->truncated_count) = (struct table_name){copy_of(database), copy_of(name)};
+        *APPEND(truncations->at, truncations->count) = (struct table_name){copy_of(database), copy_of(name)};
     return any;
 }
 
@@ -37,27 +46,53 @@ static void distrust_parts(struct catalog *catalog, const struct table_name *who
             catalog_distrust(catalog, catalog->tables[i], cause);
 }
 
-bool merges_resolve(struct catalog *catalog, struct sql *sql, struct error *error)
+bool merges_note_ddl(struct catalog *catalog, struct slice database, struct slice name, struct coordinate at)
 {
-    for (size_t i = 0; i < catalog->truncated_count; i++) {
-        const struct table_name *table = &catalog->truncated[i];
+    const struct truncations *truncations = &catalog->truncations;
+    forget_if_passed(catalog, at);
+    for (const struct table_name *known = truncations->at; known < truncations->at + truncations->count; known++) {
+        if (catalog_may_name(catalog, database, known->database) &&
+            (name.size == 0 || catalog_may_name(catalog, name, known->name))) {
+            distrust_parts(catalog, known);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool merges_resolve(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
+{
+    struct truncations *truncations = &catalog->truncations;
+    if (truncations->answered == truncations->count)
+        return true;
+    for (size_t i = truncations->answered; i < truncations->count; i++) {
+        const struct table_name *table = &truncations->at[i];
         bool may_be;
         if (!schema_may_be_merge(sql, table->database, table->name, &may_be, error))
             return false;
         if (may_be)
             distrust_parts(catalog, table);
     }
-    merges_forget(catalog);
-    return true;
+    struct position end = {0};
+    bool found = server_end(sql, server, &end, error);
+    if (found)
+        *truncations = (struct truncations){truncations->at, truncations->count, truncations->count, end.at};
+    position_free(&end);
+    return found;
+}
+
+bool merges_are_open(const struct catalog *catalog, const struct watched *watched, struct coordinate at)
+{
+    return is_mergeable(watched) && coordinate_before(at, catalog->truncations.answered_at);
 }
 
 void merges_forget(struct catalog *catalog)
 {
-    for (size_t i = 0; i < catalog->truncated_count; i++) {
-        free(catalog->truncated[i].database);
-        free(catalog->truncated[i].name);
+    struct truncations *truncations = &catalog->truncations;
+    for (size_t i = 0; i < truncations->count; i++) {
+        free(truncations->at[i].database);
+        free(truncations->at[i].name);
     }
-    free(catalog->truncated);
-    catalog->truncated = NULL;
-    catalog->truncated_count = 0;
+    free(truncations->at);
+    *truncations = (struct truncations){.answered_at = truncations->answered_at};
 }

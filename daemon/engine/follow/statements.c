@@ -51,9 +51,11 @@ static void on_ddl(const struct occasion *occasion, enum impact impact, const ch
 {
     struct follower *follower = occasion->follower;
     struct catalog *catalog = follower->catalog;
+    struct coordinate at = follower->decoder.position.at;
     look_for_members(follower, database, name);
     retry_broken_queries(follower);
-    if (strcmp(verb, "TRUNCATE") == 0 && merges_note_truncate(catalog, database, name))
+    if (strcmp(verb, "TRUNCATE") == 0 ? merges_note_truncate(catalog, database, name, at)
+                                      : impact == IMPACT_TABLE && merges_note_ddl(catalog, database, name, at))
         follower->tables_stale = true;
     for (size_t i = 0; i < catalog->table_count; i++) {
         struct watched *watched = catalog->tables[i];

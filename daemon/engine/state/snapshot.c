@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "engine/catalog/merges.h"
 #include "engine/causes.h"
 
 static uint64_t flags_of(const struct dispatch *dispatch, const struct route *route)
@@ -58,7 +59,8 @@ void snapshot_format(const struct dispatch *dispatch, const struct catalog *cata
     position_copy(&checkpoint.position, position);
     for (size_t i = 0; i < catalog->table_count; i++) {
         const struct watched *watched = catalog->tables[i];
-        bool holds = !watched->stale && !watched->changed && !coordinate_before(position->at, watched->proven_from);
+        bool holds = !watched->stale && !watched->changed && !coordinate_before(position->at, watched->proven_from) &&
+                     !merges_are_open(catalog, watched, position->at);
         if (!holds || !is_history(dispatch->routes, catalog, watched))
             *APPEND(checkpoint.tables, checkpoint.table_count) =
                 (struct saved_table){watched->database, watched->name, holds ? watched->fingerprint : 0};
