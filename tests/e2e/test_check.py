@@ -364,3 +364,12 @@ def test_table_that_is_read_in_more_places_than_it_has_watches(site):
              "once": ("SELECT pals.*, pals AS p FROM pals pals WHERE pals.a = :id", by_a)}
     check(site, *(query_rule(f"{name}:{{id}}", *rule, name=name) for name, rule in rules.items())).expect(
         0, 'warning: rule "short".*shop.pals in more places', 'warning: rule "viewed".*shop.pals in more places')
+
+
+@on_mariadb
+def test_places_that_differ_in_letter_case_are_counted_together(site):
+    site.use_own_database("--lower-case-table-names=1")
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY, parent INT)")
+    query = "SELECT y.id FROM T x JOIN t y ON y.id = x.parent WHERE x.id = :id"
+    report = check(site, query_rule("k:{id}", query, watch("t")))
+    assert report.status == 0 and "in more places" in report.problems[0]["message"]

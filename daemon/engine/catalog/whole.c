@@ -127,10 +127,15 @@ static bool check_ignored(const struct binder *b)
     return true;
 }
 
+static const struct watched *find_watched(const struct binder *b, const struct table_name *table)
+{
+    return catalog_find(b->catalog, slice_of(table->database), slice_of(table->name));
+}
+
 /* How many places of a table the rule's watches can stand for. One lookup can find the keys of any number. */
 static size_t places_watched(const struct binder *b, const struct table_name *table)
 {
-    const struct watched *watched = catalog_find(b->catalog, slice_of(table->database), slice_of(table->name));
+    const struct watched *watched = find_watched(b, table);
     size_t places = 0;
     for (size_t i = 0; watched && i < watched->bindings.count; i++) {
         const struct binding *binding = &b->catalog->bindings[watched->bindings.at[i]];
@@ -138,6 +143,16 @@ static size_t places_watched(const struct binder *b, const struct table_name *ta
             return SIZE_MAX;
         places += binding->rule == b->rule->index;
     }
+    return places;
+}
+
+/* On a server that ignores case, a query may spell one table in several ways. */
+static size_t places_read(const struct binder *b, const struct reads *reads, const struct table_name *table)
+{
+    const struct watched *watched = find_watched(b, table);
+    size_t places = 0;
+    for (const struct read_table *read = reads->at; read < reads->at + reads->count; read++)
+        places += find_watched(b, &read->table) == watched ? read->places : 0;
     return places;
 }
 
@@ -154,7 +169,7 @@ static bool check_reads(struct binder *b, const struct reads *reads)
         if (read->is_view)
             column_list_add(&catalog_watch(b->catalog, read->table.database, read->table.name)->readers,
                             b->rule->index);
-        else if (places < read->places)
+        else if (places < places_read(b, reads, &read->table))
             list_table(places ? &b->whole->underwatched : &unwatched, &read->table);
     }
     bool covered =

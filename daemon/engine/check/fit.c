@@ -144,7 +144,8 @@ static void warn_of_few_watches(const struct inspection *inspection, const struc
     if (plan && plan->underwatched.size > 0)
         problems_warn(inspection->problems, origin_line(&rule->config->origin, "query"),
                       "rule \"%s\": its query reads %.*s in more places than it has watches for; a key goes stale if a "
-                      "row concerns it through another place, as in a self-join: add a watch for each place",
+                      "row concerns it through another place, as in a self-join: add a watch for each place, or repeat "
+                      "the one if they are all alike",
                       rule->config->name, SLICE_ARGS(buf_slice(&plan->underwatched)));
 }
 
