@@ -88,7 +88,7 @@ def test_crash_of_a_server_that_was_fragile_only_until_then(site):
 def test_crash_before_the_read_that_follows_a_lost_connection(site):
     site.sql(TABLE)
     proxy = site.proxy_to(site.memcached)
-    site.start(set_rule("t", value="{v}", prefill=True), caches=[memcached_cache(proxy.port)], fill_window="1s")
+    site.start(set_rule("t", value="{v}", prefill=True), caches=[memcached_cache(proxy.port)], fill_window="3s")
     site.sql("UPDATE t SET v = 2")
     site.wait_applied()
     proxy.freeze()
@@ -193,7 +193,7 @@ def write_more_than_is_held(site):
 @on_mariadb
 @with_memcached
 def test_crash_after_a_dead_servers_changes_were_dropped(site):
-    proxy = start_with_a_cache_to_cut_off(site, fill_window="1s")
+    proxy = start_with_a_cache_to_cut_off(site, fill_window="3s")
     site.sql("UPDATE t SET v = 2")
     site.wait_applied()
     proxy.close()

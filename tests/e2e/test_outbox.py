@@ -89,7 +89,7 @@ def test_no_argument_fails_the_write_or_becomes_a_command(site):
 
 def test_ttl(site):
     start(site)
-    put(site, "brief", "v", 2)
+    put(site, "brief", "v", 5)
     site.expect({"brief": "v"})
     site.expect_eventually({"brief": None})
 

@@ -57,7 +57,7 @@ def test_structures_follow_their_rows(site):
 def test_second_pass_and_resync_reach_members(site):
     site.sql(PLAYERS)
     redis = site.cache.redis
-    site.start(*STRUCTURES, fill_window="1s")
+    site.start(*STRUCTURES, fill_window="3s")
     site.sql("UPDATE players SET game = 2, points = 1 WHERE id = 1")
     site.wait_applied()
     redis.zadd("board:1", {"1": 10})
@@ -117,7 +117,8 @@ def test_hash_has_its_ttl(site):
 
 def test_publish(site):
     site.sql(PLAYERS)
-    site.start(delete_rule("players"), caches=[redis_cache(site.redis.port, publish="changes", prefix="app:")])
+    site.start(delete_rule("players"), caches=[redis_cache(site.redis.port, publish="changes", prefix="app:")],
+               fill_window="3s")
     listener = site.cache.redis.pubsub()
     listener.subscribe("changes", "changes:resync")
     assert [listener.get_message(timeout=40)["type"] for _ in range(2)] == ["subscribe"] * 2

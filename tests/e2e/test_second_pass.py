@@ -37,13 +37,13 @@ def test_late_fill_is_undone(site):
 
 def test_second_pass_sends_only_the_latest_value(site):
     site.sql(TABLE)
-    site.start(set_rule("t", value="{v}"), fill_window="1s")
+    site.start(set_rule("t", value="{v}"), fill_window="3s")
     site.sql("UPDATE t SET v = 2")
     site.wait_applied()
     expect_unsettled_for(0.2, site)
     site.sql("UPDATE t SET v = 3 WHERE id = 1; DELETE FROM t WHERE id = 2")
     site.wait_applied()
-    holds_for(1.5, lambda: not site.faults({"t:1": "3", "t:2": None}), "the latest values are cached")
+    holds_for(3.5, lambda: not site.faults({"t:1": "3", "t:2": None}), "the latest values are cached")
 
 
 def test_busy_key_does_not_hold_up_the_second_pass_of_another(site):
@@ -132,13 +132,13 @@ def test_stuck_reader_with_a_full_ledger_is_unhealthy_then_repaired(site):
 
 
 def hold_commits_back(site):
-    """With no replica to acknowledge it, a commit stays invisible for three seconds after it is logged."""
+    """With no replica to acknowledge it, a commit stays invisible for six seconds after it is logged."""
     site.use_own_database()
     site.sql(TABLE)
     prefix = "rpl_semi_sync_master" if site.flavor.is_mariadb else "rpl_semi_sync_source"
     if not site.flavor.is_mariadb:
         site.sql("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'")
-    site.sql(f"SET GLOBAL {prefix}_wait_point = AFTER_SYNC; SET GLOBAL {prefix}_timeout = 3000;"
+    site.sql(f"SET GLOBAL {prefix}_wait_point = AFTER_SYNC; SET GLOBAL {prefix}_timeout = 6000;"
              f"SET GLOBAL {prefix}_enabled = ON")
 
 

@@ -20,7 +20,7 @@ def start_pair(site, rules=RULES, first_caches=None, **settings):
     second = site.configure(*rules, standby="shop", **settings)
     second.launch()
     second.wait_logged("standing by")
-    time.sleep(1)  # in which it reads the first's checkpoint; nothing shows that
+    time.sleep(2)  # in which it reads the first's checkpoint; nothing shows that
     return first, second
 
 

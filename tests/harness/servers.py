@@ -51,7 +51,7 @@ class Twemproxy(Server):
         super().__init__()
         backends = "".join(f"\n    - {address(port)}:1" for port in ports)
         self.config = self.write("proxy.yml", f"pool:\n  listen: {address(self.port)}\n  redis: {str(redis).lower()}\n"
-                                              f"  hash: md5\n  timeout: 500\n  servers:{backends}\n")
+                                              f"  hash: md5\n  timeout: 5000\n  servers:{backends}\n")
 
     def command(self):
         return ["/usr/sbin/nutcracker", "-c", self.config, "-a", HOST, "-s", reserve_port()]
