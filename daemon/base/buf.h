@@ -10,7 +10,7 @@ struct buf {
     size_t size, capacity;
 };
 
-void buf_grow(struct buf *buf, size_t extra) __attribute__((noinline)); /* not even into a PER_ROW function */
+void buf_grow(struct buf *buf, size_t extra);
 void buf_free(struct buf *buf);
 /* Empties the buffer, and gives back its memory if one huge value has inflated it. */
 void buf_reset(struct buf *buf);

@@ -36,10 +36,13 @@ static void format_time(char *out, size_t size)
     snprintf(out + used, size - used, ".%03dZ", (int)(now.tv_nsec / 1000000));
 }
 
+/* Call with the lock held. The buffers fit any message, so that a want of memory can be logged. */
 static void write_line(enum log_level level, const char *message)
 {
-    char stamp[40], text_room[PRINTABLE_GROWTH * LONGEST_MESSAGE + 8], json_room[2 * sizeof text_room];
-    struct buf text = {text_room, 0, sizeof text_room}, json = {json_room, 0, sizeof json_room};
+    static char text_room[PRINTABLE_GROWTH * LONGEST_MESSAGE + 8], json_room[2 * sizeof text_room];
+    static struct buf text = {text_room, 0, sizeof text_room}, json = {json_room, 0, sizeof json_room};
+    char stamp[40];
+    text.size = json.size = 0;
     format_time(stamp, sizeof stamp);
     printable_line(&text, slice_of(message));
     if (logger.json) {
