@@ -28,6 +28,11 @@ char *xstrdup(const char *text)
     return checked(strdup(text));
 }
 
+char *xstrndup(const char *text, size_t size)
+{
+    return checked(strndup(text, size));
+}
+
 void *array_grow(void *array, size_t count, size_t size)
 {
     char *grown = xrealloc(array, (count + 1) * size);

@@ -10,6 +10,7 @@
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *memory, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
+char *xstrndup(const char *text, size_t size) __attribute__((returns_nonnull));
 
 /* Adds one zeroed element to a heap array and yields its address. Earlier elements may move. */
 #define APPEND(array, count) ((array) = array_grow((array), (count), sizeof(*(array))), &(array)[(count)++])

@@ -9,8 +9,8 @@ static bool find_holder(struct pattern *pattern)
     struct error error;
     if (!(pattern->structure = member.structure))
         return true;
-    char *text = strndup(member.key.data, member.key.size), shapes[TEMPLATE_MAX_FIELDS + 1] = "";
-    if (text && template_parse(&key, text, &error))
+    char *text = xstrndup(member.key.data, member.key.size), shapes[TEMPLATE_MAX_FIELDS + 1] = "";
+    if (template_parse(&key, text, &error))
         pattern->holder = pattern_new(text, memcpy(shapes, pattern->shapes, key.field_count));
     template_free(&key);
     free(text);

@@ -100,6 +100,11 @@ static inline bool watched_is_absent(const struct watched *watched)
     return watched->why_not && strcmp(watched->why_not, SCHEMA_ABSENT) == 0;
 }
 
+static inline bool watched_is_mergeable(const struct watched *watched)
+{
+    return watched->table && watched->table->mergeable;
+}
+
 /* Whether anything needs its rows. */
 static inline bool watched_is_followed(const struct watched *watched)
 {

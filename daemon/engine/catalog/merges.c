@@ -4,18 +4,6 @@
 
 #include "base/alloc.h"
 
-static bool is_mergeable(const struct watched *watched)
-{
-    return watched->table && watched->table->mergeable;
-}
-
-static char *copy_of(struct slice text)
-{
-    struct buf copy = {0};
-    buf_add_slice(&copy, text);
-    return (char *)buf_text(&copy);
-}
-
 static void forget_if_passed(struct catalog *catalog, struct coordinate at)
 {
     const struct truncations *truncations = &catalog->truncations;
@@ -29,10 +17,11 @@ bool merges_note_truncate(struct catalog *catalog, struct slice database, struct
     bool any = false;
     forget_if_passed(catalog, at);
     for (size_t i = 0; i < catalog->table_count; i++)
-        if (is_mergeable(catalog->tables[i]))
+        if (watched_is_mergeable(catalog->tables[i]))
             any = catalog->tables[i]->stale = true;
     if (any)
-        *APPEND(truncations->at, truncations->count) = (struct table_name){copy_of(database), copy_of(name)};
+        *APPEND(truncations->at, truncations->count) =
+            (struct table_name){xstrndup(database.data, database.size), xstrndup(name.data, name.size)};
     return any;
 }
 
@@ -42,7 +31,7 @@ static void distrust_parts(struct catalog *catalog, const struct table_name *who
     snprintf(cause, sizeof cause, "TRUNCATE on %s.%s, which may be a MERGE table over its table", whole->database,
              whole->name);
     for (size_t i = 0; i < catalog->table_count; i++)
-        if (is_mergeable(catalog->tables[i]))
+        if (watched_is_mergeable(catalog->tables[i]))
             catalog_distrust(catalog, catalog->tables[i], cause);
 }
 
@@ -83,7 +72,7 @@ bool merges_resolve(struct catalog *catalog, struct sql *sql, const struct serve
 
 bool merges_are_open(const struct catalog *catalog, const struct watched *watched, struct coordinate at)
 {
-    return is_mergeable(watched) && coordinate_before(at, catalog->truncations.answered_at);
+    return watched_is_mergeable(watched) && coordinate_before(at, catalog->truncations.answered_at);
 }
 
 void merges_forget(struct catalog *catalog)

@@ -117,7 +117,7 @@ static void end_statement(struct follower *follower)
 {
     const struct mapped_table *end = follower->maps + follower->map_count;
     for (const struct mapped_table *part = follower->maps; part < end; part++) {
-        if (part->has_rows || !part->watched || !part->watched->table || !part->watched->table->mergeable)
+        if (part->has_rows || !part->watched || !watched_is_mergeable(part->watched))
             continue;
         for (const struct mapped_table *whole = follower->maps; whole < end; whole++)
             if (whole->has_rows && whole->types == part->types)
