@@ -32,6 +32,11 @@ struct pairs {
     size_t count;
 };
 
+/* A password, given in place or as the path of a file. Both are NULL if there is none. See config/secret.h. */
+struct secret {
+    char *text, *file;
+};
+
 struct tls_config {
     bool enabled;
     char *ca, *certificate, *key, *name; /* or NULL */
@@ -40,7 +45,8 @@ struct tls_config {
 struct source_config {
     struct origin origin;
     struct addresses hosts; /* none if stoker only serves its embedded store */
-    char *user, *password;
+    char *user;
+    struct secret password;
     struct tls_config tls;
     int64_t server_id; /* 0 for a random one */
     struct table_name *heartbeat_tables;
@@ -51,7 +57,8 @@ struct source_config {
 struct reader_config {
     struct origin origin;
     struct addresses host; /* none if it cannot be asked */
-    char *user, *password;
+    char *user;
+    struct secret password;
     struct tls_config tls;
     int64_t lag_ms;
 };
@@ -106,11 +113,13 @@ struct cache_config {
     enum encoding encoding; /* what the application takes every value for, if not text */
     struct slice prefix;
     int64_t memory;
-    char *user, *password;
+    char *user;
+    struct secret password;
     struct tls_config tls;
     bool proxy, cluster;
     int64_t db;
-    char *publish, *sentinel, *sentinel_user, *sentinel_password;
+    char *publish, *sentinel, *sentinel_user;
+    struct secret sentinel_password;
     struct http_config http;
 };
 

@@ -15,6 +15,11 @@ static bool same_text(char *a, char *b)
     return same_texts(&a, &b, 1);
 }
 
+static bool same_secret(struct secret a, struct secret b)
+{
+    return same_text(a.text, b.text) && same_text(a.file, b.file);
+}
+
 static bool same_addresses(struct addresses a, struct addresses b)
 {
     for (size_t i = 0; a.count == b.count && i < a.count; i++)
@@ -32,7 +37,7 @@ static bool same_tls(const struct tls_config *a, const struct tls_config *b)
 static bool same_source(const struct source_config *a, const struct source_config *b)
 {
     bool same = same_addresses(a->hosts, b->hosts) && same_text(a->user, b->user) &&
-                same_text(a->password, b->password) && same_tls(&a->tls, &b->tls) && a->server_id == b->server_id &&
+                same_secret(a->password, b->password) && same_tls(&a->tls, &b->tls) && a->server_id == b->server_id &&
                 a->heartbeat_table_count == b->heartbeat_table_count;
     for (size_t i = 0; same && i < a->heartbeat_table_count; i++)
         same = same_text(a->heartbeat_tables[i].database, b->heartbeat_tables[i].database) &&
@@ -45,8 +50,8 @@ static bool same_readers(const struct config *x, const struct config *y)
     bool same = x->reader_count == y->reader_count;
     for (const struct reader_config *a = x->readers, *b = y->readers; same && a < x->readers + x->reader_count;
          a++, b++)
-        same = same_addresses(a->host, b->host) && same_text(a->user, b->user) && same_text(a->password, b->password) &&
-               same_tls(&a->tls, &b->tls) && a->lag_ms == b->lag_ms;
+        same = same_addresses(a->host, b->host) && same_text(a->user, b->user) &&
+               same_secret(a->password, b->password) && same_tls(&a->tls, &b->tls) && a->lag_ms == b->lag_ms;
     return same;
 }
 
@@ -64,11 +69,11 @@ static bool same_caches(const struct config *x, const struct config *y)
         same = same_text(a->name, b->name) && a->kind == b->kind && same_addresses(a->servers, b->servers) &&
                memcmp(a->weights, b->weights, a->servers.count * sizeof *a->weights) == 0 && a->client == b->client &&
                a->framework == b->framework && slice_equal(a->prefix, b->prefix) && a->memory == b->memory &&
-               same_text(a->user, b->user) && same_text(a->password, b->password) && same_tls(&a->tls, &b->tls) &&
+               same_text(a->user, b->user) && same_secret(a->password, b->password) && same_tls(&a->tls, &b->tls) &&
                a->proxy == b->proxy && a->cluster == b->cluster && a->db == b->db &&
                same_text(a->publish, b->publish) && same_text(a->sentinel, b->sentinel) &&
-               same_text(a->sentinel_user, b->sentinel_user) && same_text(a->sentinel_password, b->sentinel_password) &&
-               same_http(&a->http, &b->http);
+               same_text(a->sentinel_user, b->sentinel_user) &&
+               same_secret(a->sentinel_password, b->sentinel_password) && same_http(&a->http, &b->http);
     return same;
 }
 

@@ -12,7 +12,7 @@ enum { MEMCACHED_PORT = 11211, REDIS_PORT = 6379, SENTINEL_PORT = 26379, MOST_WE
 
 /* What a cache's group says, before it is made sense of. */
 struct written {
-    char *type, *client, *prefix, *password_file, *sentinel_password_file;
+    char *type, *client, *prefix;
     struct texts servers;
 };
 
@@ -34,8 +34,8 @@ struct written {
 
 #define LOGIN_OPTIONS(cache, written)                                                                                  \
     {"client", OPTION_TEXT, .target = &(written)->client}, {"user", OPTION_TEXT, .target = &(cache)->user},            \
-        {"password", OPTION_TEXT, .target = &(cache)->password},                                                       \
-        {"password_file", OPTION_TEXT, .target = &(written)->password_file},                                           \
+        {"password", OPTION_TEXT, .target = &(cache)->password.text},                                                  \
+        {"password_file", OPTION_TEXT, .target = &(cache)->password.file},                                             \
     {                                                                                                                  \
         "proxy", OPTION_FLAG, .target = &(cache)->proxy                                                                \
     }
@@ -112,7 +112,7 @@ static bool finish_remote(struct reader *reader, const config_setting_t *group, 
         valid = REJECT(reader, group, NULL, "the tls_ settings need tls = true");
     if (tls->key && !tls->certificate)
         valid = REJECT(reader, group, "tls_key", "tls_key needs tls_certificate");
-    if (cache->user && !cache->password)
+    if (cache->user && !secret_is_given(&cache->password))
         valid = REJECT(reader, group, "user", "a user needs a password");
     if (!parse_client(reader, group, written->client, cache))
         return false;
@@ -153,10 +153,9 @@ static bool read_memcached(struct reader *reader, const config_setting_t *group,
                                      LOGIN_OPTIONS(cache, &written),
                                      {0}};
     cache->kind = CACHE_MEMCACHED;
-    if (!options_read(reader, group, options) ||
-        !read_secret_file(reader, group, "password", written.password_file, &cache->password))
+    if (!options_read(reader, group, options) || !check_secret(reader, group, "password", &cache->password))
         return false;
-    if (cache->password && !cache->user)
+    if (secret_is_given(&cache->password) && !cache->user)
         return REJECT(reader, group, "password", "memcached's login needs a user too");
     return finish_remote(reader, group, &written, MEMCACHED_PORT, cache);
 }
@@ -173,15 +172,13 @@ static bool read_redis(struct reader *reader, const config_setting_t *group, str
         {"cluster", OPTION_FLAG, .target = &cache->cluster},
         {"sentinel", OPTION_TEXT, .target = &cache->sentinel},
         {"sentinel_user", OPTION_TEXT, .target = &cache->sentinel_user},
-        {"sentinel_password", OPTION_TEXT, .target = &cache->sentinel_password},
-        {"sentinel_password_file", OPTION_TEXT, .target = &written.sentinel_password_file},
+        {"sentinel_password", OPTION_TEXT, .target = &cache->sentinel_password.text},
+        {"sentinel_password_file", OPTION_TEXT, .target = &cache->sentinel_password.file},
         {0},
     };
     cache->kind = CACHE_REDIS;
-    if (!options_read(reader, group, options) ||
-        !read_secret_file(reader, group, "password", written.password_file, &cache->password) ||
-        !read_secret_file(reader, group, "sentinel_password", written.sentinel_password_file,
-                          &cache->sentinel_password))
+    if (!options_read(reader, group, options) || !check_secret(reader, group, "password", &cache->password) ||
+        !check_secret(reader, group, "sentinel_password", &cache->sentinel_password))
         return false;
     if (cache->cluster && (cache->sentinel || cache->db || cache->proxy))
         return REJECT(reader, group, "cluster", "a cluster has no sentinel, db or proxy: remove one or the other");

@@ -50,14 +50,13 @@ bool read_source(struct reader *reader, const config_setting_t *setting)
                       "source is one group: to name several servers, write host = [\"a\", \"b\"];");
     struct source_config *source = &reader->config->source;
     struct texts hosts = {0}, heartbeats = {0};
-    char *password_file = NULL;
     int64_t port;
     const struct option options[] = {
         {"host", OPTION_TEXTS, &hosts, .required = true},
         {"port", OPTION_NUMBER, &port, "3306", "1", .highest = "65535"},
         {"user", OPTION_TEXT, &source->user, .required = true},
-        {"password", OPTION_TEXT, &source->password, .fallback = ""},
-        {"password_file", OPTION_TEXT, .target = &password_file},
+        {"password", OPTION_TEXT, &source->password.text, .fallback = ""},
+        {"password_file", OPTION_TEXT, .target = &source->password.file},
         TLS_OPTIONS(source->tls),
         {"server_id", OPTION_NUMBER, &source->server_id, NULL, "1", .highest = "4294967295"},
         {"heartbeat_tables", OPTION_TEXTS, .target = &heartbeats},
@@ -65,7 +64,7 @@ bool read_source(struct reader *reader, const config_setting_t *setting)
     };
     if (!options_read(reader, setting, options) || !parse_hosts(reader, setting, hosts, port, &source->hosts) ||
         !check_tls(reader, setting, hosts, &source->tls) ||
-        !read_secret_file(reader, setting, "password", password_file, &source->password))
+        !check_secret(reader, setting, "password", &source->password))
         return false;
     source->heartbeat_table_count = heartbeats.count;
     source->heartbeat_tables = reader_own(reader, xcalloc(heartbeats.count, sizeof *source->heartbeat_tables));
@@ -91,7 +90,7 @@ static void inherit_tls(const config_setting_t *group, struct texts hosts, const
 
 static bool read_reader(struct reader *reader, const config_setting_t *group, struct reader_config *replica)
 {
-    char *host = NULL, *password_file = NULL;
+    char *host = NULL;
     int64_t port;
     replica->user = reader->config->source.user;
     replica->password = reader->config->source.password;
@@ -99,8 +98,8 @@ static bool read_reader(struct reader *reader, const config_setting_t *group, st
         {"host", OPTION_TEXT, .target = &host},
         {"port", OPTION_NUMBER, &port, "3306", "1", .highest = "65535"},
         {"user", OPTION_TEXT, .target = &replica->user},
-        {"password", OPTION_TEXT, .target = &replica->password},
-        {"password_file", OPTION_TEXT, .target = &password_file},
+        {"password", OPTION_TEXT, .target = &replica->password.text},
+        {"password_file", OPTION_TEXT, .target = &replica->password.file},
         TLS_OPTIONS(replica->tls),
         {"lag", OPTION_DURATION, &replica->lag_ms, NULL, "1ms", .highest = "1h"},
         {0},
@@ -112,7 +111,7 @@ static bool read_reader(struct reader *reader, const config_setting_t *group, st
     struct texts hosts = {&host, host != NULL};
     inherit_tls(group, hosts, &reader->config->source.tls, &replica->tls);
     return parse_hosts(reader, group, hosts, port, &replica->host) && check_tls(reader, group, hosts, &replica->tls) &&
-           read_secret_file(reader, group, "password", password_file, &replica->password);
+           check_secret(reader, group, "password", &replica->password);
 }
 
 bool read_readers(struct reader *reader, const config_setting_t *setting)

@@ -28,25 +28,42 @@ static const char *find_fault(struct slice text)
     return NULL;
 }
 
-bool read_secret_file(struct reader *reader, const config_setting_t *group, const char *name, const char *path,
-                      char **secret)
+static bool read_file(const char *option, const char *path, struct buf *text, struct error *error)
 {
-    if (!path)
-        return true;
+    int failure = file_read(path, LONGEST_FILE, text) ? 0 : errno;
+    if (failure == EFBIG)
+        return FAIL(error, "%s %s has over %d bytes: leave only the secret in it", option, path, LONGEST_FILE);
+    if (failure) /* the path is not quoted, as it may be the secret itself, put in the wrong option */
+        return FAIL(error, "cannot read %s: %s; give the path of a file that this user can read", option,
+                    strerror(failure));
+    trim(text);
+    const char *fault = find_fault(buf_slice(text));
+    return !fault || FAIL(error, "%s %s %s", option, path, fault);
+}
+
+bool check_secret(struct reader *reader, const config_setting_t *group, const char *name, struct secret *secret)
+{
     char option[64];
     snprintf(option, sizeof option, "%s_file", name);
-    if (config_setting_get_member(group, name))
+    bool has_text = config_setting_get_member(group, name), has_file = config_setting_get_member(group, option);
+    if (has_text && has_file)
         return REJECT(reader, group, option, "there are both %s and %s: remove one", name, option);
+    if (has_text)
+        secret->file = NULL;
+    if (!has_file)
+        return true;
+    secret->text = NULL;
     struct buf text = {0};
-    int failure = file_read(path, LONGEST_FILE, &text) ? 0 : errno;
-    trim(&text);
-    *secret = reader_own(reader, (char *)buf_text(&text));
-    if (failure == EFBIG)
-        return REJECT(reader, group, option, "%s %s has over %d bytes: leave only the secret in it", option, path,
-                      LONGEST_FILE);
-    if (failure) /* the path is not quoted, as it may be the secret itself, put in the wrong option */
-        return REJECT(reader, group, option, "cannot read %s: %s; give the path of a file that this user can read",
-                      option, strerror(failure));
-    const char *fault = find_fault(buf_slice(&text));
-    return !fault || REJECT(reader, group, option, "%s %s %s", option, path, fault);
+    struct error error;
+    bool usable = read_file(option, secret->file, &text, &error);
+    buf_free(&text);
+    return usable || REJECT(reader, group, option, "%s", error.text);
+}
+
+bool secret_read(const struct secret *secret, struct buf *out, struct error *error)
+{
+    if (secret->file)
+        return read_file("password_file", secret->file, out, error);
+    buf_add_text(out, secret->text ? secret->text : "");
+    return true;
 }

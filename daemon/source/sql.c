@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/wait.h"
+#include "config/secret.h"
 #include "source/tls.h"
 
 enum { ER_MYSQL_NEEDS_TLS = 3159 };
@@ -72,6 +73,10 @@ bool sql_fail_with(const struct sql *sql, unsigned code, const char *text, struc
         error_set(error, ERROR_PASSING,
                   "%s sends no greeting: check that this is the database's port, and that it is not stuck",
                   sql->login.address.text);
+    else if (sql->is_proxied &&
+             (code == ER_UNKNOWN_COM_ERROR || code == ER_NOT_SUPPORTED_YET || code == CR_SERVER_LOST))
+        error_set(error, ERROR_PASSING, "%s, which is a proxy: %s (error %u); " SQL_PROXY_ADVICE,
+                  sql->login.address.text, text, code);
     else
         error_set(error, ERROR_PASSING, "%s: %s (error %u)", sql->login.address.text, text, code);
     error->code = code;
@@ -101,7 +106,29 @@ bool sql_error_is_refusal(const struct error *error)
            code != ER_MAX_PREPARED_STMT_COUNT_REACHED && code != ER_CON_COUNT_ERROR && code != ER_OUT_OF_RESOURCES;
 }
 
-static bool open_session(struct sql *sql, unsigned timeout_s, struct error *error)
+/*
+ * The greeting may be a proxy's, with a version of its own. ProxySQL also answers SELECT VERSION() and SELECT @@version
+ * by itself, but not this form. Only MariaDB runs the comment, whatever version it has been told to report.
+ */
+static bool read_version(struct sql *sql, struct error *error)
+{
+    MYSQL_RES *result = sql_query(sql, "SELECT @@global.version AS version, 0 /*M! + 1 */ AS mariadb", error);
+    if (!result)
+        return false;
+    MYSQL_ROW row = mysql_fetch_row(result);
+    const char *text = sql_field(result, row, "version");
+    for (int part = 0; part < 3; part++) {
+        char *end;
+        sql->version = sql->version * 100 + strtoul(text, &end, 10);
+        text = end + (*end == '.');
+    }
+    sql->mariadb = strcmp(sql_field(result, row, "mariadb"), "1") == 0;
+    sql->is_proxied = sql->version != mysql_get_server_version(sql->mysql);
+    mysql_free_result(result);
+    return true;
+}
+
+static bool open_session(struct sql *sql, const char *password, unsigned timeout_s, struct error *error)
 {
     MYSQL *mysql = sql->mysql;
     const struct login *login = &sql->login;
@@ -117,15 +144,13 @@ static bool open_session(struct sql *sql, unsigned timeout_s, struct error *erro
     mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, wait_hook);
     if (!tls_begin_login(sql, error))
         return false;
-    bool connected = mysql_real_connect(mysql, is_socket ? NULL : host, login->user, login->password, NULL,
+    bool connected = mysql_real_connect(mysql, is_socket ? NULL : host, login->user, password, NULL,
                                         login->address.port, is_socket ? host : NULL, 0);
     if (!tls_end_login(sql, connected, error))
         return false;
     int fd = mysql_get_socket(mysql);
     fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK); /* or the hook is not called */
-    sql->mariadb = mariadb_connection(mysql);
-    sql->version = mysql_get_server_version(mysql);
-    return sql_run(sql, "SET NAMES utf8mb4", error) && sql_run(sql, SESSION, error) &&
+    return sql_run(sql, "SET NAMES utf8mb4", error) && sql_run(sql, SESSION, error) && read_version(sql, error) &&
            sql_run(sql, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY", error);
 }
 
@@ -136,7 +161,11 @@ struct sql *sql_connect(const struct login *login, unsigned timeout_s, struct er
     sql->timeout_ms = (int)timeout_s * 1000;
     if (!(sql->mysql = mysql_init(NULL)))
         abort();
-    if (open_session(sql, timeout_s, error))
+    struct buf password = {0};
+    bool opened =
+        secret_read(&login->password, &password, error) && open_session(sql, buf_text(&password), timeout_s, error);
+    buf_free(&password);
+    if (opened)
         return sql;
     sql_close(sql);
     return NULL;

@@ -8,10 +8,15 @@
 
 enum { SQL_CONNECT_TIMEOUT_S = 4, SQL_QUICK_TIMEOUT_S = 5, SQL_READ_TIMEOUT_S = 60 };
 
+#define SQL_PROXY_ADVICE                                                                                               \
+    "a proxy must keep each of stoker's connections on one server connection, and pass on every statement and the "    \
+    "replication commands unchanged; in ProxySQL, set fast_forward=1 for stoker's user"
+
 /* Make one only with login_of_source() or login_of_reader(), so that it has its TLS. It borrows the config's text. */
 struct login {
     struct address address;
-    const char *user, *password;
+    const char *user;
+    struct secret password;
     struct tls_config tls;
 };
 
@@ -23,6 +28,7 @@ struct sql {
     MYSQL *mysql;
     bool mariadb;
     unsigned long version; /* 80402 for 8.4.2 */
+    bool is_proxied;       /* the greeting announced another version than the server has */
     struct login login;
     int timeout_ms;
     char *database;        /* the default, or NULL */

@@ -45,7 +45,7 @@ static void options_left_out_take_their_defaults(void **state)
     (void)state;
     struct config *config = parse_good(SOURCE RULES);
     assert_string_equal(config->source.hosts.at[0].text, "db:3306");
-    assert_string_equal(config->source.password, "");
+    assert_string_equal(config->source.password.text, "");
     assert_string_equal(config->state_dir, "/var/lib/stoker");
     assert_int_equal(config->fill_window_ms, 2000);
     assert_int_equal(config->ledger_memory, 64 << 20);
@@ -68,13 +68,13 @@ static void a_source_and_its_readers_load_whole(void **state)
     assert_int_equal(config->source.hosts.count, 2);
     assert_string_equal(config->source.hosts.at[0].text, "a:3307");
     assert_string_equal(config->source.hosts.at[1].text, "b:1");
-    assert_string_equal(config->source.password, "p\"${w}${x}$");
+    assert_string_equal(config->source.password.text, "p\"${w}${x}$");
     assert_int_equal(config->source.server_id, UINT32_MAX);
     assert_string_equal(config->source.heartbeat_tables[0].database, "a.b");
     assert_string_equal(config->source.heartbeat_tables[0].name, "c");
     assert_int_equal(config->reader_count, 2);
     assert_string_equal(config->readers[0].user, "ro");
-    assert_string_equal(config->readers[0].password, config->source.password);
+    assert_string_equal(config->readers[0].password.text, config->source.password.text);
     assert_int_equal(config->readers[1].lag_ms, 5000);
     config_free(config);
 }

@@ -7,6 +7,7 @@ from harness.config import set_rule
 from harness.daemon import Daemon, run_stoker
 from harness.database import GRANTS, PASSWORD
 from harness.ports import reserve_port
+from harness.waiting import wait_until
 from marks import on_mariadb
 
 TABLE = "CREATE TABLE t (id INT PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'old')"
@@ -106,3 +107,43 @@ def test_password_file_of_a_cache(site):
     cache = config.redis_cache(site.redis.port, user="filler", password_file=str(site.directory / "secret"))
     site.start(RULE, caches=[cache])
     assert site.redis.ask("GET", "t:1") == b"old"
+
+
+@on_mariadb
+def test_rotated_password_file_is_read_by_new_connections(site):
+    site.sql(TABLE)
+    site.db.create_user("rotated", GRANTS)
+    path = site.directory / "secret"
+    path.write_text(PASSWORD)
+    site.redis.ask("ACL", "SETUSER", "rotated", "on", f">{PASSWORD}", "~*", "+@all")
+    database, redis = site.proxy_to(site.db), site.proxy_to(site.redis)
+    login = {"user": "rotated", "password": None, "password_file": str(path)}
+    site.start(RULE, source=config.source(database.port, **login), readers=[config.reader(database.port)],
+               caches=[config.redis_cache(redis.port, **login)])
+    site.db.unlogged("ALTER USER rotated IDENTIFIED BY 'second'")
+    site.redis.ask("ACL", "SETUSER", "rotated", "resetpass", ">second")
+    path.write_text("")
+    database.cut()
+    site.daemon.wait_logged("not streaming", "password_file .* is empty")
+    path.write_text("second")
+    redis.cut()
+    site.sql("UPDATE t SET v = 'new'")
+    wait_until(lambda: site.redis.ask("GET", "t:1") == b"new", "the update")
+    site.wait_settled()
+    assert "reloaded" in site.daemon.reload()
+
+
+@on_mariadb
+def test_rotated_password_file_of_memcached(site):
+    site.sql(TABLE)
+    path = site.directory / "secret"
+    servers = []
+    for password in "first", "second":
+        (site.directory / password).write_text(f"filler:{password}\n")
+        servers.append(site.new_memcached(64, "-Y", site.directory / password))
+    path.write_text("first")
+    proxy = site.proxy_to(servers[0])
+    site.start(RULE, caches=[{**config.memcached_cache(proxy.port), "user": "filler", "password_file": str(path)}])
+    path.write_text("second")
+    with site.resync("t_rule", "restarted, replaced"):
+        proxy.redirect(servers[1].port)

@@ -12,6 +12,7 @@
 #include "base/per_row.h"
 #include "cache/memcached/flags.h"
 #include "cache/memcached/reading.h"
+#include "config/secret.h"
 #include "memcached_key.h"
 
 static bool ask(struct link *link, const char *command, struct slice *line, struct error *error)
@@ -28,10 +29,12 @@ static bool log_in(struct link *link, struct error *error)
         return false;
     if (!slice_starts(line, slice_of("CLIENT_ERROR unauthenticated")))
         return true;
-    struct buf command = {0};
-    buf_printf(&command, "set login 0 0 %zu\r\n%s %s\r\n", strlen(config->user) + 1 + strlen(config->password),
-               config->user, config->password);
-    bool answered = ask(link, buf_text(&command), &line, error);
+    struct buf password = {0}, command = {0};
+    bool read = secret_read(&config->password, &password, error);
+    buf_printf(&command, "set login 0 0 %zu\r\n%s %s\r\n", strlen(config->user) + 1 + password.size, config->user,
+               buf_text(&password));
+    bool answered = read && ask(link, buf_text(&command), &line, error);
+    buf_free(&password);
     buf_free(&command);
     return answered &&
            (slice_is(line, "STORED") || FAIL(error, "%s refuses the user or the password", link->address.text));
@@ -41,7 +44,8 @@ static bool connect_to(struct link *link, const struct cache_setup *setup, const
                        struct error *error)
 {
     struct slice ignored;
-    return link_open(link, setup, address, error) && (!setup->config->password || log_in(link, error)) &&
+    return link_open(link, setup, address, error) &&
+           (!secret_is_given(&setup->config->password) || log_in(link, error)) &&
            (setup->config->kind != CACHE_EMBEDDED || ask(link, "uncounted\r\n", &ignored, error));
 }
 

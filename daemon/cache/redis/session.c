@@ -6,12 +6,21 @@
 
 #include "base/alloc.h"
 #include "cache/redis/resp.h"
+#include "config/secret.h"
 
-static bool log_in(struct link *link, const char *user, const char *password, struct error *error)
+static bool log_in(struct link *link, const char *user, const struct secret *secret, struct error *error)
 {
+    if (!secret_is_given(secret))
+        return true;
     struct resp reply;
-    return !password || resp_ask(link, (const char *[]){"AUTH", user ? user : password, user ? password : NULL, NULL},
-                                 '+', &reply, error);
+    struct buf text = {0};
+    bool read = secret_read(secret, &text, error);
+    const char *password = buf_text(&text);
+    bool accepted =
+        read && resp_ask(link, (const char *[]){"AUTH", user ? user : password, user ? password : NULL, NULL}, '+',
+                         &reply, error);
+    buf_free(&text);
+    return accepted;
 }
 
 static bool ask_sentinel(struct link *link, struct address *master, struct error *error)
@@ -19,7 +28,7 @@ static bool ask_sentinel(struct link *link, struct address *master, struct error
     const struct cache_config *config = link->setup->config;
     struct resp reply;
     struct buf text = {0};
-    if (!log_in(link, config->sentinel_user, config->sentinel_password, error) ||
+    if (!log_in(link, config->sentinel_user, &config->sentinel_password, error) ||
         !resp_ask(link, (const char *[]){"SENTINEL", "get-master-addr-by-name", config->sentinel, NULL}, '*', &reply,
                   error))
         return false;
@@ -57,7 +66,7 @@ bool redis_connect(struct link *link, const struct cache_setup *setup, const str
     snprintf(db, sizeof db, "%lld", (long long)config->db);
     return (!config->sentinel || find_master(setup, &master, error)) &&
            link_open(link, setup, config->sentinel ? &master : address, error) &&
-           log_in(link, config->user, config->password, error) &&
+           log_in(link, config->user, &config->password, error) &&
            (config->db == 0 || resp_ask(link, (const char *[]){"SELECT", db, NULL}, '+', &reply, error));
 }
 
