@@ -5,31 +5,35 @@
 #include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/socket.h>
-#include <unistd.h>
-
-/* Without these, ma_pvio.h hides the type of a TLS session. */
-#define HAVE_TLS
-typedef unsigned char uchar;
-#include <ma_pvio.h>
 
 #include "base/alloc.h"
 #include "base/wait.h"
 
-/* Connector/C exports this for tracers, and declares it nowhere. The function is called after each read and write. */
-int ma_pvio_register_callback(my_bool add, void (*function)(int wrote, MYSQL *mysql, const uchar *bytes, size_t size));
+#define SESSION_KEY "stoker-tls"
+
+/* What OpenSSL's callbacks have seen of a login. */
+struct handshake {
+    struct sql *sql; /* NULL while this thread is not logging in with TLS */
+    bool began;      /* the server offers TLS */
+    bool rejected;   /* the server has sent a fatal alert */
+    SSL *session;    /* set once the server's certificate has been checked */
+    int verdict;     /* of that check: X509_V_OK, or the fault */
+};
 
 static BIO_METHOD *waiting_socket;
-/* Per thread, because the tracer carries no context. Cleared once the handshake is prepared. */
-static _Thread_local struct sql *logging_in;
+/* It is per thread because OpenSSL does not say for whom it is making a context. */
+static _Thread_local struct handshake handshake;
 
-/* NULL on a plain connection, and on one that Connector/C has closed after an error. */
+/* Connector/C frees the session when it closes the socket, which it also does after an error. */
 static SSL *session_of(const struct sql *sql)
 {
-    const MARIADB_PVIO *pvio = sql->mysql->net.pvio;
-    return pvio && pvio->ctls ? pvio->ctls->ssl : NULL;
+    void *session = NULL;
+    mysql_get_optionv(sql->mysql, MARIADB_OPT_USERDATA, SESSION_KEY, &session);
+    return session;
 }
 
 static const char *expected_name(const struct login *login)
@@ -38,7 +42,7 @@ static const char *expected_name(const struct login *login)
 }
 
 /*
- * Under TLS, Connector/C 3.3 takes its timeouts' seconds for milliseconds, and waits to read when it cannot write. So
+ * Under TLS, Connector/C takes its timeouts' seconds for milliseconds, and waits to read when it cannot write. So
  * the session gets a socket that does the waiting itself.
  */
 
@@ -70,24 +74,65 @@ static long control_waiting(BIO *bio, int command, long number, void *pointer)
     return command == BIO_CTRL_FLUSH;
 }
 
+/* The thread may use TLS for a cache while it waits, so the handshake is hidden from the callbacks meanwhile. */
 static int wait_during_login(my_socket fd, my_bool is_read, int wrong_timeout)
 {
     (void)wrong_timeout;
-    return wait_fd(fd, is_read ? POLLIN : POLLOUT, SQL_CONNECT_TIMEOUT_S * 1000);
+    struct handshake hidden = handshake;
+    handshake = (struct handshake){0};
+    bool ready = wait_fd(fd, is_read ? POLLIN : POLLOUT, SQL_CONNECT_TIMEOUT_S * 1000);
+    handshake = hidden;
+    return ready;
 }
 
-/* The first write asks for TLS. By then the host has been dialled, and its name serves only to check the certificate.
- */
-static void prepare_handshake(int wrote, MYSQL *mysql, const uchar *bytes, size_t size)
+static int stop_at_first_fault(int is_valid, X509_STORE_CTX *chain)
 {
-    (void)bytes, (void)size;
-    if (!wrote || !logging_in || logging_in->mysql != mysql)
+    (void)chain;
+    return is_valid;
+}
+
+static bool has_name(X509 *certificate, const char *name)
+{
+    return X509_check_host(certificate, name, 0, 0, NULL) == 1 || X509_check_ip_asc(certificate, name, 0) == 1;
+}
+
+/* A certificate that fails here ends the handshake, whatever Connector/C would have let pass. */
+static int check_certificate(X509_STORE_CTX *chain, void *context)
+{
+    const struct sql *sql = context;
+    handshake.session = X509_STORE_CTX_get_ex_data(chain, SSL_get_ex_data_X509_STORE_CTX_idx());
+    SSL_set_verify(handshake.session, SSL_VERIFY_PEER, NULL);
+    X509_STORE_CTX_set_verify_cb(chain, stop_at_first_fault);
+    if (X509_verify_cert(chain) == 1 && !has_name(X509_STORE_CTX_get0_cert(chain), expected_name(&sql->login)))
+        X509_STORE_CTX_set_error(chain, X509_V_ERR_HOSTNAME_MISMATCH);
+    handshake.verdict = X509_STORE_CTX_get_error(chain);
+    return handshake.verdict == X509_V_OK;
+}
+
+static void note_alert(const SSL *session, int event, int alert)
+{
+    (void)session;
+    if ((event & SSL_CB_READ_ALERT) == SSL_CB_READ_ALERT && alert >> 8 == SSL3_AL_FATAL)
+        handshake.rejected = true;
+}
+
+/*
+ * OpenSSL calls this for each context that the process makes. Connector/C makes one for each connection, once it has
+ * asked the server for TLS. By then the host has been dialled, and its name serves only for Connector/C's own check.
+ */
+static void prepare_handshake(void *context, void *value, CRYPTO_EX_DATA *data, int index, long number, void *pointer)
+{
+    (void)value, (void)data, (void)index, (void)number, (void)pointer;
+    struct sql *sql = handshake.sql;
+    if (!sql)
         return;
-    free(mysql->host);
-    mysql->host = xstrdup(expected_name(&logging_in->login));
-    int fd = mysql_get_socket(mysql);
+    handshake.began = true;
+    SSL_CTX_set_cert_verify_callback(context, check_certificate, sql);
+    SSL_CTX_set_info_callback(context, note_alert);
+    free(sql->mysql->host);
+    sql->mysql->host = xstrdup(expected_name(&sql->login));
+    int fd = mysql_get_socket(sql->mysql);
     fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
-    logging_in = NULL;
 }
 
 static void set_up(void)
@@ -97,17 +142,8 @@ static void set_up(void)
     BIO_meth_set_read(waiting_socket, read_waiting);
     BIO_meth_set_write(waiting_socket, write_waiting);
     BIO_meth_set_ctrl(waiting_socket, control_waiting);
-    ma_pvio_register_callback(true, prepare_handshake);
-}
-
-/* They are named outright: given none, Connector/C 3.4 accepts some certificates that nobody signed. */
-static void trust_system_authorities(MYSQL *mysql)
-{
-    const char *file = getenv(X509_get_default_cert_file_env()), *directory = getenv(X509_get_default_cert_dir_env());
-    file = file ? file : X509_get_default_cert_file();
-    if (access(file, R_OK) == 0)
-        mysql_optionsv(mysql, MYSQL_OPT_SSL_CA, file);
-    mysql_optionsv(mysql, MYSQL_OPT_SSL_CAPATH, directory ? directory : X509_get_default_cert_dir());
+    if (SSL_CTX_get_ex_new_index(0, NULL, prepare_handshake, NULL, NULL) < 0)
+        abort();
 }
 
 bool tls_begin_login(struct sql *sql, struct error *error)
@@ -127,34 +163,32 @@ bool tls_begin_login(struct sql *sql, struct error *error)
     mysql_optionsv(mysql, MYSQL_OPT_SSL_ENFORCE, &(my_bool){1});
     mysql_optionsv(mysql, MARIADB_OPT_TLS_VERSION, "TLSv1.2,TLSv1.3");
     mysql_optionsv(mysql, MARIADB_OPT_TLS_PASSPHRASE, ""); /* or an encrypted key would prompt on the terminal */
-    mysql_optionsv(mysql, MYSQL_OPT_SSL_CA, tls->ca);
+    mysql_optionsv(mysql, MYSQL_OPT_SSL_CA, tls->ca);      /* with none, the system's authorities are trusted */
     mysql_optionsv(mysql, MYSQL_OPT_SSL_CERT, tls->certificate);
     mysql_optionsv(mysql, MYSQL_OPT_SSL_KEY, tls->key);
-    if (!tls->ca)
-        trust_system_authorities(mysql);
     mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, wait_during_login);
     ERR_clear_error();
-    logging_in = sql;
+    handshake = (struct handshake){.sql = sql};
     return true;
 }
 
-/* Connector/C has one code for all that goes wrong in TLS, a lost connection too, so its words must tell. */
-static bool explain(struct sql *sql, bool asked_server, struct error *error)
+/* Connector/C has one error code for all that goes wrong in TLS, and for a lost connection too. */
+static bool explain(const struct handshake *seen, struct error *error)
 {
-    const char *address = sql->login.address.text, *text = mysql_error(sql->mysql);
-    if (mysql_errno(sql->mysql) != CR_SSL_CONNECTION_ERROR)
-        return sql_fail(sql, error);
-    if (!asked_server)
-        return REFUSE(error, "%s offers no TLS, so stoker has not logged in: set ssl_cert and ssl_key on the server",
-                      address);
-    if (strstr(text, "Validation of") || strstr(text, "Hostname"))
+    struct sql *sql = seen->sql;
+    const char *address = sql->login.address.text;
+    if (seen->verdict == X509_V_ERR_HOSTNAME_MISMATCH)
         return REFUSE(error, "the certificate of %s is not for %s: set tls_name to a name that it has", address,
                       expected_name(&sql->login));
-    if (strstr(text, "alert"))
-        return REFUSE(error, "%s: %s; check that it has TLS 1.2 or later, and accepts tls_certificate", address, text);
-    if (strstr(text, "certificate"))
+    if (seen->verdict != X509_V_OK)
         return REFUSE(error, "%s: %s; check that tls_ca has the authority that signed the server's certificate",
-                      address, text);
+                      address, X509_verify_cert_error_string(seen->verdict));
+    if (seen->rejected)
+        return REFUSE(error, "%s: %s; check that it has TLS 1.2 or later, and accepts tls_certificate", address,
+                      mysql_error(sql->mysql));
+    if (!seen->began && mysql_errno(sql->mysql) == CR_SSL_CONNECTION_ERROR)
+        return REFUSE(error, "%s offers no TLS, so stoker has not logged in: set ssl_cert and ssl_key on the server",
+                      address);
     return sql_fail(sql, error);
 }
 
@@ -162,14 +196,17 @@ bool tls_end_login(struct sql *sql, bool connected, struct error *error)
 {
     if (!sql->login.tls.enabled)
         return connected || sql_fail(sql, error);
-    bool asked_server = logging_in != sql;
-    logging_in = NULL;
+    struct handshake seen = handshake;
+    handshake = (struct handshake){0};
     ERR_clear_error();
     if (!connected)
-        return explain(sql, asked_server, error);
-    SSL *session = session_of(sql);
-    if (!session || SSL_get_verify_result(session) != X509_V_OK)
-        return REFUSE(error, "Connector/C did not verify %s: upgrade it", sql->login.address.text);
+        return explain(&seen, error);
+    SSL *session = seen.session;
+    if (!session)
+        return REFUSE(error, "the certificate of %s was not checked: Connector/C must use the same OpenSSL as stoker",
+                      sql->login.address.text);
+    if (mysql_optionsv(sql->mysql, MARIADB_OPT_USERDATA, SESSION_KEY, session) != 0)
+        abort();
     BIO *socket = BIO_new(waiting_socket);
     if (!socket)
         abort();

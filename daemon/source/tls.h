@@ -1,6 +1,7 @@
 /*
- * TLS on a database connection. Connector/C shakes hands, and checks the certificate and its name before it sends the
- * login. This adds what it lacks: a name other than the host's, waiting through wait_fd(), and reads in bulk.
+ * TLS on a database connection. Connector/C shakes hands, but its checks vary with its version: 3.4 accepts any name on
+ * loopback. So this module checks the certificate and its name during the handshake, before the login is sent. It also
+ * waits through wait_fd(), and reads in bulk. Connector/C does not expose its session; OpenSSL's callbacks do.
  */
 #pragma once
 
