@@ -20,6 +20,19 @@ as_root() {
     fi
 }
 
+# Installs packages, with their services and those of their dependencies left stopped and disabled.
+install_without_services() (
+    folder=$(mktemp -d)
+    trap 'rm -r "$folder"' EXIT
+    for tool in deb-systemd-helper deb-systemd-invoke invoke-rc.d systemctl update-rc.d; do
+        ln -s "$root/scripts/hold-services" "$folder/$tool"
+    done
+    dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' >"$folder/installed"
+    eval "$(apt-config shell dpkg_path DPkg::Path)"
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends --no-remove \
+        -o "DPkg::Path=$folder:${dpkg_path:?}" "$@"
+)
+
 # Installs those of the given Debian packages that are missing.
 need_packages() {
     local package missing=()
@@ -30,10 +43,10 @@ need_packages() {
     ((${#missing[@]})) || return 0
     echo "Installing ${missing[*]}"
     as_root apt-get update -qq
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+    install_without_services "${missing[@]}"
 }
 
-# The -core packages start no service.
+# The -core packages have the programs, and set up no system database.
 need_mariadb() {
     need_packages mariadb-server-core mariadb-client-core
 }
@@ -43,7 +56,7 @@ need_harness() {
     need_packages memcached python3-pymysql python3-cryptography python3-redis
 }
 
-# Only unpacked, since Debian's package would start a server.
+# Only unpacked, since the tests need just this one program of a server's package.
 need_promtool() {
     local folder=$cache_dir/prometheus
     PATH=$PATH:$folder/usr/bin
