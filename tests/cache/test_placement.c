@@ -73,7 +73,7 @@ static void cluster_nodes_are_read(void **state)
          partial[] = "a1 :7001@17001 myself,master - 0 0 1 connected 0-98\n";
     struct address asked = {"seed", 7001, "seed:7001"};
     struct error error;
-    struct topology *topology = topology_parse(nodes, &asked, &error);
+    struct topology *topology = topology_parse(nodes, &asked, false, &error);
     (void)state;
     assert_non_null(topology);
     assert_int_equal(topology->master_count, 2);
@@ -81,8 +81,20 @@ static void cluster_nodes_are_read(void **state)
     assert_string_equal(topology->masters[topology->owners[100]].text, "[::1]:7002");
     assert_true(topology->migrating);
     topology_free(topology);
-    assert_null(topology_parse(partial, &asked, &error));
+    assert_null(topology_parse(partial, &asked, false, &error));
     assert_contains(error.text, "slot 99");
+}
+
+static void cluster_nodes_are_read_by_name(void **state)
+{
+    char nodes[] = "a1 10.0.0.1:7001@17001,one.example,shard-id=5 master - 0 0 1 connected 0-99\n"
+                   "b2 10.0.0.2:7002@17002,,shard-id=6 master - 0 0 2 connected 100-16383\n";
+    struct topology *topology = topology_parse(nodes, &(struct address){"seed", 1, "seed:1"}, true, &(struct error){0});
+    (void)state;
+    assert_non_null(topology);
+    assert_string_equal(topology->masters[topology->owners[99]].text, "one.example:7001");
+    assert_string_equal(topology->masters[topology->owners[100]].text, "10.0.0.2:7002");
+    topology_free(topology);
 }
 
 int main(void)
@@ -91,6 +103,7 @@ int main(void)
         cmocka_unit_test(keys_go_where_the_real_clients_put_them),
         cmocka_unit_test(redis_slots_follow_braces_the_prefix_and_the_holder),
         cmocka_unit_test(cluster_nodes_are_read),
+        cmocka_unit_test(cluster_nodes_are_read_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,7 @@ import pytest
 from harness.config import delete_rule, redis_cache, set_rule
 from harness.ports import HOST, reserve_port
 from harness.redis_servers import LOGIN, Cluster, Node, Redis, RedisClient, Sentinel
+from harness.servers import make_certificate
 from harness.waiting import wait_until
 from marks import on_mariadb
 
@@ -123,3 +124,53 @@ def test_cluster_node_without_the_setting_is_named(site):
     create_table(site)
     site.configure(delete_rule("t"), caches=[redis_cache(site.new_server(Node()).port)]).launch()
     site.daemon.wait_status(lambda status: "set cluster = true" in str(status["problems"]), "the advice")
+
+
+def start_named_cluster(site, name, endpoint_type, tls=None):
+    options = "--cluster-announce-hostname", name, "--cluster-preferred-endpoint-type", endpoint_type
+    site.cache = Cluster([site.new_server(Node(*options, tls=tls)) for _ in range(2)])
+    wait_until(lambda: all(node.ask("CLUSTER", "NODES").count(name.encode()) == 2 for node in site.cache.nodes),
+               "the nodes to know each other's names")
+    return site.cache.nodes
+
+
+def expect_to_work_by_name(site, server, tls, **settings):
+    create_table(site)
+    cache = redis_cache(tls=True, tls_ca=tls[0], **settings) | {"servers": [f"localhost:{server.port}"]}
+    site.start(RULE, caches=[cache])
+    site.sql("UPDATE t SET v = 1")
+    site.expect(site.selected())
+    assert site.daemon.verify().returncode == 0
+
+
+@pytest.mark.parametrize("login", [{}, LOGIN], ids=["any command", "no CLUSTER SLOTS"])
+def test_cluster_with_certificates_for_names(site, tmp_path, login):
+    tls = make_certificate(tmp_path, subject="DNS:localhost")
+    nodes = start_named_cluster(site, "localhost", "hostname", tls)
+    expect_to_work_by_name(site, nodes[0], tls, cluster=True, **login)
+
+
+def test_cluster_is_reached_by_name_only_once_it_prefers_names(site):
+    nodes = start_named_cluster(site, "localhost", "ip")
+    create_table(site)
+    site.start(RULE, caches=[redis_cache(nodes[0].port, cluster=True)])
+
+    def is_reached_at(host):
+        return f"{host}:" in site.daemon.command("explain", "t_rule", "1", "--json").stdout
+
+    assert is_reached_at(HOST) and not is_reached_at("localhost")
+    with site.no_resync():
+        for node in nodes:
+            node.ask("CONFIG", "SET", "cluster-preferred-endpoint-type", "hostname")
+            node.ask("CONFIG", "RESETSTAT")
+        wait_until(lambda: all(b"cluster|slots" in node.ask("INFO", "commandstats") for node in nodes), "a survey")
+        site.sql("UPDATE t SET v = 1")
+    site.expect_now(site.selected())
+    assert is_reached_at("localhost")
+
+
+def test_sentinel_that_announces_names(site, tmp_path):
+    tls = make_certificate(tmp_path, subject="DNS:localhost")
+    master = site.new_server(Redis(tls=tls))
+    site.cache = RedisClient(master)
+    expect_to_work_by_name(site, site.new_server(Sentinel(master, "localhost")), tls, sentinel="shop")

@@ -100,7 +100,8 @@ static void parse_nodes(const char *text)
 {
     struct error error;
     char *copy = xstrdup(text);
-    struct topology *topology = topology_parse(copy, &(struct address){"asked", 1, "asked:1"}, &error);
+    struct topology *topology =
+        topology_parse(copy, &(struct address){"asked", 1, "asked:1"}, strlen(text) % 2, &error);
     for (size_t slot = 0; topology && slot < SLOT_COUNT; slot++)
         REQUIRE(topology->owners[slot] < topology->master_count);
     topology_free(topology);

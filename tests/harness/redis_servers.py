@@ -17,20 +17,33 @@ DATA_COMMANDS = ("+ping +info +scan +get +set +unlink +multi +exec +hset +expire
 
 
 class Redis(Server):
-    def __init__(self, *options):
+    """With `tls`, a certificate and its key, it speaks only TLS."""
+
+    def __init__(self, *options, tls=None):
         super().__init__()
         self.options = options
+        self.tls = tls
 
     def command(self):
-        return [PROGRAM, "--bind", HOST, "--port", self.port, "--dir", self.directory, "--save", "",
+        return [PROGRAM, "--bind", HOST, *self.port_options(), "--dir", self.directory, "--save", "",
                 "--repl-diskless-sync-delay", 0, *self.options]
 
+    def port_options(self):
+        if not self.tls:
+            return ["--port", self.port]
+        certificate, key = self.tls
+        return ["--port", 0, "--tls-port", self.port, "--tls-cert-file", certificate, "--tls-key-file", key,
+                "--tls-ca-cert-file", certificate, "--tls-auth-clients", "no", "--tls-cluster", "yes",
+                "--tls-replication", "yes"]
+
     def connect(self, **settings):
+        if self.tls:
+            settings |= {"ssl": True, "ssl_ca_certs": self.tls[0]}
         return redis.Redis(HOST, self.port, socket_timeout=TIMEOUT, **settings)
 
     def ask(self, *words):
         """Without redis-py's reading of the answer."""
-        connection = redis.Connection(HOST, self.port, socket_timeout=TIMEOUT)
+        connection = self.connect().connection_pool.make_connection()
         try:
             connection.send_command(*words)
             return connection.read_response()
@@ -45,21 +58,22 @@ class Redis(Server):
 
 
 class Sentinel(Redis):
-    def __init__(self, master):
-        super().__init__()
-        self.config = self.write("sentinel.conf", f"bind {HOST}\nport {self.port}\ndir {self.directory}\n"
-                                                  f"sentinel monitor shop {HOST} {master.port} 1\n"
+    def __init__(self, master, host=HOST):
+        super().__init__(tls=master.tls)
+        self.config = self.write("sentinel.conf", f"bind {HOST}\ndir {self.directory}\n"
+                                                  "sentinel resolve-hostnames yes\nsentinel announce-hostnames yes\n"
+                                                  f"sentinel monitor shop {host} {master.port} 1\n"
                                                   "sentinel down-after-milliseconds shop 1000\n")
 
     def command(self):
-        return [PROGRAM, self.config, "--sentinel"]
+        return [PROGRAM, self.config, "--sentinel", *self.port_options()]
 
 
 class Node(Redis):
-    def __init__(self):
+    def __init__(self, *options, tls=None):
         self.bus_port = reserve_port()
         super().__init__("--cluster-enabled", "yes", "--cluster-port", self.bus_port, "--cluster-node-timeout", 1500,
-                         "--cluster-require-full-coverage", "no")
+                         "--cluster-require-full-coverage", "no", *options, tls=tls)
 
     def start(self):
         super().start()

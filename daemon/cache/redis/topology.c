@@ -63,13 +63,28 @@ static bool add_slots(struct topology *topology, const char *range, uint16_t own
     return !*end;
 }
 
-/* A line without its id: address@bus flags master ping pong epoch link slots... */
-static bool add_node(struct topology *topology, char *line, const struct address *asked)
+/* Reads ip:port@bus, which may be followed by a comma and the node's name, and by more commas and settings. */
+static bool parse_node_address(const char *text, const struct address *asked, bool by_name, struct address *address)
+{
+    const char *name = text + strcspn(text, ", ");
+    size_t name_size = *name == ',' ? strcspn(++name, ", ") : 0;
+    if (!topology_parse_address((struct slice){text, strcspn(text, "@ ")}, asked, address))
+        return false;
+    if (!by_name || name_size == 0)
+        return true;
+    struct buf named = {0};
+    buf_printf(&named, "%.*s:%u", (int)name_size, name, (unsigned)address->port);
+    bool parsed = topology_parse_address(buf_slice(&named), asked, address);
+    buf_free(&named);
+    return parsed;
+}
+
+/* A line without its id: address flags master ping pong epoch link slots... */
+static bool add_node(struct topology *topology, char *line, const struct address *asked, bool by_name)
 {
     enum { WORDS_BEFORE_SLOTS = 7 };
     struct address address;
-    bool has_address = topology_parse_address((struct slice){line, strcspn(line, "@ ")}, asked, &address),
-         has_slots = false;
+    bool has_address = parse_node_address(line, asked, by_name, &address), has_slots = false;
     size_t index = 0;
     for (char *word; (word = strtok_r(NULL, " \r", &line)); index++) {
         if (index < WORDS_BEFORE_SLOTS)
@@ -91,7 +106,7 @@ static int compare_lines(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-struct topology *topology_parse(char *nodes, const struct address *asked, struct error *error)
+struct topology *topology_parse(char *nodes, const struct address *asked, bool by_name, struct error *error)
 {
     struct topology *topology = xcalloc(1, sizeof *topology);
     char **lines = NULL;
@@ -104,8 +119,8 @@ struct topology *topology_parse(char *nodes, const struct address *asked, struct
     if (count > 0)
         qsort(lines, count, sizeof *lines, compare_lines);
     for (size_t i = 0; valid && i < count; i++)
-        valid =
-            add_node(topology, lines[i], asked) || FAIL(error, "%s lists a node that stoker cannot read", asked->text);
+        valid = add_node(topology, lines[i], asked, by_name) ||
+                FAIL(error, "%s lists a node that stoker cannot read", asked->text);
     for (size_t slot = 0; valid && slot < SLOT_COUNT; slot++)
         valid = topology->owners[slot] != NO_OWNER || FAIL(error, "%s knows no master for slot %zu", asked->text, slot);
     free(lines);
@@ -115,6 +130,40 @@ struct topology *topology_parse(char *nodes, const struct address *asked, struct
     return NULL;
 }
 
+static bool announces_names(const char *nodes)
+{
+    for (const char *at = nodes; (at = strchr(at, '@')); at++) {
+        const char *end = at + strcspn(at, ", ");
+        if (*end == ',' && !strchr(", ", end[1]))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Finds out whether the cluster sends its clients to the nodes' names, as cluster-preferred-endpoint-type decides. Only
+ * CLUSTER SLOTS shows that: its first string is a node's endpoint, or "?" for a node that lacks the preferred name. A
+ * user who may not run it gets the names under TLS, as certificates are usually made out to names.
+ */
+static bool ask_if_by_name(struct link *link, const char *nodes, bool *by_name, struct error *error)
+{
+    struct resp element = {0};
+    struct buf endpoint = {0};
+    if (!resp_ask(link, (const char *[]){"CLUSTER", "SLOTS", NULL}, '*', &element, error)) {
+        *by_name = link->setup->tls && !link->setup->config->tls.name;
+        return element.type == '-';
+    }
+    bool read = true;
+    for (int64_t left = element.number; left > 0 && (read = resp_read(link, &element, error)); left--) {
+        left += element.type == '*' && element.number > 0 && element.number <= SLOT_COUNT ? element.number : 0;
+        if (element.type == '$' && endpoint.size == 0)
+            buf_printf(&endpoint, ",%.*s", element.number > 0 ? (int)element.text.size : 0, element.text.data);
+    }
+    *by_name = slice_is(buf_slice(&endpoint), ",?") || (endpoint.size > 1 && strstr(nodes, buf_text(&endpoint)));
+    buf_free(&endpoint);
+    return read;
+}
+
 static struct topology *ask(struct link *link, struct error *error)
 {
     struct resp reply;
@@ -122,7 +171,11 @@ static struct topology *ask(struct link *link, struct error *error)
     if (!resp_ask(link, (const char *[]){"CLUSTER", "NODES", NULL}, '$', &reply, error))
         return NULL;
     buf_add_slice(&nodes, reply.text);
-    struct topology *topology = topology_parse((char *)buf_text(&nodes), &link->address, error);
+    char *text = (char *)buf_text(&nodes);
+    bool by_name = false;
+    struct topology *topology = !announces_names(text) || ask_if_by_name(link, text, &by_name, error)
+                                    ? topology_parse(text, &link->address, by_name, error)
+                                    : NULL;
     buf_free(&nodes);
     return topology;
 }

@@ -19,8 +19,9 @@ unsigned topology_slot(const struct cache_config *config, struct slice key);
 struct topology *topology_fetch(const struct cache_setup *setup, size_t turn, struct error *error);
 /* Fails unless the node at the link has this very view, and is moving no slot. */
 bool topology_confirm(struct link *link, const struct topology *topology, struct error *error);
-/* Reads the answer to CLUSTER NODES, which it alters. `asked` stands in for a node that does not know its address. */
-struct topology *topology_parse(char *nodes, const struct address *asked, struct error *error);
+/* Reads the answer to CLUSTER NODES, which it alters. `asked` stands in for a node that does not know its address. With
+ * `by_name`, a node that announces a name is reached by it. */
+struct topology *topology_parse(char *nodes, const struct address *asked, bool by_name, struct error *error);
 
 bool topology_equal(const struct topology *a, const struct topology *b);
 struct topology *topology_copy(const struct topology *topology);
