@@ -49,11 +49,11 @@ bool browse_can_list(struct cache_spot spot, bool *listable, struct error *error
 {
     const struct cache_config *config = spot.setup->config;
     struct link link = LINK_CLOSED;
-    struct facts facts = {.proxy = config->kind == CACHE_HTTP};
-    bool known =
-        facts.proxy || config->cluster || protocol_reach(&link, spot.setup, cache_spot_address(spot), &facts, error);
+    struct facts facts = {.unlistable = config->kind == CACHE_HTTP ? "is an HTTP cache" : NULL};
+    bool known = facts.unlistable || config->cluster ||
+                 protocol_reach(&link, spot.setup, cache_spot_address(spot), &facts, error);
     link_close(&link);
-    *listable = !facts.proxy;
+    *listable = !facts.unlistable;
     return known;
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cache/identity.h"
 #include "cache/setup.h"
 
 enum { CACHE_MOST_UNDELIVERED = 8 << 20 }; /* bytes held for a server that is down while another is up */
@@ -15,18 +16,18 @@ struct cache {
     size_t job_room;     /* the backlog beyond which a sweep or a prefill waits, so that the stream need not */
     struct store *store; /* the embedded one, for its totals; else NULL */
     bool up;
-    bool partly_up;       /* a cluster with some masters down */
-    bool unlistable;      /* its keys cannot be listed */
-    struct error problem; /* why it is not up, or fails some writes; else, and at first, empty text */
-    uint64_t life;        /* changes when the server restarts or is flushed; 0 until known */
+    bool partly_up;           /* a cluster with some masters down */
+    bool unlistable;          /* its keys cannot be listed */
+    struct error problem;     /* why it is not up, or fails some writes; else, and at first, empty text */
+    struct identity identity; /* zeroed until known */
     uint64_t sent, acknowledged, refused;
     size_t backlog_size;       /* bytes held for the effects not yet acknowledged */
     struct slice backlog_keys; /* those effects, whose values and TTLs mean nothing */
     /* News, which the engine clears */
-    bool may_reorder;    /* after a reconnect: writes of `backlog_keys` on the old connection may yet land */
-    bool lacks_values;   /* keys are right, but some that were set are absent */
-    bool lost_effects;   /* some were dropped undelivered */
-    bool life_continues; /* though `life` has changed, as when a cluster gains a master */
+    bool may_reorder;         /* after a reconnect: writes of `backlog_keys` on the old connection may yet land */
+    bool lacks_values;        /* keys are right, but some that were set are absent */
+    bool lost_effects;        /* some were dropped undelivered */
+    enum cache_change change; /* what has become of its keys, from its first identity on */
 };
 
 struct cache_driver {

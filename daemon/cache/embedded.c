@@ -10,7 +10,6 @@ enum { BATCH_SIZE = 16 << 10 };
 struct embedded {
     struct cache cache;
     struct store_server *server;
-    uint64_t birth;
     struct buf batch; /* effects that wait to be prefetched together */
 };
 
@@ -49,9 +48,11 @@ static void send_effect(struct cache *cache, const struct effect *effect)
 
 static void serve(struct cache *cache)
 {
-    struct embedded *embedded = (struct embedded *)cache;
     flush(cache);
-    cache->life = embedded->birth + store_flushes(cache->store);
+    uint64_t flushes = store_flushes(cache->store);
+    if (flushes != cache->identity.signs[SIGN_FLUSHES])
+        cache->change = CHANGE_EMPTIED;
+    cache->identity.signs[SIGN_FLUSHES] = flushes;
 }
 
 static void close_cache(struct cache *cache)
@@ -68,9 +69,13 @@ struct cache *embedded_open(const struct cache_config *config, struct error *err
 {
     static const struct cache_driver driver = {send_effect, flush, serve, .close = close_cache}; /* never down */
     struct embedded *embedded = xcalloc(1, sizeof *embedded);
-    embedded->birth = (uint64_t)arc4random() << 32 | 1;
-    embedded->cache = (struct cache){
-        &driver, config, &config->servers.at[0], .job_room = SIZE_MAX, .up = true, .life = embedded->birth};
+    uint64_t birth = (uint64_t)arc4random() << 32 | 1;
+    embedded->cache = (struct cache){&driver,
+                                     config,
+                                     &config->servers.at[0],
+                                     .job_room = SIZE_MAX,
+                                     .up = true,
+                                     .identity = {birth, {[SIGN_INCARNATION] = birth}}};
     embedded->cache.store = store_new((size_t)config->memory);
     embedded->server = store_server_start(embedded->cache.store, embedded->cache.address, error);
     if (embedded->server)

@@ -22,7 +22,9 @@ struct monitor {
 static void publish(struct monitor *monitor, struct monitor_news *news)
 {
     pthread_mutex_lock(&monitor->thread.lock);
-    if (monitor->news.channel.fd >= 0 && news->reachable && news->facts.life == monitor->news.facts.life) {
+    if (monitor->news.channel.fd >= 0 && news->reachable &&
+        identity_compare(monitor->setup->config, &monitor->news.facts.identity, &news->facts.identity) !=
+            CHANGE_REPLACED) {
         news->channel = monitor->news.channel;
     } else if (monitor->news.channel.fd >= 0) {
         channel_close(&monitor->news.channel);

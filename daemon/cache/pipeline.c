@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/per_row.h"
 #include "cache/monitor.h"
 #include "cache/refill.h"
@@ -287,12 +288,17 @@ static void take_news(struct pipeline *p, const struct monitor_news *news)
         disconnect(p, &news->problem);
         return;
     }
-    if (news->channel.fd < 0 && news->facts.life != cache->life)
-        lose(p, "the server was restarted, replaced or flushed"); /* the name may lead to another one now */
-    p->fatal_size = news->facts.life == cache->life ? p->fatal_size : 0;
+    enum cache_change change = identity_compare(cache->config, &cache->identity, &news->facts.identity);
+    if (news->channel.fd < 0 && change == CHANGE_REPLACED)
+        lose(p, "the server was restarted or replaced"); /* the name may lead to another one now */
+    if (news->facts.unlistable && !cache->unlistable)
+        log_info("cache \"%s\": %s %s, so its keys cannot be listed; a resync reaches only the keys of existing rows",
+                 cache->config->name, p->address.text, news->facts.unlistable);
+    p->fatal_size = change == CHANGE_REPLACED ? 0 : p->fatal_size;
     p->facts = news->facts;
-    cache->life = news->facts.life;
-    cache->unlistable = news->facts.proxy;
+    cache->identity = news->facts.identity;
+    cache->change = change_max(cache->change, change);
+    cache->unlistable = news->facts.unlistable != NULL;
     if (news->channel.fd < 0)
         return;
     p->channel = news->channel;

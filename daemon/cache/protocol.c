@@ -2,7 +2,8 @@
 
 #include "base/alloc.h"
 
-static const struct facts OF_A_PROXY = {.life = 1, .max_item = SIZE_MAX, .proxy = true};
+const struct facts FACTS_OF_A_PROXY = {IDENTITY_OPAQUE, .max_item = SIZE_MAX, .proxy = true,
+                                       .unlistable = "is a proxy"};
 
 const struct protocol *protocol_of(const struct cache_config *config)
 {
@@ -20,7 +21,7 @@ bool protocol_reach(struct link *link, const struct cache_setup *setup, const st
         if (!protocol->connect(link, setup, address, error) || !protocol->ping(link, error))
             return false;
         if (hang_ups == HANG_UPS_OF_A_PROXY) {
-            *facts = OF_A_PROXY;
+            *facts = FACTS_OF_A_PROXY;
             return true;
         }
         bool probed = protocol->probe(link, facts, error);

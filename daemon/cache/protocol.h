@@ -3,15 +3,17 @@
 
 #include "base/effect.h"
 #include "cache/browse.h"
+#include "cache/identity.h"
 #include "cache/link.h"
 
 struct facts {
-    uint64_t life;        /* changes with a restart, a flush or a failover */
-    size_t max_item;      /* of key, value and overhead together */
-    int64_t clock_offset; /* the server's Unix time less ours */
-    bool proxy;           /* it tells nothing of itself, and lists no keys */
-    size_t max_quiet;     /* values below this size can be sent with no reply but an error; 0 if none can */
-    bool is_full;         /* Redis is over its maxmemory, and refuses values */
+    struct identity identity;
+    size_t max_item;        /* of key, value and overhead together */
+    int64_t clock_offset;   /* the server's Unix time less ours */
+    bool proxy;             /* it tells nothing of the servers behind it */
+    const char *unlistable; /* why its keys cannot be listed, as the end of a sentence about it; NULL if they can */
+    size_t max_quiet;       /* values below this size can be sent with no reply but an error; 0 if none can */
+    bool is_full;           /* Redis is over its maxmemory, and refuses values */
 };
 
 enum verdict {
@@ -49,6 +51,7 @@ struct protocol {
     const char *end_of_run; /* the command whose answer acknowledges the quiet ones before it */
 };
 
+extern const struct facts FACTS_OF_A_PROXY;
 extern const struct protocol MEMCACHED_PROTOCOL, REDIS_PROTOCOL;
 
 const struct protocol *protocol_of(const struct cache_config *config);

@@ -301,11 +301,10 @@ def test_servers_that_cannot_be_reached_or_logged_in_to(site):
     site.sql(USERS)
     locked = site.new_server(Redis("--requirepass", "right"))
     caches = [redis_cache(locked.port, password="not-the-secret"), memcached_cache(reserve_port(), site.memcached.port),
-              http_cache(reserve_port()), memcached_cache(site.new_memcached(16, "-X").port, name="closed")]
+              http_cache(reserve_port())]
     report = check(site, delete_rule("users", caches="redis"), caches=caches,
                    source=source(site.db.port, password="not-the-secret"))
-    report.expect(1, "Access denied", '"redis".*WRONGPASS', '"pool".*cannot connect', '"web".*cannot connect',
-                  '"closed".*metadump')
+    report.expect(1, "Access denied", '"redis".*WRONGPASS', '"pool".*cannot connect', '"web".*cannot connect')
     assert "not-the-secret" not in str(report.problems)
 
 

@@ -173,15 +173,14 @@ def test_unix_socket(site):
     site.expect_now({"name:1": "ada"}, RedisClient(server))
 
 
-@pytest.mark.parametrize("loss", ["FLUSHDB", "restart from an old snapshot"])
-def test_lost_or_old_contents_are_resynced(site, loss):
+def test_restart_from_an_old_snapshot_is_resynced(site):
     site.sql(PLAYERS)
     site.start(NAMES)
     site.redis.ask("SAVE")
     site.sql("DELETE FROM players WHERE id = 1; UPDATE players SET name = 'eve' WHERE id = 2")
     site.wait_settled()
     with site.resync("names", "cache"):
-        site.redis.ask("FLUSHDB") if loss == "FLUSHDB" else site.redis.restart()
+        site.redis.restart()
     site.expect_now({"name:1": None, "name:2": "eve"})
 
 

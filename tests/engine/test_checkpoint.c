@@ -16,6 +16,18 @@ static const char VERSION_1[] =
     "route local 79 all   4 \n"
     "end 17983908510306600371\n";
 
+static const char VERSION_2[] =
+    "stoker-checkpoint 2\n"
+    "server 3e11fa47%20one 1700000000 1\n"
+    "position bin%20log.000042 5000000000 4000000000 1700000001 1700000002 1 1 0-7-99%2C5-1-3\n"
+    "table shop caf%C3%A9 18446744073709551615\n"
+    "table shop users 3\n"
+    "target pool%2Fcache1%3A11211 12\n"
+    "signs 1 2 3 4 5 6 7\n"
+    "route pool%2Fcache1%3A11211 77 user%3A%7Bid%7D i id%252%3D0 25 %25%0A\n"
+    "route local 79 all   4 \n"
+    "end 7263414212947586638\n";
+
 static void assert_position(const struct position *position)
 {
     struct buf gtids = {0};
@@ -46,7 +58,6 @@ static void a_version_1_file_loads_whole(void **state)
     (void)state;
     struct checkpoint loaded;
     struct error error;
-    struct buf again = {0};
     assert_int_equal(checkpoint_parse(&loaded, BYTES(VERSION_1), &error), CHECKPOINT_LOADED);
     assert_string_equal(loaded.identity, "3e11fa47 one");
     assert_int_equal(loaded.started, 1700000000);
@@ -59,14 +70,26 @@ static void a_version_1_file_loads_whole(void **state)
     assert_string_equal(loaded.tables[1].name, "users");
     assert_int_equal(loaded.target_count, 1);
     assert_string_equal(loaded.targets[0].id, "pool/cache1:11211");
-    assert_int_equal(loaded.targets[0].life, 12);
+    assert_int_equal(loaded.targets[0].identity.digest, 12);
+    assert_int_equal(loaded.targets[0].identity.signs[SIGN_INCARNATION], 0);
     assert_int_equal(loaded.route_count, 2);
     assert_route(&loaded.routes[0],
                  (struct saved_route){"pool/cache1:11211", 77, "user:{id}", "i", "id%2=0",
                                       SAVED_STORES | SAVED_PREFILL_OWED | SAVED_PREFILL_BEGUN, "%\n"});
     assert_route(&loaded.routes[1], (struct saved_route){"local", 79, "all", "", "", SAVED_SWEEP_OWED, ""});
+    checkpoint_free(&loaded);
+}
+
+static void a_version_2_file_is_written_as_it_was_read(void **state)
+{
+    (void)state;
+    struct checkpoint loaded;
+    struct buf again = {0};
+    assert_int_equal(checkpoint_parse(&loaded, BYTES(VERSION_2), &(struct error){0}), CHECKPOINT_LOADED);
+    assert_int_equal(loaded.targets[0].identity.signs[SIGN_INCARNATION], 1);
+    assert_int_equal(loaded.targets[0].identity.signs[SIGN_SWAPS], 7);
     checkpoint_format(&loaded, &again);
-    assert_drained(&again, VERSION_1);
+    assert_drained(&again, VERSION_2);
     checkpoint_free(&loaded);
 }
 
@@ -129,7 +152,7 @@ static void a_later_version_is_unusable(void **state)
 {
     (void)state;
     struct error error;
-    assert_sealed_refused("stoker-checkpoint 2\nserver a 1", CHECKPOINT_UNUSABLE, &error);
+    assert_sealed_refused("stoker-checkpoint 3\nserver a 1", CHECKPOINT_UNUSABLE, &error);
     assert_sealed_refused("stoker-checkpoint 10\nsomething new", CHECKPOINT_UNUSABLE, &error);
     assert_int_equal(error.kind, ERROR_REFUSED);
     assert_contains(error.text, "later stoker");
@@ -143,6 +166,7 @@ static void a_right_checksum_does_not_excuse_wrong_lines(void **state)
         "stoker-checkpoint 1\nserver a 1x 0",
         "stoker-checkpoint 1\nserver a%2 1 0",
         "stoker-checkpoint 1\nserver a 1 0\nnovelty 1",
+        "stoker-checkpoint 2\nserver a 1 0\nsigns 1 2 3 4 5 6 7",
         "stoker-checkpoint 1\nserver a 1 0\ntable shop users",
         "stoker-checkpoint 1\nserver a 1 0\nposition b.1 4 4 0 0 1 0 not-gtids",
     };
@@ -156,6 +180,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_version_1_file_loads_whole),
+        cmocka_unit_test(a_version_2_file_is_written_as_it_was_read),
         cmocka_unit_test(any_text_and_an_unknown_position_survive_a_round_trip),
         cmocka_unit_test(every_truncation_and_changed_byte_is_damage),
         cmocka_unit_test(a_later_version_is_unusable),

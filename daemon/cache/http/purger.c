@@ -255,7 +255,8 @@ struct cache *purger_open(const struct cache_setup *setup, const struct address 
 {
     static const struct cache_driver driver = {send_effect, flush, serve, discard, close_cache};
     struct purger *p = xcalloc(1, sizeof *p);
-    p->cache = (struct cache){&driver, setup->config, address, .life = 1, .unlistable = true, .job_room = JOB_ROOM};
+    p->cache = (struct cache){
+        &driver, setup->config, address, .identity = IDENTITY_OPAQUE, .unlistable = true, .job_room = JOB_ROOM};
     p->setup = setup;
     p->bell = bell;
     p->worker_count = (size_t)setup->config->http.concurrency;

@@ -5,12 +5,11 @@
  */
 #include "cache/protocol.h"
 
-#include <stdlib.h>
 #include <time.h>
-#include <xxhash.h>
 
 #include "base/per_row.h"
 #include "cache/memcached/flags.h"
+#include "cache/memcached/probe.h"
 #include "cache/memcached/reading.h"
 #include "config/secret.h"
 #include "memcached_key.h"
@@ -60,42 +59,6 @@ static bool ping(struct link *link, struct error *error)
         return FAIL(error, "%s wants a login: give the cache a user and a password", link->address.text);
     return slice_starts(line, slice_of("VERSION")) || slice_starts(line, slice_of("SERVER_ERROR")) ||
            link_unexpected(link, "version, which memcached would not", line, error);
-}
-
-enum { PID, TIME, UPTIME, FLUSHES, ITEM_SIZE, FLUSH_TIME, CHUNK_SIZE, VERSION, STAT_COUNT };
-
-static bool read_stats(struct link *link, int64_t *stats, struct error *error)
-{
-    static const char *const names[STAT_COUNT] = {
-        "STAT pid ",           "STAT time ",   "STAT uptime ",         "STAT cmd_flush ",
-        "STAT item_size_max ", "STAT oldest ", "STAT slab_chunk_max ", "STAT version 1.6."};
-    for (struct slice line; link_read_line(link, &line, error);) {
-        if (slice_is(line, "END"))
-            return true;
-        if (!slice_starts(line, slice_of("STAT ")))
-            return link_unexpected(link, "stats; if it is a proxy, set proxy = true", line, error);
-        for (size_t i = 0; i < STAT_COUNT; i++)
-            if (slice_starts(line, slice_of(names[i])))
-                stats[i] = strtoll(line.data + strlen(names[i]), NULL, 10);
-    }
-    return false;
-}
-
-static bool probe(struct link *link, struct facts *facts, struct error *error)
-{
-    enum { CLOCK_AT_START = 60 }; /* of the server's own clock, by which a delayed flush is timed */
-    enum { FIRST_WITH_META = 10, MOST_OVERHEAD = 512 }; /* in its final syntax; of a key and its header */
-    int64_t stats[STAT_COUNT] = {[ITEM_SIZE] = 1 << 20};
-    if (!link_write(link, slice_of("stats\r\nstats settings\r\n"), error) || !read_stats(link, stats, error) ||
-        !read_stats(link, stats, error))
-        return false;
-    bool flush_is_due = stats[FLUSH_TIME] >= stats[UPTIME] + CLOCK_AT_START;
-    int64_t marks[] = {stats[PID], stats[TIME] - stats[UPTIME], stats[FLUSHES], flush_is_due};
-    *facts = (struct facts){XXH3_64bits(marks, sizeof marks) | 1, (size_t)stats[ITEM_SIZE],
-                            .clock_offset = stats[TIME] - time(NULL)};
-    if (stats[VERSION] >= FIRST_WITH_META && stats[CHUNK_SIZE] > MOST_OVERHEAD)
-        facts->max_quiet = (size_t)(stats[CHUNK_SIZE] - MOST_OVERHEAD);
-    return true;
 }
 
 static int64_t expiry(uint32_t ttl, const struct facts *facts)
@@ -169,5 +132,5 @@ static size_t read_reply(struct slice input, struct reply *reply)
     return (size_t)(end - input.data) + 1;
 }
 
-const struct protocol MEMCACHED_PROTOCOL = {
-    connect_to, probe, ping, format, read_reply, memcached_list_keys, memcached_fetch_keys, "mn\r\n"};
+const struct protocol MEMCACHED_PROTOCOL = {connect_to,          memcached_probe,      ping,    format, read_reply,
+                                            memcached_list_keys, memcached_fetch_keys, "mn\r\n"};

@@ -18,7 +18,6 @@ struct redo {
 
 struct node {
     struct cache *cache;
-    uint64_t life;   /* as last seen */
     bool was_master; /* in a topology, not only in a redirect */
 };
 
@@ -30,11 +29,13 @@ struct cluster {
     struct node *nodes;
     size_t node_count;
     struct cache *owners[SLOT_COUNT]; /* NULL until the first topology */
+    struct identity *masters;         /* as they were when all were last up */
+    size_t master_count;
 
     struct topology *next; /* to take up in the pause */
     struct redo *redos;
     size_t redo_count;
-    bool awaits_asks, has_lost_a_life;
+    bool awaits_asks;
     struct buf waiting; /* commands */
     struct buf scratch, overtaken;
 };
@@ -137,7 +138,6 @@ static void take_up_topology(struct cluster *c)
         for (size_t j = 0; j < c->next->master_count; j++)
             is_master = is_master || masters[j] == node;
         bool needed = is_master || is_asked(c, node) || (node->up && !c->nodes[i].was_master);
-        c->has_lost_a_life = c->has_lost_a_life || (c->nodes[i].was_master && !is_master);
         c->nodes[i].was_master = is_master;
         if (!node->up || !needed)
             evacuate(c, node);
@@ -241,27 +241,40 @@ static void sum_up(struct cluster *c)
             cache->lost_effects = true;
         }
         *(is_live(node) ? &live_size : &dead_size) += node->backlog_size;
-        cache->up = cache->up && (node->up || (is_live(node) && cache->life && !c->nodes[i].was_master));
+        cache->up = cache->up && (node->up || (is_live(node) && cache->identity.digest && !c->nodes[i].was_master));
         if (node->problem.text[0])
             cache->problem = node->problem;
     }
     cache->backlog_size = c->waiting.size + live_size + (cache->partly_up ? 0 : dead_size);
 }
 
-/* A master that is restarted, flushed or replaced ends the cluster's life. One that is added does not. */
-static void sum_lives(struct cluster *c)
+/* A master is looked for by its process, not its address, which changes when it starts to announce a name. */
+static enum cache_change change_of_master(const struct cluster *c, size_t index)
 {
-    uint64_t sum = 0;
-    for (struct node *node = c->nodes; node < c->nodes + c->node_count; node++) {
-        c->has_lost_a_life = c->has_lost_a_life || (node->life && node->life != node->cache->life);
-        node->life = node->cache->life;
-        sum += node->was_master ? node->life : 0;
+    const struct identity *before = &c->masters[index];
+    for (size_t i = 0; i < c->node_count; i++) {
+        const struct node *node = &c->nodes[(index + i) % c->node_count];
+        if (node->was_master && node->cache->identity.signs[SIGN_INCARNATION] == before->signs[SIGN_INCARNATION])
+            return identity_compare(c->cache.config, before, &node->cache->identity);
     }
-    if (!c->cache.up || (sum | 1) == c->cache.life)
-        return;
-    c->cache.life_continues = c->cache.life && !c->has_lost_a_life;
-    c->cache.life = sum | 1;
-    c->has_lost_a_life = false;
+    return CHANGE_REPLACED;
+}
+
+/* What becomes of any master's keys counts for the whole cluster. A master that is added changes nothing. */
+static void compare_masters(struct cluster *c)
+{
+    struct cache *cache = &c->cache;
+    for (size_t i = 0; i < c->master_count; i++)
+        cache->change = change_max(cache->change, change_of_master(c, i));
+    cache->identity = (struct identity){0};
+    c->master_count = 0;
+    for (const struct node *node = c->nodes; node < c->nodes + c->node_count; node++) {
+        if (node->was_master) {
+            *APPEND(c->masters, c->master_count) = node->cache->identity;
+            identity_add(&cache->identity, &node->cache->identity);
+        }
+    }
+    cache->identity.digest |= 1;
 }
 
 static uint64_t lowest_number(const struct cluster *c)
@@ -295,7 +308,8 @@ static void serve(struct cache *cache)
     if (is_paused(c) && (c->owners[0] || c->next) && all_have_answered(c))
         end_pause(c);
     sum_up(c);
-    sum_lives(c);
+    if (cache->up)
+        compare_masters(c);
     uint64_t lowest = lowest_number(c);
     cache->acknowledged = lowest == UINT64_MAX ? cache->sent : lowest - 1;
 }
@@ -321,6 +335,7 @@ static void close_cache(struct cache *cache)
     topology_free(c->next);
     buf_free(&c->scratch);
     buf_free(&c->overtaken);
+    free(c->masters);
     free(c->redos);
     free(c->nodes);
     free(c);

@@ -2,6 +2,7 @@
 #include "cache/protocol.h"
 
 #include "base/tuple.h"
+#include "cache/redis/probe.h"
 #include "cache/redis/reading.h"
 #include "cache/redis/resp.h"
 #include "cache/redis/session.h"

@@ -7,4 +7,5 @@
 bool redis_connect(struct link *link, const struct cache_setup *setup, const struct address *address,
                    struct error *error);
 bool redis_ping(struct link *link, struct error *error);
-bool redis_probe(struct link *link, struct facts *facts, struct error *error);
+/* Fails if Sentinel names another master than the one at the link. */
+bool redis_is_still_master(const struct link *link, struct error *error);

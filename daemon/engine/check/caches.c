@@ -47,10 +47,12 @@ static void report_reach(const struct inspection *inspection, const struct sampl
                       "cache \"%s\": %s listed no keys in time, so none were checked: try again when it is less busy",
                       cache->name, cache_spot_address(sample->spot)->text);
     else if (!sample->is_listable && cache->kind != CACHE_HTTP)
-        problems_warn(inspection->problems, line,
-                      "cache \"%s\": %s is a proxy, whose keys cannot be listed, so a resync misses the keys of rows "
-                      "that are gone: name the servers behind it if you can",
-                      cache->name, cache_spot_address(sample->spot)->text);
+        problems_warn(
+            inspection->problems, line,
+            "cache \"%s\": the keys of %s cannot be listed, so a resync misses the keys of rows that are gone: "
+            "if it is a proxy, name the servers behind it if you can; memcached must be 1.6.9 or later, without -X "
+            "or no_lru_crawler",
+            cache->name, cache_spot_address(sample->spot)->text);
 }
 
 static void judge(const struct inspection *inspection, const struct sample *samples, size_t count)

@@ -199,6 +199,38 @@ static void send_values_again(struct dispatch *dispatch, uint32_t target)
     }
 }
 
+/* No key is stale after a flush, so none is deleted. One that is known to have taken every key also ends each gap. */
+static void refill_flushed(struct dispatch *dispatch, uint32_t target, bool is_emptied)
+{
+    struct routes *routes = dispatch->routes;
+    const struct cache *cache = routes->targets[target].cache;
+    log_info("cache \"%s\" at %s %s flushed; the rules that prefill it do so again", cache->config->name,
+             cache->address->text, is_emptied ? "was" : "may have been");
+    dispatch->outdates_checkpoint = true;
+    for (struct route *route = routes->at; route < routes->at + routes->count; route++) {
+        if (route->target != target)
+            continue;
+        route->has_gap = route->has_gap && !is_emptied;
+        route_owe_prefill(route);
+    }
+}
+
+/* The driver tells what has changed since it first saw the server, and the checkpoint what had changed before. */
+static void take_identity(struct dispatch *dispatch, uint32_t index)
+{
+    struct target *target = &dispatch->routes->targets[index];
+    struct cache *cache = target->cache;
+    enum cache_change change = cache->change;
+    if (target->identity.is_saved)
+        change = change_max(change, identity_compare(cache->config, &target->identity, &cache->identity));
+    if (change == CHANGE_REPLACED)
+        routes_note_new_life(dispatch->routes, index, cache->config->kind != CACHE_REDIS);
+    else if (change != CHANGE_NONE)
+        refill_flushed(dispatch, index, change == CHANGE_EMPTIED);
+    target->identity = cache->identity;
+    cache->change = CHANGE_NONE;
+}
+
 void delivery_serve(struct dispatch *dispatch, uint32_t index, int64_t now_ms)
 {
     struct target *target = &dispatch->routes->targets[index];
@@ -215,8 +247,7 @@ void delivery_serve(struct dispatch *dispatch, uint32_t index, int64_t now_ms)
         send_values_again(dispatch, index);
     if (target->overtaken_until_ms && now_ms >= target->overtaken_until_ms)
         undo_overtaking(dispatch, index);
-    if (cache->life && target->life && cache->life != target->life && !cache->life_continues)
-        routes_note_new_life(dispatch->routes, index, cache->config->kind != CACHE_REDIS);
-    cache->may_reorder = cache->lost_effects = cache->lacks_values = cache->life_continues = false;
-    target->life = cache->life ? cache->life : target->life;
+    if (cache->identity.digest)
+        take_identity(dispatch, index);
+    cache->may_reorder = cache->lost_effects = cache->lacks_values = false;
 }

@@ -16,7 +16,7 @@ struct target {
     char *id; /* in the checkpoint */
     struct cache_spot spot;
     struct cache *cache;
-    uint64_t life;                      /* the cache's, when its routes were last owed a resync for it */
+    struct identity identity;           /* the cache's, when its changes were last acted on */
     uint64_t clean;                     /* a sequence number */
     uint64_t next_clean, next_clean_at; /* becomes `clean` when that many effects are acknowledged */
     uint64_t debts_sent;                /* the cache's `sent` when a sweep or an urgent prefill last ended */

@@ -9,7 +9,7 @@
 
 #define MAGIC "stoker-checkpoint"
 
-enum { VERSION = 1, MAX_FILE_SIZE = 256 << 20 };
+enum { VERSION = 2, MAX_FILE_SIZE = 256 << 20 };
 
 void checkpoint_free(struct checkpoint *checkpoint)
 {
@@ -49,6 +49,16 @@ static void put_position(struct buf *out, const struct position *position)
     buf_free(&gtids);
 }
 
+static void put_target(struct buf *out, const struct saved_target *target)
+{
+    buf_add_text(out, "\ntarget");
+    put_text(out, target->id);
+    put_number(out, target->identity.digest);
+    buf_add_text(out, "\nsigns");
+    for (size_t i = 0; i < SIGN_COUNT; i++)
+        put_number(out, target->identity.signs[i]);
+}
+
 static void put_route(struct buf *out, const struct saved_route *route)
 {
     buf_add_text(out, "\nroute");
@@ -83,11 +93,8 @@ void checkpoint_format(const struct checkpoint *checkpoint, struct buf *out)
         put_text(out, checkpoint->tables[i].name);
         put_number(out, checkpoint->tables[i].fingerprint);
     }
-    for (size_t i = 0; i < checkpoint->target_count; i++) {
-        buf_add_text(out, "\ntarget");
-        put_text(out, checkpoint->targets[i].id);
-        put_number(out, checkpoint->targets[i].life);
-    }
+    for (size_t i = 0; i < checkpoint->target_count; i++)
+        put_target(out, &checkpoint->targets[i]);
     for (size_t i = 0; i < checkpoint->route_count; i++)
         put_route(out, &checkpoint->routes[i]);
     put_end(out, buf_slice(out));
@@ -164,7 +171,10 @@ static void get_line(struct words *words, struct checkpoint *checkpoint)
     } else if (strcmp(kind, "target") == 0) {
         struct saved_target *target = APPEND(checkpoint->targets, checkpoint->target_count);
         target->id = get_text(words);
-        target->life = get_number(words);
+        target->identity = (struct identity){get_number(words), .is_saved = true};
+    } else if (strcmp(kind, "signs") == 0 && checkpoint->target_count > 0) {
+        for (size_t i = 0; i < SIGN_COUNT; i++)
+            checkpoint->targets[checkpoint->target_count - 1].identity.signs[i] = get_number(words);
     } else if (strcmp(kind, "route") == 0) {
         get_route(words, APPEND(checkpoint->routes, checkpoint->route_count));
     } else {

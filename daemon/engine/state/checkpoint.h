@@ -1,11 +1,12 @@
 /*
  * The state file, `state_dir`/checkpoint: lines of percent-encoded words, between a version and a checksum.
  *
- *   stoker-checkpoint 1
+ *   stoker-checkpoint 2
  *   server IDENTITY STARTED DURABLE
  *   position FILE OFFSET RESUME_OFFSET FILE_CREATED TIMESTAMP HAS_GTIDS MARIADB GTIDS
  *   table DATABASE NAME FINGERPRINT                     the definition at the position, or 0
- *   target ID LIFE                                      a cache server
+ *   target ID DIGEST                                    a cache server; see cache/identity.h
+ *   signs SIGN...                                       of the target before it; format 1 has no such line
  *   route TARGET FINGERPRINT TEMPLATE SHAPES OWNS FLAGS CURSOR   a rule's keys there, and what is owed to them
  *   end XXH3
  */
@@ -13,6 +14,7 @@
 
 #include "base/error.h"
 #include "binlog/position.h"
+#include "cache/identity.h"
 
 #define CHECKPOINT_FILE "checkpoint"
 
@@ -32,7 +34,7 @@ struct saved_table {
 
 struct saved_target {
     const char *id;
-    uint64_t life;
+    struct identity identity;
 };
 
 struct saved_route {

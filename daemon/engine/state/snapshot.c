@@ -22,7 +22,7 @@ static void save_routes(const struct dispatch *dispatch, struct checkpoint *chec
     const struct routes *routes = dispatch->routes;
     for (size_t i = 0; i < routes->target_count; i++)
         *APPEND(checkpoint->targets, checkpoint->target_count) =
-            (struct saved_target){routes->targets[i].id, routes->targets[i].life};
+            (struct saved_target){routes->targets[i].id, routes->targets[i].identity};
     for (size_t i = 0; i < routes->count; i++) {
         struct route *route = &routes->at[i];
         if (route_is_outbox(route) || (route->pattern && (route->rule || route->has_gap || route_owes_sweep(route))))
@@ -131,7 +131,7 @@ void snapshot_restore_routes(struct routes *routes, const struct checkpoint *sav
     for (size_t i = 0; i < saved->target_count; i++) {
         uint32_t target = find_target(routes, saved->targets[i].id);
         if (target < routes->target_count)
-            routes->targets[target].life = saved->targets[i].life;
+            routes->targets[target].identity = saved->targets[i].identity;
     }
     for (size_t i = 0; i < saved->route_count; i++)
         restore_saved(routes, &saved->routes[i]);
