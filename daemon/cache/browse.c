@@ -87,7 +87,7 @@ static bool fetch_here(struct visit *visit, const void *task, struct error *erro
     const struct fetch *whole = task;
     struct slice *keys = xcalloc(whole->count, sizeof *keys);
     struct share share = {whole, xcalloc(whole->count, sizeof *share.indexes)};
-    struct fetch part = {keys, 0, whole->encoding, found_in_share, &share, whole->values};
+    struct fetch part = {keys, 0, whole->encoding, found_in_share, &share, whole->values, whole->flags};
     for (size_t i = 0; i < whole->count; i++) {
         if (is_here(visit, whole->keys[i])) {
             share.indexes[part.count] = i;
@@ -125,8 +125,9 @@ static bool read_here(struct visit *visit, const void *task, struct error *error
     if (!is_here(visit, reading->key))
         return true;
     holding->server = visit->link.address;
-    return fetch_here(visit, &(struct fetch){&reading->key, 1, reading->encoding, note_held, holding, &holding->value},
-                      error);
+    return fetch_here(
+        visit, &(struct fetch){&reading->key, 1, reading->encoding, note_held, holding, .values = &holding->value},
+        error);
 }
 
 bool browse_read(struct cache_spot spot, struct slice key, enum encoding encoding, struct holding *holding,

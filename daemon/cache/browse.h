@@ -8,7 +8,7 @@
 struct lister {
     /* Returns false to stop. It must be quick: the server may be waiting. */
     bool (*visit)(void *context, struct slice key);
-    /* Whether to visit the members of this key too, should it be such a structure. */
+    /* Whether to visit the members of this key too, should it be such a structure. NULL stands for no. */
     bool (*wants_members)(void *context, struct slice key, enum structure structure);
     void *context;
 };
@@ -30,6 +30,7 @@ struct fetch {
     void (*found)(void *context, size_t index, uint64_t digest, uint64_t version);
     void *context;
     struct buf *values; /* NULL, or the values that are found are appended */
+    uint32_t *flags;    /* NULL, or set to the item flags of each value that memcached has, before it is `found` */
 };
 
 /* A proxy and an HTTP cache cannot be listed. */

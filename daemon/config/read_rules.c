@@ -147,6 +147,7 @@ static void read_rule(struct reader *reader, const config_setting_t *group)
         {"key", OPTION_TEMPLATES, &keys, .required = true},
         {"owns", OPTION_TEXT, .target = &rule.owns},
         {"colons", OPTION_FLAG, .target = &rule.colons},
+        {"claim_keys", OPTION_FLAG, .target = &rule.claim_keys},
         {"caches", OPTION_TEXTS, .target = &caches},
         {"action", OPTION_TEXT, &action, .fallback = "delete"},
         {"columns", OPTION_TEMPLATES, .target = &rule.columns},

@@ -61,7 +61,7 @@ def test_sound_config_passes_and_nothing_is_written(site):
     before = site.db.binlog_end()
     check(site, set_rule("users"), caches=[memcached_cache(cache.port)]).expect(0)
     assert site.db.binlog_end() == before
-    assert (cache.stat("cmd_set"), cache.stat("cmd_get"), cache.get("users:1")) == (1, 0, b"old")
+    assert (cache.stat("cmd_set"), cache.get("users:1")) == (1, b"old")
     assert not site.daemon.state_dir.exists()
 
 

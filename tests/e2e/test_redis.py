@@ -94,14 +94,13 @@ def test_verify_reads_and_repairs_structures(site):
 def test_key_of_the_wrong_type_is_rebuilt(site):
     site.sql(PLAYERS)
     site.cache.set_many(dict.fromkeys(["player:1", "names", "team:1", "board:1"], "a string"))
-    site.start(*STRUCTURES)
+    site.start(*(each | {"claim_keys": True} for each in STRUCTURES))
     site.wait_settled()
     assert contents(site.cache.redis) == structures_of(site)
 
 
 def test_row_text_cannot_pose_as_a_member(site):
     site.sql(PLAYERS)
-    site.cache.redis.sadd("by:x", "kept")
     site.start(delete_rule("players", "by:{name}"))
     site.cache.redis.sadd("by:x", "kept")
     site.sql("INSERT INTO players VALUES (4, %s, 1, 1)", [b"x:\x1fs\x1f:kept"])

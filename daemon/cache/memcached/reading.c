@@ -77,7 +77,9 @@ static bool read_values(struct link *link, const struct fetch *fetch, size_t fro
         if (from == to)
             return FAIL(error, "%s sent a key that was not asked for", link->address.text);
         char *rest;
-        strtoull(key.data + key.size, &rest, 10);
+        uint32_t flags = (uint32_t)strtoull(key.data + key.size, &rest, 10);
+        if (fetch->flags)
+            *fetch->flags = flags;
         uint32_t size = (uint32_t)strtoull(rest, &rest, 10);
         uint64_t version = strtoull(rest, NULL, 10);
         if (!link_read(link, (size_t)size + 2, &value, error))

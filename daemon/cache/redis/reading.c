@@ -101,7 +101,7 @@ static bool visit_key(struct link *link, const struct lister *lister, struct sli
     if (!slice_starts(stored, prefix) || !member_is_sound(stored, STRUCTURE_NONE))
         return true;
     struct slice key = slice_after(stored, prefix.size);
-    for (size_t i = 0; i < COUNT(STRUCTURES); i++)
+    for (size_t i = 0; lister->wants_members && i < COUNT(STRUCTURES); i++)
         if (lister->wants_members(lister->context, key, STRUCTURES[i].structure) &&
             !list_members(link, lister, key, i, error))
             return false;

@@ -18,9 +18,10 @@ static bool admit(struct inspection inspection, struct error *error)
 }
 
 /* A rule that ran before goes on, broken, so that a schema change during a restart stops no other rule. */
-bool admission_check(const struct engine *engine, struct sql *sql, struct error *error)
+bool admission_check(struct engine *engine, struct sql *sql, struct error *error)
 {
-    const struct routes *routes = &engine->routes;
+    struct routes *routes = &engine->routes;
+    struct route_ids unsurveyed = {0};
     bool *ran_before = xcalloc(engine->rules->count, sizeof *ran_before);
     for (uint32_t rule = 0; rule < engine->rules->count; rule++) {
         ran_before[rule] = true;
@@ -28,13 +29,16 @@ bool admission_check(const struct engine *engine, struct sql *sql, struct error 
             ran_before[rule] = ran_before[rule] && routes->at[i].known;
     }
     bool admitted = admit((struct inspection){engine->config, .sql = sql, .server = &engine->feed.server,
-                                              .catalog = &engine->catalog, .ran_before = ran_before},
+                                              .catalog = &engine->catalog, .ran_before = ran_before,
+                                              .resumed = &engine->resumed, .unsurveyed = &unsurveyed},
                           error);
+    routes_hold(routes, &unsurveyed);
     free(ran_before);
     return admitted;
 }
 
-bool admission_try(const struct config *config, const struct server *server, struct error *error)
+bool admission_try_reload(const struct config *config, const struct server *server, struct route_ids *unsurveyed,
+                          struct error *error)
 {
     struct rules rules;
     struct catalog catalog = {0};
@@ -42,11 +46,17 @@ bool admission_try(const struct config *config, const struct server *server, str
     bool valid = rules_load(&rules, config, error) && (sql = server_connect(server, SQL_READ_TIMEOUT_S, error)) &&
                  server_check(sql, server, config, error);
     catalog_init(&catalog, &rules, server);
-    valid = valid && catalog_refresh(&catalog, sql, server, error) &&
-            settings_log_tables(sql, server, &catalog, error) &&
-            admit((struct inspection){config, .sql = sql, .server = server, .catalog = &catalog}, error);
+    valid =
+        valid && catalog_refresh(&catalog, sql, server, error) && settings_log_tables(sql, server, &catalog, error) &&
+        admit((struct inspection){config, .sql = sql, .server = server, .catalog = &catalog, .unsurveyed = unsurveyed},
+              error);
     catalog_free(&catalog);
     sql_close(sql);
     rules_free(&rules);
     return valid;
+}
+
+bool admission_try(const struct config *config, const struct server *server, struct error *error)
+{
+    return admission_try_reload(config, server, NULL, error);
 }

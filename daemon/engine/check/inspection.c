@@ -5,6 +5,7 @@
 
 #include "engine/check/breadth.h"
 #include "engine/check/caches.h"
+#include "engine/check/claims.h"
 #include "engine/check/fit.h"
 #include "engine/check/grants.h"
 #include "engine/check/host.h"
@@ -39,6 +40,8 @@ void inspect_rules(const struct inspection *inspection)
     }
     servers_check_readers(inspection);
     caches_check(inspection);
+    if (inspection->is_thorough || inspection->unsurveyed)
+        claims_check(inspection);
 }
 
 /* A refresh stops at a table that may not be read, and can come upon new ones: the parents of foreign keys. */

@@ -6,11 +6,15 @@
  *     fit.c, overlap.c                       the rules, against the schema and each other
  *     caches.c ──> sample.c                  reaches each cache server, and lists some keys, for
  *        └───────> placing.c, breadth.c      the `client`, and templates that take other keys
+ *     claims.c ──> key_survey.c              keys that a new rule would take from someone else
  *     host.c                                 state_dir and ports
  */
 #pragma once
 
 #include "engine/catalog/bindings.h"
+#include "engine/state/checkpoint.h"
+
+struct route_ids;
 
 struct inspection {
     const struct config *config;
@@ -21,7 +25,9 @@ struct inspection {
     struct sql *sql; /* NULL if the source cannot be asked; then there is no catalog either */
     const struct server *server;
     const struct catalog *catalog;
-    const bool *ran_before; /* for each rule; NULL if none is to be excused for that */
+    const bool *ran_before;           /* for each rule; NULL if none is to be excused for that */
+    const struct checkpoint *resumed; /* from which the daemon is starting; NULL for a reload or `stoker check` */
+    struct route_ids *unsurveyed;     /* gets the new routes that have to be held; NULL outside the daemon */
 };
 
 /* Everything, for `stoker check`. The config and the rules may be salvaged ones. */

@@ -46,6 +46,7 @@ struct job {
     struct job_route *routes;
     size_t route_count;
     struct buf input;         /* a prefill's cursor, or the keys to read */
+    void *context;            /* the owner's, for work that needs more than these members */
     struct position position; /* which a round must see */
     int64_t position_ms;      /* when the stream was there; 0 if it is known to be visible */
     struct sql *sql;          /* NULL until needed; the owner may lend one, and take it back at the end */

@@ -1,5 +1,7 @@
 #include "engine/jobs/listing.h"
 
+#include <stdlib.h>
+
 #include "base/spool.h"
 
 struct run {
@@ -21,7 +23,7 @@ static bool collect(void *context, struct slice key)
 static bool wants_members(void *context, struct slice key, enum structure structure)
 {
     const struct listing *listing = ((struct run *)context)->listing;
-    return listing->wants_members(listing->context, key, structure);
+    return listing->wants_members && listing->wants_members(listing->context, key, structure);
 }
 
 static bool replay(void *context, struct slice records)
@@ -30,6 +32,12 @@ static bool replay(void *context, struct slice records)
     for (struct effect effect; !run->stopped && effect_next(&records, &effect);)
         run->stopped = !run->listing->visit(run->listing->context, effect.key);
     return !run->stopped;
+}
+
+const char *listing_temporary_directory(void)
+{
+    const char *directory = secure_getenv("TMPDIR");
+    return directory ? directory : "/var/tmp";
 }
 
 bool listing_run(const struct listing *listing, struct error *error)

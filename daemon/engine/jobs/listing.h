@@ -11,8 +11,11 @@ struct listing {
     bool (*select)(void *context, struct slice key);
     /* Gets each kept key, and returns false, having set the error, to stop. */
     bool (*visit)(void *context, struct slice key);
-    bool (*wants_members)(void *context, struct slice key, enum structure structure);
+    bool (*wants_members)(void *context, struct slice key, enum structure structure); /* may be NULL */
     void *context;
 };
+
+/* Where to spool for a command, which must not write to the state directory. */
+const char *listing_temporary_directory(void);
 
 bool listing_run(const struct listing *listing, struct error *error);

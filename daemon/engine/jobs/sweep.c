@@ -77,7 +77,7 @@ static bool has_successor(const struct routes *routes, const struct route *retir
 {
     for (const struct route *route = routes->at; route < routes->at + routes->count; route++)
         if (route->rule && rule_stores(route->rule) && route->target == retired->target && route->pattern &&
-            !route->pattern->owns && pattern_equal(route->pattern, retired->pattern))
+            !route->is_held && !route->pattern->owns && pattern_equal(route->pattern, retired->pattern))
             return true;
     return false;
 }
@@ -89,13 +89,14 @@ static void add_due(struct sweeper *sweeper, const struct crew *crew, uint32_t t
         struct route *route = &crew->routes->at[i];
         struct sweep_debt *debt = &route->sweep;
         if (route->target != target || !route->rule != retired || !debt->first || debt->first > clean ||
-            !route->pattern)
+            !route->pattern || route->is_held)
             continue;
         debt->first = debt->last = debt->last > clean ? debt->last : 0;
         if (retired && has_successor(crew->routes, route))
             continue;
         debt->running = true;
         debt->causes_logged = 0;
+        debt->deleted = debt->rewritten = 0;
         sweeper->job = sweeper->job ? sweeper->job : crew_new_job(crew, work);
         crew_add_route(crew, sweeper->job, i);
     }
@@ -109,7 +110,7 @@ static void start(struct sweeper *sweeper, const struct crew *crew, uint32_t tar
         job_start(sweeper->job);
 }
 
-void sweeper_cancel(struct sweeper *sweeper, const struct crew *crew)
+static void cancel_sweep(struct sweeper *sweeper, const struct crew *crew)
 {
     for (size_t i = 0; sweeper->job && i < sweeper->job->route_count; i++) {
         struct sweep_debt *debt = &crew->routes->at[sweeper->job->routes[i].index].sweep;
@@ -119,6 +120,26 @@ void sweeper_cancel(struct sweeper *sweeper, const struct crew *crew)
     }
     job_free(sweeper->job);
     sweeper->job = NULL;
+}
+
+void sweeper_cancel(struct sweeper *sweeper, const struct crew *crew)
+{
+    claimer_cancel(&sweeper->claimer);
+    cancel_sweep(sweeper, crew);
+}
+
+static void log_result(const struct routes *routes, uint32_t index, bool listed)
+{
+    const struct route *route = &routes->at[index];
+    struct buf text = {0};
+    buf_printf(&text, "swept %s%s: deleted %" PRIu64 " keys and rewrote %" PRIu64, routes_name(routes, index).text,
+               listed ? "" : " by its rows, as the cache cannot be listed", route->sweep.deleted,
+               route->sweep.rewritten);
+    if (routes_needs_flush(routes, route))
+        log_error("%s; that could not reach the keys of rows that are gone", buf_text(&text));
+    else
+        log_info("%s", buf_text(&text));
+    buf_free(&text);
 }
 
 static void finish(struct sweeper *sweeper, const struct crew *crew)
@@ -141,16 +162,10 @@ static void finish(struct sweeper *sweeper, const struct crew *crew)
         dispatch_announce(crew->dispatch, swept->index);
         crew_note_paid(crew, swept->index);
         route_owe_prefill(route);
-        if (routes_needs_flush(crew->routes, route))
-            log_error("swept %s by its rows, as the cache cannot be listed; that could not reach the keys of rows that "
-                      "are gone",
-                      routes_name(crew->routes, swept->index).text);
-        else
-            log_info("swept %s%s", routes_name(crew->routes, swept->index).text,
-                     sweeper->job->listed ? "" : " by its rows, as the cache cannot be listed");
+        log_result(crew->routes, swept->index, sweeper->job->listed);
     }
     job_free(sweeper->job);
-    *sweeper = (struct sweeper){0};
+    *sweeper = (struct sweeper){.claimer = sweeper->claimer};
 }
 
 static void fail(struct sweeper *sweeper, const struct crew *crew, int64_t now_ms)
@@ -160,7 +175,7 @@ static void fail(struct sweeper *sweeper, const struct crew *crew, int64_t now_m
     if (log_due(&sweeper->log_ms))
         log_error("%s; trying again", sweeper->problem.text);
     sweeper->retry_at_ms = now_ms + JOB_RETRY_MS;
-    sweeper_cancel(sweeper, crew);
+    cancel_sweep(sweeper, crew);
 }
 
 /* Another rule's template can produce some of the same keys. If that rule prefills, they must come back. */
@@ -180,8 +195,21 @@ static void refill_neighbours(const struct crew *crew, const struct job *job, co
     }
 }
 
+/* The delete of a bump rule's key is sent as a new version. */
+static void count_keys(const struct crew *crew, const struct batch *batch)
+{
+    bool is_late = crew_is_late(crew, batch);
+    struct effect effect;
+    for (struct slice rest = buf_slice(&batch->effects); effect_next(&rest, &effect);) {
+        struct route *route = &crew->routes->at[effect.origin];
+        bool stores = !is_late && (effect.op == EFFECT_SET || effect.op == EFFECT_REPLACE);
+        ++*(stores || (route->rule && route->rule->config->bumps) ? &route->sweep.rewritten : &route->sweep.deleted);
+    }
+}
+
 void sweeper_tend(struct sweeper *sweeper, const struct crew *crew, uint32_t target, int64_t now_ms)
 {
+    claimer_tick(&sweeper->claimer, crew, target, now_ms);
     if (!sweeper->job) {
         if (crew->may_start && crew->routes->targets[target].cache->up && now_ms >= sweeper->retry_at_ms)
             start(sweeper, crew, target);
@@ -190,6 +218,7 @@ void sweeper_tend(struct sweeper *sweeper, const struct crew *crew, uint32_t tar
     struct batch batch;
     for (int i = 0; i < JOB_QUEUE_LENGTH && crew_take_batch(crew, sweeper->job, &batch); i++) {
         crew_deliver(crew, sweeper->job, &batch);
+        count_keys(crew, &batch);
         refill_neighbours(crew, sweeper->job, &batch);
         batch_free(&batch);
     }

@@ -44,6 +44,7 @@ static void add_cache_problems(const struct engine *engine, struct buf *reasons)
             buf_printf(reasons, "cache \"%s\": connecting to %s\n", cache->config->name, cache->address->text);
         else
             add_problem(reasons, &engine->sweepers[i].problem);
+        add_problem(reasons, &engine->sweepers[i].claimer.problem);
     }
 }
 
@@ -55,7 +56,10 @@ static void add_rule_problems(const struct engine *engine, struct buf *reasons)
             !catalog_check_rule(&engine->catalog, rule, &error))
             add_problem(reasons, &error);
     for (uint32_t i = 0; i < engine->routes.count; i++)
-        if (engine->routes.at[i].unreached)
+        if (engine->routes.at[i].is_held)
+            buf_printf(reasons, "%s is new, and changes no key until it is clear that the keys there are its own\n",
+                       routes_name(&engine->routes, i).text);
+        else if (engine->routes.at[i].unreached)
             buf_printf(reasons,
                        "%s: a resync left %" PRIu64 " keys that have ':' in a text field; set colons = true if "
                        "no other keys start the same way, or use |urlencode\n",

@@ -56,6 +56,7 @@ bool reload_rules(struct engine *engine, struct error *error)
     engine_cancel_jobs(engine);
     lookout_stop(engine->feed.lookout); /* which reads the config's rules */
     reloader_take(engine->reloader);
+    routes_hold(&engine->routes, &engine->reloader->unsurveyed);
     engine->feed.lookout = lookout_start(engine->config, &engine->feed.server);
     rules_load(&fresh, engine->config, error); /* as the reloader has, without a fault */
     struct renewal renewal = rules_renew(engine->rules, &fresh);

@@ -26,9 +26,10 @@ void reloader_free(struct reloader *reloader)
     for (size_t i = 0; i < reloader->loaded_count; i++)
         config_free(reloader->loaded[i]);
     free(reloader->loaded);
+    free(reloader->unsurveyed.at);
 }
 
-static bool try_config(const struct reloader *reloader, const struct config *config, struct error *error)
+static bool try_config(struct reloader *reloader, const struct config *config, struct error *error)
 {
     const char *setting = config_difference(&reloader->config, config);
     if (setting)
@@ -36,7 +37,8 @@ static bool try_config(const struct reloader *reloader, const struct config *con
                              setting);
     if (!reloader->server.login.address.text[0])
         return FAIL(error, "the rules cannot be checked, as no source has answered yet: reload once one has");
-    return admission_try(config, &reloader->server, error);
+    reloader->unsurveyed.count = 0;
+    return admission_try_reload(config, &reloader->server, &reloader->unsurveyed, error);
 }
 
 static void run(void *context)

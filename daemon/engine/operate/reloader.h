@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/thread.h"
+#include "engine/send/routes.h"
 #include "source/server.h"
 
 struct reloader {
@@ -15,7 +16,8 @@ struct reloader {
     struct server server;
     bool running, again;
     atomic_bool finished;
-    struct config *candidate; /* once finished; NULL if it is no good */
+    struct config *candidate;    /* once finished; NULL if it is no good */
+    struct route_ids unsurveyed; /* of the candidate */
     struct error error;
 };
 

@@ -145,7 +145,8 @@ static void pass_to_heir(const struct routes *routes, struct effect *effect)
     const struct column_list *heirs = &routes->at[effect->origin].heirs;
     for (size_t i = 0; effect->op == EFFECT_DELETE && i < heirs->count; i++) {
         const struct pattern *pattern = routes->at[heirs->at[i]].pattern;
-        if (pattern && routes->at[heirs->at[i]].rule && pattern_covers(pattern, effect->key))
+        if (pattern && routes->at[heirs->at[i]].rule && !routes->at[heirs->at[i]].is_held &&
+            pattern_covers(pattern, effect->key))
             *effect = (struct effect){.op = EFFECT_REREAD, .origin = heirs->at[i], .key = effect->key};
     }
 }

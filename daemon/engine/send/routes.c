@@ -2,12 +2,53 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <xxhash.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
 #include "engine/causes.h"
 
 enum { MOST_CAUSES_LOGGED = 8 };
+
+char *routes_target_id(struct cache_spot spot)
+{
+    const struct cache_config *config = spot.setup->config;
+    struct buf id = {0};
+    buf_printf(&id, "%s@%s", config->name, cache_spot_address(spot)->text);
+    if (config->prefix.size > 0 || config->db)
+        buf_printf(&id, "/%lld/%.*s", (long long)config->db, SLICE_ARGS(config->prefix));
+    return (char *)buf_text(&id);
+}
+
+static uint64_t route_id(const char *target_id, const struct rule *rule)
+{
+    return XXH3_64bits_withSeed(target_id, strlen(target_id), rule->fingerprint);
+}
+
+void route_ids_add(struct route_ids *ids, struct cache_spot spot, const struct rule *rule)
+{
+    char *target_id = routes_target_id(spot);
+    *APPEND(ids->at, ids->count) = route_id(target_id, rule);
+    free(target_id);
+}
+
+static bool must_hold(const struct routes *routes, uint32_t target, const struct rule *rule)
+{
+    uint64_t id = route_id(routes->targets[target].id, rule);
+    for (size_t i = 0; i < routes->to_hold.count; i++)
+        if (routes->to_hold.at[i] == id)
+            return true;
+    return false;
+}
+
+void routes_hold(struct routes *routes, struct route_ids *ids)
+{
+    free(routes->to_hold.at);
+    routes->to_hold = *ids;
+    *ids = (struct route_ids){0};
+    for (struct route *route = routes->at; route < routes->at + routes->count; route++)
+        route->is_held = route->is_held || (route->rule && must_hold(routes, route->target, route->rule));
+}
 
 static bool open_targets(struct routes *routes, const struct cache_config *config, int bell, struct error *error)
 {
@@ -18,11 +59,7 @@ static bool open_targets(struct routes *routes, const struct cache_config *confi
         struct cache *cache = cache_open(spot, bell, error);
         if (!cache)
             return false;
-        struct buf id = {0};
-        buf_printf(&id, "%s@%s", config->name, cache->address->text);
-        if (config->prefix.size > 0 || config->db)
-            buf_printf(&id, "/%lld/%.*s", (long long)config->db, SLICE_ARGS(config->prefix));
-        *APPEND(routes->targets, routes->target_count) = (struct target){(char *)buf_text(&id), spot, .cache = cache};
+        *APPEND(routes->targets, routes->target_count) = (struct target){routes_target_id(spot), spot, .cache = cache};
     }
     return true;
 }
@@ -31,7 +68,8 @@ static void add_routes(struct routes *routes, const struct rule *rule, const str
 {
     for (uint32_t target = 0; target < routes->target_count; target++)
         if (routes->targets[target].cache->config == cache)
-            *APPEND(routes->at, routes->count) = (struct route){rule, .target = target};
+            *APPEND(routes->at, routes->count) =
+                (struct route){rule, .target = target, .is_held = must_hold(routes, target, rule)};
 }
 
 static void consider_heir(struct routes *routes, uint32_t index, uint32_t heir)
@@ -98,6 +136,7 @@ void routes_close(struct routes *routes)
     free(routes->at);
     free(routes->targets);
     free(routes->spans);
+    free(routes->to_hold.at);
 }
 
 struct route_name routes_name(const struct routes *routes, uint32_t index)
@@ -127,9 +166,10 @@ void routes_retire_rule(struct routes *routes, uint32_t rule)
     struct span *span = &routes->spans[rule];
     for (uint32_t i = span->first; i < span->end; i++) {
         struct route *route = &routes->at[i];
-        bool stored = rule_writes(route->rule);
+        bool stored = rule_writes(route->rule) && !route->is_held;
         route_reset_prefill(route);
         route->rule = NULL;
+        route->is_held = false;
         route->sweep = (struct sweep_debt){0};
         route->has_gap = route->has_gap && stored;
         route->unreached = route->heirs.count = 0;
@@ -147,7 +187,9 @@ void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *p
         if (!pattern || (old && pattern_equal(old, pattern)))
             continue;
         route->pattern = pattern_copy(pattern);
-        if (old)
+        if (route->is_held)
+            pattern_free(old);
+        else if (old)
             routes_retire(routes, route->target, old, "a column of the key has changed its type");
     }
 }
@@ -166,6 +208,8 @@ bool routes_admit(struct routes *routes, uint32_t index, struct slice key)
 {
     struct route *route = &routes->at[index];
     const struct cache_config *config = routes->targets[route->target].cache->config;
+    if (route->is_held)
+        return false;
     if (!cache_key_fits(config, key) ||
         (config->kind == CACHE_REDIS &&
          !member_is_sound(key, route->pattern ? route->pattern->structure : STRUCTURE_NONE))) {
@@ -207,6 +251,15 @@ static void add_cause(struct routes *routes, struct sweep_debt *debt)
 {
     debt->last = routes->timeline->sequence;
     debt->first = debt->first ? debt->first : debt->last;
+}
+
+void routes_release(struct routes *routes, uint32_t index)
+{
+    struct route *route = &routes->at[index];
+    route->is_held = false;
+    route->sweep.first = 0;
+    if (!route->sweep.deferred)
+        add_cause(routes, &route->sweep);
 }
 
 static void end_deferral(struct routes *routes, struct sweep_debt *debt)

@@ -35,7 +35,8 @@ struct sweep_debt {
     struct coordinate until;
     bool running;
     char cause[320];
-    unsigned causes_logged; /* since the last sweep began */
+    unsigned causes_logged;      /* since the last sweep began */
+    uint64_t deleted, rewritten; /* keys, by the latest sweep */
     uint64_t paid;
 };
 
@@ -55,6 +56,7 @@ struct route {
     struct pattern *pattern;  /* NULL until the rule first meets its table */
     struct column_list heirs; /* prefilled routes on the same target, which may have keys that this one deletes */
     bool known;               /* the checkpoint had it */
+    bool is_held;             /* its keys may be someone else's, so it is sent nothing (engine/jobs/claimer.h) */
     uint64_t epoch;           /* when the table last changed */
     bool met_colon;           /* a key has fallen outside the pattern */
     uint64_t unreached;       /* such keys, as the last sweep found them */
@@ -73,6 +75,12 @@ struct span {
     uint32_t first, end;
 };
 
+/* Names routes by their rule and server, so also those of a config that is not yet in use. A zeroed struct is empty. */
+struct route_ids {
+    uint64_t *at;
+    size_t count;
+};
+
 struct routes {
     struct cache_setup *setups; /* one for each cache of the config */
     size_t setup_count;
@@ -81,6 +89,7 @@ struct routes {
     size_t target_count, count, hung_up_count;
     struct span *spans;
     size_t rule_count;
+    struct route_ids to_hold; /* when they are added */
     uint64_t epoch;
     struct meters meters;
     const struct timeline *timeline;
@@ -93,6 +102,14 @@ void routes_close(struct routes *routes);
 /* Closes the caches and forgets the routes. Returns how many targets there were, whose spots and `in_flight` last. */
 size_t routes_hang_up(struct routes *routes);
 
+/* What the checkpoint calls a target. The caller frees it. */
+char *routes_target_id(struct cache_spot spot);
+void route_ids_add(struct route_ids *ids, struct cache_spot spot, const struct rule *rule);
+/* Holds these routes, including those that are yet to be added. Takes over the ids, and leaves `ids` empty. */
+void routes_hold(struct routes *routes, struct route_ids *ids);
+/* Ends a hold. The route's resync then waits until the changes that it was not sent have settled. */
+void routes_release(struct routes *routes, uint32_t index);
+
 /* Adds the routes of the rules that have none yet. */
 void routes_adopt_rules(struct routes *routes, const struct config *config, const struct rules *rules);
 /* Adds a retired route, which takes the pattern and is owed a sweep. */
@@ -101,8 +118,8 @@ void routes_retire(struct routes *routes, uint32_t target, struct pattern *patte
 void routes_retire_rule(struct routes *routes, uint32_t rule);
 /* The rule's table has a new definition, under which its keys have this pattern; NULL if they can no longer be made. */
 void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *pattern);
-/* Whether the route's cache can hold the key. Counts and reports those it cannot, those that another daemon owns, and
- * those a resync would miss. */
+/* Whether the route is not held, and its cache can hold the key. Counts and reports those it cannot, those that another
+ * daemon owns, and those a resync would miss. */
 bool routes_admit(struct routes *routes, uint32_t route, struct slice key);
 /* The route's rule has a row whose key falls outside the pattern. */
 void routes_note_colon(struct routes *routes, uint32_t index);

@@ -25,6 +25,8 @@ static void save_routes(const struct dispatch *dispatch, struct checkpoint *chec
             (struct saved_target){routes->targets[i].id, routes->targets[i].identity};
     for (size_t i = 0; i < routes->count; i++) {
         struct route *route = &routes->at[i];
+        if (route->is_held)
+            continue; /* so that its rule is new to the next start too */
         if (route_is_outbox(route) || (route->pattern && (route->rule || route->has_gap || route_owes_sweep(route))))
             *APPEND(checkpoint->routes, checkpoint->route_count) = (struct saved_route){
                 .target = routes->targets[route->target].id,
@@ -79,7 +81,7 @@ static uint32_t find_target(const struct routes *routes, const char *id)
     return index;
 }
 
-static struct pattern *restore_pattern(const struct saved_route *saved)
+struct pattern *snapshot_pattern(const struct saved_route *saved)
 {
     struct pattern *pattern = pattern_new(saved->template, saved->shapes);
     if (pattern && saved->owns[0])
@@ -94,7 +96,7 @@ static void restore_route(struct routes *routes, uint32_t index, const struct sa
     route->has_gap = saved->flags & SAVED_GAP;
     if (route_is_outbox(route))
         return;
-    route->pattern = restore_pattern(saved);
+    route->pattern = snapshot_pattern(saved);
     route->met_colon = saved->flags & SAVED_MET_COLON;
     route->prefill.owed = saved->flags & SAVED_PREFILL_OWED;
     route->prefill.begun = saved->flags & SAVED_PREFILL_BEGUN;
@@ -115,7 +117,7 @@ static void restore_saved(struct routes *routes, const struct saved_route *saved
             return;
         }
     }
-    struct pattern *pattern = saved->flags & SAVED_STORES ? restore_pattern(saved) : NULL;
+    struct pattern *pattern = saved->flags & SAVED_STORES ? snapshot_pattern(saved) : NULL;
     if (pattern && target < routes->target_count) {
         routes_retire(routes, target, pattern, "their rule was changed or removed");
     } else if (pattern) {

@@ -13,3 +13,5 @@ void snapshot_format(const struct dispatch *dispatch, const struct catalog *cata
 void snapshot_restore_routes(struct routes *routes, const struct checkpoint *saved, const char *new_cause);
 /* After the catalog's first refresh: a table whose definition is the saved one has not changed. */
 void snapshot_restore_tables(struct catalog *catalog, const struct checkpoint *saved);
+/* The keys of a saved route; NULL if it has none. The caller frees the pattern. */
+struct pattern *snapshot_pattern(const struct saved_route *saved);

@@ -1,0 +1,45 @@
+/*
+ * Searches one cache server for foreign keys: those that a new rule covers, but of a Redis type or an encoding that the
+ * rule would not write. They belong to someone else, and the rule's first resync would destroy them.
+ */
+#pragma once
+
+#include "cache/setup.h"
+#include "rules/pattern.h"
+#include "rules/rule.h"
+
+/* A new rule's wish to take over the keys of its pattern. */
+struct claim {
+    const struct rule *rule;
+    struct pattern *pattern;
+    /* Results */
+    size_t foreign;       /* how many were found; the search ends after a few */
+    const char *encoding; /* what the first one holds; NULL if it is of another type */
+    struct buf examples;
+    struct buf unread; /* a tuple of listed keys */
+};
+
+/* Set the first two members, and zero the rest. */
+struct key_survey {
+    struct cache_spot spot;
+    const char *spool_directory;
+
+    struct claim *claims;
+    struct pattern **own;
+    size_t claim_count, own_count;
+    bool is_complete; /* else `error` says why, and the claims may have more foreign keys than were found */
+    struct error error;
+};
+
+/* Whether the rule has to be surveyed before it touches a key of the cache. */
+bool key_survey_is_needed(const struct rule *rule, const struct cache_config *cache);
+
+/* Both copy the pattern. The keys of an `own` pattern were written by stoker, so none of them is foreign. */
+void key_survey_add_claim(struct key_survey *survey, const struct rule *rule, const struct pattern *pattern);
+void key_survey_add_own(struct key_survey *survey, const struct pattern *pattern);
+
+/* Takes a `struct key_survey`, and waits for the server. One that cannot be listed has no foreign keys. */
+void key_survey_run(void *context);
+/* Says why a claim that has foreign keys is refused, and what to do about it. */
+void key_survey_explain(const struct key_survey *survey, const struct claim *claim, struct error *error);
+void key_survey_free(struct key_survey *survey);
