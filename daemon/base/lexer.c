@@ -38,12 +38,18 @@ static struct slice skip_blanks(struct lexer *lexer)
     return text;
 }
 
-static size_t quoted_size(struct slice text, bool backslash_escapes)
+static char closing_quote(struct slice quoted)
 {
-    char quote = text.data[0];
+    return quoted.data[0] == '[' ? ']' : quoted.data[0];
+}
+
+static size_t quoted_size(const struct lexer *lexer, struct slice text)
+{
+    char quote = closing_quote(text);
+    bool escapes = lexer->backslash_escapes && (quote == '\'' || (quote == '"' && !lexer->ansi_quotes));
     for (size_t i = 1; i < text.size; i++) {
         bool doubled = text.data[i] == quote && i + 1 < text.size && text.data[i + 1] == quote;
-        if (doubled || (text.data[i] == '\\' && backslash_escapes && quote != '`'))
+        if (doubled || (text.data[i] == '\\' && escapes))
             i++;
         else if (text.data[i] == quote)
             return i + 1;
@@ -57,9 +63,9 @@ void lexer_advance(struct lexer *lexer)
     struct token token = {TOKEN_SYMBOL, {text.data, 1}};
     if (text.size == 0) {
         token = (struct token){TOKEN_END, text};
-    } else if (slice_has(slice_of("'\"`"), text.data[0])) {
+    } else if (slice_has(slice_of("'\"`["), text.data[0])) {
         token.kind = text.data[0] == '\'' ? TOKEN_STRING : TOKEN_NAME;
-        token.text.size = quoted_size(text, lexer->backslash_escapes);
+        token.text.size = quoted_size(lexer, text);
     } else if (is_word_byte(text.data[0])) {
         token.kind = TOKEN_WORD;
         while (token.text.size < text.size && is_word_byte(text.data[token.text.size]))
@@ -103,7 +109,7 @@ bool lexer_name(struct lexer *lexer, struct buf *name)
     if (lexer->token.kind == TOKEN_WORD) {
         buf_add_slice(name, text);
     } else if (lexer->token.kind == TOKEN_NAME) {
-        for (size_t i = 1; i + 1 < text.size; i += text.data[i] == text.data[0] ? 2 : 1)
+        for (size_t i = 1; i + 1 < text.size; i += text.data[i] == closing_quote(text) ? 2 : 1)
             buf_add_char(name, text.data[i]);
     } else {
         return false;

@@ -6,7 +6,7 @@
 enum token_kind {
     TOKEN_END,
     TOKEN_WORD,
-    TOKEN_NAME, /* in backticks or double quotes */
+    TOKEN_NAME, /* in backticks or double quotes, or in the brackets of MariaDB's MSSQL mode */
     TOKEN_STRING,
     TOKEN_SYMBOL,
 };
@@ -20,6 +20,7 @@ struct lexer {
     struct token token; /* the current one */
     struct slice rest;
     bool backslash_escapes, in_version_comment;
+    bool ansi_quotes; /* double quotes hold a name, in which a backslash escapes nothing */
 };
 
 struct lexer lexer_start(struct slice sql, bool backslash_escapes);

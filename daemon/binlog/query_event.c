@@ -3,32 +3,27 @@
 #include "base/cursor.h"
 
 enum { STATUS_FLAGS = 0, STATUS_SQL_MODE = 1, STATUS_AUTO_INCREMENT = 3, STATUS_CHARSET = 4, STATUS_CATALOG = 6 };
-enum { MODE_NO_BACKSLASH_ESCAPES = 1 << 20 };
-
-/* The collations of big5, sjis, gbk, cp932 and gb18030. MariaDB's NO PAD twins are 1024 higher. */
-static bool is_odd_encoding(uint64_t collation)
-{
-    static const uint8_t odd[] = {1, 84, 13, 88, 28, 87, 95, 96, 248, 249, 250};
-    collation &= ~(uint64_t)1024;
-    return collation < 256 && memchr(odd, (int)collation, sizeof odd);
-}
+enum { MODE_ANSI_QUOTES = 1 << 2, MODE_NO_BACKSLASH_ESCAPES = 1 << 20 };
 
 /* Variables have no length, so reading ends at the first unknown one. Those that matter come first. */
 static void read_session(struct statement *statement, struct slice variables)
 {
     struct cursor in = cursor_over(variables);
     statement->backslash_escapes = true;
-    statement->odd_encoding = false;
+    statement->ansi_quotes = false;
+    statement->collation = 0;
     while (cursor_left(&in) > 0) {
         uint64_t code = cursor_le(&in, 1);
         if (code == STATUS_FLAGS || code == STATUS_AUTO_INCREMENT) {
             cursor_take(&in, 4);
         } else if (code == STATUS_SQL_MODE) {
-            statement->backslash_escapes = !(cursor_le(&in, 8) & MODE_NO_BACKSLASH_ESCAPES);
+            uint64_t mode = cursor_le(&in, 8);
+            statement->backslash_escapes = !(mode & MODE_NO_BACKSLASH_ESCAPES);
+            statement->ansi_quotes = mode & MODE_ANSI_QUOTES;
         } else if (code == STATUS_CATALOG) {
             cursor_take(&in, cursor_le(&in, 1));
         } else {
-            statement->odd_encoding = code == STATUS_CHARSET && is_odd_encoding(cursor_le(&in, 2));
+            statement->collation = code == STATUS_CHARSET ? (unsigned)cursor_le(&in, 2) : 0;
             return;
         }
     }

@@ -39,10 +39,17 @@ static bool read_table(struct parser *p)
     return lexer_table(&p->lexer, p->statement->database, &p->database, &p->name);
 }
 
+/* MySQL 5.7 takes "#mysql50#t" for the table t. */
+static struct slice plain_name(const struct buf *name)
+{
+    struct slice prefix = slice_of("#mysql50#"), text = buf_slice(name);
+    return text.size > prefix.size && slice_starts(text, prefix) ? slice_after(text, prefix.size) : text;
+}
+
 /* These return true, for "understood". */
 static bool report_read(struct parser *p, enum impact impact, const char *verb)
 {
-    p->report(p->context, impact, verb, buf_slice(&p->database), buf_slice(&p->name));
+    p->report(p->context, impact, verb, plain_name(&p->database), plain_name(&p->name));
     return true;
 }
 
@@ -188,6 +195,19 @@ static bool classify_write(struct parser *p, const char *verb, const char *then)
     return single ? report_read(p, IMPACT_WRITE, verb) : report_anything(p, IMPACT_ANY, verb);
 }
 
+/* DELETE HISTORY FROM t removes only past versions of rows. In MySQL, it would delete from a table "history". */
+static bool deletes_history(struct lexer lexer)
+{
+    if (!lexer_accept(&lexer, "HISTORY") || !lexer_accept(&lexer, "FROM"))
+        return false;
+    do {
+        if (lexer_at(&lexer, "HISTORY `history`"))
+            return false;
+        lexer_advance(&lexer);
+    } while (lexer_accept(&lexer, "."));
+    return lexer.token.kind == TOKEN_END || lexer_at(&lexer, "BEFORE");
+}
+
 static bool classify_maintenance(struct parser *p, bool repairs)
 {
     accept(p, "NO_WRITE_TO_BINLOG LOCAL");
@@ -220,7 +240,7 @@ static bool classify(struct parser *p)
     if (accept(p, "UPDATE"))
         return classify_write(p, "UPDATE", "SET");
     if (accept(p, "DELETE"))
-        return classify_write(p, "DELETE", "WHERE ORDER LIMIT");
+        return deletes_history(p->lexer) || classify_write(p, "DELETE", "WHERE ORDER LIMIT");
     if (accept(p, "SELECT DO CALL WITH LOAD"))
         return report_anything(p, IMPACT_ANY, "statement");
     if (accept(p, "ANALYZE OPTIMIZE"))
@@ -230,10 +250,17 @@ static bool classify(struct parser *p)
     return p->lexer.token.kind == TOKEN_END || lexer_at(&p->lexer, "GRANT REVOKE FLUSH INSTALL UNINSTALL RELEASE");
 }
 
+static struct lexer start_lexer(const struct statement *statement)
+{
+    struct lexer lexer = lexer_start(statement->sql, statement->backslash_escapes);
+    lexer.ansi_quotes = statement->ansi_quotes; /* in time, as no statement starts with a name */
+    return lexer;
+}
+
 void statement_classify(const struct statement *statement, impact_fn *report, void *context)
 {
-    struct parser p = {lexer_start(statement->sql, statement->backslash_escapes), statement, {0}, {0}, report, context};
-    if ((statement->odd_encoding && !slice_is_ascii(statement->sql)) || !classify(&p))
+    struct parser p = {start_lexer(statement), statement, {0}, {0}, report, context};
+    if (!classify(&p))
         report_anything(&p, IMPACT_UNKNOWN, "statement that stoker does not know");
     buf_free(&p.database);
     buf_free(&p.name);
@@ -241,7 +268,7 @@ void statement_classify(const struct statement *statement, impact_fn *report, vo
 
 bool statement_redefines(const struct statement *statement, const char *column)
 {
-    struct lexer lexer = lexer_start(statement->sql, statement->backslash_escapes);
+    struct lexer lexer = start_lexer(statement);
     struct buf name = {0};
     bool redefines = false;
     while (!redefines && seek(&lexer, "MODIFY CHANGE DROP")) {

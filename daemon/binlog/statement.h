@@ -7,8 +7,8 @@
 struct statement {
     struct slice database; /* the session's default */
     struct slice sql;
-    bool backslash_escapes;
-    bool odd_encoding; /* a character set whose multi-byte characters can hold quotes and backslashes */
+    bool backslash_escapes, ansi_quotes; /* from the session's sql_mode */
+    unsigned collation;                  /* the id of the client's, which gives the character set of `sql`; or 0 */
 };
 
 enum impact {
@@ -22,7 +22,7 @@ enum impact {
 /* `verb` is a constant such as "TRUNCATE", safe to log. The names last only for the call. */
 typedef void impact_fn(void *context, enum impact impact, const char *verb, struct slice database, struct slice name);
 
-/* Calls `report` for each table affected; not at all for a harmless statement. */
+/* Calls `report` for each table affected; not at all for a harmless statement. The text must be UTF-8. */
 void statement_classify(const struct statement *statement, impact_fn *report, void *context);
 
 /* For an ALTER TABLE: whether it may give the column another type, or another column its name. */

@@ -144,3 +144,14 @@ bool charset_to_utf8(const struct charset *charset, struct slice *text, struct b
     *text = buf_slice(scratch);
     return converted;
 }
+
+void charset_add_statement(const struct charset *charset, struct slice sql, struct buf *out)
+{
+    while (sql.size > 0) {
+        bool is_plain = !charset->glyphs || (uint8_t)sql.data[0] < 0x80;
+        size_t size = is_plain ? 0 : convert_one(charset, sql, out);
+        if (size == 0)
+            buf_add_char(out, is_plain ? sql.data[0] : '?');
+        sql = slice_after(sql, size ? size : 1);
+    }
+}

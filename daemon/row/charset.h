@@ -21,3 +21,8 @@ bool charset_exceeds_utf8mb3(const struct charset *charset);
 
 /* Points `*text` at UTF-8: unchanged where it can be, else in `scratch`. False if malformed. One thread at a time. */
 bool charset_to_utf8(const struct charset *charset, struct slice *text, struct buf *scratch);
+/*
+ * Appends an SQL statement as UTF-8. A byte that starts no character becomes '?': a binary string can hold any bytes,
+ * and the server steps over such a byte too.
+ */
+void charset_add_statement(const struct charset *charset, struct slice sql, struct buf *out);

@@ -93,19 +93,27 @@ static MYSQL_RES *read_channels(struct sql *sql, struct error *error)
     return channels;
 }
 
-bool filters_check(struct sql *sql, const struct server *server, const struct table_name *tables, size_t count,
-                   bool *filters_ddl, struct error *error)
+bool filters_read(struct filters *filters, struct sql *sql, const struct server *server, struct error *error)
 {
     MYSQL_RES *status = server_binlog_status(sql, error);
-    MYSQL_RES *channels = status && server->replicating ? read_channels(sql, error) : NULL;
     MYSQL_ROW row = status ? mysql_fetch_row(status) : NULL;
-    const char *only = sql_field(status, row, "Binlog_Do_DB"), *ignored = sql_field(status, row, "Binlog_Ignore_DB");
-    bool passes = status && (channels || !server->replicating);
-    *filters_ddl = *only || *ignored;
-    for (size_t i = 0; passes && i < count; i++)
-        passes = check_logged(server, only, ignored, tables[i].database, error) &&
-                 (!channels || check_replicated(server, channels, &tables[i], error));
+    *filters =
+        (struct filters){server, sql_field(status, row, "Binlog_Do_DB"), sql_field(status, row, "Binlog_Ignore_DB"),
+                         status, status && server->replicating ? read_channels(sql, error) : NULL};
+    if (status && (filters->channels || !server->replicating))
+        return true;
     mysql_free_result(status);
-    mysql_free_result(channels);
-    return passes;
+    return false;
+}
+
+void filters_free(struct filters *filters)
+{
+    mysql_free_result(filters->status);
+    mysql_free_result(filters->channels);
+}
+
+bool filters_pass(const struct filters *filters, const struct table_name *table, struct error *error)
+{
+    return check_logged(filters->server, filters->only, filters->ignored, table->database, error) &&
+           (!filters->channels || check_replicated(filters->server, filters->channels, table, error));
 }

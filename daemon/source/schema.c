@@ -105,6 +105,8 @@ static bool read_columns(struct loader *loader)
         loader->why_not = SCHEMA_ABSENT;
     else if (loader->versioned && loader->table->row_end < 0)
         add_implicit_period(loader->table);
+    else if (loader->versioned && loader->table->columns[loader->table->row_end].kind == COLUMN_INTEGER)
+        loader->why_not = SCHEMA_VERSIONED_BY_ID;
     return read;
 }
 
@@ -224,11 +226,26 @@ bool schema_load(struct sql *sql, struct charsets *charsets, const char *databas
     return read || WRAP(error, "reading the definition of %s.%s", database, name);
 }
 
-bool schema_may_be_merge(struct sql *sql, const char *database, const char *name, bool *may_be, struct error *error)
+bool schema_find_kind(struct sql *sql, const char *database, const char *name, enum table_kind *kind,
+                      struct error *error)
 {
     struct loader loader = {.sql = sql, .table = table_new(database, name), .error = error};
-    MYSQL_RES *result = ask(&loader, "SELECT 1 FROM information_schema.TABLES", " AND ENGINE <> 'MRG_MyISAM'");
-    *may_be = !result || mysql_num_rows(result) == 0;
+    mysql_free_result(show_create(&loader));
+    MYSQL_RES *result = ask(&loader, "SELECT TABLE_TYPE, ENGINE FROM information_schema.TABLES", "");
+    MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
+    MYSQL_RES *ids = row && strcmp(row[0], "SYSTEM VERSIONED") == 0
+                         ? ask(&loader, "SELECT 1 FROM information_schema.COLUMNS",
+                               " AND GENERATION_EXPRESSION = 'ROW END' AND DATA_TYPE = 'bigint'")
+                         : NULL;
+    if (!row || strstr(row[0], "VIEW") || strcmp(row[0], "SEQUENCE") == 0)
+        *kind = TABLE_NONE;
+    else if (ids && mysql_num_rows(ids) > 0)
+        *kind = TABLE_VERSIONED_BY_ID;
+    else if (is_one_of(row[1], (const char *[]){"MEMORY", NULL}))
+        *kind = TABLE_MEMORY;
+    else
+        *kind = !row[1] || strcasecmp(row[1], "MRG_MyISAM") == 0 ? TABLE_MERGE : TABLE_ORDINARY;
+    mysql_free_result(ids);
     mysql_free_result(result);
     table_release(loader.table);
     return result || sql_error_is_refusal(error);

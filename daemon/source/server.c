@@ -171,14 +171,14 @@ bool server_check(struct sql *sql, const struct server *server, const struct con
                       "(log_replica_updates from MySQL 8.0.26) in its config and restart it, or attach stoker "
                       "to the primary",
                       address);
-    struct table_name *tables = NULL;
-    size_t count = 0;
+    struct filters filters;
+    bool logged = filters_read(&filters, sql, server, error);
+    if (!logged)
+        return false;
     for (const struct rule_config *rule = config->rules; rule < config->rules + config->rule_count; rule++)
-        for (size_t i = 0; i < rule->watch_count; i++)
-            if (!table_name_is_pattern(&rule->watches[i].table))
-                *APPEND(tables, count) = rule->watches[i].table;
-    bool logged = filters_check(sql, server, tables, count, &(bool){false}, error);
-    free(tables);
+        for (const struct watch_config *watch = rule->watches; watch < rule->watches + rule->watch_count; watch++)
+            logged = logged && (table_name_is_pattern(&watch->table) || filters_pass(&filters, &watch->table, error));
+    filters_free(&filters);
     return logged;
 }
 

@@ -22,7 +22,7 @@ static void assert_impact(const struct statement *statement, const char *expecte
 static void check_statements(const char *const (*cases)[2], size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        assert_impact(&(struct statement){BYTES("d"), slice_of(cases[i][0]), true, false}, cases[i][1]);
+        assert_impact(&(struct statement){BYTES("d"), slice_of(cases[i][0]), .backslash_escapes = true}, cases[i][1]);
 }
 
 static void definitions_name_their_tables(void **state)
@@ -130,7 +130,9 @@ static void the_session_decides_how_the_text_reads(void **state)
         {"01 0000000000000000", BACKSLASH, "indexes shop/t"},
         {"00 00000000  01 0000100000000000", BACKSLASH, "table shop/t"}, /* NO_BACKSLASH_ESCAPES */
         {GBK, "TRUNCATE t", "table shop/t"},
-        {GBK, "TRUNCATE `\x81``", "unknown"},
+        {"01 0400000000000000", "ALTER TABLE \"t\\\" RENAME \"u\"", "table shop/t\\, table shop/u"}, /* ANSI_QUOTES */
+        {"01 0004000000000000", "TRUNCATE [a]]b].[t]", "table a]b/t"},                               /* MSSQL */
+        {"", "TRUNCATE `#mysql50#t`", "table shop/t"},
         {"04 2d00 2d00 0800", "TRUNCATE é", "table shop/é"},
     };
     (void)state;
@@ -144,6 +146,7 @@ static void the_session_decides_how_the_text_reads(void **state)
         assert_true(query_event_parse(&statement, &(struct event){EVENT_QUERY, .body = buf_slice(&body)}, NULL, NULL,
                                       &(bool){false}));
         assert_impact(&statement, cases[i][2]);
+        assert_int_equal(statement.collation == 28, strcmp(cases[i][0], GBK) == 0);
         buf_free(&body);
         buf_free(&variables);
     }

@@ -59,3 +59,13 @@ def test_heartbeats_cause_no_resync(site):
         site.sql(f"""{AS_STATEMENTS}; REPLACE INTO pulse VALUES (1, NOW(6)); UPDATE `shop`.`pulse` SET at = NOW(6);
             INSERT INTO mysql.rds_heartbeat2(id, value) values (1,1700000000000) ON DUPLICATE KEY UPDATE value = 1""")
     site.expect({"t:1": "filled"})
+
+
+def test_percona_toolkit_causes_no_resync(site):
+    site.sql(f"""{TABLE}; CREATE DATABASE percona;
+                 CREATE TABLE percona.checksums (db CHAR(64), chunk INT, crc CHAR(40), PRIMARY KEY (db, chunk))""")
+    site.start(delete_rule("t"))
+    with site.no_resync():
+        site.sql(f"""{AS_STATEMENTS}; DELETE FROM `percona`.`checksums` WHERE db = 'shop';
+            REPLACE INTO `percona`.`checksums` SELECT 'shop', 1, BIT_XOR(CRC32(v)) FROM `shop`.`t` /*checksum table*/;
+            UPDATE `percona`.`checksums` SET crc = '0' WHERE db = 'shop' AND chunk = 1""")

@@ -72,7 +72,7 @@ static void ignore_impact(void *context, enum impact impact, const char *verb, s
 static void parse_statement(struct slice sql)
 {
     for (int mode = 0; mode < 3; mode++) {
-        struct statement statement = {slice_of("shop"), sql, mode > 0, mode > 1};
+        struct statement statement = {slice_of("shop"), sql, mode > 0, mode > 1, 0};
         statement_classify(&statement, ignore_impact, NULL);
         statement_redefines(&statement, "c");
     }

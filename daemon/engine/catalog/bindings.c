@@ -14,19 +14,38 @@ bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule)
         return false;
     const struct binding *first = &catalog->bindings[catalog->bound[rule].first_binding];
     for (const struct binding *b = first; b < first + catalog->rules->at[rule]->config->watch_count; b++)
-        if (b->problem || (b->watched->why_not && !watched_is_absent(b->watched)))
+        if (b->problem)
             return true;
-    return catalog->bound[rule].problem != NULL;
+    return catalog->bound[rule].problem || catalog->bound[rule].obstacle;
+}
+
+/* Always fails, with why the table's rows cannot be followed. */
+static bool explain_table(const struct watched *watched, const struct table_name *table, struct error *error)
+{
+    const char *fix = "put the rule on the table that has the rows";
+    if (watched->trouble) {
+        *error = *watched->trouble;
+        error->kind = ERROR_REFUSED;
+        return false;
+    }
+    if (watched_is_absent(watched))
+        fix = "create it, or name another table";
+    else if (strcmp(watched->why_not, SCHEMA_VERSIONED_BY_ID) == 0)
+        fix = "version it by TIMESTAMP(6) columns";
+    return MISCONFIGURED(error, "%s.%s %s: %s", table->database, table->name, watched->why_not, fix);
 }
 
 static bool check_binding(const struct binding *binding, const struct table_name *table, struct error *error)
 {
     if (binding->problem)
         return MISCONFIGURED(error, "%s", binding->problem);
-    return binding->watched->table ||
-           MISCONFIGURED(error, "%s.%s %s: %s", table->database, table->name, binding->watched->why_not,
-                         watched_is_absent(binding->watched) ? "create it, or name another table"
-                                                             : "put the rule on the table that has the rows");
+    return (binding->watched->table && !binding->watched->trouble) || explain_table(binding->watched, table, error);
+}
+
+static bool check_obstacle(const struct watched *obstacle, struct error *error)
+{
+    return !obstacle || explain_table(obstacle, &(struct table_name){obstacle->database, obstacle->name}, error) ||
+           WRAP(error, "a foreign key or its query leads to %s.%s", obstacle->database, obstacle->name);
 }
 
 bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error)
@@ -34,13 +53,14 @@ bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct err
     const struct bound_rule *bound = &catalog->bound[rule];
     const struct binding *first = &catalog->bindings[bound->first_binding];
     const struct rule_config *config = catalog->rules->at[rule]->config;
-    if (config->is_outbox && !first->watched->table)
+    if (config->is_outbox && !first->watched->table && !first->watched->trouble)
         return MISCONFIGURED(error, "%s: the outbox %s.%s %s: create it with outbox.sql", config->place,
                              config->watches->table.database, config->watches->table.name, first->watched->why_not);
     bool fits = true;
     for (size_t i = 0; fits && i < config->watch_count; i++)
         fits = check_binding(first + i, &config->watches[i].table, error);
-    return (fits && (!bound->problem || MISCONFIGURED(error, "%s", bound->problem))) ||
+    return (fits && check_obstacle(bound->obstacle, error) &&
+            (!bound->problem || MISCONFIGURED(error, "%s", bound->problem))) ||
            WRAP(error, "%s: rule \"%s\"", config->place, config->name);
 }
 

@@ -93,7 +93,7 @@ static void follow_key(struct tracer *tracer, const struct step *from, const str
     for (size_t i = 0; i < child->table->column_count; i++)
         sources[i] = NO_SOURCE;
     for (size_t i = 0; i < key->columns.count; i++) {
-        int column = table_find_column(table, key->parent_columns[i]);
+        int column = table ? table_find_column(table, key->parent_columns[i]) : -1;
         reached = reached || column < 0 || column_list_has(from->updated, (unsigned)column);
         if (column >= 0 && has_same_text(&table->columns[column], &child->table->columns[key->columns.at[i]]))
             sources[key->columns.at[i]] = from->sources[column];
@@ -150,6 +150,10 @@ static struct column_list find_referenced(const struct catalog *catalog, const s
 void cascade_trace(const struct catalog *catalog, struct watched *parent)
 {
     cascade_clear(parent);
+    if (!parent->table && watched_is_opaque(parent)) { /* any of its columns may be one that a child refers to */
+        trace(catalog, parent, NULL, CASCADE_ON_DELETE);
+        trace(catalog, parent, NULL, 0);
+    }
     if (!parent->table)
         return;
     struct column_list referenced = find_referenced(catalog, parent);

@@ -1,12 +1,16 @@
 #include "engine/catalog/catalog.h"
 
 #include <stdio.h>
+#include <unicase.h>
+#include <unistr.h>
 
 #include "base/alloc.h"
+#include "engine/catalog/bindings.h"
 #include "engine/catalog/cascade.h"
 #include "engine/catalog/merges.h"
 #include "engine/catalog/whole.h"
 #include "engine/causes.h"
+#include "source/filters.h"
 
 enum { NO_TABLE_FINGERPRINT = 2, NO_BASE_TABLE_FINGERPRINT = 4 }; /* a table's is odd */
 
@@ -44,20 +48,23 @@ struct watched *catalog_find(const struct catalog *catalog, struct slice databas
     return found ? catalog->tables[index] : NULL;
 }
 
-/* A server that ignores case logs names in lower case, beyond ASCII too. */
-static char *logged_name(const struct catalog *catalog, const char *name)
+/* The server lowers one character at a time, whatever the language: a dotted capital I becomes a plain i. */
+char *catalog_logged_name(const struct catalog *catalog, struct slice name)
 {
     struct buf logged = {0};
-    if (catalog->folds_names)
-        filter_apply(FILTER_LOWER, slice_of(name), &logged);
-    else
-        buf_add_text(&logged, name);
+    while (catalog->folds_names && name.size > 0) {
+        ucs4_t letter;
+        name = slice_after(name, (size_t)u8_mbtouc(&letter, (const uint8_t *)name.data, name.size));
+        logged.size += (size_t)u8_uctomb((uint8_t *)buf_reserve(&logged, 4), uc_tolower(letter), 4);
+    }
+    buf_add_slice(&logged, name);
     return (char *)buf_text(&logged);
 }
 
 struct watched *catalog_watch(struct catalog *catalog, const char *database, const char *name)
 {
-    struct watched fresh = {logged_name(catalog, database), logged_name(catalog, name), .stale = true};
+    struct watched fresh = {catalog_logged_name(catalog, slice_of(database)),
+                            catalog_logged_name(catalog, slice_of(name)), .stale = true};
     bool found;
     size_t index = locate(catalog, slice_of(fresh.database), slice_of(fresh.name), &found);
     if (found) {
@@ -73,10 +80,30 @@ struct watched *catalog_watch(struct catalog *catalog, const char *database, con
     return catalog->tables[index];
 }
 
-bool catalog_may_name(const struct catalog *catalog, struct slice written, const char *known)
+bool catalog_names_table(const struct catalog *catalog, struct slice database, struct slice name,
+                         const struct table_name *table)
 {
-    return compare_names(catalog, written, known) == 0 ||
-           (!slice_is_ascii(written) && !slice_is_ascii(slice_of(known)));
+    return compare_names(catalog, database, table->database) == 0 &&
+           (name.size == 0 || compare_names(catalog, name, table->name) == 0);
+}
+
+bool catalog_note_candidate(struct catalog *catalog, struct slice database, struct slice name)
+{
+    for (size_t i = 0; i < catalog->rules->family_count; i++) {
+        if (family_matches(catalog->rules->families[i], database, name)) {
+            *APPEND(catalog->candidates, catalog->candidate_count) =
+                (struct table_name){xstrndup(database.data, database.size), xstrndup(name.data, name.size)};
+            return true;
+        }
+    }
+    return false;
+}
+
+static void drop_last_candidate(struct catalog *catalog)
+{
+    struct table_name *last = &catalog->candidates[--catalog->candidate_count];
+    free(last->database);
+    free(last->name);
 }
 
 void catalog_adopt_rules(struct catalog *catalog)
@@ -123,6 +150,7 @@ static void free_watched(struct watched *watched)
 {
     cascade_clear(watched);
     table_release(watched->table);
+    free(watched->trouble);
     layout_free(&watched->layout);
     buf_free(&watched->map_bytes);
     free(watched->before_columns.at);
@@ -142,6 +170,9 @@ void catalog_free(struct catalog *catalog)
         unbind(&catalog->bindings[i]);
     for (size_t i = 0; i < catalog->table_count; i++)
         free_watched(catalog->tables[i]);
+    while (catalog->candidate_count > 0)
+        drop_last_candidate(catalog);
+    free(catalog->candidates);
     merges_forget(catalog);
     free(catalog->bound);
     free(catalog->bindings);
@@ -189,12 +220,24 @@ static void bind_rules(struct catalog *catalog, struct watched *watched)
         catalog->bound[watched->readers.at[i]].stale = true;
 }
 
+/* Changes were missed while there was trouble, so its end counts as a change too. */
+static void set_trouble(struct watched *watched, const struct error *trouble)
+{
+    watched->changed = watched->changed || !watched->trouble != !trouble;
+    free(watched->trouble);
+    watched->trouble = trouble ? memcpy(xcalloc(1, sizeof *trouble), trouble, sizeof *trouble) : NULL;
+}
+
 static bool reload(struct catalog *catalog, struct watched *watched, struct sql *sql, const struct server *server,
                    struct error *error)
 {
     struct table *table;
-    if (!schema_load(sql, &catalog->charsets, watched->database, watched->name, &table, &watched->why_not, error))
+    const char *why_not;
+    bool loaded = schema_load(sql, &catalog->charsets, watched->database, watched->name, &table, &why_not, error);
+    if (!loaded && !sql_error_is_refusal(error))
         return false;
+    set_trouble(watched, loaded ? NULL : error);
+    watched->why_not = loaded ? why_not : "cannot be read";
     uint64_t fingerprint = table                        ? table_fingerprint(table)
                            : watched_is_absent(watched) ? NO_TABLE_FINGERPRINT
                                                         : NO_BASE_TABLE_FINGERPRINT;
@@ -273,6 +316,34 @@ static bool find_members(struct catalog *catalog, struct sql *sql, struct error 
     return found;
 }
 
+/* MySQL sends a CREATE TABLE to its replicas before it lists the table, so each is asked for by name. */
+static bool try_candidates(struct catalog *catalog, struct sql *sql, struct error *error)
+{
+    for (; catalog->candidate_count > 0; drop_last_candidate(catalog)) {
+        const struct table_name *table = &catalog->candidates[catalog->candidate_count - 1];
+        enum table_kind kind;
+        if (!schema_find_kind(sql, table->database, table->name, &kind, error))
+            return false;
+        if (kind != TABLE_NONE)
+            extend(catalog, table->database, table->name);
+    }
+    return true;
+}
+
+/* A view has no rows of its own, so to its readers it is an obstacle only if it cannot be read. */
+static void note_obstacles(struct catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->rule_count; i++)
+        catalog->bound[i].obstacle = NULL;
+    for (size_t i = 0; i < catalog->table_count; i++) {
+        const struct watched *watched = catalog->tables[i];
+        for (struct dependent each = {0};
+             watched_is_opaque(watched) && catalog_next_dependent(catalog, watched, &each);)
+            if (watched->trouble || each.how != DEPENDS_BY_VIEW)
+                catalog->bound[each.rule].obstacle = watched;
+    }
+}
+
 /* Binding a query can add a view. */
 static bool reload_stale(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
 {
@@ -289,8 +360,8 @@ static bool reload_stale(struct catalog *catalog, struct sql *sql, const struct 
 bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
 {
     catalog->lacks_tables = catalog->lacks_tables && !find_members(catalog, sql, error);
-    bool loaded = !catalog->lacks_tables && merges_resolve(catalog, sql, server, error) &&
-                  reload_stale(catalog, sql, server, error);
+    bool loaded = !catalog->lacks_tables && try_candidates(catalog, sql, error) &&
+                  merges_resolve(catalog, sql, server, error) && reload_stale(catalog, sql, server, error);
     for (size_t i = 0; i < catalog->table_count; i++) {
         if (server->logs_cascades)
             cascade_clear(catalog->tables[i]);
@@ -298,5 +369,42 @@ bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct serv
             cascade_trace(catalog, catalog->tables[i]);
         choose_columns(catalog, catalog->tables[i]);
     }
+    note_obstacles(catalog);
     return loaded;
+}
+
+bool catalog_check_filters(struct catalog *catalog, struct sql *sql, const struct server *server, bool *filters_ddl,
+                           struct error *error)
+{
+    struct filters filters;
+    if (!filters_read(&filters, sql, server, error))
+        return false;
+    for (size_t i = 0; i < catalog->table_count; i++) {
+        struct watched *watched = catalog->tables[i];
+        struct error refusal;
+        if (watched->table && watched_is_followed(watched))
+            set_trouble(watched,
+                        filters_pass(&filters, &(struct table_name){watched->database, watched->name}, &refusal)
+                            ? NULL
+                            : &refusal);
+    }
+    *filters_ddl = filters_affect_ddl(&filters);
+    filters_free(&filters);
+    note_obstacles(catalog);
+    return true;
+}
+
+bool catalog_retry(struct catalog *catalog)
+{
+    bool any = false;
+    for (size_t i = 0; i < catalog->table_count; i++) {
+        struct watched *watched = catalog->tables[i];
+        bool is_due = watched->trouble && (watched_is_followed(watched) || watched->readers.count > 0);
+        watched->stale = watched->stale || (is_due && !watched->table);
+        any = any || is_due;
+    }
+    for (size_t i = 0; i < catalog->rule_count; i++)
+        if (catalog->bound[i].problem && !catalog->rules->at[i]->retired)
+            any = catalog->bound[i].stale = true;
+    return any;
 }

@@ -22,6 +22,7 @@ struct watched {
     char *database, *name;
     struct table *table; /* NULL while there is none */
     const char *why_not;
+    struct error *trouble; /* why the server will not show its definition, or leaves it out of the binlog; or NULL */
     uint64_t fingerprint;
     struct column_list bindings; /* their indexes */
     struct column_list readers;  /* of a view: the rules whose queries have read it */
@@ -47,10 +48,11 @@ struct binding {
 };
 
 struct bound_rule {
-    uint32_t first_binding; /* its others follow */
-    struct plan *whole;     /* NULL for a row rule, and while a watch has no plan */
-    char *problem;          /* beside those of its watches */
-    bool stale;             /* `whole` must be made again */
+    uint32_t first_binding;         /* its others follow */
+    struct plan *whole;             /* NULL for a row rule, and while a watch has no plan */
+    char *problem;                  /* beside those of its watches */
+    bool stale;                     /* `whole` must be made again */
+    const struct watched *obstacle; /* a table that the rule depends on, and that cannot be followed; or NULL */
 };
 
 /* See merges.h. */
@@ -69,7 +71,9 @@ struct catalog {
     struct charsets charsets;
     struct truncations truncations;
     bool folds_names;
-    bool lacks_tables; /* there may be new ones for a pattern */
+    bool lacks_tables;             /* any table may be new for a pattern, so all must be listed */
+    struct table_name *candidates; /* tables that DDL has named, and that fit a pattern */
+    size_t candidate_count;
 };
 
 /* Every table starts stale, with fingerprint 0. */
@@ -83,14 +87,24 @@ struct watched *catalog_find(const struct catalog *catalog, struct slice databas
 /* The same, but adds the table if it is not watched. */
 struct watched *catalog_watch(struct catalog *catalog, const char *database, const char *name);
 
-/* Whether a name in a statement, whose character set may not be UTF-8, could be `known`. */
-bool catalog_may_name(const struct catalog *catalog, struct slice written, const char *known);
+/* The name as the binlog's table maps spell it: in lower case, if the server ignores case. The caller frees it. */
+char *catalog_logged_name(const struct catalog *catalog, struct slice name);
+/* Whether logged names are those of the table. An empty `name` stands for every table of the database. */
+bool catalog_names_table(const struct catalog *catalog, struct slice database, struct slice name,
+                         const struct table_name *table);
+/* If the table fits a pattern, the next refresh gives it its rules, should it exist. Returns whether it fits. */
+bool catalog_note_candidate(struct catalog *catalog, struct slice database, struct slice name);
 
 /* Makes the table stale and changed, with the tables whose foreign keys name it. The gravest cause is kept. */
 void catalog_distrust(struct catalog *catalog, struct watched *watched, const char *cause);
 /* Adds the rules of new tables, reads the stale tables, sets `changed` on those that differ, and binds their rules
- * again. */
+ * again. A table that the server refuses to show gets a `trouble`; only a failure to ask the server is an error. */
 bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error);
+/* After a refresh: gives a `trouble` to each table that the server's filters keep out of the binlog. */
+bool catalog_check_filters(struct catalog *catalog, struct sql *sql, const struct server *server, bool *filters_ddl,
+                           struct error *error);
+/* Makes stale what the server refused and may now allow, as after a GRANT. Returns whether a refresh could help. */
+bool catalog_retry(struct catalog *catalog);
 
 /* For whole_bind(). Retains the plan, and copies the problem. */
 void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whole, const char *problem);
@@ -98,6 +112,12 @@ void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whol
 static inline bool watched_is_absent(const struct watched *watched)
 {
     return watched->why_not && strcmp(watched->why_not, SCHEMA_ABSENT) == 0;
+}
+
+/* Whether it exists, or may, and yet stoker cannot see its rows change. */
+static inline bool watched_is_opaque(const struct watched *watched)
+{
+    return watched->trouble || (watched->why_not && !watched_is_absent(watched));
 }
 
 static inline bool watched_is_mergeable(const struct watched *watched)

@@ -7,7 +7,6 @@
 #include "engine/causes.h"
 #include "engine/check/admission.h"
 #include "engine/state/snapshot.h"
-#include "source/filters.h"
 
 static void defer_rule(struct routes *routes, uint32_t rule, const struct watched *watched, struct coordinate until)
 {
@@ -24,7 +23,9 @@ static void report_fit(const struct catalog *catalog, uint32_t rule)
     struct error error;
     if (catalog_check_rule(catalog, rule, &error))
         return;
-    if (catalog_rule_is_broken(catalog, rule))
+    if (catalog->bound[rule].obstacle)
+        log_error("%s; until then its keys may go stale", error.text);
+    else if (catalog_rule_is_broken(catalog, rule))
         log_error("%s; until then its keys are deleted", error.text);
     else
         log_warn("%s", error.text);
@@ -45,6 +46,8 @@ static void take_change(struct engine *engine, struct watched *watched, struct c
     for (struct dependent each = {0}; catalog_next_dependent(&engine->catalog, watched, &each);) {
         if (each.how != DEPENDS_BY_CASCADE)
             renew_rule(engine, each.rule);
+        else if (watched_is_opaque(watched))
+            report_fit(&engine->catalog, each.rule);
         defer_rule(&engine->routes, each.rule, watched, end);
     }
     follower_prove_from(&engine->follower, watched, end);
@@ -94,24 +97,15 @@ static bool begin(struct engine *engine, struct sql *sql, struct error *error)
     return true;
 }
 
-/* The config's own tables have been checked, but not those that cascade into them or match a pattern. */
 static bool check_filters(struct engine *engine, struct sql *sql, struct error *error)
 {
-    struct table_name *tables = NULL;
-    size_t count = 0;
-    bool filtered;
-    for (size_t i = 0; i < engine->catalog.table_count; i++) {
-        const struct watched *watched = engine->catalog.tables[i];
-        if (watched_is_followed(watched))
-            *APPEND(tables, count) = (struct table_name){watched->database, watched->name};
-    }
-    bool passes = filters_check(sql, &engine->feed.server, tables, count, &filtered, error);
-    free(tables);
+    bool filtered = false;
+    bool checked = catalog_check_filters(&engine->catalog, sql, &engine->feed.server, &filtered, error);
     if (filtered && !engine->follower.has_definitions)
         log_warn(
             "the source has binlog_do_db or binlog_ignore_db, which filter TRUNCATE and other DDL by the session's "
             "default database: stoker misses such a statement unless that is a logged one");
-    return passes || WRAP(error, "following a foreign key or a pattern");
+    return checked;
 }
 
 /* A restart empties a MEMORY table, and a crash can damage a MyISAM one, with nothing in the binlog. */

@@ -40,8 +40,7 @@ bool merges_note_ddl(struct catalog *catalog, struct slice database, struct slic
     const struct truncations *truncations = &catalog->truncations;
     forget_if_passed(catalog, at);
     for (const struct table_name *known = truncations->at; known < truncations->at + truncations->count; known++) {
-        if (catalog_may_name(catalog, database, known->database) &&
-            (name.size == 0 || catalog_may_name(catalog, name, known->name))) {
+        if (catalog_names_table(catalog, database, name, known)) {
             distrust_parts(catalog, known);
             return true;
         }
@@ -56,10 +55,10 @@ bool merges_resolve(struct catalog *catalog, struct sql *sql, const struct serve
         return true;
     for (size_t i = truncations->answered; i < truncations->count; i++) {
         const struct table_name *table = &truncations->at[i];
-        bool may_be;
-        if (!schema_may_be_merge(sql, table->database, table->name, &may_be, error))
+        enum table_kind kind;
+        if (!schema_find_kind(sql, table->database, table->name, &kind, error))
             return false;
-        if (may_be)
+        if (kind == TABLE_NONE || kind == TABLE_MERGE)
             distrust_parts(catalog, table);
     }
     struct position end = {0};

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "engine/check/grants.h"
 #include "engine/check/inspection.h"
-#include "engine/check/settings.h"
 
 static bool admit(struct inspection inspection, struct error *error)
 {
@@ -47,7 +46,8 @@ bool admission_try_reload(const struct config *config, const struct server *serv
                  server_check(sql, server, config, error);
     catalog_init(&catalog, &rules, server);
     valid =
-        valid && catalog_refresh(&catalog, sql, server, error) && settings_log_tables(sql, server, &catalog, error) &&
+        valid && catalog_refresh(&catalog, sql, server, error) &&
+        catalog_check_filters(&catalog, sql, server, &(bool){false}, error) &&
         admit((struct inspection){config, .sql = sql, .server = server, .catalog = &catalog, .unsurveyed = unsurveyed},
               error);
     catalog_free(&catalog);

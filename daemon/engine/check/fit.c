@@ -68,7 +68,8 @@ static void add_table(void *context, const char *database, const char *name)
 {
     struct texts *tables = context;
     struct buf both = {0};
-    buf_printf(&both, "%s.%s", database, name);
+    const char *quote = strchr(database, '.') ? "`" : ""; /* as the config must spell it */
+    buf_printf(&both, "%s%s%s.%s", quote, database, quote, name);
     *APPEND(tables->at, tables->count) = both.data;
 }
 
@@ -116,6 +117,8 @@ static void blame_first(const struct fitting *fitting)
     buf_printf(&purpose, "to see the view in the query of rule \"%s\"", config->name);
     if (strstr(text, "run GRANT SHOW VIEW"))
         grants_blame(inspection->problems, line, inspection->sql, GRANT_SHOW_VIEW, buf_text(&purpose));
+    else if (fitting->first.kind == ERROR_REFUSED)
+        problems_add(inspection->problems, ERROR_REFUSED, line, "rule \"%s\": %s", config->name, text);
     else
         inspection_blame(inspection, fitting->rule, line, "%s", text);
     buf_free(&option);
@@ -154,10 +157,11 @@ static void check_rule(struct fitting *fitting)
     const struct catalog *catalog = fitting->inspection->catalog;
     const struct rule_config *config = fitting->rule->config;
     const struct binding *bindings = &catalog->bindings[catalog->bound[fitting->rule->index].first_binding];
+    const struct watched *obstacle = catalog->bound[fitting->rule->index].obstacle;
+    if (obstacle && grants_hide_table(obstacle)) /* which grants_check_tables() reports */
+        fitting->first.text[0] = '\0';
     for (size_t i = 0; i < config->watch_count; i++) {
         const struct watched *watched = bindings[i].watched;
-        if (grants_is_set_aside(watched))
-            fitting->first.text[0] = '\0';
         if (config->is_outbox)
             continue;
         if (watched_is_absent(watched))
@@ -213,7 +217,7 @@ static void warn_of_cascades(const struct inspection *inspection, const struct w
     for (const struct cascade_path *path = parent->paths; path < parent->paths + parent->path_count; path++) {
         const struct rule_config *rule =
             inspection_rule(inspection, inspection->catalog->bindings[path->binding].rule)->config;
-        if (needs_resync(path))
+        if (parent->table && needs_resync(path))
             problems_warn(inspection->problems, rule->origin.line,
                           "rule \"%s\": every DELETE from %s.%s will resync it, as the binlog leaves out the rows that "
                           "a foreign key changes; to avoid that, make the foreign key ON DELETE RESTRICT and delete "

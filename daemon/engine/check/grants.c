@@ -6,7 +6,6 @@
 #include "source/stream.h"
 
 static const char *const NAMES[] = {"SELECT", "SHOW VIEW", "REPLICATION SLAVE", "REPLICATION CLIENT"};
-static const char UNREADABLE[] = "may not be read";
 
 static bool is_denial(unsigned code)
 {
@@ -139,23 +138,18 @@ struct problem *grants_blame(struct problems *problems, unsigned line, struct sq
     return problem;
 }
 
-size_t grants_set_aside_unreadable(const struct inspection *inspection, struct catalog *catalog)
+bool grants_hide_table(const struct watched *watched)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < catalog->table_count; i++) {
-        struct watched *watched = catalog->tables[i];
-        if (watched->stale && denies_select(inspection->sql, watched->database, watched->name)) {
-            watched->stale = false;
-            watched->why_not = UNREADABLE;
-            count++;
-        }
-    }
-    return count;
+    return watched->trouble && is_denial(watched->trouble->code);
 }
 
-bool grants_is_set_aside(const struct watched *watched)
+/* A rule that ran before goes on, broken, so its tables are no reason to refuse a start. */
+static bool serves_new_rule(const struct inspection *inspection, const struct watched *watched)
 {
-    return watched->why_not == UNREADABLE;
+    for (struct dependent each = {0}; catalog_next_dependent(inspection->catalog, watched, &each);)
+        if (inspection_is_new(inspection, each.rule))
+            return true;
+    return false;
 }
 
 static void blame_table(const struct inspection *inspection, const struct watched *watched)
@@ -182,8 +176,9 @@ void grants_check_tables(const struct inspection *inspection)
     struct column_list denied = {0};
     for (unsigned i = 0; i < catalog->table_count; i++) {
         const struct watched *watched = catalog->tables[i];
-        if (grants_is_set_aside(watched) ||
-            (watched->table && denies_select(inspection->sql, watched->database, watched->name)))
+        if (serves_new_rule(inspection, watched) &&
+            (grants_hide_table(watched) ||
+             (watched->table && denies_select(inspection->sql, watched->database, watched->name))))
             *APPEND(denied.at, denied.count) = i;
     }
     if (denied.count > 0 && denied.count == catalog->table_count)

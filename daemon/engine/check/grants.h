@@ -11,8 +11,7 @@ unsigned grants_find_denied(struct sql *sql, const struct config *config, unsign
 struct problem *grants_blame(struct problems *problems, unsigned line, struct sql *sql, unsigned denied,
                              const char *purpose);
 
-/* Keeps a refresh from the stale tables that may not be read. Returns their number. */
-size_t grants_set_aside_unreadable(const struct inspection *inspection, struct catalog *catalog);
-bool grants_is_set_aside(const struct watched *watched);
+/* Whether the table could not be read for want of a grant. */
+bool grants_hide_table(const struct watched *watched);
 /* SELECT, on every table of the catalog. */
 void grants_check_tables(const struct inspection *inspection);

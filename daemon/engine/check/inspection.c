@@ -11,7 +11,6 @@
 #include "engine/check/host.h"
 #include "engine/check/overlap.h"
 #include "engine/check/servers.h"
-#include "engine/check/settings.h"
 
 void inspection_blame(const struct inspection *inspection, const struct rule *rule, unsigned line, const char *format,
                       ...)
@@ -44,17 +43,23 @@ void inspect_rules(const struct inspection *inspection)
         claims_check(inspection);
 }
 
-/* A refresh stops at a table that may not be read, and can come upon new ones: the parents of foreign keys. */
+/* An error with a code from reading the filters is a missing grant, which has been reported. */
 static bool load_catalog(const struct inspection *inspection, struct catalog *catalog)
 {
+    const struct origin *source = &inspection->config->source.origin;
     struct error error;
-    grants_set_aside_unreadable(inspection, catalog);
-    while (!catalog_refresh(catalog, inspection->sql, inspection->server, &error)) {
-        if (grants_set_aside_unreadable(inspection, catalog) == 0) {
-            problems_add(inspection->problems, error.kind, inspection->config->source.origin.line, "%s", error.text);
-            return false;
-        }
+    bool filters_ddl = false;
+    if (!catalog_refresh(catalog, inspection->sql, inspection->server, &error)) {
+        problems_add(inspection->problems, error.kind, source->line, "%s", error.text);
+        return false;
     }
+    if (!catalog_check_filters(catalog, inspection->sql, inspection->server, &filters_ddl, &error) && !error.code)
+        problems_add(inspection->problems, error.kind, source->line, "%s", error.text);
+    if (filters_ddl)
+        problems_warn(inspection->problems, origin_line(source, "host"),
+                      "%s has binlog_do_db or binlog_ignore_db, which leave out a TRUNCATE or other DDL unless the "
+                      "session's default database is a logged one: remove them if you can",
+                      inspection->server->login.address.text);
     return true;
 }
 
@@ -68,10 +73,8 @@ void inspect_all(const struct config *config, struct rules *rules, struct proble
         catalog_init(&catalog, rules, &server);
         inspection.catalog = load_catalog(&inspection, &catalog) ? &catalog : NULL;
     }
-    if (inspection.catalog) {
+    if (inspection.catalog)
         grants_check_tables(&inspection);
-        settings_check_filters(&inspection);
-    }
     inspect_rules(&inspection);
     catalog_free(&catalog);
     sql_close(inspection.sql);

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "source/filters.h"
 
 #define IN_PARAMETER_GROUP "on Amazon RDS set it in the DB parameter group, and on Aurora in the cluster's"
 
@@ -126,44 +125,4 @@ void settings_advise(struct sql *sql, const struct server *server, unsigned line
                       "sync_binlog=1 and innodb_flush_log_at_trx_commit=1",
                       address);
     advise_on_retention(sql, line, problems);
-}
-
-static bool logs_followed(struct sql *sql, const struct server *server, const struct catalog *catalog,
-                          bool *filters_ddl, struct error *error)
-{
-    struct table_name *tables = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < catalog->table_count; i++)
-        if (watched_is_followed(catalog->tables[i]))
-            *APPEND(tables, count) = (struct table_name){catalog->tables[i]->database, catalog->tables[i]->name};
-    bool logged = filters_check(sql, server, tables, count, filters_ddl, error);
-    free(tables);
-    return logged;
-}
-
-bool settings_log_tables(struct sql *sql, const struct server *server, const struct catalog *catalog,
-                         struct error *error)
-{
-    return logs_followed(sql, server, catalog, &(bool){false}, error);
-}
-
-/* An error with a code is a missing grant, which has been reported. */
-void settings_check_filters(const struct inspection *inspection)
-{
-    const struct catalog *catalog = inspection->catalog;
-    unsigned line = origin_line(&inspection->config->source.origin, "host");
-    struct error error;
-    bool filters_ddl = false;
-    bool logged = logs_followed(inspection->sql, inspection->server, catalog, &filters_ddl, &error) || error.code;
-    for (size_t i = 0; !logged && i < catalog->table_count; i++) {
-        struct table_name table = {catalog->tables[i]->database, catalog->tables[i]->name};
-        if (watched_is_followed(catalog->tables[i]) &&
-            !filters_check(inspection->sql, inspection->server, &table, 1, &filters_ddl, &error))
-            problems_add(inspection->problems, error.kind, line, "%s", error.text);
-    }
-    if (logged && filters_ddl)
-        problems_warn(inspection->problems, line,
-                      "%s has binlog_do_db or binlog_ignore_db, which leave out a TRUNCATE or other DDL unless the "
-                      "session's default database is a logged one: remove them if you can",
-                      inspection->server->login.address.text);
 }

@@ -11,9 +11,3 @@ void settings_check(struct sql *sql, const struct server *server, const struct c
                     struct problems *problems);
 /* Warns of settings that work, at a cost. */
 void settings_advise(struct sql *sql, const struct server *server, unsigned line, struct problems *problems);
-
-/* Whether the changes of every table that the catalog follows reach the binlog. */
-bool settings_log_tables(struct sql *sql, const struct server *server, const struct catalog *catalog,
-                         struct error *error);
-/* Names each table whose changes do not. */
-void settings_check_filters(const struct inspection *inspection);

@@ -86,11 +86,15 @@ enum follow_result follow_event(struct engine *engine, struct slice event, struc
     enum decode_result result;
     decoder_feed(&follower->decoder, event);
     for (struct item item; (result = decoder_next(&follower->decoder, &item, error)) == DECODE_ITEM;) {
-        follower_gather(follower, &item);
-        if (item.ends_group && !end_group(engine, error))
+        if (!follower_gather(follower, &item, error) || (item.ends_group && !end_group(engine, error)))
             return FOLLOW_FAILED;
         if (item.ends_group || item.kind == ITEM_ROWS)
             yield(follower);
     }
-    return result == DECODE_EMPTY ? FOLLOW_DONE : FOLLOW_UNREADABLE;
+    if (result != DECODE_EMPTY)
+        return FOLLOW_UNREADABLE;
+    if (follower->decoder.in_group)
+        return FOLLOW_DONE;
+    follower_retry(follower);
+    return !follower->tables_stale || definitions_read(engine, error) ? FOLLOW_DONE : FOLLOW_FAILED;
 }

@@ -4,7 +4,10 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "engine/follow/statements.h"
+
+enum { RETRY_MS = 3000 };
 
 struct mapped_table {
     uint64_t id;
@@ -29,11 +32,14 @@ void follower_free(struct follower *follower)
     changes_free(&follower->changes);
     transaction_free(&follower->transaction);
     decoder_free(&follower->decoder);
+    statements_forget_tables(follower);
     free(follower->maps);
 }
 
 void follower_restart(struct follower *follower, const struct server *server)
 {
+    follower->server = server;
+    statements_forget_tables(follower);
     decoder_restart(&follower->decoder, server->checksums, server->gtids);
     transaction_clear(&follower->transaction);
     follower->map_count = 0;
@@ -49,7 +55,7 @@ static bool is_proven(const struct follower *follower, const struct watched *wat
 static void note_mismatch(struct follower *follower, struct watched *watched, const char *how)
 {
     char cause[sizeof watched->cause];
-    if (!is_proven(follower, watched))
+    if (!is_proven(follower, watched) || watched->trouble)
         return;
     snprintf(cause, sizeof cause, "the rows of %s.%s do not fit its definition: %.100s", watched->database,
              watched->name, how);
@@ -126,10 +132,19 @@ static void end_statement(struct follower *follower)
     follower->map_count = 0;
 }
 
+/* Of a table that is only a parent, only the rows that can set off a cascade matter. */
+static bool needs_rows(const struct watched *watched, const struct rows *rows)
+{
+    for (size_t i = 0; rows->kind != ROWS_INSERT && i < watched->path_count; i++)
+        if (watched->table || (watched->paths[i].trigger == CASCADE_ON_DELETE) == (rows->kind == ROWS_DELETE))
+            return true;
+    return watched->bindings.count > 0;
+}
+
 static void on_rows(struct follower *follower, struct rows *rows)
 {
     struct mapped_table *mapped = find_map(follower, rows);
-    struct watched *watched = mapped ? mapped->watched : NULL;
+    struct watched *watched = mapped && mapped->watched && needs_rows(mapped->watched, rows) ? mapped->watched : NULL;
     if (mapped)
         mapped->has_rows = true;
     else if (cursor_left(&rows->images) > 0)
@@ -156,7 +171,16 @@ static void on_gap(struct follower *follower, struct slice what)
     statements_distrust_all(follower, cause);
 }
 
-void follower_gather(struct follower *follower, struct item *item)
+void follower_retry(struct follower *follower)
+{
+    int64_t now_ms = clock_coarse_ms();
+    if (now_ms < follower->retry_ms)
+        return;
+    follower->tables_stale = (follower->retry_ms && catalog_retry(follower->catalog)) || follower->tables_stale;
+    follower->retry_ms = now_ms + RETRY_MS;
+}
+
+bool follower_gather(struct follower *follower, struct item *item, struct error *error)
 {
     struct transaction *transaction = &follower->transaction;
     bool skips = item->timestamp < follower->skip_before &&
@@ -171,8 +195,8 @@ void follower_gather(struct follower *follower, struct item *item)
         on_rows(follower, &item->rows);
         break;
     case ITEM_STATEMENT:
-        if (!skips)
-            statements_apply(follower, &item->statement);
+        if (!skips && !statements_apply(follower, &item->statement, error))
+            return false;
         break;
     case ITEM_SAVEPOINT:
         transaction_savepoint(transaction, item->name);
@@ -194,6 +218,7 @@ void follower_gather(struct follower *follower, struct item *item)
         on_gap(follower, item->name);
         break;
     }
+    return true;
 }
 
 void follower_prove_from(struct follower *follower, struct watched *watched, struct coordinate end)

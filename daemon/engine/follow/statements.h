@@ -3,6 +3,9 @@
 
 #include "engine/follow/follower.h"
 
-void statements_apply(struct follower *follower, const struct statement *statement);
+/* Asks the server about a character set or a table that it meets for the first time, and fails if it cannot. */
+bool statements_apply(struct follower *follower, const struct statement *statement, struct error *error);
+/* Forgets what the server has said of the tables that statements write. */
+void statements_forget_tables(struct follower *follower);
 /* Any table may have changed in any way. */
 void statements_distrust_all(struct follower *follower, const char *cause);

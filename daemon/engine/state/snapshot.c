@@ -61,7 +61,8 @@ void snapshot_format(const struct dispatch *dispatch, const struct catalog *cata
     position_copy(&checkpoint.position, position);
     for (size_t i = 0; i < catalog->table_count; i++) {
         const struct watched *watched = catalog->tables[i];
-        bool holds = !watched->stale && !watched->changed && !coordinate_before(position->at, watched->proven_from) &&
+        bool holds = !watched->stale && !watched->changed && !watched->trouble &&
+                     !coordinate_before(position->at, watched->proven_from) &&
                      !merges_are_open(catalog, watched, position->at);
         if (!holds || !is_history(dispatch->routes, catalog, watched))
             *APPEND(checkpoint.tables, checkpoint.table_count) =

@@ -134,13 +134,15 @@ static bool take_event(struct tailer *tailer, struct slice event, struct error *
     while (!lines_ended(tailer->lines) && (result = decoder_next(&follower->decoder, &item, error)) == DECODE_ITEM) {
         if (item.kind == ITEM_ROWS)
             before_rows(tailer, &item.rows);
-        follower_gather(follower, &item);
-        bool going = !item.ends_group || end_group(tailer, error);
+        bool going = follower_gather(follower, &item, error) && (!item.ends_group || end_group(tailer, error));
         outlet_flush(tailer->lines->outlet);
         if (!going)
             return false;
     }
-    return result != DECODE_FAILED;
+    if (result == DECODE_FAILED || follower->decoder.in_group)
+        return result != DECODE_FAILED;
+    follower_retry(follower);
+    return !follower->tables_stale || reload(tailer, error);
 }
 
 /* A server drops the older of two replicas that share an id. The range is the daemon's, which no server uses. */
