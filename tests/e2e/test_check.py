@@ -202,7 +202,8 @@ def test_filters_and_settings_that_only_cost(site):
                           "--binlog-expire-logs-seconds=60")
     site.sql(USERS + "".join(f"; CREATE DATABASE {name}; CREATE TABLE {name}.{name} (id INT)" for name in "ab"))
     check(site, delete_rule("a.a"), delete_rule("b.b")).expect(
-        1, "error.*binlog_ignore_db=a", "error.*binlog_ignore_db=b", "warning.*MINIMAL", "warning.*only 60 s")
+        1, "error.*binlog_ignore_db=a", "error.*binlog_ignore_db=b", "warning.*MINIMAL", "warning.*only 60 s",
+        "warning.*TRUNCATE")
     site.sql("CREATE TABLE mysql.rds_configuration (name TEXT, value TEXT);"
              "INSERT INTO mysql.rds_configuration VALUES ('binlog retention hours', NULL)")
     report = check(site, set_rule("users")).expect(0, "TRUNCATE", "MINIMAL", "retention hours are not set")

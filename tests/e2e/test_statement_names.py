@@ -50,7 +50,8 @@ def test_statement_that_the_server_composes_in_utf8(site):
 
 
 @on_mariadb
-@pytest.mark.parametrize("mode, other, watched", [("MSSQL", "[other]", "[shop].[t]"), ("ANSI_QUOTES", '"other"', '"t"')])
+@pytest.mark.parametrize("mode, other, watched", [
+    ("MSSQL", "[other]", "[shop].[t]"), ("ANSI_QUOTES", '"other"', '"t"')])
 def test_quotes_of_other_modes(site, mode, other, watched):
     site.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1); CREATE TABLE other LIKE t")
     site.start(set_rule("t", value="{id}", prefill=True))

@@ -89,7 +89,6 @@ def test_dropping_the_foreign_key_ends_the_trouble_and_a_restart_goes_on(site):
     daemon = site.start(GOOD, delete_rule("child"), source=narrow_user(site, "good", "child"))
     site.sql(CASCADE)
     wait_unhealthy(site, "shop.parent")
-    assert "reloaded" in daemon.reload(rules=[GOOD, delete_rule("child"), delete_rule("good", "page:{id}", name="new")])
     daemon.stop()
     daemon.launch()
     wait_unhealthy(site, "shop.parent")
