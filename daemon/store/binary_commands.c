@@ -62,10 +62,10 @@ enum client_status binary_update(struct binary_request *request)
         if (request->cas)
             update.mode = UPDATE_CAS;
     }
-    uint64_t cas;
-    enum update_result result = update_value(request->client->service, &update, &cas);
+    struct stored stored;
+    enum update_result result = update_value(request->client->service, &update, &stored);
     if (result == UPDATE_DONE)
-        return binary_succeed(request, cas, nothing);
+        return binary_succeed(request, stored.cas, nothing);
     if (update.mode == UPDATE_ADD)
         return binary_fail(request, BINARY_EXISTS);
     return binary_fail(request, update.mode == UPDATE_REPLACE ? BINARY_NOT_FOUND : failures[result]);
@@ -92,8 +92,8 @@ enum client_status binary_number(struct binary_request *request)
 
 enum client_status binary_delete(struct binary_request *request)
 {
-    enum update_result result =
-        update_delete(request->client->service, request->key, request->cas ? &request->cas : NULL);
+    struct removal removal = {.key = request->key, .cas = request->cas ? &request->cas : NULL};
+    enum update_result result = update_delete(request->client->service, &removal);
     return result == UPDATE_DONE ? binary_succeed(request, 0, nothing) : binary_fail(request, failures[result]);
 }
 
@@ -113,7 +113,10 @@ enum client_status binary_stat(struct binary_request *request)
     struct service *service = request->client->service;
     if (slice_is(request->key, "reset"))
         stats_reset(service);
-    else if (!stats_list(service, request->key, &(struct stats_sink){send_stat, request}))
+    else if (slice_is(request->key, "detail dump")) /* nothing is counted by key prefix */
+        send_stat(request, "detailed", "END\r\n");
+    else if (!slice_is(request->key, "detail on") && !slice_is(request->key, "detail off") &&
+             !stats_list(service, request->key, &(struct stats_sink){send_stat, request}))
         return binary_fail(request, BINARY_NOT_FOUND);
     return binary_noop(request);
 }

@@ -54,6 +54,8 @@ static const char *read_token(struct meta_flags *flags, struct slice word)
         return word_to_int32(token, &flags->refresh_below) ? NULL : BAD_TOKEN;
     case 'C':
         return word_to_unsigned(token, &flags->cas) ? NULL : BAD_TOKEN;
+    case 'E':
+        return word_to_unsigned(token, &flags->new_cas) ? NULL : BAD_TOKEN;
     case 'D':
         return word_to_unsigned(token, &flags->delta) ? NULL : "CLIENT_ERROR invalid numeric delta value";
     case 'J':
@@ -81,7 +83,7 @@ const char *meta_flags_read(struct meta_flags *flags, struct slice key, struct s
     const char *mistake = NULL;
     for (struct slice word = word_next(&words); word.size > 0; word = word_next(&words)) {
         char letter = word.data[0];
-        bool known = slice_has(slice_of("vkcftsqhlubCDFIJLMNOPRT"), letter);
+        bool known = slice_has(slice_of("vkcftsqhlubxCDEFIJLMNOPRT"), letter);
         if (known ? meta_has(flags, letter) : (uint8_t)letter >= 127)
             return "CLIENT_ERROR duplicate flag";
         if (!known)

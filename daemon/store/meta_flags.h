@@ -10,7 +10,7 @@ struct meta_flags {
     uint64_t letters;
     int32_t exptime, exptime_if_created, refresh_below; /* T, N, R */
     uint32_t client_flags;                              /* F */
-    uint64_t cas, delta, initial;                       /* C, D, J */
+    uint64_t cas, new_cas, delta, initial;              /* C, E, D, J */
     char mode;                                          /* M, or 0 */
     struct slice opaque;                                /* O, with its letter */
     char decoded_key[STORE_MAX_KEY];
@@ -25,4 +25,10 @@ const char *meta_flags_check_opaque(const struct meta_flags *flags);
 static inline bool meta_has(const struct meta_flags *flags, char letter)
 {
     return flags->letters >> (letter - 'A') & 1;
+}
+
+/* The cas that the client chose for an item that this request changes, or NULL. */
+static inline const uint64_t *meta_new_cas(const struct meta_flags *flags)
+{
+    return meta_has(flags, 'E') ? &flags->new_cas : NULL;
 }

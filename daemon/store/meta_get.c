@@ -26,12 +26,6 @@ static bool ends_soon(const struct lookup *lookup)
     return limit > 0 && lookup->slot.item->expires < update_expiry(limit, lookup->slot.now);
 }
 
-/* memcached echoes a key as it was stored. One that the binary protocol stored must not break the line, though. */
-static bool shows_as_base64(const struct item *item)
-{
-    return item->marks & ITEM_BASE64_KEY || !word_is_whole(item_key(item));
-}
-
 /* Flags act in the order sent: "t T30" gives the old time to live, and "T30 t" the new. */
 static void apply_flag(struct lookup *lookup, struct slice word)
 {
@@ -68,7 +62,7 @@ static void apply_flag(struct lookup *lookup, struct slice word)
         meta_add_ttl(output, slot);
         break;
     default:
-        meta_add_echo(output, word, slot->key, word.data[0] == 'k' && shows_as_base64(item));
+        meta_add_echo(output, word, slot->key, word.data[0] == 'k' && meta_shows_as_base64(item));
     }
 }
 
@@ -100,29 +94,38 @@ static void count_hit(struct lookup *lookup)
         slot_count_read(&lookup->slot);
 }
 
+/* With C, a client says which version it has already. */
+static bool sends_value(const struct lookup *lookup)
+{
+    const struct meta_flags *flags = &lookup->flags;
+    return meta_has(flags, 'v') && !(meta_has(flags, 'C') && flags->cas == lookup->slot.item->cas);
+}
+
 static void answer_hit(struct lookup *lookup)
 {
     struct buf *output = &lookup->client->output;
     struct slice words = lookup->flags.words, value = item_value(lookup->slot.item);
-    meta_begin_hit(output, &lookup->flags, value);
+    meta_begin_hit(output, sends_value(lookup), value);
     for (struct slice word = word_next(&words); word.size > 0; word = word_next(&words))
         apply_flag(lookup, word);
     settle_lease(lookup);
-    meta_end_hit(output, &lookup->flags, value);
+    meta_end_hit(output, sends_value(lookup), value);
     count_hit(lookup);
 }
 
 static enum client_status answer(struct lookup *lookup)
 {
     struct slot *slot = &lookup->slot;
-    if (slot->item && meta_has(&lookup->flags, 'v') && !client_has_room(lookup->client, slot->item->value_size))
+    if (slot->item && sends_value(lookup) && !client_has_room(lookup->client, slot->item->value_size))
         return CLIENT_NEEDS_ROOM;
     if (!lookup->client->uncounted)
         slot_count_lookup(slot, slot->item != NULL);
     lookup->wins = false;
     lookup->created = !slot->item && meta_has(&lookup->flags, 'N');
-    if (lookup->created)
+    if (lookup->created) {
         slot_write(slot, slice_of(""), 0, ITEM_NEVER);
+        slot_choose_cas(slot, meta_new_cas(&lookup->flags));
+    }
     if (slot->item) {
         answer_hit(lookup);
         return CLIENT_READY;
@@ -152,16 +155,15 @@ enum client_status meta_get(struct request *request)
     return status;
 }
 
-/* memcached 1.6.18 prints the time to live negated. */
 static void describe(struct buf *output, const struct item *item, uint32_t now)
 {
     buf_add_text(output, "ME ");
-    if (shows_as_base64(item))
+    if (meta_shows_as_base64(item))
         encode_base64(output, item_key(item));
     else
         buf_add_slice(output, item_key(item));
     buf_printf(output, " exp=%" PRId64 " la=%u cas=%" PRIu64 " fetch=%s cls=%d size=%u\r\n",
-               item->expires == ITEM_NEVER ? -1 : (int64_t)now - item->expires, item_idle_seconds(item, now), item->cas,
+               item->expires == ITEM_NEVER ? -1 : (int64_t)item->expires - now, item_idle_seconds(item, now), item->cas,
                item->marks & ITEM_FETCHED ? "yes" : "no", ONLY_SLAB_CLASS, item_size(item));
 }
 

@@ -17,6 +17,11 @@ void meta_add_ttl(struct buf *output, const struct slot *slot)
         meta_add_number(output, 't', item_expired(slot->item, slot->now) ? 0 : slot->item->expires - slot->now);
 }
 
+bool meta_shows_as_base64(const struct item *item)
+{
+    return item->marks & ITEM_BASE64_KEY || !word_is_whole(item_key(item));
+}
+
 void meta_add_echo(struct buf *output, struct slice word, struct slice key, bool base64_key)
 {
     if (word.data[0] == 'O') {
@@ -32,30 +37,32 @@ void meta_add_echo(struct buf *output, struct slice word, struct slice key, bool
     }
 }
 
-void meta_add_outcome(struct buf *output, const char *code, const struct meta_flags *flags, const uint64_t *cas)
+void meta_add_outcome(struct buf *output, const char *code, const struct meta_flags *flags, const struct stored *stored)
 {
     buf_add_text(output, code);
     struct slice words = flags->words;
     for (struct slice word = word_next(&words); word.size > 0; word = word_next(&words)) {
-        if (cas && word.data[0] == 'c')
-            meta_add_number(output, 'c', *cas);
+        if (stored && word.data[0] == 'c')
+            meta_add_number(output, 'c', stored->cas);
+        else if (stored && word.data[0] == 's')
+            meta_add_number(output, 's', stored->size);
         else
             meta_add_echo(output, word, flags->key, meta_has(flags, 'b'));
     }
     buf_add_text(output, "\r\n");
 }
 
-void meta_begin_hit(struct buf *output, const struct meta_flags *flags, struct slice value)
+void meta_begin_hit(struct buf *output, bool with_value, struct slice value)
 {
-    buf_add_text(output, meta_has(flags, 'v') ? "VA " : "HD");
-    if (meta_has(flags, 'v'))
+    buf_add_text(output, with_value ? "VA " : "HD");
+    if (with_value)
         buf_add_uint(output, value.size);
 }
 
-void meta_end_hit(struct buf *output, const struct meta_flags *flags, struct slice value)
+void meta_end_hit(struct buf *output, bool with_value, struct slice value)
 {
     buf_add_text(output, "\r\n");
-    if (meta_has(flags, 'v')) {
+    if (with_value) {
         buf_add_slice(output, value);
         buf_add_text(output, "\r\n");
     }

@@ -14,10 +14,10 @@ static const char *const codes[] = {
 };
 
 static enum client_status report(const struct request *request, const struct meta_flags *flags,
-                                 enum update_result result, const uint64_t *cas)
+                                 enum update_result result, const struct stored *stored)
 {
     if (result != UPDATE_DONE || !meta_has(flags, 'q'))
-        meta_add_outcome(&request->client->output, codes[result], flags, cas);
+        meta_add_outcome(&request->client->output, codes[result], flags, stored);
     return CLIENT_READY;
 }
 
@@ -54,8 +54,12 @@ static const char *read_set(const struct request *request, struct meta_flags *fl
         .cas = flags->cas,
         .stale_if_late = meta_has(flags, 'I'),
         .base64_key = meta_has(flags, 'b'),
+        .new_cas = meta_new_cas(flags),
     };
     mistake = read_set_mode(flags, &update->mode);
+    update->create = meta_has(flags, 'N') && update_extends(update->mode);
+    if (update->create)
+        update->exptime = flags->exptime_if_created;
     return mistake ? mistake : meta_flags_check_opaque(flags);
 }
 
@@ -78,9 +82,9 @@ enum client_status meta_set(struct request *request)
     enum client_status status;
     if (!request_take_value(request, size, &update.value, &status))
         return status;
-    uint64_t cas;
-    enum update_result result = update_value(service, &update, &cas);
-    return report(request, &flags, result, &cas);
+    struct stored stored;
+    enum update_result result = update_value(service, &update, &stored);
+    return report(request, &flags, result, &stored);
 }
 
 /* For md and ma, which have one line for every mistake in the flags. */
@@ -101,11 +105,16 @@ enum client_status meta_delete(struct request *request)
         mistake = meta_flags_check_opaque(&flags);
     if (mistake)
         return request_reply(request, mistake);
-    const uint64_t *cas = meta_has(&flags, 'C') ? &flags.cas : NULL;
-    if (!meta_has(&flags, 'I'))
-        return report(request, &flags, update_delete(service, flags.key, cas), NULL);
-    const int32_t *exptime = meta_has(&flags, 'T') ? &flags.exptime : NULL;
-    return report(request, &flags, update_mark_stale(service, flags.key, cas, exptime), NULL);
+    struct removal removal = {
+        .key = flags.key,
+        .cas = meta_has(&flags, 'C') ? &flags.cas : NULL,
+        .new_cas = meta_new_cas(&flags),
+        .empties = meta_has(&flags, 'x'),
+        .marks_stale = meta_has(&flags, 'I'),
+        .flags = flags.client_flags,
+        .exptime = meta_has(&flags, 'T') ? &flags.exptime : NULL,
+    };
+    return report(request, &flags, update_delete(service, &removal), NULL);
 }
 
 /* Applies the flags T and N in the order sent, as mg does, while it writes the reply. */
@@ -115,7 +124,8 @@ static void finish_number(struct buf *output, const struct meta_flags *flags, st
     char digits[MAX_DIGITS];
     struct slice words = flags->words, value = {digits, (size_t)(put_digits(digits, number) - digits)};
     size_t start = output->size;
-    meta_begin_hit(output, flags, value);
+    slot_choose_cas(slot, meta_new_cas(flags));
+    meta_begin_hit(output, meta_has(flags, 'v'), value);
     for (struct slice word = word_next(&words); word.size > 0; word = word_next(&words)) {
         char letter = word.data[0];
         if (letter == 'T' || (letter == 'N' && created))
@@ -127,8 +137,8 @@ static void finish_number(struct buf *output, const struct meta_flags *flags, st
         else
             meta_add_echo(output, word, flags->key, meta_has(flags, 'b'));
     }
-    meta_end_hit(output, flags, value);
-    if (meta_has(flags, 'q') && !created)
+    meta_end_hit(output, meta_has(flags, 'v'), value);
+    if (meta_has(flags, 'q'))
         output->size = start;
 }
 

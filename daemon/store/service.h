@@ -5,7 +5,7 @@
 #include "store/slot.h"
 
 /* Clients parse the version and choose features by it, so it is that of the memcached whose replies these are. */
-#define MEMCACHED_VERSION "1.6.18"
+#define MEMCACHED_VERSION "1.6.45"
 
 /* memcached sorts items into classes by size. The store shows all of its items as being in one. */
 enum { ONLY_SLAB_CLASS = 1, SLAB_CLASSES = 64 };

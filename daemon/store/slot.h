@@ -28,10 +28,13 @@ void slot_count_lookup(struct slot *slot, bool hit);
 void slot_count_read(struct slot *slot);
 void slot_set_expiry(struct slot *slot, uint32_t expires);
 void slot_renew_cas(struct slot *slot);
+/* Gives the item a cas that a client chose. Does nothing if `cas` is NULL. */
+void slot_choose_cas(struct slot *slot, const uint64_t *cas);
 
 /*
  * Whether a client that read the key at an older `cas` may still store its value, marked stale. It may not if the
- * daemon has put or deleted the key since, or has restarted; now and then it may not because of another key.
+ * daemon has put or deleted the key since, or has restarted; now and then it may not because of another key. Nor may
+ * it with a cas that a client chose, which says nothing of when the key was read.
  */
 bool slot_takes_late_write(const struct slot *slot, uint64_t cas);
 

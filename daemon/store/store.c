@@ -248,9 +248,15 @@ void slot_renew_cas(struct slot *slot)
     slot->item->cas = ++slot->owner->last_cas;
 }
 
+void slot_choose_cas(struct slot *slot, const uint64_t *cas)
+{
+    if (cas)
+        slot->item->cas = *cas;
+}
+
 bool slot_takes_late_write(const struct slot *slot, uint64_t cas)
 {
-    return cas < slot->item->cas && cas > slot->owner->barriers[slot->hash % BARRIERS];
+    return cas < slot->item->cas && cas <= slot->owner->last_cas && cas > slot->owner->barriers[slot->hash % BARRIERS];
 }
 
 /* Opens a slot for a change by the daemon, which outdates every cas given out for the key so far. */

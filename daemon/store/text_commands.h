@@ -78,4 +78,5 @@ enum client_status text_cache_memlimit(struct request *request);
 
 /* text_dump.c; `stats` and `lru_crawler` lead to these */
 enum client_status text_metadump(struct request *request);
+enum client_status text_mgdump(struct request *request);
 enum client_status text_cachedump(struct request *request, uint64_t limit);

@@ -1,5 +1,6 @@
 /* The text commands that list keys. They run a batch at a time, so that a dump holds up no other client. */
 #include "base/encode.h"
+#include "store/meta_reply.h"
 #include "store/text_commands.h"
 #include "store/words.h"
 
@@ -27,6 +28,15 @@ static void add_metadump_line(void *context, const struct item *item)
     buf_add_char(output, '\n');
 }
 
+static void add_mgdump_line(void *context, const struct item *item)
+{
+    struct buf *output = &((struct dump *)context)->client->output;
+    bool base64 = meta_shows_as_base64(item);
+    buf_add_text(output, "mg ");
+    (base64 ? encode_base64 : buf_add_slice)(output, item_key(item));
+    buf_add_text(output, base64 ? " b\r\n" : "\r\n");
+}
+
 /* This format does not encode keys, so it leaves out those that would break it. */
 static void add_cachedump_line(void *context, const struct item *item)
 {
@@ -41,7 +51,7 @@ static void add_cachedump_line(void *context, const struct item *item)
 }
 
 static enum client_status run_dump(struct request *request, void (*add_line)(void *context, const struct item *item),
-                                   uint64_t limit)
+                                   uint64_t limit, const char *last_line)
 {
     struct store_client *client = request->client;
     struct dump dump = {client, limit};
@@ -51,7 +61,7 @@ static enum client_status run_dump(struct request *request, void (*add_line)(voi
         if (!store_scan(client->service->store, &client->cursor, add_line, &dump) || client->dumped == limit) {
             client->cursor = (struct store_cursor){0};
             client->dumped = 0;
-            return request_reply(request, "END");
+            return request_reply(request, last_line);
         }
     }
     return CLIENT_PAUSED;
@@ -59,10 +69,15 @@ static enum client_status run_dump(struct request *request, void (*add_line)(voi
 
 enum client_status text_metadump(struct request *request)
 {
-    return run_dump(request, add_metadump_line, UINT64_MAX);
+    return run_dump(request, add_metadump_line, UINT64_MAX, "END");
+}
+
+enum client_status text_mgdump(struct request *request)
+{
+    return run_dump(request, add_mgdump_line, UINT64_MAX, "EN");
 }
 
 enum client_status text_cachedump(struct request *request, uint64_t limit)
 {
-    return run_dump(request, add_cachedump_line, limit);
+    return run_dump(request, add_cachedump_line, limit, "END");
 }

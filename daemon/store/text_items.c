@@ -105,8 +105,8 @@ enum client_status text_update(struct request *request)
     enum client_status status;
     if (!request_take_value(request, size, &update.value, &status))
         return status;
-    uint64_t cas;
-    return request_reply(request, result_lines[update_value(service, &update, &cas)]);
+    struct stored stored;
+    return request_reply(request, result_lines[update_value(service, &update, &stored)]);
 }
 
 enum client_status text_number(struct request *request)
@@ -154,6 +154,6 @@ enum client_status text_delete(struct request *request)
         return request_reply(request, REPLY_BAD_FORMAT ".  Usage: delete <key> [noreply]");
     if (request->arguments[0].size > STORE_MAX_KEY)
         return request_reply(request, REPLY_BAD_FORMAT);
-    bool present = update_delete(service, request->arguments[0], NULL) == UPDATE_DONE;
+    bool present = update_delete(service, &(struct removal){.key = request->arguments[0]}) == UPDATE_DONE;
     return request_reply(request, present ? "DELETED" : "NOT_FOUND");
 }

@@ -46,6 +46,11 @@ enum client_status text_lru_crawler(struct request *request)
             return request_reply(request, BAD_CLASS);
         return named ? text_metadump(request) : request_reply(request, "END");
     }
+    if (is_action(request, "mgdump", 1)) {
+        if (!read_classes(request->arguments[1], &named))
+            return request_reply(request, BAD_CLASS);
+        return named ? text_mgdump(request) : request_reply(request, "EN");
+    }
     if (is_action(request, "crawl", 1))
         return request_reply(request, read_classes(request->arguments[1], &named) ? "OK" : BAD_CLASS);
     if (is_action(request, "sleep", 1) || is_action(request, "tocrawl", 1))

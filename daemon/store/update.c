@@ -38,7 +38,8 @@ static enum update_result check_cas(struct service_counters *counters, const str
         counters->cas_misses++;
         return UPDATE_NOT_FOUND;
     }
-    if (slot->item->cas != update->cas && !(update->stale_if_late && slot_takes_late_write(slot, update->cas))) {
+    bool matches = update->cas && update->cas == slot->item->cas; /* a client can give an item the cas 0 */
+    if (!matches && !(update->stale_if_late && slot_takes_late_write(slot, update->cas))) {
         counters->cas_badval++;
         return UPDATE_EXISTS;
     }
@@ -48,9 +49,11 @@ static enum update_result check_cas(struct service_counters *counters, const str
 
 static enum update_result check_extension(const struct item *item, const struct update *update)
 {
-    if (item && update->cas && update->cas != item->cas)
+    if (!item)
+        return update->create ? UPDATE_DONE : UPDATE_NOT_STORED;
+    if (update->cas && update->cas != item->cas)
         return UPDATE_EXISTS;
-    return item && item->value_size + update->value.size <= STORE_MAX_VALUE ? UPDATE_DONE : UPDATE_NOT_STORED;
+    return item->value_size + update->value.size <= STORE_MAX_VALUE ? UPDATE_DONE : UPDATE_NOT_STORED;
 }
 
 static enum update_result check_condition(struct service *service, const struct slot *slot, const struct update *update)
@@ -95,19 +98,20 @@ static void overwrite(struct slot *slot, const struct update *update)
     slot->item->marks = marks | (update->base64_key ? ITEM_BASE64_KEY : 0);
 }
 
-enum update_result update_value(struct service *service, const struct update *update, uint64_t *cas)
+enum update_result update_value(struct service *service, const struct update *update, struct stored *stored)
 {
     service->counters.cmd_set++;
     struct slot slot;
     slot_open(&slot, service->store, update->key);
     enum update_result result = check_condition(service, &slot, update);
-    *cas = 0;
+    *stored = (struct stored){.size = update->value.size};
     if (result == UPDATE_DONE) {
-        if (update->mode == UPDATE_APPEND || update->mode == UPDATE_PREPEND)
+        if (slot.item && update_extends(update->mode))
             extend(service, &slot, update);
         else
             overwrite(&slot, update);
-        *cas = slot.item->cas;
+        slot_choose_cas(&slot, update->new_cas);
+        *stored = (struct stored){slot.item->cas, slot.item->value_size};
     }
     slot_close(&slot);
     return result;
@@ -176,31 +180,41 @@ static enum update_result check_removal(struct service *service, const struct it
     return item ? UPDATE_EXISTS : UPDATE_NOT_FOUND;
 }
 
-enum update_result update_delete(struct service *service, struct slice key, const uint64_t *cas)
+static void empty_item(struct slot *slot, const struct removal *removal)
 {
-    struct slot slot;
-    slot_open(&slot, service->store, key);
-    enum update_result result = check_removal(service, slot.item, cas);
-    if (result == UPDATE_DONE) {
-        service->counters.delete_hits++;
-        slot_erase(&slot);
-    }
-    slot_close(&slot);
-    return result;
+    uint64_t cas = slot->item->cas;
+    slot_write(slot, slice_of(""), removal->flags, update_expiry(removal->exptime ? *removal->exptime : 0, slot->now));
+    slot_choose_cas(slot, &cas);
 }
 
-enum update_result update_mark_stale(struct service *service, struct slice key, const uint64_t *cas,
-                                     const int32_t *exptime)
+static void mark_stale(struct slot *slot, const struct removal *removal)
+{
+    slot->item->marks = (slot->item->marks | ITEM_STALE) & ~ITEM_LEASED;
+    slot_renew_cas(slot);
+    if (removal->exptime)
+        slot_set_expiry(slot, update_expiry(*removal->exptime, slot->now));
+}
+
+static void remove_item(struct service *service, struct slot *slot, const struct removal *removal)
+{
+    service->counters.delete_hits += !removal->marks_stale;
+    if (removal->empties)
+        empty_item(slot, removal);
+    if (removal->marks_stale)
+        mark_stale(slot, removal);
+    if (removal->empties || removal->marks_stale)
+        slot_choose_cas(slot, removal->new_cas);
+    else
+        slot_erase(slot);
+}
+
+enum update_result update_delete(struct service *service, const struct removal *removal)
 {
     struct slot slot;
-    slot_open(&slot, service->store, key);
-    enum update_result result = check_removal(service, slot.item, cas);
-    if (result == UPDATE_DONE) {
-        slot.item->marks = (slot.item->marks | ITEM_STALE) & ~ITEM_LEASED;
-        slot_renew_cas(&slot);
-        if (exptime)
-            slot_set_expiry(&slot, update_expiry(*exptime, slot.now));
-    }
+    slot_open(&slot, service->store, removal->key);
+    enum update_result result = check_removal(service, slot.item, removal->cas);
+    if (result == UPDATE_DONE)
+        remove_item(service, &slot, removal);
     slot_close(&slot);
     return result;
 }

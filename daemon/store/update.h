@@ -5,6 +5,11 @@
 
 enum update_mode { UPDATE_SET, UPDATE_ADD, UPDATE_REPLACE, UPDATE_APPEND, UPDATE_PREPEND, UPDATE_CAS };
 
+static inline bool update_extends(enum update_mode mode)
+{
+    return mode == UPDATE_APPEND || mode == UPDATE_PREPEND;
+}
+
 enum update_result {
     UPDATE_DONE,
     UPDATE_CREATED, /* a number that was absent */
@@ -22,6 +27,23 @@ struct update {
     uint64_t cas;       /* for UPDATE_CAS; unless it is 0, for appending and prepending too */
     bool stale_if_late; /* with UPDATE_CAS: an older cas stores the value marked stale, if slot_takes_late_write() */
     bool base64_key;
+    bool create;             /* appending or prepending to an absent key stores the value */
+    const uint64_t *new_cas; /* the client's choice, or NULL */
+};
+
+struct stored {
+    uint64_t cas; /* the new item's, or 0 */
+    size_t size;  /* of the new item's value, or else of the value that was sent */
+};
+
+struct removal {
+    struct slice key;
+    const uint64_t *cas;     /* unless it is NULL, the item must have it */
+    const uint64_t *new_cas; /* for an item that stays: the client's choice, or NULL */
+    bool empties;            /* the item stays with its cas, an empty value, and `flags` and `exptime` */
+    bool marks_stale;        /* the item stays, marked stale, and any lease ends */
+    uint32_t flags;
+    const int32_t *exptime; /* for an item that stays, or NULL */
 };
 
 struct number_update {
@@ -40,8 +62,7 @@ uint32_t update_expiry(int64_t exptime, uint32_t now);
 void update_read(struct service *service, struct slot *slot);
 void update_touch(struct service *service, struct slot *slot, int64_t exptime);
 
-/* `cas` becomes the new item's, or 0. */
-enum update_result update_value(struct service *service, const struct update *update, uint64_t *cas);
+enum update_result update_value(struct service *service, const struct update *update, struct stored *stored);
 
 /* For a value above STORE_MAX_VALUE. If it was meant to overwrite the key's value, that one is stale, and goes. */
 void update_refuse_large(struct service *service, struct slice key, bool overwrites);
@@ -50,10 +71,7 @@ void update_refuse_large(struct service *service, struct slice key, bool overwri
 enum update_result update_number(struct service *service, struct slot *slot, const struct number_update *update,
                                  uint64_t *number);
 
-/* With `cas`, these act only on an item that has it. The second keeps the value, marked stale, and ends any lease. */
-enum update_result update_delete(struct service *service, struct slice key, const uint64_t *cas);
-enum update_result update_mark_stale(struct service *service, struct slice key, const uint64_t *cas,
-                                     const int32_t *exptime);
+enum update_result update_delete(struct service *service, const struct removal *removal);
 
 /* Empties the store, at once unless `exptime` is above 0. */
 void update_flush(struct service *service, int64_t exptime);

@@ -29,7 +29,7 @@ cache.prepend("text", "a")
 large = Random.new(1).bytes(900_000)
 cache.multi { cache.set("large", large); cache.delete("user") }
 check [cache.get("large") == large, cache.get("user")], [true, nil]
-check [cache.version.values, cache.stats.values[0]["curr_items"]], [["1.6.18"], "5"]
+check [cache.version.values, cache.stats.values[0]["curr_items"]], [["1.6.45"], "5"]
 """
 
 

@@ -1,6 +1,6 @@
 """The store and a real memcached get the same requests, and must give the same replies.
 
-$STOKER_STORE_SEEDS sets how many seeds are run.
+$STOKER_STORE_SEEDS sets how many seeds are run. The newer meta flags are sent if `memcached` is 1.6.45 or later.
 """
 import collections
 import contextlib
@@ -22,7 +22,7 @@ STEPS = 5000
 COUNTERS = ("cmd_get cmd_set cmd_touch cmd_meta get_hits get_misses touch_hits touch_misses delete_hits "
             "incr_hits decr_hits cas_hits cas_misses cas_badval").split()
 CAS = re.compile(rb"^(VALUE \S+ \d+ \d+ |(?:VA|HD)[^\r]*? c|ME [^\r]* cas=)([1-9]\d*)", re.M)
-TTL = re.compile(rb"^((?:VA|HD)[^\r]*? t|ME \S+ exp=-)(\d+)", re.M)
+TTL = re.compile(rb"^((?:VA|HD)[^\r]*? t|ME \S+ exp=)-?(\d+)", re.M)  # 1.6.18 negates the latter
 OWN_BUSINESS = re.compile(rb"( l| la=| cls=| size=)\d+")
 
 
@@ -73,7 +73,9 @@ class Server:
 @pytest.mark.parametrize("seed", range(int(os.getenv("STOKER_STORE_SEEDS", "2"))))
 def test_random_requests(site_without_database, memcached_port, seed):
     ports = serve(site_without_database), memcached_port
-    requests, history = RandomRequests(seed), collections.deque(maxlen=12)
+    with Connection(memcached_port) as connection:
+        version = [int(part) for part in re.findall(rb"\d+", connection.ask(b"version\r\n"))]
+    requests, history = RandomRequests(seed, new_flags=version >= [1, 6, 45]), collections.deque(maxlen=12)
     with contextlib.ExitStack() as stack:
         store, memcached = (Server(stack, port) for port in ports)
         for step in range(STEPS):
@@ -99,6 +101,8 @@ def test_extreme_and_malformed_requests(site_without_database, memcached_port):
         packet(Op.SET, b"a"), packet(Op.NOOP, b"a"), packet(Op.DELETE, b"a", value=b"v"),
         packet(Op.INCR, b"a", bytes(8)), packet(Op.FLUSH, extras=bytes(8)),
         packet(Op.STAT, b"x") + packet(Op.STAT, b"sizes") + packet(Op.QUIT),
+        b"".join(packet(Op.STAT, b"detail" + word) for word in (b" dump", b" on", b" off", b" x", b""))
+        + packet(Op.QUIT),
         HEADER.pack(0x80, Op.SET, 3, 8, 0, 0, 2, 0, 0) + bytes(11), packet(Op.NOOP) + b"get a\r\n" * 4,
     ]
     ports = serve(site_without_database), memcached_port

@@ -13,7 +13,7 @@ NOT_NUMBERS = [b"", b"x", b"1x", b"-1", b"18446744073709551616"]
 # Far enough apart that no reply depends on the second in which it is made. 2592001 is a Unix time long past.
 EXPTIMES = [0, 0, 0, 10_000, 10_000, 30_000, 2_592_000, 2_592_001, -1]
 REFRESH_LIMITS = [0, 5000, 20_000, 40_000]
-ODD_LINES = [b"", b"get", b"gat 1", b"GET a", b"version", b"verbosity 0", b"verbosity", b"verbosity x", b"mg", b"ms",
+ODD_LINES = [b"", b"get", b"gat 1", b"GET a", b"verbosity 0", b"verbosity", b"verbosity x", b"mg", b"ms",
              b"md", b"ma", b"me", b"ms a", b"ms a x", b"ms a -1", b"mx a", b"set a 0 0", b"set a 0 0 -1", b"incr a",
              b"touch a", b"touch a x", b"gat x a", b"delete", b"delete a 1", b"delete a 0 0 0", b"flush_all x",
              b"get " + b"k" * 251, b"mg " + b"k" * 251, b"md " + b"k" * 251, b"ms " + b"k" * 251 + b" 1", b"me a b",
@@ -25,21 +25,28 @@ ODD_LINES = [b"", b"get", b"gat 1", b"GET a", b"version", b"verbosity 0", b"verb
              b"slabs reassign 1 1", b"slabs reassign x 1", b"lru_crawler", b"lru_crawler x", b"lru_crawler sleep x",
              b"lru_crawler sleep 100", b"lru_crawler tocrawl 0", b"cache_memlimit 64", b"cache_memlimit 1",
              b"cache_memlimit x"]
-BAD_FLAGS = [b"x", b"v", b"q", b"T", b"Nx", b"R1x", b"C-1", b"Fx", b"D-1", b"Jx", b"M", b"MSS", b"MX", b"\xff", b"7"]
+BAD_FLAGS = [b"y", b"v", b"k", b"T", b"Nx", b"R1x", b"C-1", b"Fx", b"D-1", b"Jx", b"M", b"MSS", b"MX", b"\xff", b"7"]
+
+# Only this key gets a cas of the client's choice, with which the store refuses the late writes that memcached takes.
+CHOSEN_CAS_KEY = b"b"
 
 # build() takes a cas, since each server has its own for the same version of `key`.
 Request = collections.namedtuple("Request", "binary key build")
 
 
 class RandomRequests:
-    def __init__(self, seed):
+    """With `new_flags`, they are for memcached 1.6.45, and well formed: the store words errors as 1.6.18 does."""
+
+    def __init__(self, seed, new_flags=False):
+        self.new_flags = new_flags
         self.random = random.Random(seed)
         self.pick = self.random.choice
 
     def next(self):
         kinds = {self.classic_read: 8, self.classic_write: 12, self.classic_other: 6, self.meta_get: 20,
-                 self.meta_set: 12, self.meta_delete: 6, self.meta_number: 8, self.meta_debug: 2, self.odd_line: 3,
-                 self.binary_read: 8, self.binary_write: 8, self.binary_other: 6, self.flush: 0.2}
+                 self.meta_set: 12, self.meta_delete: 6, self.meta_number: 8, self.meta_debug: 2,
+                 self.odd_line: 0 if self.new_flags else 3, self.binary_read: 8, self.binary_write: 8,
+                 self.binary_other: 6, self.flush: 0.2}
         kind, = self.random.choices(list(kinds), list(kinds.values()))
         key = self.pick(KEYS)
         made = kind(key)
@@ -51,7 +58,7 @@ class RandomRequests:
         return self.random.random() < probability
 
     def number(self):
-        return self.pick(NOT_NUMBERS) if self.chance(0.05) else b"%d" % self.pick(NUMBERS)
+        return self.pick(NOT_NUMBERS) if self.chance(0.05) and not self.new_flags else b"%d" % self.pick(NUMBERS)
 
     def exptime(self):
         return b"%d" % self.pick(EXPTIMES)
@@ -81,14 +88,21 @@ class RandomRequests:
     def classic_other(self, key):
         lines = [(b"incr", key, self.number()), (b"decr", key, self.number()), (b"touch", key, self.exptime()),
                  (b"delete", key), (b"delete", key, b"0")]
+        if self.new_flags and key == b"noreply":  # 1.6.45 reads that key as the option too
+            lines = lines[:3]
         return self.classic_line(*self.pick(lines))
 
     def meta_line(self, name, key, flags, *arguments):
+        if self.new_flags:
+            flags += {b"mg": [b"C<cas>"], b"ms": [b"s", b"N" + self.exptime()], b"md": [b"x", b"F7"], b"ma": []}[name]
+            flags += [b"E%d" % self.random.getrandbits(60)] * (key == CHOSEN_CAS_KEY)
         flags = [flag for flag in [*flags, b"k", b"q", b"Oopaque", b"Lpath", b"P"] if self.chance(0.3)]
+        if name == b"ma" and not self.new_flags and any(flag.startswith(b"N") for flag in flags):
+            flags = [flag for flag in flags if flag != b"q"]  # 1.6.18 is not quiet about a number that it creates
         if len(key) <= 180 and self.chance(0.15):
             key = base64.b64encode(key)
             flags.append(b"b")
-        if self.chance(0.05):
+        if self.chance(0.05) and not self.new_flags:
             flags += self.random.choices(BAD_FLAGS, k=self.random.randint(1, 2))
         self.random.shuffle(flags)
         return b" ".join([name, key, *arguments, *flags])
@@ -99,7 +113,8 @@ class RandomRequests:
 
     def meta_set(self, key):
         value = self.value()
-        flags = [b"c", self.pick([b"C<cas>", b"C<cas> I", b"C<cas> I", b"I"]), b"F" + self.number(),
+        late = b"C<cas>" if self.new_flags and key == CHOSEN_CAS_KEY else b"C<cas> I"
+        flags = [b"c", self.pick([b"C<cas>", late, late, b"I"]), b"F" + (b"9" if self.new_flags else self.number()),
                  b"T" + self.exptime(), b"M%c" % self.pick(b"SEAPR")]
         return self.meta_line(b"ms", key, flags, b"%d" % len(value)) + b"\r\n" + value
 
@@ -143,7 +158,7 @@ class RandomRequests:
 
     def binary_other(self, key):
         if self.chance(0.1):
-            return self.binary([Op.VERSION, Op.SASL_LIST, Op.UNUSED, 0xff])
+            return self.binary([Op.SASL_LIST, Op.UNUSED, 0xff])
         if self.chance(0.3):
             return self.binary([Op.DELETE, Op.DELETEQ], key)
         exptime = self.pick([self.binary_exptime(), b"\xff" * 4])

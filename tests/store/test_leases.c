@@ -95,6 +95,15 @@ static void so_does_a_restart(void **state)
     assert_too_late(peer, lease, "EX\r\n");
 }
 
+static void a_cas_that_a_client_chose_makes_no_late_write(void **state)
+{
+    struct peer *peer = *state;
+    uint64_t lease = ask_cas(peer, "mg a c N100 E18000000000000000000\r\n");
+    store_delete(peer->service.store, slice_of("a"));
+    ask(peer, "mg a N100 E18000000000000000001\r\n");
+    assert_too_late(peer, lease, "EX\r\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -104,6 +113,7 @@ int main(void)
         WITH_PEER(a_delete_outdates_a_lease_even_when_the_key_is_back),
         WITH_PEER(so_does_a_change_that_finds_the_key_absent),
         WITH_PEER(so_does_a_restart),
+        WITH_PEER(a_cas_that_a_client_chose_makes_no_late_write),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* The text protocol, without sockets. The expected replies are those of memcached 1.6.18. */
+/* The text protocol, without sockets. The replies are those of memcached 1.6.45, and the errors those of 1.6.18. */
 #include "store/peer.h"
 #include "store/text.h"
 
@@ -40,7 +40,7 @@ static const struct {
     {"incr k" LONGEST_KEY " 1\r\ntouch k" LONGEST_KEY " 1\r\n", BAD_FORMAT BAD_FORMAT},
     {"gat x a\r\ntouch a x\r\nflush_all x\r\n", BAD_EXPTIME BAD_EXPTIME BAD_EXPTIME},
     {"\r\nget\r\nGET a\r\nset a 0 0\r\nstats x\r\n", "ERROR\r\nERROR\r\nERROR\r\nERROR\r\nERROR\r\n"},
-    {"version\r\nverbosity 1\r\nverbosity 1 noreply\r\nverbosity\r\n", "VERSION 1.6.18\r\nOK\r\nERROR\r\n"},
+    {"version\r\nverbosity 1\r\nverbosity 1 noreply\r\nverbosity\r\n", "VERSION 1.6.45\r\nOK\r\nERROR\r\n"},
     {"flush_all noreply\r\nget a\r\nflush_all 0\r\n", "END\r\nOK\r\n"},
     {"lru_crawler metadump all\r\nlru_crawler metadump x\r\n", "END\r\nBADCLASS invalid class id\r\n"},
     {"mg m v\r\nmg m q\r\nmg m k O1 s\r\nmn\r\n", "EN\r\nEN km O1\r\nMN\r\n"},
