@@ -48,7 +48,21 @@ static bool check_options(const struct invocation *invocation, const struct sett
                                     "for a key: name its library with --client, such as php-ketama or pymemcache");
     if (!settings_embed(settings) && command_option(invocation, "listen"))
         return MISCONFIGURED(error, "--listen is for the embedded store: leave it out, or --memcached and --redis");
+    if (settings_embed(settings) && settings->prefix && strpbrk(settings->prefix, "{} "))
+        return MISCONFIGURED(
+            error, "for the embedded store, --prefix starts each rule's key, so it can have no brace or space");
     return !path || lstat(path, &(struct stat){0}) != 0 || refuse_existing(path, error);
+}
+
+static bool read_redis_db(const struct invocation *invocation, struct settings *settings, struct error *error)
+{
+    const char *text = command_option(invocation, "redis-db");
+    if (text && !settings->redis)
+        return MISCONFIGURED(error, "--redis-db is for Redis: leave it out, or give --redis");
+    if (text && (!text[0] || strlen(text) > 6 || text[strspn(text, "0123456789")]))
+        return MISCONFIGURED(error, "--redis-db takes a database's number, such as 0, not \"%s\"", text);
+    settings->redis_db = text ? strtoul(text, NULL, 10) : framework_is_laravel(settings->client) ? LARAVEL_REDIS_DB : 0;
+    return true;
 }
 
 static bool read_settings(const struct invocation *invocation, const char *path, struct settings *settings,
@@ -59,9 +73,10 @@ static bool read_settings(const struct invocation *invocation, const char *path,
                                   .tls = command_option(invocation, "tls") || command_option(invocation, "tls-ca"),
                                   .memcached = all_of(invocation, "memcached"),
                                   .redis = command_option(invocation, "redis"),
-                                  .client = command_option(invocation, "client")};
+                                  .client = command_option(invocation, "client"),
+                                  .prefix = command_option(invocation, "prefix")};
     return check_options(invocation, settings, path, error) &&
-           command_count(invocation, "port", &settings->port, error) &&
+           command_count(invocation, "port", &settings->port, error) && read_redis_db(invocation, settings, error) &&
            settings_add_path(&settings->socket, command_option(invocation, "socket"), error) &&
            settings_add_path(&settings->tls_ca, command_option(invocation, "tls-ca"), error) &&
            (!settings_embed(settings) ||
@@ -158,13 +173,15 @@ const struct command INIT_COMMAND = {
     "      --table [DB.]NAME    take only this table; may be repeated\n"
     "      --memcached ADDRESS  use this memcached, not the embedded store; repeat it for a pool\n"
     "      --redis ADDRESS      use this Redis, not the embedded store\n"
-    "      --client NAME        the application's cache library, which a pool needs\n"
+    "      --redis-db NUMBER    its database (0, or 1 for laravel)\n"
+    "      --client NAME        the application's cache library or framework, which a pool needs\n"
+    "      --prefix TEXT        what it puts before each key (for django and laravel, a new project's)\n"
     "      --listen ADDRESS     the embedded store's (127.0.0.1:11211, or the next free port)\n"
     "      --admin ADDRESS      that of the HTTP status (127.0.0.1:9321, or the next free port)\n"
     "      --state-dir DIR      the daemon's directory (beside the file)\n"
     "      --output FILE        a new file (stoker.conf), or - for standard output\n"
     "      --json               print the summary as JSON\n",
-    "host= port= socket= tls tls-ca= user= password= database= table= memcached= redis= client= listen= admin= "
-    "state-dir= output= json",
+    "host= port= socket= tls tls-ca= user= password= database= table= memcached= redis= redis-db= client= "
+    "prefix= listen= admin= state-dir= output= json",
     .run = run,
     .config = CONFIG_UNUSED};

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/buf.h"
+#include "config/frameworks.h"
 #include "config/secret.h"
 #include "config/sections.h"
 #include "memcached_key.h"
@@ -98,6 +99,20 @@ static bool parse_servers(struct reader *reader, const config_setting_t *group, 
     return parse_cache_addresses(reader, group, servers, port, &cache->servers);
 }
 
+static bool ask_for_prefix(struct reader *reader, const config_setting_t *group, const char *framework, bool is_redis)
+{
+    struct buf advice = {0};
+    framework_add_advice(&advice, framework, is_redis);
+    advice.size--;
+    for (char *end; (end = strchr(buf_text(&advice), '\n'));)
+        *end = ' ';
+    reader_blame(reader, group, "client",
+                 "%s puts a prefix on every key: set prefix to it, or to \"\" if the rules' keys have it. %s",
+                 framework, buf_text(&advice));
+    buf_free(&advice);
+    return false;
+}
+
 static bool finish_remote(struct reader *reader, const config_setting_t *group, const struct written *written,
                           int64_t port, struct cache_config *cache)
 {
@@ -117,13 +132,7 @@ static bool finish_remote(struct reader *reader, const config_setting_t *group, 
     if (!parse_client(reader, group, written->client, cache))
         return false;
     if (cache->framework && !written->prefix)
-        valid = REJECT(
-            reader, group, "client",
-            "%s puts a prefix on every key: by default, write prefix = \"%s\"; or \"\" if the rules' keys have it",
-            written->client,
-            cache->client == CLIENT_PYMEMCACHE ? ":1:"
-            : cache->kind == CACHE_REDIS       ? "laravel_database_laravel_cache:"
-                                               : "laravel_cache:");
+        valid = ask_for_prefix(reader, group, written->client, cache->kind == CACHE_REDIS);
     return parse_servers(reader, group, written->servers, port, cache) && valid;
 }
 

@@ -80,6 +80,7 @@ static bool propose(struct draft *draft, struct error *error)
     bool has_rule = false;
     all->names_databases = strcmp(all->at[0].name.database, all->at[all->count - 1].name.database) != 0;
     all->keys_name_databases = all->names_databases || !settings_embed(draft->settings);
+    all->key_prefix = settings_embed(draft->settings) ? settings_prefix(draft->settings, false) : NULL;
     for (struct proposal *proposal = all->at; proposal < all->at + all->count; proposal++) {
         if (proposal->table)
             proposal_make(proposal, all);

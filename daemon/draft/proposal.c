@@ -36,11 +36,11 @@ static const char *filter_for(const struct column *column)
     return column->kind == COLUMN_BINARY ? "|hex" : "|urlencode";
 }
 
-static const char *why_no_field(const struct column *column)
+static const char *why_no_field(const struct table *table, const struct column *column)
 {
     const char *name = column->name;
-    if (secrets_in_column(name))
-        return "looks like a secret";
+    if (secrets_in_column(table, column))
+        return "may hold a secret";
     if (column->implicit)
         return "was added by the server, so the application does not know it";
     return strpbrk(name, "{}|\"") || name[0] == ' ' ? "has a name that a template cannot spell" : NULL;
@@ -52,7 +52,7 @@ static bool choose_unique(struct proposal *proposal)
     struct buf *why_not = &proposal->why_not;
     for (const struct column_list *unique = table->uniques; unique < table->uniques + table->unique_count; unique++) {
         size_t i = 0;
-        while (i < unique->count && !why_no_field(&table->columns[unique->at[i]]))
+        while (i < unique->count && !why_no_field(table, &table->columns[unique->at[i]]))
             i++;
         if (i == unique->count) {
             why_not->size = 0;
@@ -61,7 +61,7 @@ static bool choose_unique(struct proposal *proposal)
         }
         const struct column *column = &table->columns[unique->at[i]];
         if (why_not->size == 0)
-            buf_printf(why_not, "its key's column %s %s", column->name, why_no_field(column));
+            buf_printf(why_not, "its key's column %s %s", column->name, why_no_field(table, column));
     }
     if (why_not->size == 0)
         buf_add_text(why_not, "it has no primary or unique key; a delete rule needs none");
@@ -78,7 +78,7 @@ static void choose_columns(struct proposal *proposal)
 {
     for (unsigned i = 0; i < proposal->table->column_count; i++) {
         const struct column *column = &proposal->table->columns[i];
-        if (secrets_in_column(column->name))
+        if (secrets_in_column(proposal->table, column))
             column_list_add(&proposal->secrets, i);
         else if (is_bulk(column) || strcmp(column->name, "*") == 0)
             column_list_add(&proposal->bulk, i);
@@ -86,7 +86,7 @@ static void choose_columns(struct proposal *proposal)
             column_list_add(&proposal->columns, i);
     }
     if (proposal->columns.count == 0)
-        buf_add_text(&proposal->why_not, "each of its columns looks like a secret, or is a BLOB");
+        buf_add_text(&proposal->why_not, "each of its columns may hold a secret, or is a BLOB");
 }
 
 static void write_names(struct proposal *proposal, const struct proposals *all)
@@ -96,6 +96,7 @@ static void write_names(struct proposal *proposal, const struct proposals *all)
         buf_add_char(&proposal->rule_name, '.');
     }
     add_label(&proposal->rule_name, proposal->name.name);
+    buf_add_text(&proposal->key, all->key_prefix ? all->key_prefix : "");
     if (all->keys_name_databases) {
         add_label(&proposal->key, proposal->name.database);
         buf_add_char(&proposal->key, ':');

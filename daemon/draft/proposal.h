@@ -23,6 +23,7 @@ struct proposals {
     size_t count;
     bool names_databases;     /* in the rules' names */
     bool keys_name_databases; /* and in their keys */
+    const char *key_prefix;   /* starts each key, for a cache that has no `prefix` setting; or NULL */
 };
 
 /* Fills in the rule or `why_not`, for a table that is loaded. */

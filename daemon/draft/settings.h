@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "config/frameworks.h"
 
 #define PASSWORD_VARIABLE "STOKER_PASSWORD"
 
@@ -11,7 +12,8 @@ struct settings {
     size_t port; /* or 0 */
     bool has_password, tls;
     struct texts memcached;
-    const char *redis, *client;
+    const char *redis, *client, *prefix;
+    size_t redis_db;
     struct address listen, admin;         /* `listen` is for the embedded store */
     struct buf state_dir, socket, tls_ca; /* absolute paths, which settings_free() frees; or empty */
 };
@@ -19,6 +21,18 @@ struct settings {
 static inline bool settings_embed(const struct settings *settings)
 {
     return settings->memcached.count == 0 && !settings->redis;
+}
+
+/* What the application puts before each key of a cache, or NULL. */
+static inline const char *settings_prefix(const struct settings *settings, bool is_redis)
+{
+    return settings->prefix ? settings->prefix : framework_prefix(settings->client, is_redis);
+}
+
+/* Whether the config has a framework's default prefix, which may not be this application's. */
+static inline bool settings_assume_prefix(const struct settings *settings)
+{
+    return !settings->prefix && settings_prefix(settings, false);
 }
 
 /* How much may be prefilled: half of the embedded store, or of the 64 MB that memcached has by default. */

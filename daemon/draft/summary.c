@@ -66,9 +66,12 @@ void summary_as_text(const struct summary *summary, struct buf *out)
     if (rules < proposals->count)
         buf_printf(out, "Tables and views without a rule: %zu. The comments say why.\n", proposals->count - rules);
     if (secrets > 0)
-        buf_printf(out, "Columns left out, as they look like secrets: %zu. The comments name them.\n", secrets);
+        buf_printf(out, "Columns left out, as they may hold secrets: %zu. The comments name them.\n", secrets);
     if (settings_embed(settings))
         buf_printf(out, "The cache will answer memcached clients on %s.\n", settings->listen.text);
+    if (settings_assume_prefix(settings))
+        buf_printf(out, "Keys have the prefix of a new project, \"%s\". The comments say how to find your own.\n",
+                   settings_prefix(settings, settings->redis && settings->memcached.count == 0));
     buf_printf(out, "The status will be at http://%s/status\n", settings->admin.text);
     if (summary->problem) {
         buf_add_text(out, "\nIt cannot run yet: ");

@@ -42,14 +42,42 @@ static void add_source(struct buf *out, const struct settings *settings)
     buf_add_text(out, "};\n\n");
 }
 
+static void add_prefix_advice(struct buf *out, const struct settings *settings, bool is_redis)
+{
+    if (!settings_assume_prefix(settings))
+        return;
+    struct buf advice = {0};
+    buf_printf(&advice, "The prefix %s is that of a new project: check that it is your application's.\n",
+               settings_embed(settings) ? "of each rule's key" : "below");
+    framework_add_advice(&advice, settings->client, is_redis);
+    for (char *rest = (char *)buf_text(&advice), *line; (line = strtok_r(NULL, "\n", &rest));)
+        buf_printf(out, "  # %s\n", line);
+    buf_free(&advice);
+}
+
 static void add_memcached(struct buf *out, const struct settings *settings)
 {
+    add_prefix_advice(out, settings, false);
     buf_add_text(out, "  { name = \"memcached\"; type = \"memcached\"; servers = [");
     for (size_t i = 0; i < settings->memcached.count; i++)
         add_setting(out, i ? ", " : "", settings->memcached.at[i], "");
     buf_add_text(out, "];");
     add_setting(out, " client = ", settings->client, ";");
+    add_setting(out, " prefix = ", settings_prefix(settings, false), ";");
     buf_add_text(out, settings->redis ? " },\n" : " }\n");
+}
+
+/* Beside memcached, a client is the pool's library. Only a framework is the client of both. */
+static void add_redis(struct buf *out, const struct settings *settings)
+{
+    bool has_client = settings->memcached.count == 0 || framework_prefix(settings->client, true);
+    add_prefix_advice(out, settings, true);
+    buf_add_text(out, "  # This also takes user, password, tls, cluster and sentinel.\n");
+    add_setting(out, "  { name = \"redis\"; type = \"redis\"; servers = [", settings->redis, "];");
+    buf_printf(out, " db = %zu;", settings->redis_db);
+    add_setting(out, " client = ", has_client ? settings->client : NULL, ";");
+    add_setting(out, " prefix = ", settings_prefix(settings, true), ";");
+    buf_add_text(out, " }\n");
 }
 
 static void add_caches(struct buf *out, const struct settings *settings)
@@ -57,18 +85,15 @@ static void add_caches(struct buf *out, const struct settings *settings)
     buf_add_text(out, "caches = (\n");
     if (settings_embed(settings)) {
         buf_add_text(out, "  # stoker's own store, which any memcached client can read. It asks for no password.\n");
+        add_prefix_advice(out, settings, false);
         add_setting(out, "  { name = \"local\"; type = \"embedded\"; listen = ", settings->listen.text, ";");
         add_setting(out, " client = ", settings->client, ";");
         buf_add_text(out, " memory = \"256MB\"; }\n");
     }
     if (settings->memcached.count > 0)
         add_memcached(out, settings);
-    if (settings->redis) {
-        buf_add_text(out, "  # This also takes user, password, db, tls, cluster and sentinel.\n");
-        add_setting(out, "  { name = \"redis\"; type = \"redis\"; servers = [", settings->redis, "];");
-        add_setting(out, " client = ", settings->memcached.count ? NULL : settings->client, ";");
-        buf_add_text(out, " }\n");
-    }
+    if (settings->redis)
+        add_redis(out, settings);
     buf_add_text(out, ");\n\n");
 }
 
@@ -151,7 +176,7 @@ static void add_table(struct buf *out, const struct table_name *table)
 
 static void add_rule(struct buf *out, const struct settings *settings, const struct proposal *proposal)
 {
-    add_left_out(out, "as they look like secrets", proposal->table, &proposal->secrets);
+    add_left_out(out, "as they may hold secrets", proposal->table, &proposal->secrets);
     add_left_out(out, "as they may be too large", proposal->table, &proposal->bulk);
     if (!proposal->prefills)
         buf_printf(out,
@@ -191,7 +216,7 @@ void text_add_rules(struct buf *out, const struct settings *settings, const stru
     const char *separator = "";
     buf_add_text(out,
                  "# Each rule keeps a table's rows in the cache, each under its key. stoker takes over every key that\n"
-                 "# fits a rule's template. Secrets were told by their names alone, so read the columns.\n"
+                 "# fits a rule's template. Secrets were told by names and types alone, so read the columns.\n"
                  "#\n"
                  "# If your application caches something of its own, have stoker delete that when the row changes:\n"
                  "#   { table = \"shop.posts\"; key = \"post_html:{id}\"; },\n"

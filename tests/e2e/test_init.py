@@ -69,7 +69,7 @@ def test_sakila_is_warm_and_right(site):
     staff = json.loads(site.cache.get("staff:1"))
     assert staff["username"] == "Mike" and not {"password", "picture"} & set(staff)
     text = site.daemon.config_path.read_text()
-    assert '# Left out, as they look like secrets: "password"' in text
+    assert '# Left out, as they may hold secrets: "password"' in text
     assert "# Each DELETE from sakila.rental reads this whole table again" in text
 
 
@@ -126,6 +126,76 @@ def test_secrets_in_any_spelling_are_left_out_and_everyday_words_are_not(site):
 
 
 @on_mariadb
+def test_the_tables_of_well_known_applications(site):
+    """Each table has an id and these columns, which are text unless they have a type. A ! marks a secret."""
+    ruled = {
+        "wp_options": "option_name !option_value autoload", "wp_usermeta": "meta_key !meta_value",
+        "wp_signups": "user_login !activation_key !meta", "wp_users": "user_login !user_pass !user_activation_key",
+        "auth_user": "username !password", "auth_group": "name", "auth_user_user_permissions": "user_id:INT",
+        "socialaccount": "provider !extra_data", "contacts": "vcard words", "mail_users": "!preferences",
+        "system": "name !value", "jobs": "queue !payload", "failed_jobs": "!exception", "delayed_jobs": "!handler",
+        "users": "!encrypted_password !unlock_token reset_password_sent_at:DATETIME otp_required:BOOL",
+        "versions": "event !object !object_changes", "audits": "!old_values !newValues", "hooks": "!webhook_url",
+        "node__body": "bundle body_value", "user_properties": "up_property !up_value:VARBINARY(99)",
+        "categorylinks": "cl_sortkey", "site_settings": "label !string_value", "readings": "name value:INT"}
+    unruled = "django_session auth_tokens auth_codes user_auth cache objectcache key_value watchdog email_verifications"
+    for table, columns in (ruled | dict.fromkeys(unruled.split(), "body")).items():
+        typed = [(column.lstrip("!") + ":TEXT").split(":") for column in columns.split()]
+        site.sql(f"CREATE TABLE `{table}` (id INT PRIMARY KEY, {', '.join(f'`{c[0]}` {c[1]}' for c in typed)})")
+    tables = json.loads(init(site, "--json").stdout)["tables"]
+    assert {table["table"]: table["secrets"] for table in tables if "rule" in table} == {
+        table: [column[1:].split(":")[0] for column in columns.split() if column[0] == "!"]
+        for table, columns in ruled.items()}
+
+
+@on_mariadb
+def test_every_client_gets_a_config_that_can_run(site):
+    site.sql(USERS)
+    pool = [word for _ in range(2) for word in ("--memcached", address(site.new_memcached().port))]
+    for client in ("php php-consistent php-ketama pylibmc pylibmc-ketama pymemcache python-memcached dalli gomemcache "
+                   "spymemcached spymemcached-ketama django laravel").split():
+        for cache in pool, ["--redis", address(site.redis.port)]:
+            assert f'client = "{client}"' in init(site, "--client", client, *cache, "--output", "-").stdout
+
+
+@on_mariadb
+@pytest.mark.parametrize("options, in_memcached, db, in_redis", [
+    ("--client laravel", "laravel-cache-", 1, "laravel-database-laravel-cache-"),
+    ("--client django", ":1:", 0, ":1:"),
+    ("--client laravel --prefix shop_ --redis-db 0", "shop_", 0, "shop_")])
+def test_a_framework_finds_the_rows_under_its_prefix(site, options, in_memcached, db, in_redis):
+    site.sql(USERS)
+    init_and_run(site, "--memcached", address(site.memcached.port), "--redis", address(site.redis.port),
+                 *options.split())
+    start = b"\x80" if "django" in options else b"a:2:{"
+    assert CacheClient(site.memcached.port).get(in_memcached + "shop:users:7").startswith(start)
+    read = "redis.call('SELECT', ARGV[1]); return redis.call('GET', ARGV[2])"
+    assert site.redis.ask("EVAL", read, "0", str(db), in_redis + "shop:users:7").startswith(start)
+    assert ("gives yours" in site.daemon.config_path.read_text()) == ("--prefix" not in options)
+
+
+@on_mariadb
+def test_in_the_embedded_store_the_keys_have_the_prefix(site):
+    site.sql(USERS)
+    assert init_and_run(site, "--client", "django")["users"]["key"] == ":1:users:{id}"
+    assert b"Ada" in site.cache.get(":1:users:7")
+
+
+@pytest.mark.parametrize("kind, before", [("memcached", ["", ""]),
+                                          ("redis", ["laravel_database_", "laravel-database-"])])
+def test_laravel_without_a_prefix_is_told_of_each_version(site_without_database, kind, before):
+    site = site_without_database
+    daemon = site.configure(source=None, caches=[{"type": kind, "servers": [address(reserve_port())],
+                                                  "client": "laravel"}])
+    result = run_in(site.directory, "status", "-c", daemon.config_path)
+    old, new = before
+    assert result.returncode == 2
+    for advice in ("Cache::getPrefix()", f'"{old}laravel_cache:" up to 8', f'"{old}laravel_cache_:" in 9 and 10',
+                   f'"{old}laravel_cache_" in 11', f'"{old}" with 11', f'"{new}laravel-cache-" from 12.1'):
+        assert advice in result.stderr
+
+
+@on_mariadb
 def test_a_huge_table_is_followed_but_not_prefilled(site):
     columns = ", ".join(f"{'c' * 60}{n} TINYINT" for n in range(100))
     site.sql(f"{USERS}; CREATE TABLE big (id INT PRIMARY KEY, {columns}) ENGINE=MyISAM;"
@@ -179,6 +249,9 @@ def test_mistakes_get_their_fix_and_no_file(site):
             (["--pasword=hush"], 2, "no option --pasword:"),
             (["--memcached", address(reserve_port()), "--memcached", address(reserve_port())], 2, "--client"),
             (["--client", "pymemcach"], 2, "pymemcache"),
+            (["--redis-db", "1"], 2, "give --redis"),
+            (["--redis", address(reserve_port()), "--redis-db", "one"], 2, "a database's number"),
+            (["--prefix", "{id}"], 2, "no brace"),
             (["--listen", address(site.db.port)], 1, "cannot listen"),
             (["--state-dir", "/dev/null/state"], 1, "--state-dir"),
             (["--output", "nowhere/x.conf"], 1, "cannot create")]:
