@@ -48,7 +48,7 @@ static const struct {
     {"ma m v\r\nma m MD D50 q\r\nma n q\r\nma n N0 J7 v\r\n", "VA 2\r\n42\r\nNF\r\nVA 1\r\n7\r\n"},
     {"md m I\r\nmg m\r\nmg m\r\nmd m q\r\nmd m q\r\n", "HD\r\nHD X W\r\nHD Z X\r\nNF\r\n"},
     {"ms YSBi 0 b\r\n\r\nmg YSBi k b\r\nmg YQ b\r\n", "HD\r\nHD kYSBi b\r\nCLIENT_ERROR error decoding key\r\n"},
-    {"ms m 4 x\r\nquit\r\nmg m v v\r\n", "CLIENT_ERROR invalid flag\r\nCLIENT_ERROR duplicate flag\r\n"},
+    {"ms m 4 y\r\nquit\r\nmg m v v\r\n", "CLIENT_ERROR invalid flag\r\nCLIENT_ERROR duplicate flag\r\n"},
     {"stats cachedump 1 0\r\nstats cachedump 2 0\r\n", "ITEM n [1 b; 0 s]\r\nEND\r\nEND\r\n"},
     {"lru_crawler crawl 1,2\r\nlru_crawler metadump 2,3\r\nlru mode flat\r\n", "OK\r\nEND\r\nOK\r\n"},
 };
