@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/encode.h"
 #include "base/printable.h"
+#include "engine/jobs/overflow.h"
 #include "engine/operate/health.h"
 #include "store/store.h"
 
@@ -33,12 +34,15 @@ static void add_lines(struct buf *out, const char *before, struct buf *lines)
 
 static void add_verdicts(const struct engine *engine, struct buf *out)
 {
-    struct buf problems = {0}, waits = {0};
+    struct buf problems = {0}, waits = {0}, warnings = {0};
     health_problems(engine, &problems);
     health_waits(engine, &waits);
     buf_printf(out, "\"healthy\":%s,\"ready\":%s", boolean(!problems.size), boolean(!problems.size && !waits.size));
     add_lines(out, ",\"problems\":", &problems);
     add_lines(out, ",\"waiting_for\":", &waits);
+    overflow_warnings(&engine->routes, &warnings);
+    add_lines(out, ",\"warnings\":", &warnings);
+    buf_free(&warnings);
     buf_free(&problems);
     buf_free(&waits);
 }

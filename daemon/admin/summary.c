@@ -3,18 +3,19 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "engine/jobs/overflow.h"
 #include "engine/operate/health.h"
 
-static void add_indented(struct buf *out, struct buf *lines)
+static void add_indented(struct buf *out, const char *label, struct buf *lines)
 {
     for (char *rest = (char *)buf_text(lines), *line; (line = strtok_r(NULL, "\n", &rest));)
-        buf_printf(out, "  %s\n", line);
+        buf_printf(out, "  %s%s\n", label, line);
     buf_free(lines);
 }
 
 static bool add_verdict(const struct engine *engine, struct buf *out)
 {
-    struct buf problems = {0}, waits = {0};
+    struct buf problems = {0}, waits = {0}, warnings = {0};
     health_problems(engine, &problems);
     health_waits(engine, &waits);
     bool healthy = problems.size == 0;
@@ -22,8 +23,10 @@ static bool add_verdict(const struct engine *engine, struct buf *out)
                !healthy     ? "UNHEALTHY"
                : waits.size ? "healthy, but not ready"
                             : "healthy and ready");
-    add_indented(out, &problems);
-    add_indented(out, &waits);
+    add_indented(out, "", &problems);
+    add_indented(out, "", &waits);
+    overflow_warnings(&engine->routes, &warnings);
+    add_indented(out, "warning: ", &warnings);
     if (engine->reloader->problem.text[0])
         buf_printf(out, "  the last reload failed: %s\n", engine->reloader->problem.text);
     return healthy;

@@ -167,11 +167,23 @@ struct store_totals store_totals(struct store *store)
     struct store_totals totals = {usage.items, usage.bytes, store->memory, .evictions = usage.evictions};
     for (uint32_t i = 0; i < store->shard_count; i++) {
         struct locked_shard *owner = lock_shard(store, i);
+        totals.hot_bytes += owner->shard.hot_bytes;
         totals.hits += owner->hits;
         totals.misses += owner->misses;
         unlock_shard(owner);
     }
     return totals;
+}
+
+uint64_t store_item_bytes(size_t key_size, size_t value_size)
+{
+    return value_size > STORE_MAX_VALUE ? 0 : item_size_for(key_size, value_size);
+}
+
+/* A shard evicts once it is 7/8 full, its index takes 1/32, and keys spread over the shards a little unevenly. */
+uint64_t store_memory_for(uint64_t item_bytes)
+{
+    return item_bytes + item_bytes / 4;
 }
 
 static uint32_t shard_number(const struct store *store, uint64_t hash)

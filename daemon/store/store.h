@@ -41,11 +41,16 @@ void store_prefetch(const struct store *store, const struct slice *keys, size_t 
 /* Returns whether the key was there. */
 bool store_delete(struct store *store, struct slice key);
 
+/* What an item takes, and the `memory` with which items of that many bytes in all are not evicted. */
+uint64_t store_item_bytes(size_t key_size, size_t value_size);
+uint64_t store_memory_for(uint64_t item_bytes);
+
 /* How many times a client's flush_all has emptied the store. */
 uint64_t store_flushes(struct store *store);
 
 struct store_totals {
     uint64_t items, bytes, memory;    /* now */
+    uint64_t hot_bytes;               /* now, of the items that clients have read */
     uint64_t hits, misses, evictions; /* since the start, whatever clients flush or reset */
 };
 struct store_totals store_totals(struct store *store);

@@ -5,7 +5,7 @@ import urllib.request
 import pytest
 
 from harness.browser import chromium
-from harness.config import delete_rule, set_rule
+from harness.config import delete_rule, embedded_cache, set_rule
 from harness.ports import address
 from harness.process import suspend
 from harness.waiting import wait_until
@@ -90,3 +90,11 @@ def test_thousand_rules_can_be_paged_and_filtered_on_a_phone(site, page):
     assert page.texts("#rules code")[0] == "k50:{id}"
     page.element("#filter").send_keys("RULE987 live")
     assert page.texts("#rules code") == ["k987:{id}"]
+
+
+@on_mariadb
+def test_shows_a_warning_while_healthy(site, page):
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY, v TEXT); INSERT INTO t SELECT seq, SPACE(50000) FROM seq_1_to_100")
+    page.open(site.start(set_rule("t", prefill=True), caches=[embedded_cache(site.cache.port, memory="4MB")]))
+    page.wait_verdict("Healthy")
+    assert "do not fit in its 4 MB" in page.texts("#warnings li")[0]

@@ -41,6 +41,7 @@ function showHealth() {
   setText($("#verdict"), verdict);
   setText($("#meaning"), meaning);
   update($("#reasons"), reasons.slice(0, view.allReasons ? Infinity : FEW_REASONS).map(why => element("li", "", why)));
+  update($("#warnings"), (last.status?.warnings ?? []).map(what => element("li", "busy", `Warning: ${what}`)));
   $("#all-reasons").hidden = reasons.length <= FEW_REASONS;
   setText($("#all-reasons"), view.allReasons ? "Show fewer" : `Show all ${whole(reasons.length)}`);
 }

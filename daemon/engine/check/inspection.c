@@ -10,6 +10,7 @@
 #include "engine/check/grants.h"
 #include "engine/check/host.h"
 #include "engine/check/overlap.h"
+#include "engine/check/room.h"
 #include "engine/check/servers.h"
 
 void inspection_blame(const struct inspection *inspection, const struct rule *rule, unsigned line, const char *format,
@@ -76,6 +77,7 @@ void inspect_all(const struct config *config, struct rules *rules, struct proble
     if (inspection.catalog)
         grants_check_tables(&inspection);
     inspect_rules(&inspection);
+    room_check(&inspection);
     catalog_free(&catalog);
     sql_close(inspection.sql);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "engine/jobs/overflow.h"
 #include "engine/jobs/pace.h"
 #include "engine/jobs/queries.h"
 
@@ -81,6 +82,7 @@ static void begin(const struct crew *crew, uint32_t index, int64_t now_ms)
         log_info("prefill of %s %s", routes_name(crew->routes, index).text, debt->begun ? "resumes" : "begins");
         debt->rows = 0;
         debt->began_ms = now_ms;
+        overflow_begin(crew->routes, index);
     }
     debt->owed = debt->owed && debt->begun;
     debt->begun = true;
@@ -140,6 +142,7 @@ static void note_chunk(const struct crew *crew, uint32_t index, const struct bat
         debt->refresh_at_ms = 0;
         log_info("prefill of %s is done: %" PRIu64 " rows in %.3f s", routes_name(crew->routes, index).text, debt->rows,
                  (double)debt->took_ms / 1000);
+        overflow_end(crew->routes, index);
     } else if (logs) {
         log_info("prefill of %s: %" PRIu64 " rows, %" PRIu64 " a second, about %" PRIu64 " s left",
                  routes_name(crew->routes, index).text, progress.rows, progress.rows_per_second, progress.seconds_left);
@@ -173,8 +176,10 @@ static bool take_batches(struct prefiller *prefiller, const struct crew *crew, i
     for (int taken = 0; taken < JOB_QUEUE_LENGTH && is_wanted(crew, job) && crew_take_batch(crew, job, &batch);
          taken++) {
         bool late = crew_is_late(crew, &batch);
-        if (!late)
+        if (!late) {
             crew_deliver(crew, job, &batch);
+            overflow_count(crew->routes, buf_slice(&batch.effects));
+        }
         if (!late && batch.ends_chunk && is_wanted(crew, job)) {
             bool logs = log_due(&prefiller->progress_log_ms);
             for (size_t i = 0; i < job->route_count; i++)

@@ -40,6 +40,12 @@ struct sweep_debt {
     uint64_t paid;
 };
 
+/* For overflow.c. The first two are of the current run, and the others of the last that ended. */
+struct prefill_size {
+    uint64_t bytes_so_far, evictions_before;
+    uint64_t bytes, evicted, hot_bytes;
+};
+
 struct prefill_debt {
     bool owed;   /* one more run, from the first row */
     bool begun;  /* a run has got as far as `cursor` */
@@ -48,6 +54,7 @@ struct prefill_debt {
     uint64_t rows;
     int64_t began_ms, took_ms; /* for those rows */
     int64_t refresh_at_ms;
+    struct prefill_size size;
 };
 
 struct route {
