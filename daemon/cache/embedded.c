@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/per_row.h"
+#include "base/random.h"
 #include "cache/memcached/flags.h"
 #include "store/server.h"
 
@@ -69,7 +70,7 @@ struct cache *embedded_open(const struct cache_config *config, struct error *err
 {
     static const struct cache_driver driver = {send_effect, flush, serve, .close = close_cache}; /* never down */
     struct embedded *embedded = xcalloc(1, sizeof *embedded);
-    uint64_t birth = (uint64_t)arc4random() << 32 | 1;
+    uint64_t birth = (uint64_t)random_u32() << 32 | 1;
     embedded->cache = (struct cache){&driver,
                                      config,
                                      &config->servers.at[0],

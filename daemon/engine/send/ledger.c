@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/random.h"
 
 enum { BLOCK_SIZE = 128 << 10, FIRST_BUCKETS = 1024 };
 
@@ -67,7 +68,7 @@ static void grow_buckets(struct ledger *ledger)
     if (added == 0)
         return;
     if (!old)
-        ledger->seed = arc4random(); /* keys are users' text */
+        ledger->seed = random_u32(); /* keys are users' text */
     ledger->bucket_count += added;
     ledger->bytes += added * sizeof *old;
     ledger->buckets = xcalloc(ledger->bucket_count, sizeof *old);
