@@ -29,6 +29,8 @@ static void free_column(struct column *column)
     free(column->name);
     free(column->type);
     free(column->collation);
+    free(column->expression);
+    free(column->inputs.at);
 }
 
 static void free_foreign_key(struct foreign_key *key)

@@ -31,6 +31,12 @@ enum column_kind {
     COLUMN_INET6,
 };
 
+/* Indexes into a table's columns. */
+struct column_list {
+    unsigned *at;
+    size_t count;
+};
+
 struct column {
     char *name;
     char *type;      /* as information_schema prints it */
@@ -44,12 +50,9 @@ struct column {
     bool is_unsigned, zerofill, generated;
     bool implicit;   /* added by the server, so "*" leaves it out */
     bool bare_reals; /* JSON of MySQL 5.7 before 5.7.22, which prints 1.0 as 1 */
-};
-
-/* Indexes into a table's columns. */
-struct column_list {
-    unsigned *at;
-    size_t count;
+    /* Of a generated column that MariaDB can compute for stoker (generated.h) */
+    char *expression;          /* NULL for any other */
+    struct column_list inputs; /* the columns that it is made from, each after its own inputs */
 };
 
 enum cascade { CASCADE_NONE, CASCADE_FOLLOW, CASCADE_SET_NULL };

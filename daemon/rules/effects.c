@@ -184,6 +184,11 @@ static enum judgement judge(const struct plan *plan, const struct value *row, bo
     return !row ? MATCH_NO : !plan->where ? MATCH_YES : doubtful ? MATCH_UNSURE : condition_judge(plan->where, row);
 }
 
+bool effects_lack_key(const struct plan *plan, const struct value *row, struct renderer *renderer)
+{
+    return judge(plan, row, false) != MATCH_NO && render_key(plan, row, renderer, &renderer->key) == VALUE_UNKNOWN;
+}
+
 bool effects_of_change(const struct plan *plan, const struct value *before, const struct value *after, bool doubtful,
                        struct renderer *renderer, struct buf *queue)
 {

@@ -18,6 +18,8 @@ void renderer_free(struct renderer *renderer);
  */
 bool effects_of_change(const struct plan *plan, const struct value *before, const struct value *after, bool doubtful,
                        struct renderer *renderer, struct buf *queue);
+/* Whether this side of a change, which may be NULL, is one for which effects_of_change() returns false. */
+bool effects_lack_key(const struct plan *plan, const struct value *row, struct renderer *renderer);
 
 /* The effect that makes the key of a row right, if the row meets `where`. It borrows from `renderer`. Returns false if
  * the row has no key. */

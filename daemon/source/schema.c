@@ -3,6 +3,7 @@
 #include <mysqld_error.h>
 
 #include "base/alloc.h"
+#include "row/generated.h"
 #include "source/foreign_keys.h"
 
 struct loader {
@@ -74,6 +75,7 @@ static bool add_column(struct loader *loader, MYSQL_ROW row)
         column->kind = COLUMN_BINARY;
     column->collation = charset && row[COLLATION] ? xstrdup(row[COLLATION]) : NULL;
     column->generated = *expression;
+    column->expression = column->generated && loader->sql->mariadb ? xstrdup(expression) : NULL;
     column->implicit = strcmp(row[NAME], "my_row_id") == 0 && strstr(extra, "INVISIBLE") && strstr(extra, "auto_inc");
     column->bare_reals = !loader->sql->mariadb && loader->sql->version < 50722;
     if (loader->versioned && strcmp(expression, "ROW END") == 0)
@@ -101,6 +103,7 @@ static bool read_columns(struct loader *loader)
     for (MYSQL_ROW row; read && (row = mysql_fetch_row(result));)
         read = add_column(loader, row);
     mysql_free_result(result);
+    generated_find_inputs(loader->table);
     if (read && loader->table->column_count == 0)
         loader->why_not = SCHEMA_ABSENT;
     else if (loader->versioned && loader->table->row_end < 0)

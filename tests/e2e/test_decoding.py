@@ -234,8 +234,11 @@ def test_generated_invisible_primary_key_is_left_out(site, shown):
 
 def test_generated_columns(site):
     site.sql("CREATE TABLE t (id INT PRIMARY KEY, a INT, v INT AS (a + 1) VIRTUAL, s INT AS (a * 2) STORED, tail INT)")
-    check_decoding(site, "INSERT INTO t (id, a, tail) VALUES (1, 10, 7); UPDATE t SET a = 20",
-                   {"t:1": '{"id":1,"a":20,"v":21,"s":40,"tail":7}'})
+    check_decoding(site, "INSERT INTO t (id, a, tail) VALUES (1, 10, 7)",
+                   {"t:1": '{"id":1,"a":10,"v":11,"s":20,"tail":7}'})
+    with site.no_resync():
+        site.sql("UPDATE t SET a = 20")  # MariaDB 11.8 logs neither column, so the row is read again
+    site.expect_now({"t:1": '{"id":1,"a":20,"v":21,"s":40,"tail":7}'})
 
 
 def test_key_on_a_virtual_column_follows_its_base(site):

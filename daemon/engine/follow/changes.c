@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/per_row.h"
 #include "engine/causes.h"
+#include "row/generated.h"
+#include "rules/computation.h"
 #include "rules/spelling.h"
 
 /* One row's change. A side is NULL where the row does not exist. */
@@ -55,13 +57,23 @@ static const struct value *decode(struct changes *changes, const struct watched 
     return row->values;
 }
 
-/* For an update: false only if the column is as it was. */
-static bool may_differ(const struct change *change, unsigned column)
+static bool is_overwritten(const struct change *change, unsigned column)
 {
     const struct cell *before = &change->before_cells[column], *after = &change->after_cells[column];
-    if (after->state == CELL_ABSENT)
-        return change->watched->table->columns[column].generated;
-    return before->state != after->state || (after->state != CELL_NULL && !slice_equal(before->bytes, after->bytes));
+    return after->state != CELL_ABSENT &&
+           (before->state != after->state || (after->state != CELL_NULL && !slice_equal(before->bytes, after->bytes)));
+}
+
+/* For an update: false only if the column is as it was. */
+static bool may_differ(const struct change *change, unsigned index)
+{
+    const struct column *column = &change->watched->table->columns[index];
+    if (change->after_cells[index].state != CELL_ABSENT)
+        return is_overwritten(change, index);
+    for (size_t i = 0; i < column->inputs.count; i++)
+        if (is_overwritten(change, column->inputs.at[i]))
+            return true;
+    return column->generated && !column->expression;
 }
 
 static bool concerns(const struct plan *plan, const struct change *change)
@@ -74,17 +86,41 @@ static bool concerns(const struct plan *plan, const struct change *change)
     return false;
 }
 
-static void apply_plan(struct changes *changes, const struct plan *plan, const struct change *change)
+/* Asks for a computation of the key of one side of a change, if that is unknown. Returns false if it cannot be had. */
+static bool compute_key(struct changes *changes, const struct plan *plan, const struct column_list *sources,
+                        const struct value *row)
+{
+    return !effects_lack_key(plan, row, &changes->renderer) ||
+           computation_append(plan, sources, row, &changes->transaction->effects.memory);
+}
+
+/* An image lacks a column of the key. If that is a generated one, the image may still have what it is made from. */
+static void recover_keys(struct changes *changes, const struct plan *plan, const struct change *change)
 {
     const struct watched *watched = change->watched;
+    struct column_list sources = {0};
+    bool computable = generated_list_sources(watched->table, &plan->key_columns, &sources);
+    decode(changes, watched, &sources, change->before_cells, NULL, &changes->before);
+    decode(changes, watched, &sources, change->after_cells, change->before_cells, &changes->after);
+    if (!computable)
+        transaction_doubt(changes->transaction, plan->rule->index,
+                          "a row image of %s.%s lacks a generated column of the key, which stoker cannot compute",
+                          watched->database, watched->name);
+    else if (plan->rule->config->is_outbox || !compute_key(changes, plan, &sources, change->before) ||
+             !compute_key(changes, plan, &sources, change->after))
+        transaction_doubt(changes->transaction, plan->rule->index,
+                          "a row image of %s.%s lacks a column of the key (binlog_row_image=FULL avoids this)",
+                          watched->database, watched->name);
+    free(sources.at);
+}
+
+static void apply_plan(struct changes *changes, const struct plan *plan, const struct change *change)
+{
     struct transaction *transaction = changes->transaction;
     if (!effects_of_change(plan, change->before, change->after, !change->proven, &changes->renderer,
                            &transaction->effects.memory))
-        transaction_doubt(transaction, plan->rule->index,
-                          "a row image of %s.%s lacks a column of the key (binlog_row_image=FULL avoids this)",
-                          watched->database, watched->name);
-    else if (plan->rule->query.sql &&
-             (spelling_is_unsure(plan, change->before) || spelling_is_unsure(plan, change->after)))
+        recover_keys(changes, plan, change);
+    if (plan->rule->query.sql && (spelling_is_unsure(plan, change->before) || spelling_is_unsure(plan, change->after)))
         transaction_doubt(transaction, plan->rule->index, SPELLING_CAUSE);
 }
 

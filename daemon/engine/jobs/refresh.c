@@ -84,6 +84,8 @@ static void take_batch(const struct crew *crew, const struct query_slot *slot, c
     for (struct slice rest = buf_slice(&batch->effects); effect_next(&rest, &effect);) {
         if (effect.op == EFFECT_LOOKUP)
             round_close(&rounds->reading, effect.key);
+        else if (first->key_plan->rule->config->is_row_rule)
+            dispatch_computed(crew->dispatch, &effect);
         else if (effect.op == EFFECT_REREAD)
             take_found(crew, rounds, &effect);
         else if (!first->plan)

@@ -1,6 +1,7 @@
 #include "engine/jobs/refresh_work.h"
 
-#include "engine/jobs/queries.h"
+#include "engine/jobs/computed_keys.h"
+#include "rules/computation.h"
 #include "source/fence.h"
 
 static bool begin_read(void *context)
@@ -29,7 +30,8 @@ static bool look_up(struct job *job, const struct effect *lookup, struct error *
     struct querier querier = {job->routes->key_plan, job->sql, &(struct sink){NULL, emit_found, job}, error};
     if (!job_end_read(job))
         return false;
-    if (querier_look_up(&querier, lookup->key))
+    if (computation_has_key(lookup->key) ? computed_keys_find(&querier, lookup->key)
+                                         : querier_look_up(&querier, lookup->key))
         return job_emit_as_is(job, lookup);
     job->rejected = true;
     return sql_error_is_from_server(error) || error->kind == ERROR_CONFIG;

@@ -214,6 +214,24 @@ void dispatch_answer(struct dispatch *dispatch, const struct effect *answer)
     }
 }
 
+/* An entry in the ledger may be older than the change, so it is replaced, or its second pass would undo this. */
+void dispatch_computed(struct dispatch *dispatch, const struct effect *effect)
+{
+    struct span span = dispatch->routes->spans[effect->origin];
+    for (uint32_t route = span.first, home = 0; route < span.end; route++) {
+        uint32_t target = dispatch->routes->at[route].target;
+        struct effect routed = *effect;
+        if (!route_effect(dispatch->routes, route, &routed, &home))
+            continue;
+        if (ledger_find(&dispatch->ledger, target, routed.key, &(struct ledger_entry){0})) {
+            first_pass(dispatch, target, &routed, clock_coarse_ms());
+        } else {
+            delivery_send(dispatch, target, &routed);
+            delivery_queue_reread(dispatch, &routed);
+        }
+    }
+}
+
 void dispatch_retry(struct dispatch *dispatch, const struct effect *query)
 {
     struct round *failed = &rounds_of(&dispatch->rounds, query->origin)->failed;

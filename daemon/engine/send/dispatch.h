@@ -46,6 +46,8 @@ bool dispatch_effects(struct dispatch *dispatch, struct slice effects);
 void dispatch_read(struct dispatch *dispatch, const struct effect *effect);
 /* Sends what a round has found, whose origin is a rule. */
 void dispatch_answer(struct dispatch *dispatch, const struct effect *answer);
+/* Sends the EFFECT_DELETE or EFFECT_REREAD that a computation has made for a row rule, which is its origin. */
+void dispatch_computed(struct dispatch *dispatch, const struct effect *effect);
 /* An EFFECT_QUERY, whose origin is a rule, has failed, and its key has been deleted. */
 void dispatch_retry(struct dispatch *dispatch, const struct effect *query);
 /* If the route's cache publishes changed keys, tells its subscribers that any key of the route may have changed. */

@@ -113,12 +113,13 @@ static bool run_stage(struct progress *progress, int64_t now_ms)
         choose_mark(progress);
         return true;
     case PROGRESS_RELEASING:
-        progress->rereads = dispatch->rereads_queued;
         progress->saving.ticket = dispatch->rounds.tickets + 1;
         return dispatch->released >= progress->sequence;
+    case PROGRESS_QUERYING: /* a round can find rows to read again */
+        progress->rereads = dispatch->rereads_queued;
+        return rounds_passed(&dispatch->rounds, progress->saving.ticket - 1, false);
     case PROGRESS_REREADING:
-        if (progress->rereader->done < progress->rereads ||
-            !rounds_passed(&dispatch->rounds, progress->saving.ticket - 1, false))
+        if (progress->rereader->done < progress->rereads)
             return false;
         format(progress);
         return true;

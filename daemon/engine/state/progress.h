@@ -1,14 +1,22 @@
 /*
  * How far the caches have got, and the checkpoint that records it. A settled mark becomes the checkpoint in stages:
- * its second passes are sent, its rows are read again, all of that is acknowledged, and the file is replaced. What is
- * owed is noted before the acknowledgements are awaited, so that a sweep counts as paid only once its writes are in.
+ * its second passes are sent, its queries are run, its rows are read again, all of that is acknowledged, and the file
+ * is replaced. What is owed is noted before the acknowledgements are awaited, so that a sweep counts as paid only once
+ * its writes are in.
  */
 #pragma once
 
 #include "engine/jobs/reread.h"
 #include "engine/state/saver.h"
 
-enum progress_stage { PROGRESS_IDLE, PROGRESS_RELEASING, PROGRESS_REREADING, PROGRESS_ACKNOWLEDGING, PROGRESS_SAVING };
+enum progress_stage {
+    PROGRESS_IDLE,
+    PROGRESS_RELEASING,
+    PROGRESS_QUERYING,
+    PROGRESS_REREADING,
+    PROGRESS_ACKNOWLEDGING,
+    PROGRESS_SAVING
+};
 
 /* A position, and how many effects each target had been sent by then. */
 struct receipt {

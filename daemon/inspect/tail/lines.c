@@ -6,6 +6,7 @@
 #include "cache/setup.h"
 #include "engine/catalog/bindings.h"
 #include "inspect/printable.h"
+#include "rules/computation.h"
 #include "rules/effects.h"
 
 #define MARK_ORIGIN UINT32_MAX
@@ -98,7 +99,7 @@ static void add_details(const struct lines *lines, const struct effect *effect)
         buf_printf(out, ",\"ttl\":%" PRIu32, effect->ttl);
     if (lines->shows_values && (effect->op == EFFECT_SET || effect->op == EFFECT_REPLACE))
         printable_json_value(out, "value", effect->encoding, effect->value);
-    if (lines->shows_values && effect->op == EFFECT_LOOKUP && plan)
+    if (lines->shows_values && effect->op == EFFECT_LOOKUP && plan && !computation_has_key(effect->key))
         add_arguments(out, plan, effect->key);
 }
 

@@ -1,0 +1,21 @@
+/*
+ * A computation is an EFFECT_LOOKUP for a row image that lacks a generated column of the key (row/generated.h). In
+ * place of a lookup's arguments, it carries the columns from which the server can compute that key.
+ */
+#pragma once
+
+#include "base/effect.h"
+#include "rules/plan.h"
+
+/* Appends a computation for the `sources` of a watch's key. Returns false, and appends none, if one is unknown. */
+bool computation_append(const struct plan *watch, const struct column_list *sources, const struct value *row,
+                        struct buf *queue);
+
+/* Whether this key of an EFFECT_LOOKUP is a computation's. */
+bool computation_has_key(struct slice key);
+
+/*
+ * Takes the key apart, given the rule's present plan. Returns the plan of the watch. `row` gets the values of those
+ * sources that its table still has, and they borrow from the key.
+ */
+const struct plan *computation_read(const struct plan *plan, struct slice key, struct row *row);
