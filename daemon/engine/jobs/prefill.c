@@ -109,9 +109,11 @@ static void start(struct prefiller *prefiller, const struct crew *crew, uint32_t
 
 static void start_next(struct prefiller *prefiller, const struct crew *crew, int64_t now_ms)
 {
-    const struct route *failed = prefiller->problem.text[0] ? &crew->routes->at[prefiller->failed_route] : NULL;
-    if (failed && !failed->prefill.owed && !failed->prefill.begun)
-        prefiller->problem.text[0] = '\0';
+    if (prefiller->problem.text[0]) {
+        const struct prefill_debt *failed = &crew->routes->at[prefiller->failed_route].prefill;
+        if (!failed->owed && !failed->begun)
+            prefiller->problem.text[0] = '\0';
+    }
     for (size_t i = 0; i < crew->routes->count && !prefiller->job; i++) {
         uint32_t route = (uint32_t)((prefiller->next_route + i) % crew->routes->count);
         if (is_due(crew, route, now_ms))
