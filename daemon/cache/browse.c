@@ -5,11 +5,14 @@
 
 #include "base/alloc.h"
 #include "base/tuple.h"
+#include "cache/memcached/binary.h"
+#include "cache/memcached/keys.h"
 #include "cache/protocol.h"
 #include "cache/redis/topology.h"
 
-/* A task's share on one server: all of it, or in a cluster that of one master. */
+/* A task's share on one server: all of it, in a cluster that of one master, or in memcached that of one protocol. */
 struct visit {
+    const struct protocol *protocol;
     struct link link;
     struct facts facts;
     const struct topology *topology; /* or NULL */
@@ -22,7 +25,8 @@ static bool run_on(const struct cache_setup *setup, const struct address *addres
                    const void *task, struct error *error)
 {
     visit.link = LINK_CLOSED;
-    bool done = protocol_reach(&visit.link, setup, address, &visit.facts, error) && run(&visit, task, error);
+    bool done =
+        protocol_reach_in(visit.protocol, &visit.link, setup, address, &visit.facts, error) && run(&visit, task, error);
     link_close(&visit.link);
     return done;
 }
@@ -30,19 +34,33 @@ static bool run_on(const struct cache_setup *setup, const struct address *addres
 static bool run_everywhere(struct cache_spot spot, task_fn *run, const void *task, struct error *error)
 {
     if (!spot.setup->config->cluster)
-        return run_on(spot.setup, cache_spot_address(spot), (struct visit){0}, run, task, error);
+        return run_on(spot.setup, cache_spot_address(spot), (struct visit){.protocol = protocol_of(spot.setup->config)},
+                      run, task, error);
     struct topology *topology = topology_fetch(spot.setup, 0, error);
     bool done = topology != NULL;
     for (size_t i = 0; done && i < topology->master_count; i++)
-        done = run_on(spot.setup, &topology->masters[i], (struct visit){.topology = topology, .master = i}, run, task,
-                      error);
+        done = run_on(spot.setup, &topology->masters[i],
+                      (struct visit){&REDIS_PROTOCOL, .topology = topology, .master = i}, run, task, error);
     topology_free(topology);
     return done;
 }
 
 static bool is_here(const struct visit *visit, struct slice key)
 {
-    return !visit->topology || visit->topology->owners[topology_slot(visit->link.setup->config, key)] == visit->master;
+    const struct cache_config *config = visit->link.setup->config;
+    if (visit->topology)
+        return visit->topology->owners[topology_slot(config, key)] == visit->master;
+    return client_key_is_binary(config, key) == (visit->protocol == &MEMCACHED_BINARY_PROTOCOL);
+}
+
+/* Runs a task again for those of its keys that need memcached's binary protocol, if the server speaks that. */
+static bool run_for_binary_keys(const struct visit *visit, const struct fetch *keys, task_fn *run, struct error *error)
+{
+    bool is_needed = false;
+    for (size_t i = 0; visit->facts.speaks_binary && !is_needed && i < keys->count; i++)
+        is_needed = !is_here(visit, keys->keys[i]);
+    return !is_needed || run_on(visit->link.setup, &visit->link.address,
+                                (struct visit){.protocol = &MEMCACHED_BINARY_PROTOCOL}, run, keys, error);
 }
 
 bool browse_can_list(struct cache_spot spot, bool *listable, struct error *error)
@@ -62,7 +80,7 @@ static bool list_here(struct visit *visit, const void *lister, struct error *err
 {
     struct link *link = &visit->link;
     return (!visit->topology || topology_confirm(link, visit->topology, error)) &&
-           protocol_of(link->setup->config)->list(link, lister, error) &&
+           visit->protocol->list(link, lister, error) &&
            (!visit->topology || topology_confirm(link, visit->topology, error));
 }
 
@@ -94,10 +112,10 @@ static bool fetch_here(struct visit *visit, const void *task, struct error *erro
             keys[part.count++] = whole->keys[i];
         }
     }
-    bool fetched = protocol_of(visit->link.setup->config)->fetch(&visit->link, &part, error);
+    bool fetched = visit->protocol->fetch(&visit->link, &part, error);
     free(share.indexes);
     free(keys);
-    return fetched;
+    return fetched && run_for_binary_keys(visit, whole, fetch_here, error);
 }
 
 bool browse_fetch(struct cache_spot spot, const struct fetch *fetch, struct error *error)
@@ -122,7 +140,7 @@ static bool read_here(struct visit *visit, const void *task, struct error *error
 {
     const struct reading *reading = task;
     struct holding *holding = reading->holding;
-    if (!is_here(visit, reading->key))
+    if (visit->topology && !is_here(visit, reading->key))
         return true;
     holding->server = visit->link.address;
     return fetch_here(
@@ -148,7 +166,7 @@ void browse_report(const struct fetch *fetch, size_t index, struct slice value, 
 static bool delete_one(struct visit *visit, struct slice key, struct error *error)
 {
     struct link *link = &visit->link;
-    const struct protocol *protocol = protocol_of(link->setup->config);
+    const struct protocol *protocol = visit->protocol;
     struct buf command = {0};
     struct reply reply;
     unsigned replies = protocol->format(&command, link->setup->config,
@@ -174,7 +192,7 @@ static bool delete_here(struct visit *visit, const void *task, struct error *err
     for (size_t i = 0; i < keys->count; i++)
         if (is_here(visit, keys->keys[i]) && !delete_one(visit, keys->keys[i], error))
             return false;
-    return true;
+    return run_for_binary_keys(visit, keys, delete_here, error);
 }
 
 bool browse_delete(struct cache_spot spot, const struct slice *keys, size_t count, struct error *error)

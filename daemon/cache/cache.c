@@ -2,6 +2,8 @@
 
 #include "cache/embedded.h"
 #include "cache/http/purger.h"
+#include "cache/memcached/dual.h"
+#include "cache/memcached/keys.h"
 #include "cache/pipeline.h"
 #include "cache/redis/cluster.h"
 
@@ -12,6 +14,8 @@ struct cache *cache_open(struct cache_spot spot, int bell, struct error *error)
         return embedded_open(config, error);
     if (config->kind == CACHE_HTTP)
         return purger_open(spot.setup, cache_spot_address(spot), bell);
+    if (client_has_binary_keys(config))
+        return dual_open(spot.setup, cache_spot_address(spot), bell);
     return config->cluster ? cluster_open(spot.setup, bell)
-                           : pipeline_open(spot.setup, cache_spot_address(spot), bell, NULL);
+                           : pipeline_open(spot.setup, protocol_of(config), cache_spot_address(spot), bell, NULL);
 }

@@ -4,6 +4,7 @@
 #include "base/per_row.h"
 #include "base/random.h"
 #include "cache/memcached/flags.h"
+#include "cache/memcached/keys.h"
 #include "store/server.h"
 
 enum { BATCH_SIZE = 16 << 10 };
@@ -17,10 +18,12 @@ struct embedded {
 static void apply(struct embedded *embedded, const struct effect *effect)
 {
     struct cache *cache = &embedded->cache;
+    char room[MEMCACHED_LONGEST_KEY];
+    struct slice key = client_stored_key(cache->config, effect->key, room);
     if (effect->op == EFFECT_DELETE)
-        store_delete(embedded->cache.store, effect->key);
-    else if (!store_put(embedded->cache.store, effect->key, effect->value, client_flags(cache->config, effect),
-                        effect->ttl, effect->op == EFFECT_REPLACE))
+        store_delete(embedded->cache.store, key);
+    else if (!store_put(embedded->cache.store, key, effect->value, client_flags(cache->config, effect), effect->ttl,
+                        effect->op == EFFECT_REPLACE))
         cache->refused++;
     cache->acknowledged++;
 }
@@ -76,7 +79,7 @@ struct cache *embedded_open(const struct cache_config *config, struct error *err
                                      &config->servers.at[0],
                                      .job_room = SIZE_MAX,
                                      .up = true,
-                                     .identity = {birth, {[SIGN_INCARNATION] = birth}}};
+                                     .identity = {birth, .signs = {[SIGN_INCARNATION] = birth}}};
     embedded->cache.store = store_new((size_t)config->memory);
     embedded->server = store_server_start(embedded->cache.store, embedded->cache.address, error);
     if (embedded->server)

@@ -8,6 +8,7 @@ enum { PROBE_MS = 1000, FIRST_RETRY_MS = 50 };
 
 struct monitor {
     const struct cache_setup *setup;
+    const struct protocol *protocol;
     const struct address *address;
     struct facts facts;
     int bell;
@@ -39,8 +40,8 @@ static void publish(struct monitor *monitor, struct monitor_news *news)
 /* An old connection may have died alone. */
 static bool probe(struct monitor *monitor, struct link *link, struct error *problem)
 {
-    return (link->channel.fd >= 0 && protocol_check(link, &monitor->facts, problem)) ||
-           protocol_reach(link, monitor->setup, monitor->address, &monitor->facts, problem);
+    return (link->channel.fd >= 0 && protocol_check(monitor->protocol, link, &monitor->facts, problem)) ||
+           protocol_reach_in(monitor->protocol, link, monitor->setup, monitor->address, &monitor->facts, problem);
 }
 
 static void run(void *context)
@@ -70,10 +71,12 @@ static void run(void *context)
     link_close(&link);
 }
 
-struct monitor *monitor_start(const struct cache_setup *setup, const struct address *address, int bell)
+struct monitor *monitor_start(const struct cache_setup *setup, const struct protocol *protocol,
+                              const struct address *address, int bell)
 {
     struct monitor *monitor = xcalloc(1, sizeof *monitor);
     monitor->setup = setup;
+    monitor->protocol = protocol;
     monitor->address = address;
     monitor->bell = bell;
     monitor->wants_connection = true;

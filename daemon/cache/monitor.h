@@ -16,7 +16,8 @@ struct monitor_news {
 struct monitor;
 
 /* Starts by wanting a connection. `bell` is rung when there is news. */
-struct monitor *monitor_start(const struct cache_setup *setup, const struct address *address, int bell);
+struct monitor *monitor_start(const struct cache_setup *setup, const struct protocol *protocol,
+                              const struct address *address, int bell);
 void monitor_stop(struct monitor *monitor);
 
 void monitor_want_connection(struct monitor *monitor);

@@ -111,17 +111,22 @@ static void note_growth(struct pipeline *p)
         flush(&p->cache);
 }
 
-PER_ROW static void send_effect(struct cache *cache, const struct effect *effect)
+PER_ROW void pipeline_send_effect(struct cache *cache, const struct effect *effect, uint64_t number)
 {
     struct pipeline *p = (struct pipeline *)cache;
     if (effect->value.size < p->facts.max_item && (!p->fatal_size || effect->value.size < p->fatal_size)) {
-        enqueue(p, effect, ++cache->sent);
+        enqueue(p, effect, number);
     } else {
         struct effect removal = effect_as_delete(effect);
         cache->refused++;
-        enqueue(p, &removal, ++cache->sent);
+        enqueue(p, &removal, number);
     }
     note_growth(p);
+}
+
+PER_ROW static void send_effect(struct cache *cache, const struct effect *effect)
+{
+    pipeline_send_effect(cache, effect, ++cache->sent);
 }
 
 void pipeline_send_command(struct cache *cache, const struct command *command)
@@ -368,6 +373,24 @@ static void serve(struct cache *cache)
     cache->acknowledged = lowest == UINT64_MAX ? cache->sent : lowest - 1;
 }
 
+void pipeline_serve_for(struct cache *cache, struct cache *owner, struct buf *overtaken)
+{
+    serve(cache);
+    if (cache->may_reorder)
+        buf_add_slice(overtaken, cache->backlog_keys);
+    owner->may_reorder = owner->may_reorder || cache->may_reorder;
+    owner->lacks_values = owner->lacks_values || cache->lacks_values;
+    owner->lost_effects = owner->lost_effects || cache->lost_effects;
+    owner->refused += cache->refused;
+    cache->may_reorder = cache->lacks_values = cache->lost_effects = false;
+    cache->refused = 0;
+}
+
+const struct facts *pipeline_facts(const struct cache *cache)
+{
+    return &((const struct pipeline *)cache)->facts;
+}
+
 void pipeline_evacuate(struct cache *cache, struct buf *queue)
 {
     struct pipeline *p = (struct pipeline *)cache;
@@ -397,18 +420,18 @@ static void close_cache(struct cache *cache)
     free(p);
 }
 
-struct cache *pipeline_open(const struct cache_setup *setup, const struct address *address, int bell,
-                            const struct redirects *redirects)
+struct cache *pipeline_open(const struct cache_setup *setup, const struct protocol *protocol,
+                            const struct address *address, int bell, const struct redirects *redirects)
 {
     static const struct cache_driver driver = {send_effect, flush, serve, discard, close_cache};
     struct pipeline *p = xcalloc(1, sizeof *p);
     p->address = *address;
     p->cache = (struct cache){&driver, setup->config, &p->address, .job_room = JOB_ROOM};
-    p->protocol = protocol_of(setup->config);
+    p->protocol = protocol;
     p->redirects = redirects ? *redirects : (struct redirects){0};
     p->facts.max_item = setup->config->kind == CACHE_REDIS ? SIZE_MAX : 1 << 20;
     p->channel.fd = -1;
     p->write_at = WRITE_SIZE;
-    p->monitor = monitor_start(setup, &p->address, bell);
+    p->monitor = monitor_start(setup, protocol, &p->address, bell);
     return &p->cache;
 }

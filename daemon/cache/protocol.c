@@ -10,12 +10,17 @@ const struct protocol *protocol_of(const struct cache_config *config)
     return config->kind == CACHE_REDIS ? &REDIS_PROTOCOL : &MEMCACHED_PROTOCOL;
 }
 
-/* twemproxy hangs up on a probe. So could a server that is restarting, but hardly twice, with a ping after each. */
 bool protocol_reach(struct link *link, const struct cache_setup *setup, const struct address *address,
                     struct facts *facts, struct error *error)
 {
+    return protocol_reach_in(protocol_of(setup->config), link, setup, address, facts, error);
+}
+
+/* twemproxy hangs up on a probe. So could a server that is restarting, but hardly twice, with a ping after each. */
+bool protocol_reach_in(const struct protocol *protocol, struct link *link, const struct cache_setup *setup,
+                       const struct address *address, struct facts *facts, struct error *error)
+{
     enum { HANG_UPS_OF_A_PROXY = 2 };
-    const struct protocol *protocol = protocol_of(setup->config);
     for (int hang_ups = setup->config->proxy ? HANG_UPS_OF_A_PROXY : 0;; hang_ups++) {
         link_close(link);
         if (!protocol->connect(link, setup, address, error) || !protocol->ping(link, error))
@@ -30,9 +35,8 @@ bool protocol_reach(struct link *link, const struct cache_setup *setup, const st
     }
 }
 
-bool protocol_check(struct link *link, struct facts *facts, struct error *error)
+bool protocol_check(const struct protocol *protocol, struct link *link, struct facts *facts, struct error *error)
 {
-    const struct protocol *protocol = protocol_of(link->setup->config);
     return facts->proxy ? protocol->ping(link, error) : protocol->probe(link, facts, error);
 }
 

@@ -13,6 +13,7 @@ struct facts {
     bool proxy;             /* it tells nothing of the servers behind it */
     const char *unlistable; /* why its keys cannot be listed, as the end of a sentence about it; NULL if they can */
     size_t max_quiet;       /* values below this size can be sent with no reply but an error; 0 if none can */
+    bool speaks_binary;     /* it takes memcached's binary protocol too */
     bool is_full;           /* Redis is over its maxmemory, and refuses values */
 };
 
@@ -58,8 +59,11 @@ const struct protocol *protocol_of(const struct cache_config *config);
 /* Connects anew, and finds out the facts, among them whether it is a proxy. Close the link even if this fails. */
 bool protocol_reach(struct link *link, const struct cache_setup *setup, const struct address *address,
                     struct facts *facts, struct error *error);
+/* The same in another protocol than the cache's own. */
+bool protocol_reach_in(const struct protocol *protocol, struct link *link, const struct cache_setup *setup,
+                       const struct address *address, struct facts *facts, struct error *error);
 /* Brings the facts up to date, on a link that has been reached. */
-bool protocol_check(struct link *link, struct facts *facts, struct error *error);
+bool protocol_check(const struct protocol *protocol, struct link *link, struct facts *facts, struct error *error);
 /* As much of a server's error as is safe to log: what follows may quote a key or a value. */
 struct slice reply_gist(struct slice text);
 /* The same for a reply that should not have come, which may be anything. */

@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "cache/channel.h"
+#include "cache/memcached/keys.h"
 #include "cache/memcached/placement.h"
-#include "memcached_key.h"
 
 enum { LONGEST_REDIS_KEY = 64 << 10, LONGEST_URL = 8000 };
 
@@ -74,7 +74,7 @@ bool cache_key_fits(const struct cache_config *config, struct slice key)
         return url_fits(key);
     if (config->kind == CACHE_REDIS)
         return key.size > 0 && key.size <= LONGEST_REDIS_KEY;
-    return memcached_is_key(key.data, key.size) && key.size + config->prefix.size <= MEMCACHED_LONGEST_KEY;
+    return client_takes_key(config, key);
 }
 
 const char *cache_key_limits(const struct cache_config *config)
@@ -83,5 +83,5 @@ const char *cache_key_limits(const struct cache_config *config)
         return "over 8,000 bytes, or with a segment that is . or ..";
     if (config->kind == CACHE_REDIS)
         return "over 64 KB, or with the control characters by which stoker marks a member";
-    return "over 250 bytes, or with a space or a control character; |urlencode or |md5 makes a field fit";
+    return client_key_limits(config);
 }

@@ -97,21 +97,28 @@ struct match {
     struct slice *fields;
     bool colons;
     unsigned steps_left; /* a bound on backtracking, far above what a key of a sane template needs */
+    bool is_head;        /* the text is only the start of a key */
 };
 
 static bool match_from(struct match *match, size_t index, struct slice rest)
 {
     const struct template *template = &match->pattern->template;
-    if (index == template->field_count)
-        return slice_equal(rest, buf_slice(&template->after));
-    struct slice before = buf_slice(&template->fields[index].before);
+    bool is_last = index == template->field_count;
+    struct slice before = buf_slice(is_last ? &template->after : &template->fields[index].before);
+    if (match->is_head && slice_starts(before, rest))
+        return true;
+    if (is_last)
+        return slice_equal(rest, before);
     if (!slice_starts(rest, before))
         return false;
     rest = slice_after(rest, before.size);
     enum shape shape = (enum shape)match->pattern->shapes[index];
     if (match->colons && shape == SHAPE_TEXT)
         shape = SHAPE_ANY;
-    for (size_t size = shape_span(shape, rest) + 1; size-- > 0 && match->steps_left > 0; match->steps_left--) {
+    size_t span = shape_span(shape, rest);
+    if (match->is_head && span == rest.size)
+        return true;
+    for (size_t size = span + 1; size-- > 0 && match->steps_left > 0; match->steps_left--) {
         struct slice field = {rest.data, size};
         if (shape_accepts(shape, field) && match_from(match, index + 1, slice_after(rest, size))) {
             if (match->fields)
@@ -126,7 +133,12 @@ static bool match_from(struct match *match, size_t index, struct slice rest)
 
 bool pattern_match(const struct pattern *pattern, struct slice key, struct slice *fields)
 {
-    return match_from(&(struct match){pattern, fields, false, 1 << 20}, 0, key);
+    return match_from(&(struct match){pattern, fields, false, 1 << 20, false}, 0, key);
+}
+
+bool pattern_match_head(const struct pattern *pattern, struct slice head)
+{
+    return match_from(&(struct match){pattern, NULL, false, 1 << 20, true}, 0, head);
 }
 
 /* In doubt a key is owned, so that at worst it is deleted. */
@@ -153,7 +165,7 @@ bool pattern_lies_in(const struct pattern *pattern, struct slice key, enum struc
 
 bool pattern_match_with_colons(const struct pattern *pattern, struct slice key)
 {
-    return match_from(&(struct match){pattern, NULL, true, 1 << 20}, 0, key);
+    return match_from(&(struct match){pattern, NULL, true, 1 << 20, false}, 0, key);
 }
 
 /* Whether one can tell where the field stops, on the side where `literal` is. */

@@ -29,6 +29,8 @@ bool pattern_equal(const struct pattern *a, const struct pattern *b);
 bool pattern_lies_in(const struct pattern *pattern, struct slice key, enum structure structure);
 /* On a match, `fields` gets the text of each field, unless it is NULL. */
 bool pattern_match(const struct pattern *pattern, struct slice key, struct slice *fields);
+/* Whether a key that matches can start with this text. */
+bool pattern_match_head(const struct pattern *pattern, struct slice head);
 /* Whether the key matches, but is left to another daemon. */
 bool pattern_disowns(const struct pattern *pattern, struct slice key);
 /* Whether the key matches, and is not. */

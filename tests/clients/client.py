@@ -13,7 +13,8 @@ def connect(client, prefix, servers):
         memcache = importlib.import_module("memcache")
         return memcache.Client([(f"{host}:{port}", int(weight)) for host, port, weight in servers]), prefix
     behaviors = {"ketama": True} if client == "pylibmc-ketama" else {}
-    return importlib.import_module("pylibmc").Client(list(map(":".join, servers)), behaviors=behaviors), prefix
+    return importlib.import_module("pylibmc").Client(list(map(":".join, servers)), behaviors=behaviors,
+                                                     binary=True), prefix
 
 
 def main(client, prefix, servers, action):

@@ -7,8 +7,8 @@
 
 #include "base/alloc.h"
 #include "base/buf.h"
+#include "cache/memcached/keys.h"
 #include "cache/memcached/ring.h"
-#include "memcached_key.h"
 
 struct placement {
     const struct cache_config *config;
@@ -154,7 +154,8 @@ static uint32_t bucket_hash(enum client client, struct slice key)
 size_t placement_find(const struct placement *placement, struct slice key)
 {
     const struct cache_config *config = placement->config;
-    char whole[MEMCACHED_LONGEST_KEY];
+    char whole[MEMCACHED_LONGEST_KEY], room[MEMCACHED_LONGEST_KEY];
+    key = client_stored_key(config, key, room);
     bool adds_later = config->client <= CLIENT_PHP_KETAMA || config->client == CLIENT_PYMEMCACHE;
     if ((config->framework || !adds_later) && config->prefix.size > 0) {
         memcpy(mempcpy(whole, config->prefix.data, config->prefix.size), key.data, key.size);

@@ -5,6 +5,8 @@
 #include <time.h>
 #include <xxhash.h>
 
+#include "memcached_key.h"
+
 #define VERSION(major, minor, patch) ((major)*1000000 + (minor)*1000 + (patch))
 
 /* Appends the lines of one answer, each after a line feed. */
@@ -47,7 +49,7 @@ static int64_t version_of(struct buf *stats)
 
 /* Checkpoints hold the digest, so its numbers and their order must stay. A server run with -F counts the flushes that
  * it refuses. */
-static struct identity identity_of(struct buf *stats)
+struct identity memcached_identity(struct buf *stats)
 {
     enum { CLOCK_AT_START = 60 }; /* of the server's own clock, by which a flush is timed */
     int64_t uptime = number_of(stats, "uptime"), flush_time = number_of(stats, "oldest");
@@ -59,6 +61,19 @@ static struct identity identity_of(struct buf *stats)
     identity.signs[SIGN_FLUSHES] = slice_is(text_of(stats, "flush_enabled"), "no") ? 0 : (uint64_t)flushes;
     identity.signs[SIGN_FLUSHED_AT] = is_pending ? 0 : (uint64_t)flush_time;
     return identity;
+}
+
+int64_t memcached_clock_offset(struct buf *stats)
+{
+    return number_of(stats, "time") - time(NULL);
+}
+
+int64_t memcached_expiry(uint32_t ttl, const struct facts *facts)
+{
+    if (ttl <= MEMCACHED_LONGEST_TTL)
+        return ttl;
+    int64_t at = time(NULL) + facts->clock_offset + ttl;
+    return at < INT32_MAX ? at : INT32_MAX;
 }
 
 static const char *why_unlistable(struct buf *stats)
@@ -84,8 +99,9 @@ static bool judge_stats(const struct link *link, struct buf *stats, struct facts
                     "proxy, set proxy = true",
                     link->address.text);
     int64_t max_item = number_of(stats, "item_size_max"), chunk_size = number_of(stats, "slab_chunk_max");
-    *facts = (struct facts){identity_of(stats), (size_t)(max_item ? max_item : USUAL_MAX_ITEM),
-                            .clock_offset = number_of(stats, "time") - time(NULL), .unlistable = why_unlistable(stats)};
+    *facts = (struct facts){memcached_identity(stats), (size_t)(max_item ? max_item : USUAL_MAX_ITEM),
+                            .clock_offset = memcached_clock_offset(stats), .unlistable = why_unlistable(stats)};
+    facts->speaks_binary = slice_is(text_of(stats, "binding_protocol"), "auto-negotiate");
     if (version_of(stats) >= VERSION(1, 6, 10) && chunk_size > MAX_OVERHEAD) /* the meta commands' final syntax */
         facts->max_quiet = (size_t)(chunk_size - MAX_OVERHEAD);
     return true;

@@ -5,14 +5,12 @@
  */
 #include "cache/protocol.h"
 
-#include <time.h>
-
 #include "base/per_row.h"
 #include "cache/memcached/flags.h"
+#include "cache/memcached/keys.h"
 #include "cache/memcached/probe.h"
 #include "cache/memcached/reading.h"
 #include "config/secret.h"
-#include "memcached_key.h"
 
 static bool ask(struct link *link, const char *command, struct slice *line, struct error *error)
 {
@@ -61,14 +59,6 @@ static bool ping(struct link *link, struct error *error)
            link_unexpected(link, "version, which memcached would not", line, error);
 }
 
-static int64_t expiry(uint32_t ttl, const struct facts *facts)
-{
-    if (ttl <= MEMCACHED_LONGEST_TTL)
-        return ttl;
-    int64_t at = time(NULL) + facts->clock_offset + ttl;
-    return at < INT32_MAX ? at : INT32_MAX;
-}
-
 static char *put_text(char *out, const char *text)
 {
     return mempcpy(out, text, strlen(text));
@@ -76,6 +66,8 @@ static char *put_text(char *out, const char *text)
 
 static char *put_key(char *at, const struct cache_config *config, struct slice key)
 {
+    char room[MEMCACHED_LONGEST_KEY];
+    key = client_stored_key(config, key, room);
     if (config->prefix.size > 0)
         at = mempcpy(at, config->prefix.data, config->prefix.size);
     return mempcpy(at, key.data, key.size);
@@ -107,7 +99,7 @@ PER_ROW static unsigned format(struct buf *out, const struct cache_config *confi
     if (effect->op == EFFECT_DELETE) {
         at = put_text(put_key(put_text(at, "delete "), config, effect->key), is_quiet ? " noreply" : "");
     } else {
-        at = (is_quiet ? put_quiet_set : put_classic_set)(at, config, effect, expiry(effect->ttl, facts));
+        at = (is_quiet ? put_quiet_set : put_classic_set)(at, config, effect, memcached_expiry(effect->ttl, facts));
         at = mempcpy(put_text(at, "\r\n"), effect->value.data, effect->value.size);
     }
     buf_commit(out, put_text(at, "\r\n"));

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/encode.h"
 #include "base/wait.h"
+#include "cache/memcached/keys.h"
 #include "cache/protocol.h"
 
 /* Only a walk of the hash table misses no key under traffic. The server runs one crawl at a time. */
@@ -65,6 +66,7 @@ struct blanks {
 static bool read_values(struct link *link, const struct fetch *fetch, size_t from, size_t to, struct blanks *blanks,
                         struct error *error)
 {
+    char room[MEMCACHED_LONGEST_KEY];
     size_t skipped = strlen("VALUE ") + link->setup->config->prefix.size;
     for (struct slice line, value; link_read_line(link, &line, error); from++) {
         if (slice_is(line, "END"))
@@ -72,7 +74,7 @@ static bool read_values(struct link *link, const struct fetch *fetch, size_t fro
         if (!slice_starts(line, slice_of("VALUE ")) || line.size < skipped)
             return link_unexpected(link, "gets", reply_gist_if_error(line), error);
         struct slice key = {line.data + skipped, strcspn(line.data + skipped, " ")};
-        while (from < to && !slice_equal(fetch->keys[from], key))
+        while (from < to && !slice_equal(client_stored_key(link->setup->config, fetch->keys[from], room), key))
             from++;
         if (from == to)
             return FAIL(error, "%s sent a key that was not asked for", link->address.text);
@@ -96,6 +98,8 @@ static bool ask_meta(struct link *link, const char *command, struct slice key, c
 {
     struct buf request = {0};
     struct error ignored;
+    char room[MEMCACHED_LONGEST_KEY];
+    key = client_stored_key(link->setup->config, key, room);
     buf_printf(&request, "%s %.*s%.*s %s\r\n", command, SLICE_ARGS(link->setup->config->prefix), SLICE_ARGS(key),
                flags);
     bool answered = link_write(link, buf_slice(&request), &ignored) && link_read_line(link, line, &ignored);
@@ -139,6 +143,7 @@ bool memcached_fetch_keys(struct link *link, const struct fetch *fetch, struct e
     enum { KEYS_PER_COMMAND = 100 };
     struct buf command = {0};
     struct blanks blanks = {0};
+    char room[MEMCACHED_LONGEST_KEY];
     bool going = true;
     for (size_t from = 0, to = 0; going && from < fetch->count; from = to) {
         command.size = 0;
@@ -146,7 +151,7 @@ bool memcached_fetch_keys(struct link *link, const struct fetch *fetch, struct e
         for (; to < fetch->count && to - from < KEYS_PER_COMMAND; to++) {
             buf_add_char(&command, ' ');
             buf_add_slice(&command, link->setup->config->prefix);
-            buf_add_slice(&command, fetch->keys[to]);
+            buf_add_slice(&command, client_stored_key(link->setup->config, fetch->keys[to], room));
         }
         buf_add_text(&command, "\r\n");
         going = link_write(link, buf_slice(&command), error) && read_values(link, fetch, from, to, &blanks, error);

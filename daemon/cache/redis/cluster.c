@@ -61,7 +61,8 @@ static struct cache *node_at(struct cluster *c, const struct address *address)
     for (size_t i = 0; i < c->node_count; i++)
         if (strcmp(c->nodes[i].cache->address->text, address->text) == 0)
             return c->nodes[i].cache;
-    struct cache *node = pipeline_open(c->setup, address, c->bell, &(struct redirects){take_redirect, c});
+    struct cache *node =
+        pipeline_open(c->setup, &REDIS_PROTOCOL, address, c->bell, &(struct redirects){take_redirect, c});
     APPEND(c->nodes, c->node_count)->cache = node;
     return node;
 }
@@ -212,19 +213,6 @@ static bool all_have_answered(const struct cluster *c)
     return true;
 }
 
-static void take_signals(struct cluster *c, struct cache *node)
-{
-    struct cache *cache = &c->cache;
-    if (node->may_reorder)
-        buf_add_slice(&c->overtaken, node->backlog_keys);
-    cache->may_reorder = cache->may_reorder || node->may_reorder;
-    cache->lacks_values = cache->lacks_values || node->lacks_values;
-    cache->lost_effects = cache->lost_effects || node->lost_effects;
-    cache->refused += node->refused;
-    node->may_reorder = node->lacks_values = node->lost_effects = false;
-    node->refused = 0;
-}
-
 /* A dead master holds up no other. */
 static void sum_up(struct cluster *c)
 {
@@ -300,10 +288,8 @@ static void serve(struct cache *cache)
         c->next = news;
     }
     c->overtaken.size = 0;
-    for (size_t i = 0; i < c->node_count; i++) {
-        c->nodes[i].cache->driver->serve(c->nodes[i].cache);
-        take_signals(c, c->nodes[i].cache);
-    }
+    for (size_t i = 0; i < c->node_count; i++)
+        pipeline_serve_for(c->nodes[i].cache, cache, &c->overtaken);
     cache->backlog_keys = buf_slice(&c->overtaken);
     if (is_paused(c) && (c->owners[0] || c->next) && all_have_answered(c))
         end_pause(c);

@@ -8,12 +8,18 @@
 #include "engine/jobs/derive.h"
 #include "engine/jobs/listing.h"
 #include "engine/jobs/rewrite.h"
+#include "engine/send/shortened.h"
+
+static bool covers(const struct job_route *route, struct slice key)
+{
+    return pattern_covers(route->pattern, key) || shortened_matches(route->spot.setup->config, route->pattern, key);
+}
 
 static bool is_covered(void *context, struct slice key)
 {
     struct job *job = ((struct rewrite *)context)->job;
     for (size_t i = 0; i < job->route_count; i++)
-        if (pattern_covers(job->routes[i].pattern, key))
+        if (covers(&job->routes[i], key))
             return true;
     for (struct job_route *route = job->routes; route < job->routes + job->route_count; route++)
         route->unreached += route->pattern->stops_at_colons && pattern_match_with_colons(route->pattern, key) &&
@@ -28,7 +34,7 @@ static bool sweep_key(void *context, struct slice key)
     bool taken = false;
     for (size_t i = 0; i < rewrite->job->route_count; i++) {
         const struct job_route *route = &rewrite->job->routes[i];
-        if ((taken && route->retired) || !pattern_covers(route->pattern, key))
+        if ((taken && route->retired) || !covers(route, key))
             continue;
         if (!rewrite_key(rewrite, i, key, NULL))
             return false;

@@ -1,0 +1,126 @@
+#include "cache/memcached/dual.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "cache/memcached/binary.h"
+#include "cache/memcached/keys.h"
+#include "cache/pipeline.h"
+
+struct dual {
+    struct cache cache;
+    const struct cache_setup *setup;
+    int bell;
+    struct cache *text, *binary; /* the second may be NULL */
+    struct buf overtaken;
+    int64_t skip_log_ms;
+};
+
+static bool refuses_binary(const struct dual *d)
+{
+    return d->text->up && !pipeline_facts(d->text)->speaks_binary;
+}
+
+/* A client of the binary protocol cannot store such a key on this server either. */
+static void report_skipped(struct dual *d)
+{
+    if (log_due(&d->skip_log_ms))
+        log_warn("cache \"%s\": skipped keys with a space or a control character, as %s does not speak the binary "
+                 "protocol; |urlencode or |md5 makes a field fit",
+                 d->cache.config->name, d->cache.address->text);
+}
+
+static void sum_backlogs(struct dual *d)
+{
+    d->cache.backlog_size = d->text->backlog_size + (d->binary ? d->binary->backlog_size : 0);
+}
+
+static void send_effect(struct cache *cache, const struct effect *effect)
+{
+    struct dual *d = (struct dual *)cache;
+    cache->sent++;
+    if (!client_key_is_binary(cache->config, effect->key)) {
+        pipeline_send_effect(d->text, effect, cache->sent);
+    } else if (refuses_binary(d)) {
+        report_skipped(d);
+    } else {
+        if (!d->binary)
+            d->binary = pipeline_open(d->setup, &MEMCACHED_BINARY_PROTOCOL, cache->address, d->bell, NULL);
+        pipeline_send_effect(d->binary, effect, cache->sent);
+    }
+    sum_backlogs(d);
+}
+
+static void flush(struct cache *cache)
+{
+    struct dual *d = (struct dual *)cache;
+    d->text->driver->flush(d->text);
+    if (d->binary)
+        d->binary->driver->flush(d->binary);
+}
+
+/* A binary pipeline that has yet to connect for the first time is waited for, and does not count as down. */
+static void serve_binary(struct dual *d)
+{
+    struct cache *cache = &d->cache, *binary = d->binary;
+    pipeline_serve_for(binary, cache, &d->overtaken);
+    if (cache->up && binary->problem.text[0]) {
+        cache->problem = binary->problem;
+        cache->up = binary->up;
+    }
+}
+
+static void serve(struct cache *cache)
+{
+    struct dual *d = (struct dual *)cache;
+    d->overtaken.size = 0;
+    pipeline_serve_for(d->text, cache, &d->overtaken);
+    cache->up = d->text->up;
+    cache->problem = d->text->problem;
+    cache->unlistable = d->text->unlistable;
+    cache->identity = d->text->identity;
+    cache->change = change_max(cache->change, d->text->change);
+    d->text->change = CHANGE_NONE;
+    if (d->binary && refuses_binary(d)) {
+        report_skipped(d);
+        d->binary->driver->close(d->binary);
+        d->binary = NULL;
+    }
+    if (d->binary)
+        serve_binary(d);
+    cache->backlog_keys = buf_slice(&d->overtaken);
+    sum_backlogs(d);
+    uint64_t lowest = pipeline_lowest(d->text), other = d->binary ? pipeline_lowest(d->binary) : UINT64_MAX;
+    lowest = other < lowest ? other : lowest;
+    cache->acknowledged = lowest == UINT64_MAX ? cache->sent : lowest - 1;
+}
+
+static void discard(struct cache *cache)
+{
+    struct dual *d = (struct dual *)cache;
+    if (!d->text->up)
+        d->text->driver->discard(d->text);
+    if (d->binary && !d->binary->up)
+        d->binary->driver->discard(d->binary);
+    sum_backlogs(d);
+}
+
+static void close_cache(struct cache *cache)
+{
+    struct dual *d = (struct dual *)cache;
+    if (d->binary)
+        d->binary->driver->close(d->binary);
+    d->text->driver->close(d->text);
+    buf_free(&d->overtaken);
+    free(d);
+}
+
+struct cache *dual_open(const struct cache_setup *setup, const struct address *address, int bell)
+{
+    static const struct cache_driver driver = {send_effect, flush, serve, discard, close_cache};
+    struct dual *d = xcalloc(1, sizeof *d);
+    d->setup = setup;
+    d->bell = bell;
+    d->text = pipeline_open(setup, &MEMCACHED_PROTOCOL, address, bell, NULL);
+    d->cache = (struct cache){&driver, setup->config, d->text->address, .job_room = d->text->job_room};
+    return &d->cache;
+}
