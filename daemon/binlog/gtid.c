@@ -71,6 +71,12 @@ void gtid_set_add(struct gtid_set *set, const struct gtid_range *range)
     set->count = set->count + 1 - (to - from);
 }
 
+void gtid_set_add_all(struct gtid_set *set, const struct gtid_set *other)
+{
+    for (size_t i = 0; i < other->count; i++)
+        gtid_set_add(set, &other->ranges[i]);
+}
+
 bool gtid_set_covers(const struct gtid_set *set, const struct gtid_set *part)
 {
     for (size_t i = 0; i < part->count; i++) {

@@ -31,6 +31,7 @@ bool gtid_origin_set_tag(struct gtid_origin *origin, struct slice tag);
 void gtid_set_free(struct gtid_set *set);
 void gtid_set_copy(struct gtid_set *to, const struct gtid_set *from);
 void gtid_set_add(struct gtid_set *set, const struct gtid_range *range);
+void gtid_set_add_all(struct gtid_set *set, const struct gtid_set *other);
 bool gtid_set_covers(const struct gtid_set *set, const struct gtid_set *part);
 /* Keeps only what `other` has too. MySQL only. */
 void gtid_set_intersect(struct gtid_set *set, const struct gtid_set *other);

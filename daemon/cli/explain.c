@@ -27,7 +27,7 @@ static bool choose_rule(struct explanation *e, struct error *error)
 
 static bool load_catalog(struct explanation *e, struct error *error)
 {
-    struct sql *quick = server_choose(&e->invocation->config->source, "", &e->server, error);
+    struct sql *quick = server_choose(e->invocation->config, "", &e->server, error);
     if (!quick)
         return false;
     sql_close(quick);

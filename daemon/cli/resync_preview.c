@@ -112,7 +112,7 @@ bool resync_preview(const struct invocation *invocation, struct error *error)
     struct server server;
     struct catalog catalog;
     struct buf text = {0}, *json = command_option(invocation, "json") ? &text : NULL;
-    struct sql *sql = server_choose(&invocation->config->source, "", &server, error);
+    struct sql *sql = server_choose(invocation->config, "", &server, error);
     if (!sql)
         return false;
     catalog_init(&catalog, invocation->rules, &server);

@@ -86,7 +86,7 @@ static bool compare(struct verification *v, struct outcome *result, struct error
 static bool load_catalog(struct verification *v, struct error *error)
 {
     const struct invocation *invocation = v->invocation;
-    if (!(v->sql = server_choose(&invocation->config->source, "", &v->server, error)))
+    if (!(v->sql = server_choose(invocation->config, "", &v->server, error)))
         return false;
     sql_close(v->sql); /* its timeout is too short for a table scan */
     catalog_init(&v->catalog, invocation->rules, &v->server);

@@ -94,7 +94,7 @@ static bool propose(struct draft *draft, struct error *error)
 
 static bool survey(struct draft *draft, struct error *error)
 {
-    struct sql *sql = server_choose(&draft->head->source, "", &draft->server, error);
+    struct sql *sql = server_choose(draft->head, "", &draft->server, error);
     if (!sql)
         return false;
     sql_close(sql); /* its timeout is too short for a large schema */

@@ -26,6 +26,8 @@ struct fence {
     struct sql *sql;
     struct server server;
     int64_t described_ms;
+    struct sql *source_sql;  /* only for a reader in the source's Galera cluster */
+    struct coordinate shown; /* by such a reader, in the source's binlog */
 
     /* Under the thread's lock */
     struct sample *samples; /* oldest first */
@@ -102,6 +104,37 @@ static bool sample_replica_offset(struct fence *fence, struct position *position
                                      fence->login.address.text);
 }
 
+static bool sample_source(struct sql *sql, const struct server *source, struct position *position, struct error *error)
+{
+    return source->mariadb ? sample_snapshot(sql, position, error) : server_end(sql, source, position, error);
+}
+
+/*
+ * Galera nodes have no position in common, since each may number its GTIDs by itself, or keep no binlog. So this takes
+ * the source's position, and waits for the node to catch up with the cluster.
+ */
+static bool sample_galera_node(struct fence *fence, struct position *position, struct error *error)
+{
+    if (!fence->source_sql) { /* the wait can outlast a quick timeout */
+        sql_close(fence->sql);
+        fence->sql = server_connect(&fence->server, SQL_READ_TIMEOUT_S, error);
+        fence->source_sql = fence->sql ? server_connect(&fence->source, SQL_QUICK_TIMEOUT_S, error) : NULL;
+    }
+    bool sampled = fence->source_sql && sample_source(fence->source_sql, &fence->source, position, error) &&
+                   (!coordinate_before(fence->shown, position->at) || cluster_await_galera(fence->sql, error));
+    if (sampled)
+        fence->shown = position->at;
+    return sampled;
+}
+
+static void disconnect(struct fence *fence)
+{
+    sql_close(fence->sql);
+    sql_close(fence->source_sql);
+    fence->sql = fence->source_sql = NULL;
+    fence->shown = (struct coordinate){0};
+}
+
 static bool keep_connected(struct fence *fence, struct error *error)
 {
     bool fresh = !fence->sql;
@@ -121,11 +154,12 @@ static bool take_sample(struct fence *fence, struct sample *sample, struct error
     if (!keep_connected(fence, error))
         return false;
     if (!fence->is_reader)
-        return fence->server.mariadb ? sample_snapshot(fence->sql, &sample->position, error)
-                                     : server_end(fence->sql, &fence->server, &sample->position, error);
+        return sample_source(fence->sql, &fence->server, &sample->position, error);
     sample->everything = strcmp(fence->server.identity, fence->source.identity) == 0;
     if (sample->everything)
         return true;
+    if (fence->server.cluster.kind == CLUSTER_GALERA && cluster_is_same(&fence->server.cluster, &fence->source.cluster))
+        return sample_galera_node(fence, &sample->position, error);
     return fence->source.gtids && fence->server.gtids ? sample_replica_gtids(fence->sql, &sample->position, error)
                                                       : sample_replica_offset(fence, &sample->position, error);
 }
@@ -149,12 +183,11 @@ static void run(void *context)
         pthread_mutex_unlock(&fence->thread.lock);
         if (!taken) {
             position_free(&sample.position);
-            sql_close(fence->sql);
-            fence->sql = NULL;
+            disconnect(fence);
         }
         pause_ms = taken ? fence->interval_ms : RETRY_MS;
     }
-    sql_close(fence->sql);
+    disconnect(fence);
 }
 
 struct fence *fence_start(const struct server *source, const struct reader_config *reader, int64_t horizon_ms)

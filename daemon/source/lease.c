@@ -60,17 +60,17 @@ static bool inherit(struct lease *lease, struct error *error)
     return asked;
 }
 
-enum { SCORE_CURRENT = 1, SCORE_HELD = 2, SCORE_RANK = 4, SCORE_PRIMARY = 3 * SCORE_RANK };
+enum { SCORE_CURRENT = 1, SCORE_HELD = 2, SCORE_RANK = 4, SCORE_PRIMARY = SERVER_BEST_RANK * SCORE_RANK };
 
 /* Of equally good servers, the group is on the one that has its lock. -1 if the server does not answer. */
 static int score(struct lease *lease, const char *current, struct server *server, struct error *error)
 {
     struct buf holder = {0};
     int points = -1;
-    if (lease->sql && server_describe(lease->sql, server, error) &&
+    if (lease->sql && server_assess(lease->sql, lease->config, server, error) &&
         ask(lease, "SELECT IS_USED_LOCK(", ")", &holder, error))
         points = SCORE_RANK * server_rank(server) + (holder.size ? SCORE_HELD : 0) +
-                 (strcmp(server->identity, current) == 0 ? SCORE_CURRENT : 0);
+                 (server_is(server, current) ? SCORE_CURRENT : 0);
     buf_free(&holder);
     return points;
 }

@@ -2,56 +2,51 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "base/alloc.h"
 #include "source/filters.h"
 
 static const char VARIABLES[] =
     "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('server_id', 'gtid_mode', 'binlog_checksum', 'read_only', "
-    "'log_bin', "
+    "'innodb_read_only', 'log_bin', 'binlog_storage_engine', "
     "'sync_binlog', 'innodb_flush_log_at_trx_commit', 'lower_case_table_names', 'innodb_native_foreign_keys', "
-    "'log_slave_updates', 'log_replica_updates', 'binlog_format', 'wsrep_on', 'rpl_semi_sync_master_enabled', "
-    "'rpl_semi_sync_master_timeout', 'rpl_semi_sync_source_enabled', 'rpl_semi_sync_source_timeout')";
-static const char STATUS[] = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Uptime', 'Slaves_running')";
-
-/* In a result of names and values; "" if the server has no such name. */
-static const char *find(MYSQL_RES *result, const char *name)
-{
-    mysql_data_seek(result, 0);
-    for (MYSQL_ROW row; (row = mysql_fetch_row(result));)
-        if (row[1] && strcasecmp(row[0], name) == 0)
-            return row[1];
-    return "";
-}
-
-static bool is(MYSQL_RES *result, const char *name, const char *value)
-{
-    return strcasecmp(find(result, name), value) == 0;
-}
+    "'log_slave_updates', 'log_replica_updates', 'binlog_format', 'rpl_semi_sync_master_enabled', "
+    "'rpl_semi_sync_master_timeout', 'rpl_semi_sync_source_enabled', 'rpl_semi_sync_source_timeout', " CLUSTER_VARIABLES
+    ")";
+static const char STATUS[] =
+    "SHOW GLOBAL STATUS WHERE Variable_name IN ('Uptime', 'Slaves_running', " CLUSTER_STATUS ")";
+static const char MARIADB_IDENTITY[] =
+    "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('server_id', 'hostname', 'port', 'wsrep_node_name', "
+    "'wsrep_node_address', " CLUSTER_VARIABLES ")";
 
 static int64_t number(MYSQL_RES *result, const char *name)
 {
-    long long value = strtoll(find(result, name), NULL, 10);
+    long long value = strtoll(sql_named(result, name), NULL, 10);
     return value < UINT32_MAX ? value : UINT32_MAX;
 }
 
 static void read_variables(struct server *server, MYSQL_RES *variables)
 {
     server->server_id = (uint32_t)number(variables, "server_id");
-    server->gtids = server->mariadb || is(variables, "gtid_mode", "ON");
-    server->checksums = !is(variables, "binlog_checksum", "NONE");
-    server->read_only = !is(variables, "read_only", "OFF");
-    server->durable = is(variables, "sync_binlog", "1") && is(variables, "innodb_flush_log_at_trx_commit", "1");
-    server->folds_names = !is(variables, "lower_case_table_names", "0");
-    server->logs_cascades = is(variables, "innodb_native_foreign_keys", "OFF") && !server->replicating;
-    server->log_bin = is(variables, "log_bin", "ON");
-    server->logs_updates = is(variables, "log_slave_updates", "ON") || is(variables, "log_replica_updates", "ON");
-    if (is(variables, "wsrep_on", "ON") && !server->logs_updates) /* a Galera node applies the others' writes */
+    server->gtids = server->mariadb || sql_named_is(variables, "gtid_mode", "ON");
+    server->checksums = !sql_named_is(variables, "binlog_checksum", "NONE");
+    server->storage_read_only = sql_named_is(variables, "innodb_read_only", "ON");
+    server->read_only = server->storage_read_only || !sql_named_is(variables, "read_only", "OFF");
+    server->durable =
+        sql_named_is(variables, "sync_binlog", "1") && sql_named_is(variables, "innodb_flush_log_at_trx_commit", "1");
+    server->folds_names = !sql_named_is(variables, "lower_case_table_names", "0");
+    server->logs_cascades = sql_named_is(variables, "innodb_native_foreign_keys", "OFF") && !server->replicating;
+    server->log_bin = sql_named_is(variables, "log_bin", "ON");
+    server->binlog_in_engine = sql_named(variables, "binlog_storage_engine")[0];
+    server->logs_updates =
+        sql_named_is(variables, "log_slave_updates", "ON") || sql_named_is(variables, "log_replica_updates", "ON");
+    if (cluster_is_galera(variables) && !server->logs_updates) /* a Galera node applies the others' writes */
         server->replicating = true;
-    snprintf(server->binlog_format, sizeof server->binlog_format, "%s", find(variables, "binlog_format"));
-    if (is(variables, "rpl_semi_sync_master_enabled", "ON"))
+    snprintf(server->binlog_format, sizeof server->binlog_format, "%s", sql_named(variables, "binlog_format"));
+    if (sql_named_is(variables, "rpl_semi_sync_master_enabled", "ON"))
         server->semi_sync_ms = number(variables, "rpl_semi_sync_master_timeout");
-    if (is(variables, "rpl_semi_sync_source_enabled", "ON"))
+    if (sql_named_is(variables, "rpl_semi_sync_source_enabled", "ON"))
         server->semi_sync_ms = number(variables, "rpl_semi_sync_source_timeout");
 }
 
@@ -73,10 +68,32 @@ static bool read_replicating(struct sql *sql, struct server *server, struct erro
     return true;
 }
 
+/* The nodes of a Galera cluster often share one server_id, but each has a binlog of its own. */
+static bool read_mariadb_identity(struct sql *sql, char *identity, struct error *error)
+{
+    static const char *const parts[] = {"hostname", "port", "wsrep_node_name", "wsrep_node_address"};
+    MYSQL_RES *variables = sql_query(sql, MARIADB_IDENTITY, error);
+    if (!variables)
+        return false;
+    unsigned long long node = 0;
+    for (size_t i = 0; i < COUNT(parts); i++) {
+        const char *part = sql_named(variables, parts[i]);
+        node = XXH3_64bits_withSeed(part, strlen(part), node);
+    }
+    if (cluster_is_galera(variables))
+        snprintf(identity, SERVER_IDENTITY_SIZE, "%s/%016llx", sql_named(variables, "server_id"), node);
+    else
+        snprintf(identity, SERVER_IDENTITY_SIZE, "%s", sql_named(variables, "server_id"));
+    mysql_free_result(variables);
+    return true;
+}
+
 static bool read_identity(struct sql *sql, char *identity, struct error *error)
 {
+    if (sql->mariadb)
+        return read_mariadb_identity(sql, identity, error);
     struct buf text = {0};
-    bool read = sql_value(sql, sql->mariadb ? "SELECT @@server_id" : "SELECT @@server_uuid", &text, error);
+    bool read = sql_value(sql, "SELECT @@server_uuid", &text, error);
     snprintf(identity, SERVER_IDENTITY_SIZE, "%s", buf_text(&text));
     buf_free(&text);
     return read;
@@ -95,10 +112,26 @@ bool server_describe(struct sql *sql, struct server *server, struct error *error
         server->replicating = server->replicating || number(status, "Slaves_running") > 0;
         read_variables(server, variables);
     }
+    bool described = variables && cluster_describe(sql, variables, status, server->read_only && !server->replicating,
+                                                   &server->cluster, error);
     buf_free(&now);
     mysql_free_result(status);
     mysql_free_result(variables);
-    return variables != NULL;
+    return described;
+}
+
+bool server_assess(struct sql *sql, const struct config *config, struct server *server, struct error *error)
+{
+    if (!server_describe(sql, server, error))
+        return false;
+    server->is_suitable = server_check(sql, server, config, error);
+    return server->is_suitable || error->kind == ERROR_REFUSED;
+}
+
+bool server_is(const struct server *server, const char *identity)
+{
+    return strcmp(server->identity, identity) == 0 ||
+           slice_is((struct slice){server->identity, strcspn(server->identity, "/")}, identity);
 }
 
 struct sql *server_connect(const struct server *server, unsigned timeout_s, struct error *error)
@@ -113,15 +146,21 @@ struct sql *server_connect(const struct server *server, unsigned timeout_s, stru
     return NULL;
 }
 
-int server_rank(const struct server *server)
+int server_role(const struct server *server)
 {
     return 2 * !server->read_only + !server->replicating;
 }
 
-struct sql *server_choose(const struct source_config *source, const char *current, struct server *server,
-                          struct error *error)
+/* The role comes first, since a replica of an unsuitable server can lack the same rows as that server's binlog. */
+int server_rank(const struct server *server)
 {
-    enum { UNBEATABLE = 7 };
+    return 2 * server_role(server) + server->is_suitable;
+}
+
+struct sql *server_choose(const struct config *config, const char *current, struct server *server, struct error *error)
+{
+    enum { UNBEATABLE = 2 * SERVER_BEST_RANK + 1 };
+    const struct source_config *source = &config->source;
     struct sql *best = NULL;
     int best_score = -1;
     bool may_pass = false;
@@ -130,8 +169,8 @@ struct sql *server_choose(const struct source_config *source, const char *curren
         struct login login = login_of_source(source, i);
         struct sql *sql = sql_connect(&login, SQL_QUICK_TIMEOUT_S, error);
         int score = -1;
-        if (sql && server_describe(sql, &candidate, error))
-            score = 2 * server_rank(&candidate) + (!current[0] || strcmp(candidate.identity, current) == 0);
+        if (sql && server_assess(sql, config, &candidate, error))
+            score = 2 * server_rank(&candidate) + (!current[0] || server_is(&candidate, current));
         else
             may_pass = may_pass || error->kind == ERROR_PASSING;
         sql_close(score > best_score ? best : sql);
@@ -141,7 +180,9 @@ struct sql *server_choose(const struct source_config *source, const char *curren
             *server = candidate;
         }
     }
-    if (!best && may_pass)
+    if (best)
+        server->another_is_down = may_pass;
+    else if (may_pass)
         error->kind = ERROR_PASSING;
     return best;
 }
@@ -170,6 +211,11 @@ bool server_check(struct sql *sql, const struct server *server, const struct con
                       "%s is a replica that does not log its updates: put log_slave_updates=ON "
                       "(log_replica_updates from MySQL 8.0.26) in its config and restart it, or attach stoker "
                       "to the primary",
+                      address);
+    if (server->binlog_in_engine)
+        return REFUSE(error,
+                      "%s has binlog_storage_engine set, and stoker cannot follow such a binlog, whose events have no "
+                      "offsets: remove binlog_storage_engine from its config, and restart it",
                       address);
     struct filters filters;
     bool logged = filters_read(&filters, sql, server, error);

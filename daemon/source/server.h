@@ -3,37 +3,49 @@
 
 #include "binlog/position.h"
 #include "config/config.h"
-#include "source/sql.h"
+#include "source/cluster.h"
 
-enum { SERVER_IDENTITY_SIZE = 48 };
+enum { SERVER_IDENTITY_SIZE = 48, SERVER_BEST_RANK = 7 };
 
 struct server {
     struct login login;
-    char identity[SERVER_IDENTITY_SIZE]; /* its UUID, or MariaDB's server_id */
+    char identity[SERVER_IDENTITY_SIZE]; /* its UUID, or MariaDB's server_id, to which a Galera node adds "/NODE" */
     uint32_t server_id;
     int64_t started; /* Unix time, give or take a second */
     bool mariadb, gtids, checksums;
     bool read_only, replicating;
-    bool durable;       /* a crash loses no commit */
-    bool folds_names;   /* table names ignore case */
-    bool logs_cascades; /* foreign-key cascades appear as rows */
+    bool storage_read_only; /* as on an Aurora reader, which gets a binlog when it becomes the writer */
+    bool durable;           /* a crash loses no commit */
+    bool folds_names;       /* table names ignore case */
+    bool logs_cascades;     /* foreign-key cascades appear as rows */
     bool log_bin, logs_updates;
+    bool binlog_in_engine; /* MariaDB's binlog_storage_engine */
     char binlog_format[16];
     int64_t semi_sync_ms; /* how long a commit can stay invisible while it waits for a replica */
+    struct cluster cluster;
+
+    bool is_suitable;     /* from server_assess(): server_check() accepts it */
+    bool another_is_down; /* from server_choose(): a host that could not be asked may yet prove better */
 };
 
+/* A server that is cut off from its cluster counts as down: this fails, with `cluster.is_cut_off` set. */
 bool server_describe(struct sql *sql, struct server *server, struct error *error);
+/* Describes and checks. It succeeds for an unsuitable server too, with the refusal in `error`. */
+bool server_assess(struct sql *sql, const struct config *config, struct server *server, struct error *error);
+/* Whether a saved identity is this server's. One that names no Galera node fits any node with its server_id. */
+bool server_is(const struct server *server, const char *identity);
 
 /* Connects, and fails if the address now leads to another server. */
 struct sql *server_connect(const struct server *server, unsigned timeout_s, struct error *error);
 
 /*
- * Connects to the configured host that is best to follow, and describes it: a writable server that is no replica, else
- * the next best. Among equals, the one with the identity `current` wins.
+ * Connects to the configured host that is best to follow, and assesses it: a writable server that is no replica, else
+ * the next best. Among equals a suitable one wins, and then the one with the identity `current`.
  */
-struct sql *server_choose(const struct source_config *source, const char *current, struct server *server,
-                          struct error *error);
-/* Higher is better to follow. */
+struct sql *server_choose(const struct config *config, const char *current, struct server *server, struct error *error);
+/* Higher is nearer to where the application writes. */
+int server_role(const struct server *server);
+/* Of an assessed server. Higher is better to follow. */
 int server_rank(const struct server *server);
 
 /* Refuses, with the setting to change, a server whose binlog would miss rows of the rules' tables. */

@@ -248,6 +248,20 @@ const char *sql_field(MYSQL_RES *result, MYSQL_ROW row, const char *heading)
     return "";
 }
 
+const char *sql_named(MYSQL_RES *result, const char *name)
+{
+    mysql_data_seek(result, 0);
+    for (MYSQL_ROW row; (row = mysql_fetch_row(result));)
+        if (row[1] && strcasecmp(row[0], name) == 0)
+            return row[1];
+    return "";
+}
+
+bool sql_named_is(MYSQL_RES *result, const char *name, const char *value)
+{
+    return strcasecmp(sql_named(result, name), value) == 0;
+}
+
 void sql_add_table(struct buf *query, const char *database, const char *name)
 {
     encode_sql_name(query, database);

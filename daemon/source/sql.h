@@ -70,6 +70,9 @@ bool sql_value(struct sql *sql, const char *query, struct buf *out, struct error
 
 /* A field of the current row by its heading; "" if it is NULL or absent. */
 const char *sql_field(MYSQL_RES *result, MYSQL_ROW row, const char *heading);
+/* A value by its name, in a result of names and values such as SHOW VARIABLES gives; "" if there is no such name. */
+const char *sql_named(MYSQL_RES *result, const char *name);
+bool sql_named_is(MYSQL_RES *result, const char *name, const char *value);
 
 /* These append quoted SQL. */
 void sql_add_table(struct buf *query, const char *database, const char *name);

@@ -1,5 +1,6 @@
 """A loopback TCP proxy that breaks connections on request."""
 import contextlib
+import functools
 import math
 import socket
 import threading
@@ -29,9 +30,12 @@ class Link:
             self._forward(server, client, True)
             requests.join()
 
+    def _receive(self, source, is_reply):
+        return source.recv(65536)
+
     def _forward(self, source, target, is_reply):
         with contextlib.suppress(OSError):
-            while data := source.recv(65536):
+            while data := self._receive(source, is_reply):
                 self.flowing.wait()
                 if is_reply:
                     if len(data) > self.reply_allowance:
@@ -51,6 +55,8 @@ class Link:
 
 
 class Proxy:
+    _new_link = Link
+
     def __init__(self, target_port, target_host=HOST):
         self.port = reserve_port()
         self.target_host = target_host
@@ -91,7 +97,7 @@ class Proxy:
         with self._lock:
             try:
                 server = socket.create_connection((self.target_host, self.target_port))
-                self.links.append(Link(client, server, not self._frozen))
+                self.links.append(self._new_link(client, server, not self._frozen))
             except OSError:
                 client.close()
 
@@ -127,3 +133,24 @@ class Proxy:
     def redirect(self, target_port):
         self.target_port = target_port
         self.cut()
+
+
+class RewritingLink(Link):
+    def __init__(self, rewrite, *arguments):
+        self.rewrite = rewrite
+        super().__init__(*arguments)
+
+    def _receive(self, source, is_reply):
+        header = source.recv(4, socket.MSG_WAITALL)
+        if len(header) < 4:
+            return b""
+        payload = self.rewrite(source.recv(int.from_bytes(header[:3], "little"), socket.MSG_WAITALL), is_reply)
+        return len(payload).to_bytes(3, "little") + header[3:] + payload
+
+
+class RewritingProxy(Proxy):
+    """For a database. It passes on `rewrite(payload, is_reply)` in place of each packet's payload."""
+
+    def __init__(self, target_port, rewrite):
+        super().__init__(target_port)
+        self._new_link = functools.partial(RewritingLink, rewrite)

@@ -59,6 +59,7 @@ static void visit_source(void *context)
     else if (denied)
         grants_blame(&visit->advice, origin_line(origin, "user"), sql, denied, "once a query reads a view")
             ->is_warning = true;
+    visit->server.is_suitable = server_check(sql, &visit->server, config, &(struct error){0});
     settings_check(sql, &visit->server, config, &visit->problems);
     if (config->sync)
         check_sync(visit, sql);
@@ -96,7 +97,11 @@ struct sql *servers_check_source(const struct inspection *inspection, struct ser
     errands_run(visit_source, visits, source->hosts.count, sizeof *visits, THOROUGH_MS);
     struct visit *best = choose(visits, source->hosts.count);
     for (struct visit *visit = visits; visit < visits + source->hosts.count; visit++) {
-        take_problems(inspection->problems, &visit->problems, best && visit != best ? "a failover would fail: " : NULL);
+        if (visit != best && visit->server.storage_read_only) /* its settings change when it is promoted */
+            problems_free(&visit->problems);
+        else
+            take_problems(inspection->problems, &visit->problems,
+                          best && visit != best ? "a failover would fail: " : NULL);
         if (visit == best)
             take_problems(inspection->problems, &visit->advice, NULL);
         problems_free(&visit->advice);
@@ -127,7 +132,8 @@ static void check_replication(struct visit *visit, struct sql *sql)
 {
     const struct server *source = visit->inspection->server, *reader = &visit->server;
     unsigned line = origin_line(&visit->reader->origin, "host");
-    if (!visit->inspection->sql || strcmp(source->identity, reader->identity) == 0)
+    if (!visit->inspection->sql || strcmp(source->identity, reader->identity) == 0 ||
+        cluster_is_same(&source->cluster, &reader->cluster))
         return;
     if (!(source->gtids && reader->gtids) && !replicates_from(sql, source))
         problems_add(&visit->problems, ERROR_PASSING, line,

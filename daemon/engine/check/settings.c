@@ -124,5 +124,8 @@ void settings_advise(struct sql *sql, const struct server *server, unsigned line
                       "a crash of %s can lose commits, so each of its restarts costs a resync of every rule: set "
                       "sync_binlog=1 and innodb_flush_log_at_trx_commit=1",
                       address);
+    if (sql->is_proxied)
+        problems_warn(problems, line,
+                      "%s announces another version than the server has, so it is a proxy: " SQL_PROXY_ADVICE, address);
     advise_on_retention(sql, line, problems);
 }

@@ -14,15 +14,18 @@ enum { REWIND_MARGIN_S = 60 };
 struct arrival {
     struct server server;
     struct position end;
-    struct position from; /* where the stream goes on */
+    struct unlogged_signs signs; /* only the purged GTIDs, and only on a server that has such */
+    struct position from;        /* where the stream goes on */
     enum jump jump;
     bool restarted;
     bool moves;      /* `from` is not the position that the stream had */
     bool loses;      /* commits, for certain: the stream skips some, or the server lacks some that were applied */
+    bool may_load;   /* a dump may be loading */
     char cause[320]; /* of a resync of everything; empty if the stream simply continues */
 };
 
-/* An offset means nothing on another server, but a GTID does, if that server has had it. */
+/* An offset means nothing on another server, but a GTID does, if that server has had it and did not number it itself.
+ */
 static void change_server(struct arrival *arrival)
 {
     struct position *from = &arrival->from;
@@ -30,7 +33,7 @@ static void change_server(struct arrival *arrival)
     snprintf(arrival->cause, sizeof arrival->cause, "a change of source server, to the one at %s",
              arrival->server.login.address.text);
     if (!from->has_gtids || !arrival->end.has_gtids || from->gtids.mariadb != theirs->mariadb ||
-        (theirs->mariadb && !gtid_set_covers(theirs, &from->gtids))) {
+        arrival->server.cluster.has_local_gtids || (theirs->mariadb && !gtid_set_covers(theirs, &from->gtids))) {
         arrival->jump = JUMP_TO_FILE_START;
         return;
     }
@@ -50,7 +53,22 @@ static void lose_position(struct arrival *arrival, const char *what)
     arrival->jump = JUMP_TO_FILE_START;
 }
 
-/* With GTIDs a purged file may have held nothing new, and the server will say if it did. */
+static void skip_unlogged(struct arrival *arrival)
+{
+    snprintf(arrival->cause, sizeof arrival->cause, CAUSE_UNLOGGED_GTIDS);
+    gtid_set_add_all(&arrival->from.gtids, &arrival->signs.purged);
+    arrival->may_load = true;
+}
+
+static bool lacks_purged(const struct arrival *arrival)
+{
+    return arrival->from.has_gtids && !gtid_set_covers(&arrival->from.gtids, &arrival->signs.purged);
+}
+
+/*
+ * With GTIDs a purged file may have held nothing new, and the server will say if it did. While the position's file is
+ * there, purged GTIDs that the position lacks were never in the binlog, and the stream can go on after them.
+ */
 static bool check_binlog(struct arrival *arrival, struct error *error)
 {
     const struct position *from = &arrival->from;
@@ -67,6 +85,8 @@ static bool check_binlog(struct arrival *arrival, struct error *error)
         lose_position(arrival, "was reset, and is now another file");
     else if (!created && !from->has_gtids)
         lose_position(arrival, "was purged");
+    else if (created && lacks_purged(arrival))
+        skip_unlogged(arrival);
     return true;
 }
 
@@ -80,7 +100,7 @@ static bool judge(const struct feed *feed, struct arrival *arrival, struct error
         arrival->moves = true;
         return true;
     }
-    if (strcmp(server->identity, feed->server.identity) != 0) {
+    if (!server_is(server, feed->server.identity)) {
         change_server(arrival);
         return true;
     }
@@ -96,7 +116,17 @@ static bool judge(const struct feed *feed, struct arrival *arrival, struct error
     if (restarted && !(server->durable && feed->server.durable))
         snprintf(arrival->cause, sizeof arrival->cause,
                  CAUSE_RESTART ", as its sync_binlog or innodb_flush_log_at_trx_commit is not 1");
+    if (restarted && server->cluster.kind == CLUSTER_GALERA)
+        snprintf(arrival->cause, sizeof arrival->cause,
+                 "a restart of a Galera node, which may have been sent a state transfer that is not in its binlog");
     return check_binlog(arrival, error);
+}
+
+/* After a jump there is no telling whether the purged GTIDs came from a dump, as they do after a reset and a load. */
+static bool expect_load(struct engine *engine, const struct arrival *arrival, struct error *error)
+{
+    bool may_load = arrival->may_load || (arrival->jump != JUMP_NONE && arrival->signs.purged.count > 0);
+    return !may_load || loads_expect(engine, arrival->signs.now, error);
 }
 
 /* The rows of a rewound file are only hints, and those from before the last transaction seen are not even that. */
@@ -143,6 +173,8 @@ static void arrive(struct engine *engine, struct arrival *arrival)
         catalog_init(&engine->catalog, engine->rules, &arrival->server);
     if (arrival->cause[0])
         break_with_the_past(engine, arrival);
+    if (!arrival->from.has_gtids) /* the stream will get them from the head of a file, which omits those of a dump */
+        gtid_set_add_all(&arrival->from.gtids, &arrival->signs.purged);
     feed->server = arrival->server;
     feed->end_at_attach = engine->dispatch.backlog_end = arrival->end.at;
     feed->restarted = feed->restarted || arrival->restarted;
@@ -189,8 +221,12 @@ static bool check(struct engine *engine, struct sql *sql, const struct server *s
 {
     if (server_check(sql, server, engine->config, error))
         return true;
-    if (error->kind == ERROR_REFUSED && !error->code && strcmp(server->identity, engine->feed.server.identity) == 0)
+    if (error->kind == ERROR_REFUSED && !error->code && server_is(server, engine->feed.server.identity))
         note_refusal(engine, error);
+    if (error->kind == ERROR_REFUSED && server->another_is_down) {
+        error->kind = ERROR_PASSING;
+        error_prefix(error, "waiting for another host of the source, which is down");
+    }
     if (error->kind == ERROR_REFUSED && !error->code && !engine->feed.ever_streamed)
         name_every_setting(engine, sql, server, error);
     return false;
@@ -202,9 +238,11 @@ bool attach(struct engine *engine, struct error *error)
     struct arrival arrival = {0};
     position_copy(&arrival.from, engine->routes.position);
     const struct server *preferred = engine->standby.lease ? &engine->standby.news.server : &feed->server;
-    struct sql *sql = server_choose(&engine->config->source, preferred->identity, &arrival.server, error);
+    struct sql *sql = server_choose(engine->config, preferred->identity, &arrival.server, error);
     bool attached = sql && check(engine, sql, &arrival.server, error) &&
-                    server_end(sql, &arrival.server, &arrival.end, error) && judge(feed, &arrival, error);
+                    server_end(sql, &arrival.server, &arrival.end, error) &&
+                    (!unlogged_has_signs(&arrival.server) || unlogged_read_purged(sql, &arrival.signs, error)) &&
+                    judge(feed, &arrival, error) && expect_load(engine, &arrival, error);
     if (attached)
         arrive(engine, &arrival);
     attached = attached && definitions_reload(engine, sql, error) &&
@@ -212,5 +250,6 @@ bool attach(struct engine *engine, struct error *error)
     sql_close(sql);
     position_free(&arrival.from);
     position_free(&arrival.end);
+    unlogged_free(&arrival.signs);
     return attached;
 }

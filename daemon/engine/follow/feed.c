@@ -61,6 +61,8 @@ void feed_tend(struct engine *engine)
         return;
     }
     feed->server.durable = feed->server.durable && lookout_saw_durable(feed->lookout);
+    if (!feed->loads.signs.now)
+        lookout_take_signs(feed->lookout, feed->loads.period, &feed->loads.signs);
     enum lookout_news news = lookout_news(feed->lookout, &reason);
     if (news == LOOKOUT_REFUSED)
         feed->refusal = reason;
@@ -123,6 +125,8 @@ static void read_stream(struct engine *engine, struct error *error)
         if (result != FOLLOW_DONE || (feed->may_reload && !engine->follower.decoder.in_group &&
                                       reloader_has_news(engine->reloader) && !reload_rules(engine, error)))
             return;
+        if (feed->loads.signs.now && !loads_repair(engine, error))
+            return;
         feed->rewound = feed->rewound && coordinate_before(engine->routes.position->at, feed->end_at_attach);
     }
     if (feed->leaving)
@@ -173,6 +177,7 @@ static void follow_once(struct engine *engine, struct error *error)
     stream_close(feed->stream);
     feed->lookout = NULL;
     feed->stream = NULL;
+    unlogged_free(&feed->loads.signs);
 }
 
 static void note_failure(struct engine *engine, struct error *error)
@@ -194,6 +199,7 @@ bool feed_run(struct engine *engine, struct error *error)
     struct feed *feed = &engine->feed;
     feed->replica_id = choose_replica_id(engine->config);
     feed->timeout_s = STREAM_TIMEOUT_S;
+    loads_resume(engine);
     for (int pause_ms = FIRST_PAUSE_MS; !engine_is_ending(engine);) {
         int64_t began_ms = clock_ms();
         *error = (struct error){0};

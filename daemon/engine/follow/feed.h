@@ -1,6 +1,7 @@
 /* Keeps a stream from the source going: attaches, reads, and after any failure attaches again. */
 #pragma once
 
+#include "engine/follow/loads.h"
 #include "source/lookout.h"
 #include "source/stream.h"
 
@@ -30,6 +31,7 @@ struct feed {
     char jump_cause[300];
     bool rewound; /* and not yet back at the end */
 
+    struct loads loads;
     struct stream *stream;
     struct lookout *lookout;
     uint32_t replica_id;

@@ -192,7 +192,7 @@ static bool attach(struct tailer *tailer, struct rules *rules, struct error *err
 {
     const struct config *config = tailer->lines->config;
     struct position *position = &tailer->follower.decoder.position;
-    struct sql *sql = server_choose(&config->source, "", &tailer->server, error);
+    struct sql *sql = server_choose(config, "", &tailer->server, error);
     bool attached =
         sql && server_check(sql, &tailer->server, config, error) && server_end(sql, &tailer->server, position, error);
     sql_close(sql);
