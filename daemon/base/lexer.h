@@ -36,3 +36,6 @@ bool lexer_name(struct lexer *lexer, struct buf *name);
 
 /* Steps over `name` or `database.name`. Without the first part, `database` becomes `default_database`. */
 bool lexer_table(struct lexer *lexer, struct slice default_database, struct buf *database, struct buf *name);
+
+/* A function in `sql` whose result changes though no table does; empty if there is none. */
+struct slice lexer_find_clock(const char *sql);

@@ -19,7 +19,8 @@ static void take_signal(struct engine *engine)
     if (read(engine->signals, &signal, sizeof signal) != sizeof signal)
         return;
     if (signal.ssi_signo == SIGHUP) {
-        reloader_start(engine->reloader, engine->standby.waiting ? &engine->standby.news.server : &engine->feed.server);
+        reloader_start(engine->reloader,
+                       engine->standby.waiting ? engine->standby.news.server.identity : engine->feed.server.identity);
     } else if (!engine->stop_asked_ms) {
         log_info("stopping");
         engine->stop_asked_ms = clock_ms();

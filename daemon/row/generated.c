@@ -51,10 +51,30 @@ static bool has_exact_result(const struct column *column)
     return column->kind != COLUMN_TIMESTAMP && column->kind != COLUMN_FLOAT && column->kind != COLUMN_DOUBLE;
 }
 
+/* Whether the expression reads the clock, random numbers, the session, or a column that does. */
+static bool is_volatile(const struct table *table, const char *expression)
+{
+    struct buf name = {0};
+    bool found = lexer_find_clock(expression).size > 0;
+    for (struct lexer lexer = lexer_start(slice_of(expression), true); !found && lexer.token.kind != TOKEN_END;) {
+        found = lexer_at(&lexer, "@ USER CURRENT_USER CURRENT_ROLE SESSION_USER SYSTEM_USER DATABASE SCHEMA "
+                                 "CONNECTION_ID UUID_V4 UUID_V7");
+        if (lexer.token.kind == TOKEN_NAME && lexer_name(&lexer, &name)) {
+            int column = table_find_column(table, buf_text(&name));
+            found = column >= 0 && table->columns[column].is_volatile;
+        } else {
+            lexer_advance(&lexer);
+        }
+    }
+    buf_free(&name);
+    return found;
+}
+
 void generated_find_inputs(struct table *table)
 {
     for (unsigned i = 0; i < table->column_count; i++) {
         struct column *column = &table->columns[i];
+        column->is_volatile = column->expression && is_volatile(table, column->expression);
         if (column->expression && !(has_exact_result(column) && read_expression(table, i))) {
             free(column->expression);
             column->expression = NULL;
@@ -74,5 +94,16 @@ bool generated_list_sources(const struct table *table, const struct column_list 
             if (!table->columns[column->inputs.at[j]].generated)
                 column_list_add(sources, column->inputs.at[j]);
     }
+    return true;
+}
+
+bool generated_check_stable(const struct table *table, const struct column_list *columns, struct error *error)
+{
+    for (size_t i = 0; i < columns->count; i++)
+        if (table->columns[columns->at[i]].is_volatile)
+            return MISCONFIGURED(error,
+                                 "%s.%s is a virtual column that is not deterministic, so its value changes with no "
+                                 "write in the binlog: leave that column out",
+                                 table->name, table->columns[columns->at[i]].name);
     return true;
 }

@@ -48,8 +48,9 @@ struct column {
     char **labels;  /* of an ENUM or SET; NULL where information_schema may have mangled one */
     size_t label_count;
     bool is_unsigned, zerofill, generated;
-    bool implicit;   /* added by the server, so "*" leaves it out */
-    bool bare_reals; /* JSON of MySQL 5.7 before 5.7.22, which prints 1.0 as 1 */
+    bool is_volatile; /* a virtual column whose value can change with no write, as by NOW(); only MariaDB has those */
+    bool implicit;    /* added by the server, so "*" leaves it out */
+    bool bare_reals;  /* JSON of MySQL 5.7 before 5.7.22, which prints 1.0 as 1 */
     /* Of a generated column that MariaDB can compute for stoker (generated.h) */
     char *expression;          /* NULL for any other */
     struct column_list inputs; /* the columns that it is made from, each after its own inputs */

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/encode.h"
+#include "row/generated.h"
 #include "row/row.h"
 #include "rules/outbox.h"
 #include "rules/ttl.h"
@@ -251,7 +252,8 @@ bool plan_bind(struct plan **result, const struct rule *rule, size_t watch, stru
         return false;
     }
     bool fits = bind_where(plan, error) && check_ignored(plan, error) &&
-                (!rule_stores(rule) || !config->is_row_rule || config->is_outbox || bind_row_value(plan, error));
+                (!rule_stores(rule) || !config->is_row_rule || config->is_outbox || bind_row_value(plan, error)) &&
+                generated_check_stable(table, &plan->used_columns, error);
     if (!plan->order && table->has_primary_key)
         plan->order = &table->uniques[0];
     plan->action = fits ? config->action : EFFECT_DELETE;

@@ -69,19 +69,3 @@ bool query_may_use(const char *sql, const char *column)
     buf_free(&name);
     return uses;
 }
-
-struct slice query_find_clock(const char *sql)
-{
-    for (struct lexer lexer = lexer_start(slice_of(sql), true); lexer.token.kind != TOKEN_END;) {
-        struct slice word = lexer.token.text;
-        if (lexer_at(&lexer, "CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP LOCALTIME LOCALTIMESTAMP UTC_DATE UTC_TIME "
-                             "UTC_TIMESTAMP SYSTEM_TIME"))
-            return word;
-        if (!lexer_accept(&lexer,
-                          "NOW SYSDATE CURDATE CURTIME UNIX_TIMESTAMP RAND RANDOM_BYTES UUID UUID_SHORT SYS_GUID"))
-            lexer_advance(&lexer);
-        else if (lexer_accept(&lexer, "(") && (lexer_at(&lexer, ")") || !slice_is_nocase(word, "UNIX_TIMESTAMP")))
-            return word;
-    }
-    return slice_of("");
-}

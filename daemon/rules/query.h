@@ -24,5 +24,3 @@ void query_free(struct query *query);
 
 /* False only if the result of `sql` cannot depend on a column of that name. */
 bool query_may_use(const char *sql, const char *column);
-/* A function in `sql` whose result changes though no table does; empty if there is none. */
-struct slice query_find_clock(const char *sql);

@@ -7,11 +7,16 @@ static bool has_same_caches(const struct rule_config *a, const struct rule_confi
     return a->cache_count == b->cache_count && memcmp(a->caches, b->caches, a->cache_count * sizeof *a->caches) == 0;
 }
 
+bool rule_stores_the_same(const struct rule_config *a, const struct rule_config *b)
+{
+    return has_same_caches(a, b) && rule_fingerprint(a) == rule_fingerprint(b);
+}
+
 /* Its members have copies of its config, so nothing that they read from those may differ. */
 static bool is_same_family(const struct rule_config *a, const struct rule_config *b)
 {
     return strcmp(a->name, b->name) == 0 && a->interval_ms == b->interval_ms && a->refresh_ms == b->refresh_ms &&
-           has_same_caches(a, b) && rule_fingerprint(a) == rule_fingerprint(b);
+           rule_stores_the_same(a, b);
 }
 
 static bool keep_family(struct family *family, struct rules *fresh)

@@ -12,3 +12,5 @@ struct renewal {
  * same is kept, with its new name and pace, so no other thread may be using it.
  */
 struct renewal rules_renew(struct rules *rules, struct rules *fresh);
+/* Whether two versions of a rule would leave the same in the same caches. */
+bool rule_stores_the_same(const struct rule_config *a, const struct rule_config *b);

@@ -1,4 +1,5 @@
 """SIGHUP."""
+import signal
 import threading
 
 import pytest
@@ -97,12 +98,42 @@ def test_rules_that_were_in_force_for_a_moment_before_a_crash_leave_no_keys(site
 
 
 @on_mariadb
-def test_reload_before_the_source_has_answered_is_refused(site):
+def test_reload_waits_for_a_source_that_is_down(site):
+    site.use_own_database()
     site.sql(TABLES)
-    proxy = site.proxy_to(site.db)
-    daemon = site.start(PAGES, source=source(proxy.port))
+    daemon = site.start(PAGES)
     daemon.stop()
-    proxy.close()
+    site.db.stop()
     daemon.launch()
     daemon.wait_logged("not streaming")
-    assert "no source has answered yet" in daemon.reload(rules=[VALUES])
+    daemon.configure(rules=[VALUES])
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.wait_logged("the reload waits")
+    site.db.start()
+    daemon.wait_logged("reloaded the rules")
+    site.expect_settled({"t:1": "0"})
+
+
+@on_mariadb
+def test_reload_takes_a_kept_rule_whose_table_is_gone(site):
+    site.sql(TABLES)
+    site.start(VALUES)
+    site.sql("DROP TABLE t")
+    assert "1 kept, 1 new" in site.daemon.reload(rules=[VALUES, set_rule("u", value="{v}", prefill=True)])
+    site.expect_settled({"t:1": None, "u:1": "7"})
+    assert "shop.t does not exist" in site.daemon.reload(rules=[VALUES, PAGES])
+
+
+@on_mariadb
+def test_reload_while_the_source_is_refused_for_one_rule(site):
+    site.use_own_database()
+    site.sql(f"{TABLES}; CREATE DATABASE hidden; CREATE TABLE hidden.h (id INT PRIMARY KEY)")
+    daemon = site.start(VALUES, delete_rule("hidden.h"))
+    site.db.stop()
+    site.db.options.append("--binlog-ignore-db=hidden")
+    site.db.start()
+    daemon.wait_logged("not streaming", "binlog_ignore_db")
+    assert "1 kept" in daemon.reload(rules=[VALUES])
+    site.use(site.db)
+    site.sql("UPDATE t SET v = 1")
+    site.expect_settled({"t:1": "1"})

@@ -151,6 +151,18 @@ def test_writes_to_such_a_table_cost_other_rules_nothing(site):
     site.expect({"good:1": "5"})
 
 
+@on_mariadb
+def test_cached_virtual_column_that_is_not_deterministic_is_refused(site):
+    site.sql("""CREATE TABLE t (id INT PRIMARY KEY, born DATE, age INT AS (DATEDIFF(NOW(), born)), old INT AS (age > 9),
+                                who TEXT AS (CURRENT_USER()), year INT AS (YEAR(born)), note TEXT AS ('now()'))""")
+    for rule in (set_rule("t"), set_rule("t", value="{old}"), set_rule("t", columns=["who"]),
+                 delete_rule("t", "t:{age}"), query_rule("q:{id}", "SELECT old FROM t WHERE id = :id", watch("t"))):
+        site.expect_refusal(2, "is a virtual column that is not deterministic", rule)
+    site.start(set_rule("t", value="{year} {note}"), delete_rule("t", "page:{id}", name="page"))
+    site.sql("INSERT INTO t (id, born) VALUES (1, '2001-02-03')")
+    site.expect({"t:1": "2001 now()"})
+
+
 @on("mariadb", "mysql-5.7", "mysql-8.4")
 def test_memory_table_that_a_restart_emptied_costs_other_rules_nothing(site):
     site.use_own_database("--sync-binlog=1", "--innodb-flush-log-at-trx-commit=1")

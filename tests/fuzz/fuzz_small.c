@@ -59,7 +59,7 @@ static void parse_query(const char *text)
         for (size_t i = 0; i < query.parameter_count; i++)
             REQUIRE(query.sql[query.parameters[i].at] == '?' && *query.parameters[i].name);
         query_may_use(query.sql, "id");
-        query_find_clock(query.sql);
+        lexer_find_clock(query.sql);
     }
     query_free(&query);
 }

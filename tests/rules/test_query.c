@@ -1,4 +1,5 @@
 #include "base/fixture.h"
+#include "base/lexer.h"
 
 #include "rules/query.h"
 
@@ -58,7 +59,7 @@ static void a_function_that_changes_by_itself_is_found(void **state)
     };
     (void)state;
     for (size_t i = 0; i < COUNT(cases); i++)
-        assert_bytes(query_find_clock(cases[i][0]), slice_of(cases[i][1]));
+        assert_bytes(lexer_find_clock(cases[i][0]), slice_of(cases[i][1]));
 }
 
 int main(void)

@@ -132,7 +132,8 @@ static void route_new_rules(struct engine *engine)
 
 void definitions_adopt_rules(struct engine *engine)
 {
-    catalog_adopt_rules(&engine->catalog);
+    if (engine->catalog.rules)
+        catalog_adopt_rules(&engine->catalog);
     route_new_rules(engine);
     engine->follower.tables_stale = true;
 }

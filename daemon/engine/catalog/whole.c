@@ -1,6 +1,8 @@
 #include "engine/catalog/whole.h"
 
 #include "base/alloc.h"
+#include "base/lexer.h"
+#include "row/generated.h"
 #include "rules/result.h"
 #include "source/prepared.h"
 #include "source/reads.h"
@@ -184,7 +186,7 @@ static bool check_reads(struct binder *b, const struct reads *reads)
 static bool check_clock(struct binder *b, const char *sql)
 {
     const struct rule_config *config = b->rule->config;
-    struct slice clock = query_find_clock(sql);
+    struct slice clock = lexer_find_clock(sql);
     b->whole->approximate = b->whole->approximate || clock.size > 0;
     return clock.size == 0 || config->ttl_ms || config->ttl_column || config->refresh_ms ||
            MISCONFIGURED(b->error, "with %.*s, its result changes though no table does: add a ttl or a refresh",
@@ -212,6 +214,8 @@ static bool check_query(struct binder *b)
     for (size_t i = 0; i < b->rule->config->watch_count; i++)
         b->whole->approximate =
             plan_choose_triggers(b->watches[i], valid ? buf_text(&reads.sql) : NULL) || b->whole->approximate;
+    for (size_t i = 0; valid && i < b->rule->config->watch_count; i++)
+        valid = generated_check_stable(b->watches[i]->table, &b->watches[i]->triggers, b->error);
     reads_free(&reads);
     table_release(result);
     return valid || WRAP(b->error, "query");

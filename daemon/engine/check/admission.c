@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "engine/check/grants.h"
 #include "engine/check/inspection.h"
+#include "rules/renew.h"
 
 static bool admit(struct inspection inspection, struct error *error)
 {
@@ -36,8 +37,20 @@ bool admission_check(struct engine *engine, struct sql *sql, struct error *error
     return admitted;
 }
 
-bool admission_try_reload(const struct config *config, const struct server *server, struct route_ids *unsurveyed,
-                          struct error *error)
+static bool *find_running(const struct rules *rules, const struct config *running)
+{
+    bool *ran_before = xcalloc(rules->count + 1, sizeof *ran_before);
+    for (size_t i = 0; running && i < rules->count; i++) {
+        const struct rule *rule = rules->at[i];
+        for (size_t j = 0; j < running->rule_count && !ran_before[i]; j++)
+            ran_before[i] =
+                rule_stores_the_same(rule->family ? rule->family->config : rule->config, &running->rules[j]);
+    }
+    return ran_before;
+}
+
+bool admission_try_reload(const struct config *config, const struct config *running, const struct server *server,
+                          struct route_ids *unsurveyed, struct error *error)
 {
     struct rules rules;
     struct catalog catalog = {0};
@@ -45,11 +58,13 @@ bool admission_try_reload(const struct config *config, const struct server *serv
     bool valid = rules_load(&rules, config, error) && (sql = server_connect(server, SQL_READ_TIMEOUT_S, error)) &&
                  server_check(sql, server, config, error);
     catalog_init(&catalog, &rules, server);
-    valid =
-        valid && catalog_refresh(&catalog, sql, server, error) &&
-        catalog_check_filters(&catalog, sql, server, &(bool){false}, error) &&
-        admit((struct inspection){config, .sql = sql, .server = server, .catalog = &catalog, .unsurveyed = unsurveyed},
-              error);
+    valid = valid && catalog_refresh(&catalog, sql, server, error) &&
+            catalog_check_filters(&catalog, sql, server, &(bool){false}, error);
+    bool *ran_before = find_running(&rules, running);
+    valid = valid && admit((struct inspection){config, .sql = sql, .server = server, .catalog = &catalog,
+                                               .ran_before = ran_before, .unsurveyed = unsurveyed},
+                           error);
+    free(ran_before);
     catalog_free(&catalog);
     sql_close(sql);
     rules_free(&rules);
@@ -58,5 +73,5 @@ bool admission_try_reload(const struct config *config, const struct server *serv
 
 bool admission_try(const struct config *config, const struct server *server, struct error *error)
 {
-    return admission_try_reload(config, server, NULL, error);
+    return admission_try_reload(config, NULL, server, NULL, error);
 }

@@ -49,16 +49,14 @@ static bool record(struct engine *engine, struct error *error)
     return engine->feed.on_record;
 }
 
-bool reload_rules(struct engine *engine, struct error *error)
+void reload_rules_while_detached(struct engine *engine)
 {
     struct rules fresh;
     engine->feed.may_reload = engine->feed.on_record = false;
     engine_cancel_jobs(engine);
-    lookout_stop(engine->feed.lookout); /* which reads the config's rules */
     reloader_take(engine->reloader);
     routes_hold(&engine->routes, &engine->reloader->unsurveyed);
-    engine->feed.lookout = lookout_start(engine->config, &engine->feed.server);
-    rules_load(&fresh, engine->config, error); /* as the reloader has, without a fault */
+    rules_load(&fresh, engine->config, &(struct error){0}); /* as the reloader has, without a fault */
     struct renewal renewal = rules_renew(engine->rules, &fresh);
     rules_free(&fresh);
     retire(engine);
@@ -68,5 +66,12 @@ bool reload_rules(struct engine *engine, struct error *error)
     definitions_adopt_rules(engine);
     log_info("reloaded the rules: %zu kept, %zu new or changed, %zu former", renewal.kept, renewal.added,
              renewal.retired);
+}
+
+bool reload_rules(struct engine *engine, struct error *error)
+{
+    lookout_stop(engine->feed.lookout); /* which reads the config's rules */
+    reload_rules_while_detached(engine);
+    engine->feed.lookout = lookout_start(engine->config, &engine->feed.server);
     return definitions_read(engine, error) && record(engine, error);
 }

@@ -8,3 +8,5 @@
  * A new rule is owed a resync, and the stored keys of one that is gone a sweep. If this fails, attach again.
  */
 bool reload_rules(struct engine *engine, struct error *error);
+/* The same with no stream. The next attach reads the rules' tables, and saves what they are owed. */
+void reload_rules_while_detached(struct engine *engine);

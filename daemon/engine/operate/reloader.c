@@ -5,6 +5,8 @@
 #include "config/difference.h"
 #include "engine/check/admission.h"
 
+enum { RETRY_MS = 1000 };
+
 void reloader_init(struct reloader *reloader, const char *path, const struct config *first)
 {
     *reloader = (struct reloader){path, .config = *first};
@@ -29,16 +31,28 @@ void reloader_free(struct reloader *reloader)
     free(reloader->unsurveyed.at);
 }
 
+static bool try_rules(struct reloader *reloader, const struct config *config, struct error *error)
+{
+    struct server server;
+    struct sql *sql = server_choose(&reloader->config.source, reloader->followed, &server, error);
+    sql_close(sql);
+    reloader->unsurveyed.count = 0;
+    return sql && admission_try_reload(config, &reloader->config, &server, &reloader->unsurveyed, error);
+}
+
 static bool try_config(struct reloader *reloader, const struct config *config, struct error *error)
 {
     const char *setting = config_difference(&reloader->config, config);
     if (setting)
         return MISCONFIGURED(error, "%s has changed, and only rules can be reloaded: restart stoker, or change it back",
                              setting);
-    if (!reloader->server.login.address.text[0])
-        return FAIL(error, "the rules cannot be checked, as no source has answered yet: reload once one has");
-    reloader->unsurveyed.count = 0;
-    return admission_try_reload(config, &reloader->server, &reloader->unsurveyed, error);
+    for (int64_t log_ms = 0; !try_rules(reloader, config, error);) {
+        if (error->kind == ERROR_PASSING && log_due(&log_ms))
+            log_warn("the reload waits, as its rules cannot be checked yet: %s", error->text);
+        if (error->kind != ERROR_PASSING || !thread_idle(&reloader->thread, RETRY_MS) || reloader->again)
+            return false;
+    }
+    return true;
 }
 
 static void run(void *context)
@@ -52,7 +66,7 @@ static void run(void *context)
     reloader->finished = true;
 }
 
-void reloader_start(struct reloader *reloader, const struct server *server)
+void reloader_start(struct reloader *reloader, const char *followed)
 {
     if (reloader->config.source.hosts.count == 0) {
         log_info("with no source, there are no rules to reload: a change of the config takes a restart");
@@ -67,7 +81,7 @@ void reloader_start(struct reloader *reloader, const struct server *server)
     if (reloader->running)
         return;
     log_info("reloading the rules of %s", reloader->path);
-    reloader->server = *server;
+    memmove(reloader->followed, followed, strlen(followed) + 1);
     reloader->running = true;
     thread_start(&reloader->thread, "reload", run, reloader);
 }
@@ -80,7 +94,7 @@ bool reloader_has_news(struct reloader *reloader)
     config_free(reloader->candidate);
     reloader->candidate = NULL;
     if (reloader->again) { /* the file may have changed since it was read */
-        reloader_start(reloader, &reloader->server);
+        reloader_start(reloader, reloader->followed);
     } else {
         reloader->problem = reloader->error;
         log_error("keeping the old rules: %s", reloader->problem.text);

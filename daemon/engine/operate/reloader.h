@@ -13,9 +13,9 @@ struct reloader {
     struct error problem; /* why the last reload failed; empty text if it did not */
 
     struct thread thread;
-    struct server server;
-    bool running, again;
-    atomic_bool finished;
+    char followed[SERVER_IDENTITY_SIZE];
+    bool running;
+    atomic_bool again, finished;
     struct config *candidate;    /* once finished; NULL if it is no good */
     struct route_ids unsurveyed; /* of the candidate */
     struct error error;
@@ -25,8 +25,8 @@ struct reloader {
 void reloader_init(struct reloader *reloader, const char *path, const struct config *first);
 void reloader_free(struct reloader *reloader);
 
-/* `server` has no address if none has answered yet. */
-void reloader_start(struct reloader *reloader, const struct server *server);
+/* While no source answers, the reload waits for one. `followed` is the identity of the server to prefer. */
+void reloader_start(struct reloader *reloader, const char *followed);
 /* Reports a reload that has failed. Returns whether there are new rules to take. */
 bool reloader_has_news(struct reloader *reloader);
 /* Puts those rules in `config`. */
