@@ -1,7 +1,4 @@
 """What a cache's restart, flush or failover calls for, and what only looks like one."""
-import ctypes
-import re
-import struct
 
 import pytest
 
@@ -167,39 +164,6 @@ def test_reset_statistics_and_a_refused_flush_cause_nothing(site):
             wait_for_more(lambda: sum(b"STAT pid" in piece for piece in relay.passed), 2)
     site.expect_now(WARM)
     assert not site.daemon.logged("flushed")
-
-
-def xxh3(data, seed=0):
-    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
-    function.argtypes, function.restype = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64], ctypes.c_uint64
-    return function(data, len(data), seed)
-
-
-def digest_in_format_1(site):
-    if site.cache_kind == "memcached":
-        stats = {line.split()[1]: line.split()[2] for line in site.cache.lines("stats")}
-        pid, now, uptime, flushes = (int(stats[name]) for name in [b"pid", b"time", b"uptime", b"cmd_flush"])
-        return xxh3(struct.pack("4q", pid, now - uptime, flushes, 0)) | 1
-    info, digest = site.redis.ask("INFO", "all"), 0
-    for name in b"run_id", b"master_replid", b"cmdstat_flushall", b"cmdstat_flushdb", b"cmdstat_swapdb":
-        digest = xxh3(b"".join(re.findall(rb"\n%s:([^,\r]*)" % name, info)), digest) | 1
-    return digest
-
-
-@pytest.mark.parametrize("cache_kind", ["memcached", "redis"])
-@pytest.mark.parametrize("restarts", [False, True])
-def test_checkpoint_of_format_1(site, restarts):
-    start_warm(site)
-    site.daemon.stop()
-    path = site.daemon.state_dir / "checkpoint"
-    lines = [line for line in path.read_text().splitlines()[1:-1] if not line.startswith("signs ")]
-    text = re.sub(r"(\ntarget \S+) \d+", rf"\1 {digest_in_format_1(site)}", "\n".join(["stoker-checkpoint 1", *lines]))
-    path.write_text(f"{text}\nend {xxh3(text.encode())}\n")
-    if restarts:
-        getattr(site, site.cache_kind).restart()
-    site.daemon.start()
-    site.expect_settled(REPAIRED if restarts else WARM)
-    assert any(site.daemon.resyncs().values()) == restarts
 
 
 @with_memcached

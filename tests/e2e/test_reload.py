@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from harness.config import delete_rule, memcached_cache, query_rule, set_rule, source, watch
+from harness.config import delete_rule, memcached_cache, query_rule, set_rule, watch
 from marks import on_mariadb, with_both_caches, with_memcached
 
 TABLES = """CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 0), (2, 0);

@@ -203,6 +203,8 @@ bool feed_run(struct engine *engine, struct error *error)
     for (int pause_ms = FIRST_PAUSE_MS; !engine_is_ending(engine);) {
         int64_t began_ms = clock_ms();
         *error = (struct error){0};
+        if (reloader_has_news(engine->reloader))
+            reload_rules_while_detached(engine);
         follow_once(engine, error);
         if (engine_is_ending(engine))
             break;

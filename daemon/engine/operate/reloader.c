@@ -34,7 +34,7 @@ void reloader_free(struct reloader *reloader)
 static bool try_rules(struct reloader *reloader, const struct config *config, struct error *error)
 {
     struct server server;
-    struct sql *sql = server_choose(&reloader->config.source, reloader->followed, &server, error);
+    struct sql *sql = server_choose(config, reloader->followed, &server, error);
     sql_close(sql);
     reloader->unsurveyed.count = 0;
     return sql && admission_try_reload(config, &reloader->config, &server, &reloader->unsurveyed, error);
