@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "binlog/statement.h"
+#include "cache/memcached/binary.h"
 #include "cache/protocol.h"
 #include "cache/redis/topology.h"
 #include "config/tidy.h"
@@ -138,7 +139,7 @@ static void ask(const struct protocol *protocol, struct slice replies, int quest
     buf_add_slice(&link.input, replies);
     if (question == 0 && protocol->ping(&link, &error))
         protocol->probe(&link, &(struct facts){0}, &error);
-    else if (question == 1)
+    else if (question == 1 && protocol->list)
         protocol->list(&link, &(struct lister){take_key, wants_members, &(uint64_t){0}}, &error);
     else if (question == 2)
         protocol->fetch(&link, &(struct fetch){keys, COUNT(keys), .found = take_value}, &error);
@@ -177,6 +178,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         parse_nodes(parts_next_text(&parts));
     else if (slice_is(parser, "redis") || slice_is(parser, "memcached"))
         parse_replies(*parser.data == 'r' ? &REDIS_PROTOCOL : &MEMCACHED_PROTOCOL, parts_next(&parts));
+    else if (slice_is(parser, "binary"))
+        parse_replies(&MEMCACHED_BINARY_PROTOCOL, parts_next(&parts));
     parts_free(&parts);
     return 0;
 }
