@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "base/wait.h"
 #include "engine/follow/attach.h"
 #include "engine/operate/reload.h"
@@ -27,7 +28,7 @@ static uint32_t reserved_id(uint32_t number)
 /* The daemons of a group share one, so that each displaces the stream of the last. */
 static uint32_t choose_replica_id(const struct config *config)
 {
-    uint32_t number = config->standby ? XXH32(config->standby, strlen(config->standby), 0) : arc4random();
+    uint32_t number = config->standby ? XXH32(config->standby, strlen(config->standby), 0) : random_u32();
     return config->source.server_id ? (uint32_t)config->source.server_id : reserved_id(number);
 }
 
@@ -142,7 +143,7 @@ static struct stream *open_stream(const struct engine *engine, struct error *err
     const struct feed *feed = &engine->feed;
     const struct position *from = engine->routes.position;
     bool takes_new_id = engine->config->sync && feed->server.mariadb && !engine->config->source.server_id;
-    uint32_t id = takes_new_id ? reserved_id(arc4random()) : feed->replica_id;
+    uint32_t id = takes_new_id ? reserved_id(random_u32()) : feed->replica_id;
     return engine->sync.attached
                ? stream_open_semisync(feed->replica_id, &feed->server, id, from, feed->timeout_s, error)
                : stream_open(&feed->server, id, from, feed->timeout_s, error);

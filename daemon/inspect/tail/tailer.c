@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/alloc.h"
+#include "base/random.h"
 #include "engine/causes.h"
 #include "engine/follow/follower.h"
 #include "source/stream.h"
@@ -148,7 +149,7 @@ static bool take_event(struct tailer *tailer, struct slice event, struct error *
 /* A server drops the older of two replicas that share an id. The range is the daemon's, which no server uses. */
 static uint32_t choose_replica_id(const struct source_config *source)
 {
-    uint32_t id = 0xF0000000 + arc4random_uniform(0x0FFFFFFF);
+    uint32_t id = 0xF0000000 + random_below(0x0FFFFFFF);
     return id == source->server_id ? id ^ 1 : id;
 }
 
