@@ -181,8 +181,9 @@ static bool explain(const struct handshake *seen, struct error *error)
         return REFUSE(error, "the certificate of %s is not for %s: set tls_name to a name that it has", address,
                       expected_name(&sql->login));
     if (seen->verdict != X509_V_OK)
-        return REFUSE(error, "%s: %s; check that tls_ca has the authority that signed the server's certificate",
-                      address, X509_verify_cert_error_string(seen->verdict));
+        return REFUSE(
+            error, "the TLS certificate of %s is not trusted: %s; check that tls_ca has the authority that signed it",
+            address, X509_verify_cert_error_string(seen->verdict));
     if (seen->rejected)
         return REFUSE(error, "%s: %s; check that it has TLS 1.2 or later, and accepts tls_certificate", address,
                       mysql_error(sql->mysql));
