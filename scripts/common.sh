@@ -56,15 +56,16 @@ need_harness() {
     need_packages memcached python3-pymysql python3-cryptography python3-redis
 }
 
-# Only unpacked, since the tests need just this one program of a server's package.
+# Only unpacked, since on Debian 12 it comes with the whole Prometheus server. Debian 13 has it as a package of its own.
 need_promtool() {
-    local folder=$cache_dir/prometheus
+    local folder=$cache_dir/prometheus package=promtool
     PATH=$PATH:$folder/usr/bin
     command -v promtool >/dev/null && return 0
     echo "Unpacking promtool in $folder"
+    as_root apt-get update -qq
+    [[ $(apt-cache search --names-only '^promtool$') ]] || package=prometheus
     mkdir -p "$folder"
-    (cd "$folder" && { apt-get download -qq prometheus || { as_root apt-get update -qq && apt-get download -qq prometheus; }; } &&
-        dpkg-deb -x prometheus_*.deb . && rm prometheus_*.deb)
+    (cd "$folder" && apt-get download -qq $package && dpkg-deb -x ./*.deb . && rm ./*.deb)
 }
 
 # need_mysql VERSION: installs that MySQL from conda-forge. Fails if it is missing and there is no micromamba.
