@@ -92,9 +92,8 @@ def test_dead_cache_does_not_keep_the_only_daemon_from_taking_the_lock_again(sit
     proxy = site.proxy_to(site.new_memcached())
     daemon = site.configure(RULES[0] | {"caches": ["pool", "dead"]}, standby="shop",
                             caches=[memcached_cache(site.cache.port), memcached_cache(proxy.port, name="dead")])
+    daemon.start()  # a new rule writes to a cache only once it has seen the keys there
     proxy.close()
-    daemon.launch()
-    daemon.wait_logged("streaming from")
     site.sql("UPDATE t SET v = 1")
     site.expect_eventually({"t:1": "1"})
     site.db.kill_connection(site.db.admin.value("SELECT IS_USED_LOCK('stoker:shop')"))

@@ -142,4 +142,4 @@ def test_version_never_repeats(site):
 
 
 def test_framework_needs_its_prefix(site):
-    site.expect_refusal(2, 'prefix = ":1:"', set_rule("things"), caches=[redis_cache(1, client="django")])
+    site.expect_refusal(2, 'set prefix.*":1:"', set_rule("things"), caches=[redis_cache(1, client="django")])
