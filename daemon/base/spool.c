@@ -17,6 +17,12 @@ void spool_init(struct spool *spool, const char *directory)
     *spool = (struct spool){.directory = directory, .fd = -1};
 }
 
+const char *spool_default_directory(void)
+{
+    const char *directory = secure_getenv("TMPDIR");
+    return directory ? directory : "/var/tmp";
+}
+
 void spool_clear(struct spool *spool)
 {
     if (spool->fd >= 0)
@@ -108,4 +114,13 @@ bool spool_read(struct spool *spool, bool (*visit)(void *context, struct slice r
     if (wanted)
         visit(context, buf_slice(&spool->memory));
     return readable;
+}
+
+bool spool_read_run(const struct spool *spool, off_t *offset, struct buf *run, struct error *error)
+{
+    if (*offset < spool->file_size)
+        return read_chunk(spool, offset, run, error);
+    buf_reset(run);
+    buf_add_slice(run, buf_slice(&spool->memory));
+    return true;
 }

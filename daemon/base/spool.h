@@ -21,6 +21,8 @@ struct spool_point {
 
 /* `directory` is borrowed. */
 void spool_init(struct spool *spool, const char *directory);
+/* For a command, which may be unable to write to the state directory: $TMPDIR, or /var/tmp. */
+const char *spool_default_directory(void);
 void spool_free(struct spool *spool);
 void spool_clear(struct spool *spool);
 
@@ -35,3 +37,5 @@ bool spool_truncate(struct spool *spool, struct spool_point point, struct error 
  */
 bool spool_read(struct spool *spool, bool (*visit)(void *context, struct slice records), void *context,
                 struct error *error);
+/* Copies out the run at `*offset`, which starts at 0 and moves on. The last run is the records in memory. */
+bool spool_read_run(const struct spool *spool, off_t *offset, struct buf *run, struct error *error);

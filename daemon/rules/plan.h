@@ -22,7 +22,7 @@ struct plan {
     struct buf *json_names;          /* for each of those, the text before its value */
     int ttl_column;                  /* or -1 */
     struct column_list used_columns; /* by all of the above, and `where` */
-    const struct column_list *order; /* the unique key to read the table by; a row rule that stores has one */
+    const struct column_list *order; /* a unique key that tells the rows apart; a row rule that stores has one */
     size_t text_field_count;         /* key fields that a resync matches up to a ':' */
     bool reversible;                 /* a key tells the values of its fields */
     bool approximate;                /* the value uses a column whose changes are ignored */

@@ -1,8 +1,10 @@
 #include "source/select.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "base/tuple.h"
 #include "row/real.h"
 #include "source/literal.h"
 
@@ -21,60 +23,113 @@ static bool sorts_by_number(const struct column *column)
     return column->kind == COLUMN_ENUM || column->kind == COLUMN_SET;
 }
 
-static void add_order_expression(struct buf *query, const struct column *column)
+/* A `limit` other than 0 cuts a string to so many characters. */
+static void add_order_expression(struct buf *query, const struct column *column, size_t limit)
 {
     buf_add_text(query, column->kind == COLUMN_TEXT ? "CAST(" : "");
+    buf_add_text(query, limit ? "LEFT(" : "");
     add_value_expression(query, column);
+    if (limit)
+        buf_printf(query, ", %zu)", limit);
     buf_add_text(query, column->kind == COLUMN_TEXT ? " AS BINARY)" : sorts_by_number(column) ? " + 0" : "");
 }
 
-static void add_comparison(struct buf *cursor, const struct column *column, const char *sign, struct slice text)
+/* `text` is what add_order_expression() gave. */
+static bool add_order_literal(struct buf *query, const struct column *column, struct slice text)
 {
     static const struct column number = {.kind = COLUMN_INTEGER};
-    encode_sql_name(cursor, column->name);
-    buf_add_text(cursor, sign);
-    if (column->kind == COLUMN_TEXT)
-        literal_add_stored(cursor, column, text);
-    else
-        literal_add(cursor, sorts_by_number(column) ? &number : column, text);
+    if (column->kind != COLUMN_TEXT)
+        return literal_add(query, sorts_by_number(column) ? &number : column, text);
+    literal_add_stored(query, column, text);
+    return true;
+}
+
+static void add_comparison(struct buf *query, const struct column *column, const char *sign, struct slice text)
+{
+    encode_sql_name(query, column->name);
+    buf_add_text(query, sign);
+    add_order_literal(query, column, text);
+}
+
+/* No server reads an inequality on an ENUM as a range of an index, so this lists the numbers that meet it. */
+static void add_enums_above(struct buf *query, const struct column *column, size_t number)
+{
+    if (number >= column->label_count) {
+        buf_add_text(query, "FALSE");
+        return;
+    }
+    encode_sql_name(query, column->name);
+    for (size_t i = number + 1; i <= column->label_count; i++)
+        buf_printf(query, "%s%zu", i == number + 1 ? " IN (" : ", ", i);
+    buf_add_char(query, ')');
 }
 
 /* a > 1 OR (a = 1 AND (b > 2)): unlike (a, b) > (1, 2), every server reads this as a range of the index. */
-static void set_cursor(struct buf *cursor, const struct table *table, const struct column_list *order, MYSQL_ROW fields,
+static void set_cursor(struct buf *cursor, const struct table *table, const struct index *index, MYSQL_ROW fields,
                        const unsigned long *sizes)
 {
     cursor->size = 0;
-    for (size_t i = 0; i < order->count; i++) {
-        const struct column *column = &table->columns[order->at[i]];
-        add_comparison(cursor, column, " > ", (struct slice){fields[i], sizes[i]});
-        if (i + 1 < order->count) {
+    for (size_t i = 0; i < index->columns.count; i++) {
+        const struct column *column = &table->columns[index->columns.at[i]];
+        bool descending = column_list_has(&index->descending, index->columns.at[i]);
+        if (column->kind == COLUMN_ENUM)
+            add_enums_above(cursor, column, strtoul(fields[i], NULL, 10));
+        else
+            add_comparison(cursor, column, descending ? " < " : " > ", (struct slice){fields[i], sizes[i]});
+        if (i + 1 < index->columns.count) {
             buf_add_text(cursor, " OR (");
             add_comparison(cursor, column, " = ", (struct slice){fields[i], sizes[i]});
             buf_add_text(cursor, " AND (");
         }
     }
-    for (size_t i = 1; i < order->count; i++)
+    for (size_t i = 1; i < index->columns.count; i++)
         buf_add_text(cursor, "))");
 }
 
-static void start_query(struct buf *query, const struct sql *sql, const struct selection *selection,
-                        const struct column_list *order)
+static void add_select(struct buf *query, const struct sql *sql)
 {
-    const struct table *table = selection->table;
     buf_add_text(query, sql->mariadb || sql->version < 80000 ? "SELECT SQL_NO_CACHE " : "SELECT ");
+}
+
+/*
+ * Adds FROM, and the start of a WHERE that a condition must complete. The index is forced, as for a long chunk the
+ * server would rather scan and sort the table. Rows with a NULL in the index are left out: see index_choose().
+ */
+static void add_from(struct buf *query, const struct table *table, const struct index *index)
+{
+    buf_add_text(query, " FROM ");
+    sql_add_table(query, table->database, table->name);
+    if (index && index->name) {
+        buf_add_text(query, " FORCE INDEX (");
+        encode_sql_name(query, index->name);
+        buf_add_char(query, ')');
+    }
+    buf_add_text(query, " WHERE ");
+    for (size_t i = 0; index && index->name && strcmp(index->name, "PRIMARY") != 0 && i < index->columns.count; i++) {
+        encode_sql_name(query, table->columns[index->columns.at[i]].name);
+        buf_add_text(query, " IS NOT NULL AND ");
+    }
+}
+
+/* `limits` is from index_range_limits(), or NULL. */
+static void add_entry_expressions(struct buf *query, const struct table *table, const struct index *index,
+                                  const size_t *limits)
+{
+    for (size_t i = 0; i < index->columns.count; i++) {
+        buf_add_text(query, i ? ", " : "");
+        add_order_expression(query, &table->columns[index->columns.at[i]], limits ? limits[i] : 0);
+    }
+}
+
+static void start_query(struct buf *query, const struct sql *sql, const struct selection *selection)
+{
+    add_select(query, sql);
     /* Not in the WHERE, where a filter that few rows meet would make a chunk long. */
     buf_printf(query, selection->filter ? "(%s) IS NOT TRUE" : "NULL", selection->filter);
     for (size_t i = 0; i < selection->columns->count; i++) {
         buf_add_text(query, ", ");
-        add_value_expression(query, &table->columns[selection->columns->at[i]]);
+        add_value_expression(query, &selection->table->columns[selection->columns->at[i]]);
     }
-    for (size_t i = 0; order && i < order->count; i++) {
-        buf_add_text(query, ", ");
-        add_order_expression(query, &table->columns[order->at[i]]);
-    }
-    buf_add_text(query, " FROM ");
-    sql_add_table(query, table->database, table->name);
-    buf_add_text(query, " WHERE ");
 }
 
 struct slice select_repair_json(struct slice json, struct buf *out)
@@ -111,16 +166,35 @@ static void read_row(struct row *row, const struct selection *selection, MYSQL_R
     }
 }
 
-/* Runs and frees `query`. The row numbered `limit` sets the cursor. */
-static bool fetch(struct sql *sql, struct buf *query, const struct selection *selection,
-                  const struct column_list *order, size_t limit, struct buf *cursor, struct error *error)
+/* Runs and frees `query`. The rows are read as they arrive. */
+static MYSQL_RES *open_result(struct sql *sql, struct buf *query, struct error *error)
 {
     MYSQL_RES *result = !sql_limit_time(sql, 0, error) || mysql_real_query(sql->mysql, query->data, query->size)
                             ? NULL
                             : mysql_use_result(sql->mysql);
     buf_free(query);
     if (!result)
-        return sql_fail(sql, error);
+        sql_fail(sql, error);
+    return result;
+}
+
+/* Returns whether all rows were read. */
+static bool close_result(struct sql *sql, MYSQL_RES *result, bool wanted, struct error *error)
+{
+    bool complete = wanted && (!mysql_errno(sql->mysql) || sql_fail(sql, error));
+    if (!wanted)
+        shutdown(mysql_get_socket(sql->mysql), SHUT_RDWR); /* or freeing the result would read the rest */
+    mysql_free_result(result);
+    return complete;
+}
+
+/* Runs and frees `query`. The row numbered `limit` sets the cursor. */
+static bool fetch(struct sql *sql, struct buf *query, const struct selection *selection, const struct index *index,
+                  size_t limit, struct buf *cursor, struct error *error)
+{
+    MYSQL_RES *result = open_result(sql, query, error);
+    if (!result)
+        return false;
     struct row row = {0};
     row_reserve(&row, selection->table->column_count);
     bool wanted = true;
@@ -128,16 +202,14 @@ static bool fetch(struct sql *sql, struct buf *query, const struct selection *se
     for (MYSQL_ROW fields; wanted && (fields = mysql_fetch_row(result));) {
         const unsigned long *sizes = mysql_fetch_lengths(result);
         read_row(&row, selection, fields + 1, sizes + 1);
-        wanted = selection->visit(selection->context, fields[0] && fields[0][0] == '1' ? NULL : row.values);
+        wanted = selection->visit(selection->context, fields[0] && fields[0][0] == '1' ? NULL : row.values) ||
+                 FAIL(error, "the read was cancelled");
         if (++count == limit)
-            set_cursor(cursor, selection->table, order, fields + extra, sizes + extra);
+            set_cursor(cursor, selection->table, index, fields + extra, sizes + extra);
     }
-    bool complete = !wanted ? FAIL(error, "the read was cancelled") : !mysql_errno(sql->mysql) || sql_fail(sql, error);
-    if (!wanted)
-        shutdown(mysql_get_socket(sql->mysql), SHUT_RDWR); /* or freeing the result would read the rest */
+    bool complete = close_result(sql, result, wanted, error);
     if (complete && count < limit)
         cursor->size = 0;
-    mysql_free_result(result);
     row_free(&row);
     return complete;
 }
@@ -145,48 +217,262 @@ static bool fetch(struct sql *sql, struct buf *query, const struct selection *se
 bool select_where(struct sql *sql, const struct selection *selection, struct slice condition, struct error *error)
 {
     struct buf query = {0};
-    start_query(&query, sql, selection, NULL);
+    start_query(&query, sql, selection);
+    add_from(&query, selection->table, NULL);
     buf_add_slice(&query, condition);
     return fetch(sql, &query, selection, NULL, 0, NULL, error);
 }
 
-bool select_chunk(struct sql *sql, const struct selection *selection, const struct column_list *order, size_t limit,
-                  struct buf *cursor, struct error *error)
+/*
+ * Counts the index's first columns that a cursor from set_cursor() holds to one value: ENUMs that have reached their
+ * last. The server would sort the rows if the ORDER BY named these.
+ */
+static size_t count_fixed_columns(struct slice cursor, const struct table *table, const struct index *index)
 {
-    const struct table *table = selection->table;
-    struct buf query = {0};
-    start_query(&query, sql, selection, order);
-    buf_printf(&query, "(%s)", cursor->size ? buf_text(cursor) : "TRUE");
-    for (size_t i = 0; !table->has_primary_key && i < order->count; i++) { /* such a row has no key */
-        buf_add_text(&query, " AND ");
-        encode_sql_name(&query, table->columns[order->at[i]].name);
-        buf_add_text(&query, " IS NOT NULL");
+    struct buf start = {0};
+    size_t count = 0;
+    for (; count + 1 < index->columns.count; count++) {
+        const struct column *column = &table->columns[index->columns.at[count]];
+        buf_add_text(&start, "FALSE OR (");
+        encode_sql_name(&start, column->name);
+        buf_printf(&start, " = %zu AND (", column->label_count);
+        if (!slice_starts(cursor, buf_slice(&start)))
+            break;
     }
-    for (size_t i = 0; i < order->count; i++) {
-        buf_add_text(&query, i ? ", " : " ORDER BY ");
-        encode_sql_name(&query, table->columns[order->at[i]].name);
-    }
-    buf_printf(&query, " LIMIT %zu", limit);
-    return fetch(sql, &query, selection, order, limit, cursor, error);
+    buf_free(&start);
+    return count;
 }
 
-bool select_seek_random(struct sql *sql, const struct table *table, const struct column_list *order, struct buf *cursor,
+static void add_order(struct buf *query, const struct table *table, const struct index *index, size_t first,
+                      bool backwards)
+{
+    for (size_t i = first; i < index->columns.count; i++) {
+        buf_add_text(query, i > first ? ", " : " ORDER BY ");
+        encode_sql_name(query, table->columns[index->columns.at[i]].name);
+        buf_add_text(query, column_list_has(&index->descending, index->columns.at[i]) != backwards ? " DESC" : "");
+    }
+}
+
+bool select_chunk(struct sql *sql, const struct selection *selection, const struct index *index, size_t limit,
+                  struct buf *cursor, struct error *error)
+{
+    struct buf query = {0};
+    bool has_ranges = index->access >= ACCESS_RANGE;
+    size_t *limits = NULL;
+    if (index->access == ACCESS_RANGE && !(limits = index_range_limits(sql, selection->table, &index->columns, error)))
+        return false;
+    start_query(&query, sql, selection);
+    if (has_ranges) {
+        buf_add_text(&query, ", ");
+        add_entry_expressions(&query, selection->table, index, limits);
+    } else {
+        cursor->size = 0;
+    }
+    free(limits);
+    add_from(&query, selection->table, index);
+    buf_printf(&query, "(%s)", cursor->size ? buf_text(cursor) : "TRUE");
+    if (index->access == ACCESS_ORDERED)
+        add_order(&query, selection->table, index, count_fixed_columns(buf_slice(cursor), selection->table, index),
+                  false);
+    buf_printf(&query, " LIMIT %zu", limit);
+    return fetch(sql, &query, selection, index, has_ranges ? limit : 0, cursor, error);
+}
+
+/* Not MIN() or MAX(), which scan a descending index, or a system-versioned table. */
+static void add_end_of_index(struct buf *query, const struct table *table, const struct index *index, bool last)
+{
+    buf_add_text(query, "(SELECT ");
+    encode_sql_name(query, table->columns[index->columns.at[0]].name);
+    add_from(query, table, index);
+    buf_add_text(query, "TRUE");
+    add_order(query, table, index, 0, last);
+    buf_add_text(query, " LIMIT 1)");
+}
+
+bool select_seek_random(struct sql *sql, const struct table *table, const struct index *index, struct buf *cursor,
                         struct error *error)
 {
-    const struct column *column = &table->columns[order->at[0]];
-    if (column->kind != COLUMN_INTEGER)
+    if (index->access != ACCESS_ORDERED || table->columns[index->columns.at[0]].kind != COLUMN_INTEGER)
         return true;
-    struct buf name = {0}, query = {0}, start = {0};
-    encode_sql_name(&name, column->name);
-    buf_printf(&query, "SELECT MIN(%s) * 1e0 + RAND() * (MAX(%s) * 1e0 - MIN(%s)) FROM ", buf_text(&name),
-               buf_text(&name), buf_text(&name));
-    sql_add_table(&query, table->database, table->name);
-    bool read = sql_value(sql, buf_text(&query), &start, error);
-    cursor->size = 0;
-    if (start.size > 0)
-        buf_printf(cursor, "%s >= %.0f", buf_text(&name), strtod(buf_text(&start), NULL));
-    buf_free(&name);
+    struct buf query = {0};
+    buf_add_text(&query, "SELECT ");
+    add_end_of_index(&query, table, index, false);
+    buf_add_text(&query, ", ");
+    add_end_of_index(&query, table, index, true);
+    MYSQL_RES *result = sql_query(sql, buf_text(&query), error);
     buf_free(&query);
-    buf_free(&start);
+    if (!result)
+        return false;
+    MYSQL_ROW ends = mysql_fetch_row(result);
+    cursor->size = 0;
+    if (ends && ends[0] && ends[1]) {
+        long double first = strtold(ends[0], NULL), last = strtold(ends[1], NULL);
+        encode_sql_name(cursor, table->columns[index->columns.at[0]].name);
+        buf_printf(cursor, " %s %.0Lf", column_list_has(&index->descending, index->columns.at[0]) ? "<=" : ">=",
+                   first + (last - first) * arc4random() / UINT32_MAX);
+    }
+    mysql_free_result(result);
+    return true;
+}
+
+bool select_entries(struct sql *sql, const struct table *table, const struct index *index,
+                    bool (*visit)(void *context, struct slice entry, struct error *error), void *context,
+                    struct error *error)
+{
+    struct buf query = {0}, entry = {0};
+    add_select(&query, sql);
+    add_entry_expressions(&query, table, index, NULL);
+    add_from(&query, table, index);
+    buf_add_text(&query, "TRUE");
+    MYSQL_RES *result = open_result(sql, &query, error);
+    if (!result)
+        return false;
+    bool wanted = true;
+    for (MYSQL_ROW fields; wanted && (fields = mysql_fetch_row(result));) {
+        const unsigned long *sizes = mysql_fetch_lengths(result);
+        entry.size = 0;
+        for (size_t i = 0; i < index->columns.count; i++)
+            tuple_add(&entry, (struct slice){fields[i], sizes[i]});
+        wanted = visit(context, buf_slice(&entry), error);
+    }
+    buf_free(&entry);
+    return close_result(sql, result, wanted, error);
+}
+
+/* A search for rows by the values of some columns. */
+struct search {
+    struct sql *sql;
+    const struct selection *selection;
+    const struct column_list *columns;
+    const struct index *index; /* to force, or NULL */
+    bool (*add_literal)(struct buf *query, const struct column *column, struct slice text);
+};
+
+/* Appends a conjunction, or an item of an IN list. Returns false, and appends nothing, if no row can match. */
+static bool add_alternative(struct buf *query, const struct search *search, struct slice tuple, bool is_item)
+{
+    size_t before = query->size;
+    for (size_t i = 0; i < search->columns->count; i++) {
+        const struct column *column = &search->selection->table->columns[search->columns->at[i]];
+        struct slice text;
+        if (!is_item) {
+            buf_add_text(query, i ? " AND " : "");
+            encode_sql_name(query, column->name);
+            buf_add_text(query, " = ");
+        }
+        if (!tuple_next(&tuple, &text) || !search->add_literal(query, column, text)) {
+            query->size = before;
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool search_by_list(const struct search *search, struct slice tuples, struct error *error)
+{
+    const struct table *table = search->selection->table;
+    bool is_list = search->columns->count == 1;
+    const char *separator = is_list ? ", " : " OR ";
+    struct buf query = {0};
+    start_query(&query, search->sql, search->selection);
+    add_from(&query, table, search->index);
+    if (is_list)
+        encode_sql_name(&query, table->columns[search->columns->at[0]].name);
+    buf_add_text(&query, is_list ? " IN (" : "(");
+    size_t empty_size = query.size;
+    for (struct slice tuple; tuple_next(&tuples, &tuple);)
+        if (add_alternative(&query, search, tuple, is_list))
+            buf_add_text(&query, separator);
+    if (query.size == empty_size) {
+        buf_free(&query);
+        return true;
+    }
+    query.size -= strlen(separator);
+    buf_add_char(&query, ')');
+    return fetch(search->sql, &query, search->selection, NULL, 0, NULL, error);
+}
+
+/* Each tuple gets a SELECT of its own. A statement joins only a few of those, as each opens the table once more. */
+static bool search_one_by_one(const struct search *search, struct slice tuples, struct error *error)
+{
+    enum { SELECTS_PER_UNION = 32 };
+    bool read = true;
+    while (read && tuples.size > 0) {
+        struct buf query = {0};
+        struct slice tuple;
+        for (size_t i = 0; i < SELECTS_PER_UNION && tuple_next(&tuples, &tuple); i++) {
+            buf_add_text(&query, i ? " UNION ALL " : "");
+            start_query(&query, search->sql, search->selection);
+            add_from(&query, search->selection->table, search->index);
+            if (!add_alternative(&query, search, tuple, false))
+                buf_add_text(&query, "FALSE");
+        }
+        read = fetch(search->sql, &query, search->selection, NULL, 0, NULL, error);
+    }
+    return read;
+}
+
+/* This counts bytes for characters, which errs on the safe side. */
+static bool exceeds_limits(struct slice tuple, const size_t *limits, size_t count)
+{
+    struct slice text;
+    for (size_t i = 0; i < count && tuple_next(&tuple, &text); i++)
+        if (limits[i] && text.size > limits[i])
+            return true;
+    return false;
+}
+
+static bool search_rows(const struct search *search, struct slice tuples, struct error *error)
+{
+    size_t *limits = index_range_limits(search->sql, search->selection->table, search->columns, error);
+    if (!limits)
+        return false;
+    struct buf listed = {0}, lone = {0};
+    for (struct slice tuple; tuple_next(&tuples, &tuple);)
+        tuple_add(exceeds_limits(tuple, limits, search->columns->count) ? &lone : &listed, tuple);
+    bool read = search_by_list(search, buf_slice(&listed), error) && search_one_by_one(search, buf_slice(&lone), error);
+    buf_free(&listed);
+    buf_free(&lone);
+    free(limits);
+    return read;
+}
+
+bool select_by_values(struct sql *sql, const struct selection *selection, const struct column_list *columns,
+                      struct slice tuples, struct error *error)
+{
+    return search_rows(&(struct search){sql, selection, columns, NULL, literal_add}, tuples, error);
+}
+
+bool select_by_entries(struct sql *sql, const struct selection *selection, const struct index *index,
+                       struct slice entries, struct error *error)
+{
+    return search_rows(&(struct search){sql, selection, &index->columns, index, add_order_literal}, entries, error);
+}
+
+bool select_by_hash(struct sql *sql, const struct selection *selection, const struct column_list *columns,
+                    uint64_t from, uint64_t to, struct error *error)
+{
+    struct buf condition = {0};
+    buf_add_text(&condition, "CRC32(CONCAT_WS(','");
+    for (size_t i = 0; i < columns->count; i++) {
+        buf_add_text(&condition, ", CAST(");
+        encode_sql_name(&condition, selection->table->columns[columns->at[i]].name);
+        buf_add_text(&condition, " AS BINARY)");
+    }
+    buf_printf(&condition, ")) BETWEEN %" PRIu64 " AND %" PRIu64, from, to - 1);
+    bool read = select_where(sql, selection, buf_slice(&condition), error);
+    buf_free(&condition);
+    return read;
+}
+
+bool select_count(struct sql *sql, const struct table *table, uint64_t *count, struct error *error)
+{
+    struct buf query = {0}, answer = {0};
+    buf_add_text(&query, "SELECT COUNT(*) FROM ");
+    sql_add_table(&query, table->database, table->name);
+    bool read = sql_limit_time(sql, 0, error) && sql_value(sql, buf_text(&query), &answer, error);
+    *count = strtoull(buf_text(&answer), NULL, 10);
+    buf_free(&query);
+    buf_free(&answer);
     return read;
 }

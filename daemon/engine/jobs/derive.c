@@ -31,11 +31,11 @@ static bool derive_from(struct derivation *d, const struct plan *plan, struct er
     const struct sink sink = {NULL, emit, d};
     if (!plan->order && !plan->watches)
         return scan_where(plan, d->job->sql, slice_of("TRUE"), &sink, error);
-    struct scan scan = {.plan = plan};
+    struct scan scan = {.plan = plan, .spool_directory = d->job->config->state_dir};
     bool going = true;
     while (going && !scan.finished)
         going = scan_chunk(&scan, d->job->sql, SIZE_MAX, &sink, error);
-    buf_free(&scan.cursor);
+    scan_free(&scan);
     return going;
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "engine/jobs/queries.h"
-#include "source/literal.h"
 
 enum { KEYS_PER_SELECT = 500, BYTES_PER_SELECT = 128 << 10, BYTES_PER_SCAN = 8 << 20 };
 
@@ -71,42 +70,15 @@ static bool emit_if_wanted(void *context, const struct effect *effect, const str
     return run->sink->emit(run->sink->context, effect, row);
 }
 
-/* With one key column, an item of an IN list; with several, a conjunction. False if no row can match. */
-static bool add_alternative(struct buf *condition, const struct plan *plan, struct slice tuple)
+static bool read_by_keys(const struct lookup *lookup, struct sql *sql, const struct sink *sink, struct error *error)
 {
-    size_t count = plan->key_columns.count;
-    for (size_t i = 0; i < count; i++) {
-        const struct column *column = &plan->table->columns[plan->key_columns.at[i]];
-        struct slice text;
-        if (count > 1) {
-            buf_add_text(condition, i ? " AND " : "");
-            encode_sql_name(condition, column->name);
-            buf_add_text(condition, " = ");
-        }
-        if (!tuple_next(&tuple, &text) || !literal_add(condition, column, text))
-            return false;
-    }
-    return true;
-}
-
-static bool build_condition(const struct lookup *lookup, struct buf *condition)
-{
-    const struct plan *plan = lookup->plan;
-    bool list = plan->key_columns.count == 1, any = false;
-    struct effect effect;
-    if (list)
-        encode_sql_name(condition, plan->table->columns[plan->key_columns.at[0]].name);
-    buf_add_text(condition, list ? " IN (" : "(");
-    for (struct slice rest = buf_slice(&lookup->wanted); effect_next(&rest, &effect);) {
-        size_t before = condition->size;
-        buf_add_text(condition, !any ? "" : list ? ", " : " OR ");
-        if (add_alternative(condition, plan, effect.value))
-            any = true;
-        else
-            condition->size = before;
-    }
-    buf_add_char(condition, ')');
-    return any;
+    struct buf tuples = {0};
+    struct effect wanted;
+    for (struct slice rest = buf_slice(&lookup->wanted); effect_next(&rest, &wanted);)
+        tuple_add(&tuples, wanted.value);
+    bool read = scan_keys(lookup->plan, sql, buf_slice(&tuples), sink, error);
+    buf_free(&tuples);
+    return read;
 }
 
 static bool ask_each(const struct lookup *lookup, const struct sink *sink)
@@ -122,17 +94,13 @@ static bool ask_each(const struct lookup *lookup, const struct sink *sink)
 
 static bool read_rows(const struct lookup *lookup, struct sql *sql, const struct sink *sink, struct error *error)
 {
-    if (lookup->plan->watches && !lookup->needs_scan)
-        return ask_each(lookup, sink);
-    struct scan scan = {.plan = lookup->plan};
-    struct buf condition = {0};
+    if (!lookup->needs_scan)
+        return lookup->plan->watches ? ask_each(lookup, sink) : read_by_keys(lookup, sql, sink, error);
+    struct scan scan = {.plan = lookup->plan, .spool_directory = lookup->spool_directory};
     bool read = true;
-    while (lookup->needs_scan && read && !scan.finished)
+    while (read && !scan.finished)
         read = scan_chunk(&scan, sql, SIZE_MAX, sink, error);
-    if (!lookup->needs_scan && build_condition(lookup, &condition))
-        read = scan_where(lookup->plan, sql, buf_slice(&condition), sink, error);
-    buf_free(&scan.cursor);
-    buf_free(&condition);
+    scan_free(&scan);
     return read;
 }
 
@@ -157,5 +125,5 @@ bool lookup_run(struct lookup *lookup, struct sql *sql, const struct sink *sink,
 void lookup_free(struct lookup *lookup)
 {
     buf_free(&lookup->wanted);
-    *lookup = (struct lookup){.plan = lookup->plan};
+    *lookup = (struct lookup){lookup->plan, .spool_directory = lookup->spool_directory};
 }

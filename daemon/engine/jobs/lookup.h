@@ -3,10 +3,11 @@
 
 #include "engine/jobs/scan.h"
 
-/* Set `plan`, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct lookup {
     const struct plan *plan;
-    struct buf wanted; /* an effect for each key, with its tuple as the value */
+    const char *spool_directory; /* as a scan takes it */
+    struct buf wanted;           /* an effect for each key, with its tuple as the value */
     size_t count;
     bool needs_scan; /* a key does not tell its row */
 };

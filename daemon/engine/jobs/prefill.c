@@ -35,7 +35,7 @@ static bool work(struct job *job, struct error *error)
     enum { CHUNKS_PER_SECOND = 10 };
     struct pace pace = {.per_second = job->config->prefill_rate};
     size_t most_rows = pace.per_second ? (size_t)pace.per_second / CHUNKS_PER_SECOND + 1 : SIZE_MAX;
-    struct scan scan = {.plan = job->routes[0].plan};
+    struct scan scan = {.plan = job->routes[0].plan, .spool_directory = job->config->state_dir};
     buf_add_slice(&scan.cursor, buf_slice(&job->input));
     bool going = job_connect(job, error);
     struct sink rows = {begin_read, emit, job};
@@ -46,7 +46,7 @@ static bool work(struct job *job, struct error *error)
         going = scan_chunk(&scan, job->sql, most_rows, &sink, error) && end_chunk(job, &scan);
         pace_count(&pace, scan.rows);
     }
-    buf_free(&scan.cursor);
+    scan_free(&scan);
     return going;
 }
 

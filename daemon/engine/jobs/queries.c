@@ -146,96 +146,101 @@ bool querier_knows_keys(const struct plan *plan)
     return plan->rule->keys.sql || plan->table->column_count == 0;
 }
 
-/* Text is ordered by its bytes, so that no collation makes two keys one. */
-static bool sorts_as_bytes(const struct column *column)
+/* An exact listing orders text by its bytes, so that no collation makes two keys one. No index has that order. */
+static bool sorts_as_bytes(const struct column *column, bool exact)
 {
-    return column->kind >= COLUMN_TEXT && column->kind != COLUMN_BINARY;
+    return exact && column->kind >= COLUMN_TEXT && column->kind != COLUMN_BINARY;
 }
 
-static void add_field(struct buf *sql, const char *before, const struct column *column, const char *after)
+static void add_field(struct buf *sql, const char *before, const struct column *column, bool exact, const char *after)
 {
-    buf_printf(sql, "%s%s", before, sorts_as_bytes(column) ? "CAST(CONVERT(" : "");
+    buf_printf(sql, "%s%s", before, sorts_as_bytes(column, exact) ? "CAST(CONVERT(" : "");
     encode_sql_name(sql, column->name);
-    buf_printf(sql, "%s%s", sorts_as_bytes(column) ? " USING utf8mb4) AS BINARY)" : "", after);
+    buf_printf(sql, "%s%s", sorts_as_bytes(column, exact) ? " USING utf8mb4) AS BINARY)" : "", after);
 }
 
-/* With a cursor, it takes each field twice, and the last once. Then it takes the limit. */
-static void write_listing(struct buf *sql, const struct plan *plan, bool has_cursor)
+/* With a cursor, it takes each field twice, and the last once. */
+static void write_listing(struct buf *sql, const struct plan *plan, bool has_cursor, size_t sample)
 {
     const struct column *first = plan->table->columns, *last = first + plan->table->column_count - 1;
+    bool exact = sample == 0;
     for (const struct column *column = first; column <= last; column++)
-        add_field(sql, column == first ? "SELECT DISTINCT " : ", ", column, "");
+        add_field(sql, column == first ? "SELECT DISTINCT " : ", ", column, exact, "");
     buf_printf(sql, " FROM (%s) AS stoker_keys", plan->rule->keys.sql);
     for (const struct column *column = first; column <= last; column++)
-        add_field(sql, column == first ? " WHERE " : " AND ", column, " IS NOT NULL");
+        add_field(sql, column == first ? " WHERE " : " AND ", column, exact, " IS NOT NULL");
     for (const struct column *column = first; has_cursor && column <= last; column++) {
-        add_field(sql, " AND (", column, " > ?");
+        add_field(sql, " AND (", column, exact, " > ?");
         if (column < last)
-            add_field(sql, " OR ", column, " = ?");
+            add_field(sql, " OR ", column, exact, " = ?");
     }
     for (const struct column *column = first; has_cursor && column <= last; column++)
         buf_add_char(sql, ')');
     for (const struct column *column = first; column <= last; column++)
         buf_printf(sql, "%s%d", column == first ? " ORDER BY " : ", ", (int)(column - first) + 1);
-    buf_printf(sql, " LIMIT ?");
+    if (!exact)
+        buf_printf(sql, " LIMIT %zu", sample);
 }
+
+struct keeping {
+    struct worklist *list;
+    struct buf tuple;
+    struct error *error;
+    bool going;
+};
 
 static bool keep_tuple(void *context, const struct table *result, const struct value *row)
 {
-    struct buf tuple = {0};
+    struct keeping *keeping = context;
+    keeping->tuple.size = 0;
     for (size_t i = 0; i < result->column_count; i++)
-        tuple_add(&tuple, row[i].text);
-    tuple_add(context, buf_slice(&tuple));
-    buf_free(&tuple);
-    return true;
+        tuple_add(&keeping->tuple, row[i].text);
+    return keeping->going = worklist_add(keeping->list, buf_slice(&keeping->tuple), keeping->error);
 }
 
-/* `after` is the tuple of the last key so far, or empty. Appends a tuple of tuples. */
-static bool read_keys(const struct querier *q, struct slice after, size_t limit, struct buf *tuples)
+/* The cursor is the tuple of the last key so far, in hex. */
+bool querier_list_keys(const struct querier *q, struct slice cursor, size_t sample, struct worklist *list)
 {
     const struct table *table = q->plan->table;
+    if (table->column_count == 0)
+        return worklist_add(list, slice_of(""), q->error);
     struct argument arguments[2 * TEMPLATE_MAX_FIELDS];
     struct value fields[TEMPLATE_MAX_FIELDS];
-    struct buf sql = {0};
-    char digits[MAX_DIGITS];
-    bool has_cursor = read_fields(q->plan, after, fields);
+    struct buf after = {0}, sql = {0};
+    decode_hex(&after, cursor);
+    bool has_cursor = read_fields(q->plan, buf_slice(&after), fields);
     size_t count = has_cursor ? 2 * table->column_count - 1 : 0;
     for (size_t i = 0; i < count; i++) {
         const struct column *column = &table->columns[i / 2];
-        arguments[i] = (struct argument){sorts_as_bytes(column) ? COLUMN_BINARY : column->kind, fields[i / 2]};
+        arguments[i] =
+            (struct argument){sorts_as_bytes(column, sample == 0) ? COLUMN_BINARY : column->kind, fields[i / 2]};
     }
-    arguments[count] =
-        (struct argument){COLUMN_INTEGER, {{digits, (size_t)(put_digits(digits, limit) - digits)}, VALUE_KNOWN}};
-    write_listing(&sql, q->plan, has_cursor);
-    struct execution execution = execution_of(q->plan, buf_text(&sql), arguments, count + 1);
+    write_listing(&sql, q->plan, has_cursor, sample);
+    struct keeping keeping = {list, .error = q->error, .going = true};
+    struct execution execution = execution_of(q->plan, buf_text(&sql), arguments, count);
     execution.timeout_ms = 0;
     execution.visit = keep_tuple;
-    execution.context = tuples;
-    bool read = prepared_run(q->sql, &execution, q->error) || WRAP(q->error, "keys");
+    execution.context = &keeping;
+    bool read = (prepared_run(q->sql, &execution, q->error) && keeping.going) || WRAP(q->error, "keys");
+    buf_free(&keeping.tuple);
+    buf_free(&after);
     buf_free(&sql);
     return read;
 }
 
-bool querier_list_keys(const struct querier *q, size_t limit, struct buf *cursor, size_t *count)
+bool querier_emit_keys(const struct querier *q, struct worklist *list, size_t limit, struct buf *cursor, size_t *count)
 {
     struct finding finding = {q, .going = true};
-    struct buf after = {0}, tuples = {0};
     struct value fields[TEMPLATE_MAX_FIELDS];
     struct slice tuple = {0};
-    decode_hex(&after, buf_slice(cursor));
-    if (q->plan->table->column_count == 0)
-        tuple_add(&tuples, slice_of(""));
-    else
-        finding.going = read_keys(q, buf_slice(&after), limit, &tuples);
-    *count = 0;
-    for (struct slice rest = buf_slice(&tuples); finding.going && rest.size > 0 && tuple_next(&rest, &tuple); ++*count)
-        if (read_fields(q->plan, tuple, fields))
+    for (*count = 0; finding.going && *count < limit && list->taken < list->count; ++*count) {
+        finding.going = worklist_take(list, &tuple, q->error);
+        if (finding.going && read_fields(q->plan, tuple, fields))
             emit_key(&finding, fields);
+    }
     cursor->size = 0;
-    if (*count == limit)
+    if (finding.going && list->taken < list->count)
         encode_hex(cursor, tuple);
     renderer_free(&finding.renderer);
-    buf_free(&after);
-    buf_free(&tuples);
     return finding.going;
 }

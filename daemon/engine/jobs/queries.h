@@ -21,5 +21,11 @@ bool querier_look_up(const struct querier *querier, struct slice lookup);
 
 /* Whether a scan of the whole plan can list its keys. */
 bool querier_knows_keys(const struct plan *plan);
-/* Emits the effect of each of the next `limit` keys, with the connection idle. The cursor is as a scan's. */
-bool querier_list_keys(const struct querier *querier, size_t limit, struct buf *cursor, size_t *count);
+/*
+ * Runs `keys`, and adds the tuple of each key after a scan's cursor to the list. With a `sample` other than 0, it adds
+ * at most that many, in an order that an index can serve, and may pass over keys that a collation finds equal.
+ */
+bool querier_list_keys(const struct querier *querier, struct slice cursor, size_t sample, struct worklist *list);
+/* Emits the effect of each of the list's next `limit` keys, with the connection idle, and moves the cursor on. */
+bool querier_emit_keys(const struct querier *querier, struct worklist *list, size_t limit, struct buf *cursor,
+                       size_t *count);

@@ -9,7 +9,7 @@ void rewrite_init(struct rewrite *rewrite, struct job *job, int64_t delete_rate,
     *rewrite = (struct rewrite){job, xcalloc(job->route_count, sizeof(struct lookup)), .deletes = {delete_rate, 0},
                                 .error = error};
     for (size_t i = 0; i < job->route_count; i++)
-        rewrite->lookups[i].plan = job->routes[i].plan;
+        rewrite->lookups[i] = (struct lookup){job->routes[i].plan, .spool_directory = job->config->state_dir};
 }
 
 static bool begin_read(void *context)

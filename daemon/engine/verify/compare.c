@@ -1,11 +1,11 @@
 #include "engine/verify/compare.h"
 
 #include "base/alloc.h"
+#include "base/spool.h"
 #include "engine/jobs/listing.h"
 #include "engine/jobs/queries.h"
 #include "engine/state/checkpoint.h"
 #include "rules/effects.h"
-#include "source/select.h"
 
 enum { BATCH_KEYS = 4096, SCANNED_BATCH_KEYS = 1 << 17, MOST_SUSPECTS = 1 << 18, CONFIRMATIONS = 2 };
 
@@ -150,14 +150,16 @@ static const struct plan *find_rows(const struct comparison *c, bool wants_all)
 static bool compare_rows(struct comparison *c, size_t count, struct buf *cursor, struct error *error)
 {
     const struct plan *plan = find_rows(c, count == 0 || c->seeks_missing);
-    struct scan scan = {plan, *cursor, .limit = count < BATCH_KEYS ? count : BATCH_KEYS, .finished = !plan};
-    bool going = count == 0 || !plan || !plan->order ||
-                 select_seek_random(c->sql, plan->table, plan->order, &scan.cursor, error);
+    struct scan scan = {plan, *cursor, .is_sample = count > 0, .limit = count < BATCH_KEYS ? count : BATCH_KEYS,
+                        .finished = !plan};
+    bool going = true;
     for (size_t left = count ? count : SIZE_MAX; going && !scan.finished && left > 0; left -= scan.rows)
         going = scan_chunk(&scan, c->sql, left < BATCH_KEYS ? left : BATCH_KEYS, &(struct sink){NULL, visit_row, c},
                            error) &&
                 (!c->plan->watches || probes_read_database(&c->batch, c->plan, c->sql, error)) && examine(c, error);
     *cursor = scan.cursor;
+    scan.cursor = (struct buf){0};
+    scan_free(&scan);
     return finish(c, going, error);
 }
 
@@ -178,7 +180,6 @@ bool compare_spot(struct comparison *c, size_t count, struct buf *cursor, struct
 
 bool compare_cached(struct comparison *c, size_t sample, struct error *error)
 {
-    const char *spool_directory = secure_getenv("TMPDIR") ? secure_getenv("TMPDIR") : "/var/tmp";
     struct buf cursor = {0};
     bool listable;
     c->seeks_missing = false;
@@ -189,7 +190,7 @@ bool compare_cached(struct comparison *c, size_t sample, struct error *error)
         return false;
     listable = listable && (c->plan->reversible || !c->plan->watches || querier_knows_keys(c->plan));
     c->unlisted = !listable;
-    struct listing listing = {c->spot, spool_directory, select_key, visit_key, wants_members, c};
+    struct listing listing = {c->spot, spool_default_directory(), select_key, visit_key, wants_members, c};
     bool compared = listable ? finish(c, listing_run(&listing, error) && examine_listed(c), error)
                              : compare_rows(c, sample, &cursor, error);
     buf_free(&cursor);
