@@ -7,6 +7,7 @@ from harness.config import query_rule, set_rule, watch
 from marks import on_all_servers, on_mariadb, on_mysql, with_memcached
 
 ROWS = 1200  # three chunks; if each read from the start of the table, that would cost twice the rows
+DIGEST = "LEFT(SHA2(n, 256), 32)"
 
 Statement = collections.namedtuple("Statement", "text examined")
 
@@ -21,15 +22,15 @@ ORDERED = {
     "enum_last": ("(a INT, b ENUM('z', 'm', 'a'), PRIMARY KEY (a, b))", "n DIV 3", "1 + n % 3"),
     "bit": ("(a BIT(16) PRIMARY KEY, b INT)", "n", "0"),
     "float": ("(a FLOAT, b FLOAT(7, 2), PRIMARY KEY (a, b))", "(n % 3) / 7", "n / 10"),
-    "binary": ("(a VARBINARY(16) PRIMARY KEY, b INT)", "UNHEX(LEFT(SHA2(n, 256), 32))", "0"),
+    "binary": ("(a VARBINARY(16) PRIMARY KEY, b INT)", f"UNHEX({DIGEST})", "0"),
     "partitioned": ("(a INT PRIMARY KEY, b INT) PARTITION BY HASH (a) PARTITIONS 4", "n", "0"),
-    "second_index": ("(a VARCHAR(300), b INT, PRIMARY KEY (a(191)), UNIQUE (b))", "LEFT(SHA2(n, 256), 32)", "n"),
+    "second_index": ("(a VARCHAR(300), b INT, PRIMARY KEY (a(191)), UNIQUE (b))", DIGEST, "n"),
 }
 # With no column c, the server would rightly rather read the whole of so small an index.
 UNORDERED = {
-    "prefix": ("(a VARCHAR(300), b INT, PRIMARY KEY (a(64)))", "CONCAT(LEFT(SHA2(n, 256), 32), REPEAT('x', n % 2 * 70))", "0"),
+    "prefix": ("(a VARCHAR(300), b INT, PRIMARY KEY (a(64)))", f"CONCAT({DIGEST}, REPEAT('x', n % 2 * 70))", "0"),
     "shared_prefix": ("(a TEXT, b INT, PRIMARY KEY (a(4), b))", "IF(n % 2, 'maße', 'massiv')", "n"),
-    "partitioned_prefix": ("(a VARCHAR(40), b INT, UNIQUE (a(8), b)) PARTITION BY HASH (b) PARTITIONS 3", "LEFT(SHA2(n, 256), 32)", "n"),
+    "prefix_partitioned": ("(a VARCHAR(40), b INT, UNIQUE (a(8), b)) PARTITION BY HASH (b) PARTITIONS 3", DIGEST, "n"),
     "set": ("(a SET('z', 'm', 'a'), b INT, c INT, PRIMARY KEY (a, b))", "n % 8", "n"),
     "enum_descending": ("(a ENUM('z', 'm'), b INT, c INT, PRIMARY KEY (a DESC, b))", "1 + n % 2", "n"),
     "memory": ("(a INT PRIMARY KEY, b INT) ENGINE MEMORY", "n", "0"),
@@ -103,6 +104,10 @@ def test_every_shape_of_key_is_read_by_its_index(site):
     log.clear()
     assert site.daemon.verify("--sample", "10").returncode == 0  # looks up ten keys, and samples as the audit does
     assert not too_costly(log, SHAPES, 50)
+
+    log.clear()
+    assert site.daemon.command("check").returncode == 0  # samples rows, and looks up a hundred keys of each rule
+    assert not too_costly(log, SHAPES, 250)
 
 
 @on_all_servers

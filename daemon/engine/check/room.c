@@ -18,14 +18,14 @@ static uint64_t estimate_bytes(const struct inspection *inspection, const struct
     if (!plan || plan->action == EFFECT_DELETE || plan->watches)
         return 0;
     uint64_t bytes = 0;
-    struct scan scan = {.plan = plan, .limit = SAMPLE_ROWS};
+    struct scan scan = {.plan = plan, .extent = SCAN_SAMPLE, .limit = SAMPLE_ROWS};
     bool read =
         scan_chunk(&scan, inspection->sql, SAMPLE_ROWS, &(struct sink){NULL, add_bytes, &bytes}, &(struct error){0});
-    buf_free(&scan.cursor);
+    scan_free(&scan);
     if (!read || scan.rows == 0)
         return 0;
-    return scan.finished || plan->table->estimated_rows < scan.rows ? bytes
-                                                                    : bytes * plan->table->estimated_rows / scan.rows;
+    uint64_t rows = plan->table->estimated_rows;
+    return scan.rows < SAMPLE_ROWS || rows < scan.rows ? bytes : bytes * rows / scan.rows;
 }
 
 static void check_store(const struct inspection *inspection, size_t index)

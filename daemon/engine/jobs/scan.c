@@ -124,8 +124,8 @@ static bool prepare_table(struct scan *scan, struct sql *sql, struct error *erro
     const struct plan *plan = scan->plan;
     if (!index_choose(sql, plan->table, &plan->key_columns, &scan->index, error))
         return false;
-    if (scan->is_sample)
-        return select_seek_random(sql, plan->table, &scan->index, &scan->cursor, error);
+    if (scan->extent != SCAN_ALL)
+        return scan->extent == SCAN_SAMPLE || select_seek_random(sql, plan->table, &scan->index, &scan->cursor, error);
     if (scan->index.access == ACCESS_NONE)
         return choose_hash_share(scan, sql, error);
     return scan->index.access == ACCESS_ORDERED || list_entries(scan, sql, error);
@@ -136,7 +136,7 @@ static bool read_table(struct scan *scan, struct sql *sql, struct reading *readi
     struct selection selection;
     if (!begin(reading, &selection, error))
         return false;
-    if (scan->is_sample || scan->index.access == ACCESS_ORDERED)
+    if (scan->extent != SCAN_ALL || scan->index.access == ACCESS_ORDERED)
         return select_chunk(sql, &selection, &scan->index, limit, &scan->cursor, error);
     return scan->worklist ? read_listed(scan, sql, &selection, limit, error)
                           : read_hashed(scan, sql, &selection, error);
@@ -147,7 +147,8 @@ static bool list_keys(struct scan *scan, const struct querier *querier, size_t l
 {
     worklist_free(scan->worklist);
     scan->worklist = worklist_new(scan->spool_directory);
-    return querier_list_keys(querier, buf_slice(&scan->cursor), scan->is_sample ? limit + 1 : 0, scan->worklist);
+    return querier_list_keys(querier, buf_slice(&scan->cursor), scan->extent != SCAN_ALL ? limit + 1 : 0,
+                             scan->worklist);
 }
 
 bool scan_chunk(struct scan *scan, struct sql *sql, size_t most_rows, const struct sink *sink, struct error *error)
@@ -156,7 +157,7 @@ bool scan_chunk(struct scan *scan, struct sql *sql, size_t most_rows, const stru
     struct querier querier = {scan->plan, sql, sink, error};
     size_t limit = scan->limit ? scan->limit : FIRST_ROWS;
     limit = limit < most_rows ? limit : most_rows;
-    if (scan->plan->watches ? (!scan->has_begun || scan->is_sample) && !list_keys(scan, &querier, limit)
+    if (scan->plan->watches ? (!scan->has_begun || scan->extent != SCAN_ALL) && !list_keys(scan, &querier, limit)
                             : !scan->has_begun && !prepare_table(scan, sql, error))
         return false;
     scan->has_begun = true;

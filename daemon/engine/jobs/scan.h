@@ -13,6 +13,13 @@ struct sink {
     void *context;
 };
 
+/* A sample costs only the rows that it reads, but may pass over some, and may finish before the table does. */
+enum scan_extent {
+    SCAN_ALL,
+    SCAN_SAMPLE,        /* from the cursor on */
+    SCAN_RANDOM_SAMPLE, /* from a random place if the index starts with an integer, and else from the cursor */
+};
+
 /*
  * A scan reads each of a plan's rows once, in chunks that adapt to the rows' size and the server's speed. Each chunk is
  * a fresh read. How it finds them depends on the table's best unique index:
@@ -32,8 +39,8 @@ struct scan {
      */
     struct buf cursor;
     const char *spool_directory; /* as worklist_new() takes it */
-    bool is_sample; /* a few rows are wanted, from a random place or else the cursor, and others may be passed over */
-    size_t limit;   /* rows in the next chunk; 0 starts small */
+    enum scan_extent extent;
+    size_t limit; /* rows in the next chunk; 0 starts small */
 
     size_t rows; /* in the last chunk */
     bool finished;

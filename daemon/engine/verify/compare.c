@@ -150,8 +150,8 @@ static const struct plan *find_rows(const struct comparison *c, bool wants_all)
 static bool compare_rows(struct comparison *c, size_t count, struct buf *cursor, struct error *error)
 {
     const struct plan *plan = find_rows(c, count == 0 || c->seeks_missing);
-    struct scan scan = {plan, *cursor, .is_sample = count > 0, .limit = count < BATCH_KEYS ? count : BATCH_KEYS,
-                        .finished = !plan};
+    struct scan scan = {plan, *cursor, .extent = count ? SCAN_RANDOM_SAMPLE : SCAN_ALL,
+                        .limit = count < BATCH_KEYS ? count : BATCH_KEYS, .finished = !plan};
     bool going = true;
     for (size_t left = count ? count : SIZE_MAX; going && !scan.finished && left > 0; left -= scan.rows)
         going = scan_chunk(&scan, c->sql, left < BATCH_KEYS ? left : BATCH_KEYS, &(struct sink){NULL, visit_row, c},
