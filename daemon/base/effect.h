@@ -6,7 +6,7 @@
 enum effect_op {
     EFFECT_DELETE,
     EFFECT_SET,
-    EFFECT_REPLACE, /* set, if the key is cached */
+    EFFECT_REPLACE, /* set, if the key is cached; for a member, if its structure is */
     EFFECT_REREAD,  /* delete, then read the row again; the value holds the key's fields */
     EFFECT_RESYNC,  /* the rule's keys are uncertain; the value says why. Reaches only a cache that publishes. */
     EFFECT_QUERY,   /* run the rule's query again; the value holds the key's fields */
@@ -17,8 +17,9 @@ enum encoding {
     ENCODING_TEXT, /* JSON, or a template's bytes */
     ENCODING_PHP,
     ENCODING_PICKLE,
-    ENCODING_HASH, /* a tuple of names and texts */
-    ENCODING_LIST, /* a tuple */
+    ENCODING_HASH,    /* a tuple of names and texts */
+    ENCODING_LIST,    /* a tuple */
+    ENCODING_MEMBERS, /* effects on the members of a shared structure (base/member.h), which are applied as one */
 };
 
 struct effect {

@@ -26,6 +26,7 @@ struct cache {
     /* News, which the engine clears */
     bool may_reorder;         /* after a reconnect: writes of `backlog_keys` on the old connection may yet land */
     bool lacks_values;        /* keys are right, but some that were set are absent */
+    struct buf homeless;      /* effects that would have added a member to a structure, which was absent */
     bool lost_effects;        /* some were dropped undelivered */
     enum cache_change change; /* what has become of its keys, from its first identity on */
 };

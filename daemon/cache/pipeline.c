@@ -181,7 +181,10 @@ static void handle_failure(struct pipeline *p, const struct command *command, co
     if ((reply->verdict == VERDICT_MOVED || reply->verdict == VERDICT_ASK) && p->redirects.take) {
         if (!backlog_supersedes(&p->backlog, command))
             p->redirects.take(p->redirects.context, &p->cache, command, reply->verdict == VERDICT_MOVED, reply->text);
-    } else if (reply->verdict == VERDICT_WRONG_TYPE && member.structure) {
+    } else if (reply->verdict == VERDICT_ABSENT) {
+        effect_append(&p->cache.homeless,
+                      &(struct effect){.origin = command->effect.origin, .key = command->effect.key});
+    } else if (reply->verdict == VERDICT_WRONG_TYPE) {
         owe_refill(p, command, reply);
         delete_instead(p, command, member.key);
     } else if (command->effect.op == EFFECT_SET || command->effect.op == EFFECT_REPLACE) {
@@ -190,7 +193,7 @@ static void handle_failure(struct pipeline *p, const struct command *command, co
             note_fatal(p, command);
         if (member.structure)
             owe_refill(p, command, reply);
-        delete_instead(p, command, command->effect.key);
+        delete_instead(p, command, command->effect.op == EFFECT_REPLACE ? member.key : command->effect.key);
     } else {
         set_aside(p, command, reply->text);
     }
@@ -380,6 +383,8 @@ void pipeline_serve_for(struct cache *cache, struct cache *owner, struct buf *ov
         buf_add_slice(overtaken, cache->backlog_keys);
     owner->may_reorder = owner->may_reorder || cache->may_reorder;
     owner->lacks_values = owner->lacks_values || cache->lacks_values;
+    buf_add_slice(&owner->homeless, buf_slice(&cache->homeless));
+    buf_free(&cache->homeless);
     owner->lost_effects = owner->lost_effects || cache->lost_effects;
     owner->refused += cache->refused;
     cache->may_reorder = cache->lacks_values = cache->lost_effects = false;
@@ -417,6 +422,7 @@ static void close_cache(struct cache *cache)
     monitor_stop(p->monitor);
     discard(cache);
     buf_free(&p->input);
+    buf_free(&cache->homeless);
     free(p);
 }
 

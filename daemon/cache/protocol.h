@@ -22,6 +22,7 @@ enum verdict {
     VERDICT_END_OF_RUN, /* the answer to `end_of_run` */
     VERDICT_REFUSED,
     VERDICT_WRONG_TYPE, /* the key holds another kind of structure */
+    VERDICT_ABSENT,     /* a member was not added, as its structure is not there */
     VERDICT_MOVED,      /* to the address that ends the text, for good */
     VERDICT_ASK,        /* likewise, for this once */
     VERDICT_GARBLED,

@@ -42,6 +42,7 @@ void engine_cancel_jobs(struct engine *engine)
         sweeper_cancel(&engine->sweepers[i], &engine->crew);
     prefiller_cancel(&engine->prefiller);
     rereader_cancel(&engine->rereader);
+    rebuilder_cancel(&engine->rebuilder, &engine->crew);
     refresher_cancel(&engine->refresher, &engine->crew);
     auditor_cancel(&engine->auditor);
 }

@@ -12,6 +12,7 @@
 #include "engine/follow/feed.h"
 #include "engine/follow/follow.h"
 #include "engine/jobs/prefill.h"
+#include "engine/jobs/rebuilder.h"
 #include "engine/jobs/refresh.h"
 #include "engine/jobs/sweep.h"
 #include "engine/operate/notify.h"
@@ -47,6 +48,7 @@ struct engine {
     struct sweeper *sweepers;
     struct prefiller prefiller;
     struct rereader rereader;
+    struct rebuilder rebuilder;
     struct refresher refresher;
     struct auditor auditor;
 

@@ -53,6 +53,7 @@ static void tend_jobs(struct engine *engine, int64_t now_ms)
     bool drains = engine->stop_asked_ms && engine->feed.on_record; /* which takes rereads, but no other job */
     crew->may_start = engine->feed.streaming || drains;
     rereader_tend(&engine->rereader, crew, now_ms); /* even with stale tables, as the stream may be waiting for it */
+    rebuilder_tick(&engine->rebuilder, crew, now_ms);
     refresher_tend(&engine->refresher, crew, drains, now_ms);
     crew->may_start = crew->may_start && !drains && !engine->follower.tables_stale;
     if (crew->may_start)

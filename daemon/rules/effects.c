@@ -25,7 +25,7 @@ bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple)
 {
     struct slice fields[TEMPLATE_MAX_FIELDS];
     struct buf text = {0};
-    bool valid = pattern_match(plan->pattern, key, fields);
+    bool valid = pattern_read_fields(plan->pattern, key, fields);
     for (size_t i = 0, field = 0; valid && i < plan->key_columns.count; i++) {
         while (plan->key_fields[field] != plan->key_columns.at[i]) /* the columns are in the order of first use */
             field++;

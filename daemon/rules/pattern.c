@@ -168,6 +168,12 @@ bool pattern_match_with_colons(const struct pattern *pattern, struct slice key)
     return match_from(&(struct match){pattern, NULL, true, 1 << 20, false}, 0, key);
 }
 
+bool pattern_read_fields(const struct pattern *pattern, struct slice key, struct slice *fields)
+{
+    return pattern_match(pattern, key, fields) ||
+           match_from(&(struct match){pattern, fields, true, 1 << 20, false}, 0, key);
+}
+
 /* Whether one can tell where the field stops, on the side where `literal` is. */
 static bool is_bounded(char shape, struct slice literal)
 {

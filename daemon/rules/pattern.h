@@ -38,5 +38,8 @@ bool pattern_covers(const struct pattern *pattern, struct slice key);
 /* Whether the key would match if text fields could hold ':'. */
 bool pattern_match_with_colons(const struct pattern *pattern, struct slice key);
 
+/* As pattern_match(), for a key that is known to be the rule's, and whose text fields may therefore hold ':'. */
+bool pattern_read_fields(const struct pattern *pattern, struct slice key, struct slice *fields);
+
 /* Whether different field values can give the same key; if so, names the two fields whose border is unclear. */
 bool pattern_is_ambiguous(const struct pattern *pattern, size_t *first, size_t *second);

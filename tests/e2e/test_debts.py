@@ -127,6 +127,7 @@ def test_flapping_server_holds_up_no_second_pass_of_another(site):
 def test_keys_that_a_resync_left_are_still_reported_after_a_restart(site):
     site.sql("CREATE TABLE t (id VARCHAR(9) PRIMARY KEY)")
     site.start(set_rule("t", value="x"))
+    site.sql("INSERT INTO t SELECT CONCAT(seq, ':') FROM seq_1_to_10000")  # as many as stoker remembers
     site.sql("INSERT INTO t VALUES ('a:b'); TRUNCATE t")
     for _ in range(2):
         site.daemon.wait_status(lambda status: "colons = true" in str(status["problems"]), "the keys to be reported")

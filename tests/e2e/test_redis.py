@@ -199,7 +199,7 @@ def test_member_refused_for_want_of_memory_is_added_once_there_is_room(site, cra
     site.redis.ask("CONFIG", "SET", "maxmemory", 1)
     site.sql("UPDATE players SET points = 99 WHERE id = 1")
     site.daemon.wait_status(lambda status: "incomplete: OOM" in str(status["problems"]), "the refusal to be reported")
-    holds_for(3, lambda: site.cache.redis.zscore("board:1", "2"), "the other member stays")
+    wait_until(lambda: not site.cache.redis.exists("board:1"), "the incomplete structure to go")
     if crashes:
         site.daemon.kill()
     site.redis.ask("CONFIG", "SET", "maxmemory", 0)

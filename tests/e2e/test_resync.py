@@ -2,7 +2,7 @@
 import pytest
 
 from harness.cache_client import CacheClient
-from harness.config import delete_rule, memcached_cache, query_rule, set_rule, watch
+from harness.config import delete_rule, memcached_cache, set_rule
 from harness.waiting import wait_until
 from marks import on_all_servers, with_every_cache, with_memcached
 
@@ -46,17 +46,6 @@ def test_row_that_needs_colons_is_pointed_out(site):
     site.sql("INSERT INTO tags VALUES ('a:b')")
     site.expect({"tag:a:b": None})
     site.daemon.wait_logged("tags_rule", "colons")
-
-
-@pytest.mark.parametrize("rule", [delete_rule("tags", "tag:{name}"),
-                                  query_rule("tag:{name}", "SELECT 1 FROM tags WHERE name = :name", watch("tags"))],
-                         ids=["row", "query"])
-def test_row_with_a_colon_from_before_the_start_is_not_left_in_silence(site, rule):
-    site.sql(f"{TAGS}; INSERT INTO tags VALUES ('Help:Index')")
-    site.start(rule)
-    site.cache.set("tag:Help:Index", "x")
-    site.sql("TRUNCATE tags")
-    site.daemon.wait_status(lambda status: "colons = true" in str(status["problems"]), "the key to be reported")
 
 
 @on_all_servers

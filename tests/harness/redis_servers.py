@@ -13,7 +13,7 @@ SLOTS = 16384
 LOGIN = {"user": "stoker", "password": "secret"}
 # As docs/caches.md lists them.
 DATA_COMMANDS = ("+ping +info +scan +get +set +unlink +multi +exec +hset +expire +hgetall +hdel +hget +hscan "
-                 "+sadd +srem +sismember +sscan +zadd +zrem +zscore +zscan").split()
+                 "+sadd +srem +sismember +sscan +zadd +zrem +zscore +zscan +eval +exists").split()
 
 
 class Redis(Server):

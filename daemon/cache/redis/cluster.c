@@ -321,6 +321,7 @@ static void close_cache(struct cache *cache)
     topology_free(c->next);
     buf_free(&c->scratch);
     buf_free(&c->overtaken);
+    buf_free(&cache->homeless);
     free(c->masters);
     free(c->redos);
     free(c->nodes);

@@ -7,6 +7,8 @@
 #include "cache/redis/resp.h"
 #include "cache/redis/session.h"
 
+#define ABSENT "ABSENT" /* a script's status reply */
+
 static void begin(struct buf *out, const char *command, const struct cache_config *config, struct slice key,
                   size_t more)
 {
@@ -54,20 +56,78 @@ static unsigned format_whole(struct buf *out, const struct cache_config *config,
     return effect->ttl ? 5 : 4;
 }
 
+/* The command that changes one member, less the key that follows its first word. */
+struct member_command {
+    struct slice words[3];
+    size_t count;
+};
+
+static struct member_command command_for_member(const struct effect *effect, const struct member *member)
+{
+    enum structure structure = member->structure;
+    if (effect->op == EFFECT_DELETE) {
+        const char *name = structure == STRUCTURE_HASH ? "HDEL" : structure == STRUCTURE_SET ? "SREM" : "ZREM";
+        return (struct member_command){{slice_of(name), member->name}, 2};
+    }
+    if (structure == STRUCTURE_HASH)
+        return (struct member_command){{slice_of("HSET"), member->name, effect->value}, 3};
+    if (structure == STRUCTURE_SORTED_SET)
+        return (struct member_command){{slice_of("ZADD"), effect->value, member->name}, 3};
+    return (struct member_command){{slice_of("SADD"), member->name}, 2};
+}
+
+static void add_words(struct buf *out, const struct member_command *command, size_t first)
+{
+    for (size_t i = first; i < command->count; i++)
+        resp_word(out, command->words[i]);
+}
+
+/* Scripts are sent as text each time, since a server can forget the ones that it has loaded. */
+static void begin_script(struct buf *out, const char *script, const struct cache_config *config, struct slice key,
+                         size_t more)
+{
+    resp_begin(out, 4 + more);
+    resp_word(out, slice_of("EVAL"));
+    resp_word(out, slice_of(script));
+    resp_word(out, slice_of("1"));
+    resp_key(out, config->prefix, key);
+}
+
+/* Redis has no command that adds a member only to a structure that exists. */
 static unsigned format_member(struct buf *out, const struct cache_config *config, const struct effect *effect,
                               const struct member *member)
 {
-    enum structure structure = member->structure;
-    bool adds = effect->op != EFFECT_DELETE;
-    const char *command = structure == STRUCTURE_HASH  ? (adds ? "HSET" : "HDEL")
-                          : structure == STRUCTURE_SET ? (adds ? "SADD" : "SREM")
-                                                       : (adds ? "ZADD" : "ZREM");
-    begin(out, command, config, member->key, adds && structure != STRUCTURE_SET ? 2 : 1);
-    if (adds && structure == STRUCTURE_SORTED_SET)
-        resp_word(out, effect->value);
-    resp_word(out, member->name);
-    if (adds && structure == STRUCTURE_HASH)
-        resp_word(out, effect->value);
+    static const char if_present[] = "if redis.call('EXISTS',KEYS[1])==0 then return {ok='" ABSENT "'} end "
+                                     "return redis.pcall(ARGV[1],KEYS[1],unpack(ARGV,2))";
+    struct member_command command = command_for_member(effect, member);
+    if (effect->op == EFFECT_REPLACE)
+        begin_script(out, if_present, config, member->key, command.count);
+    else
+        begin(out, command.words[0].data, config, member->key, command.count - 1);
+    add_words(out, &command, effect->op == EFFECT_REPLACE ? 0 : 1);
+    return 1;
+}
+
+/* The script takes commands, each after its number of words. If one fails, it leaves no part of the structure. */
+static unsigned format_members(struct buf *out, const struct cache_config *config, const struct effect *effect)
+{
+    static const char script[] = "local i=1 while i<#ARGV do local last=i+ARGV[i] "
+                                 "local reply=redis.pcall(ARGV[i+1],KEYS[1],unpack(ARGV,i+2,last)) "
+                                 "if type(reply)=='table' then redis.pcall('UNLINK',KEYS[1]) return reply end "
+                                 "i=last+1 end return 1";
+    struct buf words = {0};
+    struct effect each;
+    size_t count = 0;
+    for (struct slice rest = effect->value; effect_next(&rest, &each);) {
+        struct member member = member_split(each.key);
+        struct member_command command = command_for_member(&each, &member);
+        add_number(&words, command.count);
+        add_words(&words, &command, 0);
+        count += 1 + command.count;
+    }
+    begin_script(out, script, config, effect->key, count);
+    buf_add_slice(out, buf_slice(&words));
+    buf_free(&words);
     return 1;
 }
 
@@ -76,6 +136,8 @@ static unsigned format_write(struct buf *out, const struct cache_config *config,
 {
     if (member->structure)
         return format_member(out, config, effect, member);
+    if (effect->encoding == ENCODING_MEMBERS)
+        return format_members(out, config, effect);
     if (effect->op != EFFECT_DELETE)
         return (effect->encoding >= ENCODING_HASH ? format_whole : format_string)(out, config, effect);
     begin(out, "UNLINK", config, effect->key, 0);
@@ -105,7 +167,8 @@ static size_t read_reply(struct slice input, struct reply *reply)
         *reply = (struct reply){VERDICT_GARBLED, input};
         return input.size;
     }
-    reply->verdict = !reply->text.data                                  ? VERDICT_DONE
+    reply->verdict = slice_starts(input, slice_of("+" ABSENT "\r"))     ? VERDICT_ABSENT
+                     : !reply->text.data                                ? VERDICT_DONE
                      : slice_starts(reply->text, slice_of("MOVED "))    ? VERDICT_MOVED
                      : slice_starts(reply->text, slice_of("ASK "))      ? VERDICT_ASK
                      : slice_starts(reply->text, slice_of("WRONGTYPE")) ? VERDICT_WRONG_TYPE

@@ -30,7 +30,6 @@ void crew_add_route(const struct crew *crew, struct job *job, uint32_t index)
         .key_plan = route->rule ? plan_retain(catalog_plan(crew->catalog, route->rule->index)) : NULL,
         .spot = crew->routes->targets[route->target].spot,
         .retired = !route->rule,
-        .met_colon = route->met_colon,
     };
 }
 

@@ -101,6 +101,8 @@ void job_free(struct job *job)
         plan_release(job->routes[i].key_plan);
         pattern_free(job->routes[i].pattern);
         buf_free(&job->routes[i].cursor);
+        colon_keys_free(&job->routes[i].colons.known);
+        buf_free(&job->routes[i].colons.found);
     }
     for (size_t i = 0; i < job->queued; i++)
         batch_free(&job->queue[i]);

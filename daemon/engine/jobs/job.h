@@ -7,6 +7,7 @@
 
 #include "base/thread.h"
 #include "cache/setup.h"
+#include "engine/jobs/colons.h"
 #include "rules/plan.h"
 #include "source/server.h"
 
@@ -18,10 +19,10 @@ struct job_route {
     struct plan *key_plan; /* the rule's, whatever its action; NULL if it has none */
     struct cache_spot spot;
     bool retired;
-    struct buf cursor; /* of an audit */
-    bool met_colon;    /* a sweep may find this out */
+    struct buf cursor;          /* of an audit */
+    struct colon_search colons; /* of a sweep */
     /* Results */
-    uint64_t unreached;      /* listed keys that hold a ':' where the pattern takes none */
+    uint64_t unreached;      /* listed keys that hold a ':' where the pattern takes none, and are no known row's */
     bool underived;          /* the cache cannot be listed, and no table has the keys */
     uint64_t checked, wrong; /* by an audit */
 };

@@ -15,16 +15,39 @@ static bool covers(const struct job_route *route, struct slice key)
     return pattern_covers(route->pattern, key) || shortened_matches(route->spot.setup->config, route->pattern, key);
 }
 
-static bool is_covered(void *context, struct slice key)
+/* Whether the key would be the route's if it came from a row with ':' in a text field. */
+static bool may_be_colon_key(const struct job_route *route, struct slice key)
 {
-    struct job *job = ((struct rewrite *)context)->job;
+    return route->pattern->stops_at_colons && !pattern_match(route->pattern, key, NULL) &&
+           pattern_match_with_colons(route->pattern, key);
+}
+
+static bool select_key(void *context, struct slice key)
+{
+    const struct job *job = ((struct rewrite *)context)->job;
     for (size_t i = 0; i < job->route_count; i++)
-        if (covers(&job->routes[i], key))
+        if (covers(&job->routes[i], key) || may_be_colon_key(&job->routes[i], key))
             return true;
-    for (struct job_route *route = job->routes; route < job->routes + job->route_count; route++)
-        route->unreached += route->pattern->stops_at_colons && pattern_match_with_colons(route->pattern, key) &&
-                            !pattern_disowns(route->pattern, key);
     return false;
+}
+
+static bool is_known(const struct job_route *route, struct slice key)
+{
+    return covers(route, key) || colon_keys_have(&route->colons.known, key);
+}
+
+/* Asks the tables about a key that no route knows, and counts it if it is no row's either. */
+static void account_for(struct job *job, struct slice key)
+{
+    for (size_t i = 0; i < job->route_count; i++)
+        if (is_known(&job->routes[i], key))
+            return;
+    for (struct job_route *route = job->routes; route < job->routes + job->route_count; route++) {
+        if (!may_be_colon_key(route, key))
+            continue;
+        colons_search(job, route);
+        route->unreached += !is_known(route, key);
+    }
 }
 
 /* Retired routes come last, and leave alone what a current one has taken. */
@@ -32,9 +55,10 @@ static bool sweep_key(void *context, struct slice key)
 {
     struct rewrite *rewrite = context;
     bool taken = false;
+    account_for(rewrite->job, key);
     for (size_t i = 0; i < rewrite->job->route_count; i++) {
         const struct job_route *route = &rewrite->job->routes[i];
-        if ((taken && route->retired) || !covers(route, key))
+        if ((taken && route->retired) || !is_known(route, key))
             continue;
         if (!rewrite_key(rewrite, i, key, NULL))
             return false;
@@ -52,15 +76,6 @@ static bool wants_members(void *context, struct slice key, enum structure struct
     return false;
 }
 
-/* A prefill meets every row anyway. A pool's first server asks for the rest, unless one of those has cause to. */
-static void look_for_colons(struct job *job)
-{
-    for (struct job_route *route = job->routes; route < job->routes + job->route_count; route++)
-        if (!route->met_colon && route->key_plan && route->pattern->stops_at_colons &&
-            (route->unreached || (route->spot.server == 0 && !route->key_plan->rule->config->prefill)))
-            route->met_colon = job_end_read(job) && colons_are_in_rows(job, route->key_plan);
-}
-
 static bool work(struct job *job, struct error *error)
 {
     struct rewrite rewrite;
@@ -70,11 +85,13 @@ static bool work(struct job *job, struct error *error)
         return derive_sweep(job, error);
     job->evicts_strays = true;
     rewrite_init(&rewrite, job, job->config->sweep_rate, error);
-    struct listing listing = {job->routes[0].spot, job->config->state_dir, is_covered,
+    struct listing listing = {job->routes[0].spot, job->config->state_dir, select_key,
                               sweep_key,           wants_members,          &rewrite};
     if (!rewrite_finish(&rewrite, listing_run(&listing, error)))
         return false;
-    look_for_colons(job);
+    for (size_t i = 0; i < job->route_count; i++)
+        if (job->routes[i].colons.is_owed)
+            colons_search(job, &job->routes[i]);
     return true;
 }
 
@@ -88,6 +105,13 @@ static bool has_successor(const struct routes *routes, const struct route *retir
     return false;
 }
 
+/* A prefill meets every row anyway, and the first server of a pool searches for the others too. */
+static bool owes_colon_search(const struct routes *routes, const struct route *route)
+{
+    return route->colon_keys.is_incomplete ||
+           (!route->knows_old_rows && !route_is_prefilled(route) && routes->targets[route->target].spot.server == 0);
+}
+
 static void add_due(struct sweeper *sweeper, const struct crew *crew, uint32_t target, bool retired)
 {
     uint64_t clean = crew->routes->targets[target].clean;
@@ -98,13 +122,15 @@ static void add_due(struct sweeper *sweeper, const struct crew *crew, uint32_t t
             !route->pattern || route->is_held)
             continue;
         debt->first = debt->last = debt->last > clean ? debt->last : 0;
-        if (retired && has_successor(crew->routes, route))
+        if (retired && route->colon_keys.count == 0 && has_successor(crew->routes, route))
             continue;
         debt->running = true;
         debt->causes_logged = 0;
         debt->deleted = debt->rewritten = 0;
         sweeper->job = sweeper->job ? sweeper->job : crew_new_job(crew, work);
         crew_add_route(crew, sweeper->job, i);
+        sweeper->job->routes[sweeper->job->route_count - 1].colons = (struct colon_search){
+            colon_keys_copy(&route->colon_keys), .is_owed = owes_colon_search(crew->routes, route)};
     }
 }
 
@@ -148,6 +174,36 @@ static void log_result(const struct routes *routes, uint32_t index, bool listed)
     buf_free(&text);
 }
 
+/* Gives each colon key that a search has found to the rule's routes on which the application may look for it. */
+static void share_colon_keys(struct routes *routes, const struct rule *rule, const struct colon_search *search)
+{
+    for (uint32_t i = routes->spans[rule->index].first; i < routes->spans[rule->index].end; i++) {
+        struct cache_spot spot = routes->targets[routes->at[i].target].spot;
+        for (struct slice rest = buf_slice(&search->found), key; tuple_next(&rest, &key);)
+            if (cache_key_fits(spot.setup->config, key) && cache_home(spot, key) == spot.server)
+                routes_note_colon(routes, i, key);
+        routes->at[i].colon_keys.is_incomplete |= !search->is_complete && search->found.size > 0;
+    }
+}
+
+/* The keys that a sweep has left can be the rule's only if the rule has colon keys that stoker does not remember. */
+static void note_colons(struct routes *routes, const struct job_route *swept)
+{
+    struct route *route = &routes->at[swept->index];
+    const struct colon_search *search = &swept->colons;
+    if (search->is_complete && !swept->unreached && route->colon_keys.count < MAX_COLON_KEYS)
+        route->colon_keys.is_incomplete = false;
+    if (route->rule)
+        share_colon_keys(routes, route->rule, search);
+    route->knows_old_rows = true;
+    route->unreached = route->colon_keys.is_incomplete ? swept->unreached : 0;
+    if (swept->unreached && !route->left_colons)
+        log_warn("%s: the resync left %" PRIu64 " keys that start the same way but have more colons; if they are this "
+                 "rule's, set colons = true",
+                 routes_name(routes, swept->index).text, swept->unreached);
+    route->left_colons = route->left_colons || swept->unreached;
+}
+
 static void finish(struct sweeper *sweeper, const struct crew *crew)
 {
     for (size_t i = 0; i < sweeper->job->route_count; i++) {
@@ -155,14 +211,7 @@ static void finish(struct sweeper *sweeper, const struct crew *crew)
         struct route *route = &crew->routes->at[swept->index];
         route->sweep.running = false;
         route->sweep.paid++;
-        if (swept->met_colon && !route->met_colon && route->rule)
-            routes_note_colon(crew->routes, swept->index);
-        route->unreached = route->met_colon ? swept->unreached : 0;
-        if (swept->unreached && !route->left_colons)
-            log_warn("%s: the resync left %" PRIu64 " keys that start the same way but have more colons; if they are "
-                     "this rule's, set colons = true",
-                     routes_name(crew->routes, swept->index).text, swept->unreached);
-        route->left_colons = route->left_colons || swept->unreached;
+        note_colons(crew->routes, swept);
         route->has_gap = (swept->underived && strcmp(route->sweep.cause, CAUSE_NEW_LIFE) != 0) ||
                          (route->has_gap && (!sweeper->job->listed || route_owes_sweep(route)));
         dispatch_announce(crew->dispatch, swept->index);

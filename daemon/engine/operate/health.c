@@ -62,7 +62,7 @@ static void add_rule_problems(const struct engine *engine, struct buf *reasons)
         else if (engine->routes.at[i].unreached)
             buf_printf(reasons,
                        "%s: a resync left %" PRIu64 " keys that have ':' in a text field; set colons = true if "
-                       "no other keys start the same way, or use |urlencode\n",
+                       "no other keys start the same way, or use |urlencode, or delete them and run stoker resync\n",
                        routes_name(&engine->routes, i).text, engine->routes.at[i].unreached);
 }
 

@@ -111,6 +111,12 @@ void delivery_send(struct dispatch *dispatch, uint32_t target, const struct effe
         other = effect_as_delete(effect);
         effect = &other;
     }
+    if (route->pattern && route->pattern->structure && effect->encoding != ENCODING_MEMBERS) {
+        rebuilds_add_change(&dispatch->routes->targets[target].rebuilds, effect);
+        other = *effect;
+        other.op = effect->op == EFFECT_SET && route_keeps_whole(route) ? EFFECT_REPLACE : effect->op;
+        effect = &other;
+    }
     cache->driver->send(cache, effect);
     if (!cache_is_alive(cache) && cache->backlog_size > CACHE_MOST_UNDELIVERED && any_up(dispatch->routes)) {
         lose_effects(dispatch, target, "the cache server was down for more changes than stoker holds");
@@ -236,6 +242,7 @@ void delivery_serve(struct dispatch *dispatch, uint32_t index, int64_t now_ms)
     struct target *target = &dispatch->routes->targets[index];
     struct cache *cache = target->cache;
     cache->driver->serve(cache);
+    rebuilds_take_news(&target->rebuilds, cache);
     log_state(target);
     if (target->in_flight.size > 0)
         forget_landed(dispatch, target);

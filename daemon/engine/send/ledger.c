@@ -174,6 +174,20 @@ bool ledger_oldest(const struct ledger *ledger, struct ledger_entry *entry)
     return ledger->first != NULL;
 }
 
+void ledger_each(const struct ledger *ledger, bool (*visit)(void *context, const struct ledger_entry *entry),
+                 void *context)
+{
+    for (const struct ledger_block *block = ledger->first; block; block = block->next) {
+        for (size_t at = block->front; at < block->used;) {
+            const struct ledger_record *record = (const struct ledger_record *)(block->records + at);
+            struct ledger_entry entry = entry_of(record);
+            if (record->live && !visit(context, &entry))
+                return;
+            at += record_size(&entry.effect);
+        }
+    }
+}
+
 void ledger_remove_oldest(struct ledger *ledger)
 {
     const struct ledger_record *record = front(ledger);

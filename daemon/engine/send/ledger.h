@@ -37,4 +37,8 @@ void ledger_remove(struct ledger *ledger, uint32_t target, struct slice key);
 bool ledger_find(const struct ledger *ledger, uint32_t target, struct slice key, struct ledger_entry *entry);
 bool ledger_oldest(const struct ledger *ledger, struct ledger_entry *entry);
 
+/* Visits the entries from the oldest on, until `visit` returns false. It must not change the ledger. */
+void ledger_each(const struct ledger *ledger, bool (*visit)(void *context, const struct ledger_entry *entry),
+                 void *context);
+
 void ledger_remove_oldest(struct ledger *ledger);

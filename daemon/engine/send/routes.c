@@ -114,6 +114,7 @@ size_t routes_hang_up(struct routes *routes)
         pattern_free(routes->at[i].pattern);
         buf_free(&routes->at[i].prefill.cursor);
         buf_free(&routes->at[i].audit_cursor);
+        colon_keys_free(&routes->at[i].colon_keys);
         free(routes->at[i].heirs.at);
     }
     for (size_t i = 0; i < routes->target_count; i++)
@@ -128,6 +129,7 @@ void routes_close(struct routes *routes)
     for (size_t i = routes_hang_up(routes); i-- > 0;) {
         buf_free(&routes->targets[i].overtaken);
         buf_free(&routes->targets[i].in_flight);
+        rebuilds_free(&routes->targets[i].rebuilds);
         free(routes->targets[i].id);
     }
     for (size_t i = 0; i < routes->setup_count; i++)
@@ -187,21 +189,25 @@ void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *p
         if (!pattern || (old && pattern_equal(old, pattern)))
             continue;
         route->pattern = pattern_copy(pattern);
-        if (route->is_held)
+        if (!old || route->is_held) {
             pattern_free(old);
-        else if (old)
-            routes_retire(routes, route->target, old, "a column of the key has changed its type");
+            continue;
+        }
+        routes_retire(routes, route->target, old, "a column of the key has changed its type");
+        routes->at[routes->count - 1].colon_keys = colon_keys_copy(&routes->at[i].colon_keys);
     }
 }
 
-void routes_note_colon(struct routes *routes, uint32_t index)
+void routes_note_colon(struct routes *routes, uint32_t index, struct slice key)
 {
-    for (struct route *route = routes->at; route < routes->at + routes->count; route++)
-        route->met_colon = route->met_colon || (route->rule && route->rule == routes->at[index].rule);
-    routes->at[index].met_colon = true;
-    log_warn("%s: a row has ':' in a text field of the key, and a repair would not find that key; set colons = true "
-             "if no other keys start the same way, or use |urlencode",
-             routes_name(routes, index).text);
+    struct colon_keys *keys = &routes->at[index].colon_keys;
+    bool is_first = keys->count == 0, was_incomplete = keys->is_incomplete;
+    colon_keys_add(keys, key);
+    if (is_first || keys->is_incomplete != was_incomplete)
+        log_warn("%s: a row has ':' in a text field of the key, and stoker %s %d such keys for a resync to find; set "
+                 "colons = true if no other keys start the same way, or use |urlencode",
+                 routes_name(routes, index).text, is_first ? "remembers up to" : "cannot remember more than",
+                 MAX_COLON_KEYS);
 }
 
 bool routes_admit(struct routes *routes, uint32_t index, struct slice key)
@@ -226,9 +232,8 @@ bool routes_admit(struct routes *routes, uint32_t index, struct slice key)
                      routes_name(routes, index).text, route->disowned_keys);
         return false;
     }
-    if (!route->met_colon && route->pattern && route->pattern->stops_at_colons &&
-        !pattern_match(route->pattern, key, NULL))
-        routes_note_colon(routes, index);
+    if (route->pattern && route->pattern->stops_at_colons && !pattern_match(route->pattern, key, NULL))
+        routes_note_colon(routes, index, key);
     return true;
 }
 

@@ -8,6 +8,8 @@
 
 #include "cache/cache.h"
 #include "engine/operate/meters.h"
+#include "engine/send/colon_keys.h"
+#include "engine/send/rebuilds.h"
 #include "engine/send/timeline.h"
 #include "rules/plan.h"
 #include "rules/rules.h"
@@ -24,6 +26,7 @@ struct target {
     struct buf overtaken; /* effects that writes on a lost connection may yet undo, until `overtaken_until_ms` */
     int64_t overtaken_until_ms;
     struct buf in_flight; /* with a lease: the keys of values not known to have landed; the value is their number */
+    struct rebuilds rebuilds;
     bool was_up;
     uint64_t refusals_logged;
     int64_t down_log_ms, refusal_log_ms;
@@ -65,9 +68,10 @@ struct route {
     bool known;               /* the checkpoint had it */
     bool is_held;             /* its keys may be someone else's, so it is sent nothing (engine/jobs/claimer.h) */
     uint64_t epoch;           /* when the table last changed */
-    bool met_colon;           /* a key has fallen outside the pattern */
-    uint64_t unreached;       /* such keys, as the last sweep found them */
-    bool left_colons;         /* a sweep has reported keys that might be such */
+    struct colon_keys colon_keys;
+    bool knows_old_rows; /* a sweep has searched for the colon keys of the rows from before the rule's first start */
+    uint64_t unreached;  /* keys that the last sweep left, and that may be colon keys beyond those remembered */
+    bool left_colons;    /* a sweep has reported keys that might be such */
     bool has_gap;    /* keys may be stale that only a listing could find: of lost outbox entries, or of rows now gone */
     uint64_t doubts; /* of the outbox: how often entries may have been lost */
     uint64_t skipped_keys, disowned_keys;
@@ -126,10 +130,10 @@ void routes_retire_rule(struct routes *routes, uint32_t rule);
 /* The rule's table has a new definition, under which its keys have this pattern; NULL if they can no longer be made. */
 void routes_rebind(struct routes *routes, uint32_t rule, const struct pattern *pattern);
 /* Whether the route is not held, and its cache can hold the key. Counts and reports those it cannot, those that another
- * daemon owns, and those a resync would miss. */
+ * daemon owns, and remembers those that a resync would miss. */
 bool routes_admit(struct routes *routes, uint32_t route, struct slice key);
-/* The route's rule has a row whose key falls outside the pattern. */
-void routes_note_colon(struct routes *routes, uint32_t index);
+/* The route has a row with this key, which falls outside its pattern. */
+void routes_note_colon(struct routes *routes, uint32_t index, struct slice key);
 
 /* Owes a resync for a cause in the latest group of the stream. None can help the outbox, whose route says so instead.
  */
@@ -165,6 +169,12 @@ static inline bool route_is_outbox(const struct route *route)
 static inline bool route_is_prefilled(const struct route *route)
 {
     return route->rule && route->rule->config->prefill;
+}
+
+/* Whether its keys are members of shared structures that have to be whole or absent. */
+static inline bool route_keeps_whole(const struct route *route)
+{
+    return route_is_prefilled(route) && route->pattern && route->pattern->structure;
 }
 
 static inline bool route_owes_sweep(const struct route *route)

@@ -69,6 +69,10 @@ static void put_route(struct buf *out, const struct saved_route *route)
     put_text(out, route->owns);
     put_number(out, route->flags);
     put_text(out, route->cursor);
+    if (route->colon_keys) {
+        buf_add_text(out, "\ncolons");
+        put_text(out, route->colon_keys);
+    }
 }
 
 static void put_end(struct buf *out, struct slice body)
@@ -177,6 +181,8 @@ static void get_line(struct words *words, struct checkpoint *checkpoint)
             checkpoint->targets[checkpoint->target_count - 1].identity.signs[i] = get_number(words);
     } else if (strcmp(kind, "route") == 0) {
         get_route(words, APPEND(checkpoint->routes, checkpoint->route_count));
+    } else if (strcmp(kind, "colons") == 0 && checkpoint->route_count > 0) {
+        checkpoint->routes[checkpoint->route_count - 1].colon_keys = get_text(words);
     } else {
         words->failed = true;
     }

@@ -8,6 +8,7 @@
  *   target ID DIGEST                                    a cache server; see cache/identity.h
  *   signs SIGN...                                       of the target before it; format 1 has no such line
  *   route TARGET FINGERPRINT TEMPLATE SHAPES OWNS FLAGS CURSOR   a rule's keys there, and what is owed to them
+ *   colons HASHES                                       of the route before it, if it has any; see send/colon_keys.h
  *   end XXH3
  */
 #pragma once
@@ -20,7 +21,7 @@
 
 enum {
     SAVED_STORES = 1,
-    SAVED_MET_COLON = 2,
+    SAVED_MET_COLON = 2, /* the route has colon keys that are not among its saved ones */
     SAVED_SWEEP_OWED = 4,
     SAVED_PREFILL_OWED = 8,
     SAVED_PREFILL_BEGUN = 16, /* and got as far as the cursor */
@@ -43,6 +44,7 @@ struct saved_route {
     const char *template, *shapes, *owns;
     uint64_t flags;
     const char *cursor;
+    const char *colon_keys; /* or NULL */
 };
 
 /* A zeroed struct is empty. Text is borrowed, or after a load points into `words`. */

@@ -12,7 +12,7 @@ static uint64_t flags_of(const struct dispatch *dispatch, const struct route *ro
     bool owes_prefill =
         route->prefill.owed || (route_is_prefilled(route) && rounds_are_failing(&dispatch->rounds, route->rule->index));
     return (!route->rule || rule_writes(route->rule) ? SAVED_STORES : 0) | (route->has_gap ? SAVED_GAP : 0) |
-           (route->met_colon ? SAVED_MET_COLON : 0) |
+           (route->colon_keys.is_incomplete ? SAVED_MET_COLON : 0) |
            (route_owes_sweep(route) || route->unreached ? SAVED_SWEEP_OWED : 0) |
            (owes_prefill ? SAVED_PREFILL_OWED : 0) | (route->prefill.begun ? SAVED_PREFILL_BEGUN : 0);
 }
@@ -36,6 +36,7 @@ static void save_routes(const struct dispatch *dispatch, struct checkpoint *chec
                 .owns = route->pattern && route->pattern->owns ? route->pattern->owns_text : "",
                 .flags = flags_of(dispatch, route),
                 .cursor = buf_text(&route->prefill.cursor),
+                .colon_keys = route->colon_keys.count ? buf_text(&route->colon_keys.text) : NULL,
             };
     }
 }
@@ -90,6 +91,13 @@ struct pattern *snapshot_pattern(const struct saved_route *saved)
     return pattern;
 }
 
+static void restore_colon_keys(struct route *route, const struct saved_route *saved)
+{
+    route->colon_keys.is_incomplete = saved->flags & SAVED_MET_COLON;
+    if (saved->colon_keys)
+        colon_keys_load(&route->colon_keys, saved->colon_keys);
+}
+
 static void restore_route(struct routes *routes, uint32_t index, const struct saved_route *saved)
 {
     struct route *route = &routes->at[index];
@@ -98,7 +106,8 @@ static void restore_route(struct routes *routes, uint32_t index, const struct sa
     if (route_is_outbox(route))
         return;
     route->pattern = snapshot_pattern(saved);
-    route->met_colon = saved->flags & SAVED_MET_COLON;
+    restore_colon_keys(route, saved);
+    route->knows_old_rows = !(saved->flags & SAVED_SWEEP_OWED);
     route->prefill.owed = saved->flags & SAVED_PREFILL_OWED;
     route->prefill.begun = saved->flags & SAVED_PREFILL_BEGUN;
     route->prefill.urgent = route->prefill.owed || route->prefill.begun;
@@ -121,6 +130,8 @@ static void restore_saved(struct routes *routes, const struct saved_route *saved
     struct pattern *pattern = saved->flags & SAVED_STORES ? snapshot_pattern(saved) : NULL;
     if (pattern && target < routes->target_count) {
         routes_retire(routes, target, pattern, "their rule was changed or removed");
+        restore_colon_keys(&routes->at[routes->count - 1], saved);
+        routes->at[routes->count - 1].colon_keys.is_incomplete = false; /* the rule that follows reports its own */
     } else if (pattern) {
         log_warn("the keys %s in cache %s are no longer kept, as the config has dropped that cache: flush it before an "
                  "application reads it again",

@@ -1,0 +1,129 @@
+"""The shared Redis structures of a prefilled rule are whole or absent."""
+import concurrent.futures
+import contextlib
+import threading
+
+import pytest
+
+from harness.config import query_rule, redis_cache, rule, watch
+from harness.redis_servers import LOGIN, Cluster, Node
+from marks import on_all_servers, on_mariadb, with_redis
+
+pytestmark = with_redis
+
+TEAM = rule("players", "team:{team}", name="set", action="set", member="{id}", prefill=True)
+STRUCTURES = {
+    "set": (TEAM, "team:red", "SCARD"),
+    "sorted set": (TEAM | {"score": "{id}"}, "team:red", "ZCARD"),
+    "hash": (TEAM | {"member": None, "field": "{id}", "value": "{team}"}, "team:red", "HLEN"),
+    "digest": (TEAM | {"key": "team:{team|md5}"}, "team:bda9643ac6601722a28f238714274da4", "SCARD"),
+    "query": (query_rule("team:{team}", "SELECT id FROM players WHERE id = :id AND team = :team", watch("players"),
+                         field="{id}", keys="SELECT team, id FROM players", prefill=True, **{"as": "row"}),
+              "team:red", "HLEN"),
+}
+
+
+def create_players(site, count):
+    site.sql("CREATE TABLE players (id INT PRIMARY KEY, team VARCHAR(9), KEY (team))")
+    site.insert("players", [(0, "blue"), *((i, "red") for i in range(1, count + 1))])
+
+
+@contextlib.contextmanager
+def sizes_seen(site, command, key):
+    """Gives the set of the sizes that a reader finds meanwhile."""
+    sizes, done = set(), threading.Event()
+
+    def read():
+        client = site.redis.connect()
+        while not done.wait(0.001):
+            sizes.add(client.execute_command(command, key))
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        reader = pool.submit(read)
+        try:
+            yield sizes
+        finally:
+            done.set()
+        reader.result()
+
+
+@on_mariadb
+@pytest.mark.parametrize("kind", STRUCTURES)
+def test_reader_never_sees_a_part_during_a_prefill_or_after_a_loss(site, kind):
+    storing, key, command = STRUCTURES[kind]
+    create_players(site, 100)
+    with sizes_seen(site, command, key) as sizes:
+        site.start(storing, prefill_rate=400)
+        assert site.redis.ask(command, key) == 100
+        site.cache.redis.delete(key)
+        site.sql("INSERT INTO players VALUES (101, 'red')")
+        site.wait_settled()
+        assert site.redis.ask(command, key) == 101
+    assert sizes <= {0, 100, 101}
+
+
+@on_all_servers
+def test_evicted_set_is_whole_once_the_next_change_is_applied(site):
+    create_players(site, 1000)
+    site.start(TEAM, TEAM | {"name": "pairs", "key": "pair:{team}:{id}"})
+    site.redis.ask("CONFIG", "SET", "maxmemory-policy", "allkeys-random", "maxmemory", 1)
+    site.redis.ask("PING")
+    site.redis.ask("CONFIG", "SET", "maxmemory", 0)
+    site.cache.redis.delete("team:red")  # in case the eviction spared it
+    with site.no_resync():
+        site.sql("INSERT INTO players VALUES (1001, 'red'), (1002, 'a:b')")
+        site.wait_applied()
+        assert [site.cache.redis.scard(key) for key in ("team:red", "team:a:b", "pair:red:1001")] == [1001, 1, 1]
+
+
+@on_mariadb
+def test_changes_that_the_rebuild_could_not_read_are_in_the_set(site):
+    create_players(site, 3)
+    site.sql("CREATE TABLE coaches (id INT PRIMARY KEY, team VARCHAR(9)); INSERT INTO coaches VALUES (1, 'red')")
+    coaches = TEAM | {"name": "coaches", "table": "shop.coaches", "member": "c{id}"}
+    daemon = site.start(TEAM, coaches, fill_window="0s")
+    site.cache.redis.pexpireat("team:red", 1)
+    locker = site.db.connect()
+    locker.sql("LOCK TABLES coaches WRITE")
+    site.sql("INSERT INTO players VALUES (4, 'red')")
+    daemon.wait_status(lambda _: "Waiting for table" in str(site.db.admin.sql("SHOW PROCESSLIST")), "the rebuild")
+    site.sql("DELETE FROM players WHERE id = 1; INSERT INTO players VALUES (5, 'red')")
+    daemon.wait_status(lambda status: status["rows"] == 3, "the changes")
+    assert not site.cache.redis.exists("team:red")
+    locker.sql("UNLOCK TABLES")
+    site.wait_applied()
+    assert site.cache.redis.smembers("team:red") == {b"2", b"3", b"4", b"5", b"c1"}
+
+
+@on_mariadb
+def test_set_lost_in_the_middle_of_a_prefill_is_rebuilt_whole(site):
+    create_players(site, 200)
+    daemon = site.configure(TEAM, prefill_rate=200)
+    daemon.launch()
+    daemon.wait_status(lambda _: site.cache.redis.delete("team:red"), "the set")
+    daemon.wait_ready()
+    site.sql("INSERT INTO players VALUES (201, 'red')")
+    site.wait_applied()
+    assert site.cache.redis.scard("team:red") == 201
+
+
+@on_mariadb
+def test_structure_too_large_for_one_command_is_completed_by_a_prefill(site):
+    create_players(site, 1)
+    site.sql("ALTER TABLE players ADD n INT DEFAULT 1, ADD v LONGTEXT")
+    site.sql("INSERT INTO players SELECT seq, 'red', 1, REPEAT('x', 500000) FROM seq_2_to_80")
+    daemon = site.start(TEAM | {"member": None, "field": "{id}", "value": "{v}"})
+    assert site.cache.redis.hlen("team:red") == 79
+    assert daemon.logged("too large to write at once")
+
+
+@on_mariadb
+def test_cluster_rebuilds_a_set(site):
+    create_players(site, 10)
+    node = site.new_server(Node())
+    Cluster([node])
+    site.start(TEAM, caches=[redis_cache(node.port, cluster=True, **LOGIN)])
+    node.ask("DEL", "team:red")
+    site.sql("INSERT INTO players VALUES (11, 'red')")
+    site.wait_applied()
+    assert node.ask("SCARD", "team:red") == 11
