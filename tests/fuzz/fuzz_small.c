@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/lexer.h"
 #include "binlog/statement.h"
 #include "cache/memcached/binary.h"
 #include "cache/protocol.h"

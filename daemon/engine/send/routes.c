@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "engine/causes.h"
+#include "engine/send/shortened.h"
 
 enum { MOST_CAUSES_LOGGED = 8 };
 
@@ -232,7 +233,8 @@ bool routes_admit(struct routes *routes, uint32_t index, struct slice key)
                      routes_name(routes, index).text, route->disowned_keys);
         return false;
     }
-    if (route->pattern && route->pattern->stops_at_colons && !pattern_match(route->pattern, key, NULL))
+    if (route->pattern && route->pattern->stops_at_colons && !pattern_match(route->pattern, key, NULL) &&
+        !shortened_matches(config, route->pattern, key))
         routes_note_colon(routes, index, key);
     return true;
 }
