@@ -33,7 +33,7 @@ target_include_directories(core PUBLIC daemon include)
 target_link_libraries(core PUBLIC PkgConfig::LIBS ${UNISTRING} ${HTTP_PARSER} Threads::Threads m)
 include(cmake/page.cmake)
 
-file(GLOB CLI_SOURCES CONFIGURE_DEPENDS daemon/cli/*.c)
+file(GLOB_RECURSE CLI_SOURCES CONFIGURE_DEPENDS daemon/cli/*.c)
 add_executable(stoker ${CLI_SOURCES})
 target_link_libraries(stoker PRIVATE core)
 

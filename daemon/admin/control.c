@@ -1,7 +1,7 @@
 #include "admin/control.h"
 
 #include "base/alloc.h"
-#include "engine/operate/orders.h"
+#include "engine/orders.h"
 
 struct errand {
     enum order order;

@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "engine/operate/health.h"
+#include "engine/health.h"
 #include "store/store.h"
 
 static const char *const STATES[] = {"live", "prefilling", "owed", "sweeping", "broken"}; /* from best to worst */

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/encode.h"
 #include "base/printable.h"
-#include "engine/jobs/overflow.h"
-#include "engine/operate/health.h"
+#include "core/overflow.h"
+#include "engine/health.h"
 #include "store/store.h"
 
 static const char *boolean(bool value)

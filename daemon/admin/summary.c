@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "engine/jobs/overflow.h"
-#include "engine/operate/health.h"
+#include "core/overflow.h"
+#include "engine/health.h"
 
 static void add_indented(struct buf *out, const char *label, struct buf *lines)
 {

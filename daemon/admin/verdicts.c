@@ -1,6 +1,6 @@
 #include "admin/pages.h"
 #include "base/printable.h"
-#include "engine/operate/health.h"
+#include "engine/health.h"
 
 /* Frees the reasons. */
 static bool conclude(struct buf *reasons, struct buf *body)

@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "config/quantity.h"
-#include "engine/operate/health.h"
+#include "engine/health.h"
 #include "source/end_finder.h"
 
 enum { MOST_WAITERS = 1000, LONGEST_MS = 3600 * 1000, FIRST_PAUSE_US = 200, LONGEST_PAUSE_US = 20000 };

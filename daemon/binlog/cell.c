@@ -5,7 +5,7 @@
 #include "binlog/decimal.h"
 #include "binlog/json.h"
 #include "binlog/temporal.h"
-#include "row/real.h"
+#include "model/real.h"
 
 static bool add_real(struct buf *out, struct slice bytes)
 {

@@ -3,7 +3,7 @@
 
 #include "binlog/inflate.h"
 #include "binlog/table_map.h"
-#include "row/row.h"
+#include "model/row.h"
 
 enum cell_state {
     CELL_ABSENT, /* not in this image */

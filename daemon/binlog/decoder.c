@@ -3,9 +3,9 @@
 #include <libdeflate.h>
 #include <stdlib.h>
 
-#include "base/lexer.h"
 #include "binlog/gtid_event.h"
 #include "binlog/query_event.h"
+#include "sql/lexer.h"
 
 void decoder_init(struct decoder *decoder)
 {

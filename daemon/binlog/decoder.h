@@ -7,9 +7,9 @@
 #pragma once
 
 #include "binlog/payload.h"
-#include "binlog/position.h"
 #include "binlog/rows.h"
-#include "binlog/statement.h"
+#include "model/position.h"
+#include "sql/statement.h"
 
 enum item_kind {
     ITEM_NONE, /* nothing but, perhaps, the end of a group */

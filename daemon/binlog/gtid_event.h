@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binlog/event.h"
-#include "binlog/gtid.h"
+#include "model/gtid.h"
 
 /* Reads the GTID that opens a group. `*begins` is set if the event also stands for BEGIN, as MariaDB's can. */
 bool gtid_event_parse(const struct event *event, struct gtid_range *gtid, bool *begins);

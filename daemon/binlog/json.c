@@ -9,7 +9,7 @@
 #include "base/encode.h"
 #include "binlog/decimal.h"
 #include "binlog/temporal.h"
-#include "row/real.h"
+#include "model/real.h"
 
 enum json_type {
     JSON_SMALL_OBJECT,

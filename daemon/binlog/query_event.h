@@ -3,7 +3,7 @@
 
 #include "binlog/event.h"
 #include "binlog/inflate.h"
-#include "binlog/statement.h"
+#include "sql/statement.h"
 
 /* The statement borrows the event's bytes, or `scratch` if it was compressed. Returns false if malformed. With
  * `*too_large`, its text is of no use. */

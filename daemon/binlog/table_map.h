@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "row/table.h"
+#include "model/table.h"
 
 enum wire_type {
     WIRE_TINY = 1,

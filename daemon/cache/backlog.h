@@ -2,7 +2,7 @@
  * runs, which are acknowledged as a whole. */
 #pragma once
 
-#include "base/effect.h"
+#include "model/effect.h"
 
 /* The bytes for one effect. The effect has its op, origin and key only. */
 struct command {

@@ -4,11 +4,11 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
-#include "base/tuple.h"
 #include "cache/memcached/binary.h"
 #include "cache/memcached/keys.h"
 #include "cache/protocol.h"
 #include "cache/redis/topology.h"
+#include "model/tuple.h"
 
 /* A task's share on one server: all of it, in a cluster that of one master, or in memcached that of one protocol. */
 struct visit {

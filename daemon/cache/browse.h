@@ -1,9 +1,9 @@
 /* Reading a cache server, for the threads that may wait. Each call makes its own connections. Keys have no prefix. */
 #pragma once
 
-#include "base/effect.h"
-#include "base/member.h"
 #include "cache/setup.h"
+#include "model/effect.h"
+#include "model/member.h"
 
 struct lister {
     /* Returns false to stop. It must be quick: the server may be waiting. */

@@ -1,10 +1,10 @@
 /* What differs between the kinds of server that answer pipelined commands in order: memcached and Redis. */
 #pragma once
 
-#include "base/effect.h"
 #include "cache/browse.h"
 #include "cache/identity.h"
 #include "cache/link.h"
+#include "model/effect.h"
 
 struct facts {
     struct identity identity;

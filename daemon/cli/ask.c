@@ -9,7 +9,7 @@
 #include "base/encode.h"
 #include "base/wait.h"
 #include "cli/progress_bar.h"
-#include "engine/state/state_dir.h"
+#include "state/state_dir.h"
 
 enum { PATIENCE_MS = 10000, POLL_MS = 50, READ_SIZE = 64 << 10 };
 

@@ -1,8 +1,8 @@
 #include <stdio.h>
 #include <unistr.h>
 
+#include "check/inspection.h"
 #include "cli/command.h"
-#include "engine/check/inspection.h"
 
 struct totals {
     size_t errors, warnings;

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "cli/command.h"
-#include "inspect/explain/account.h"
-#include "inspect/naming.h"
+#include "cli/explain/account.h"
+#include "cli/naming.h"
 
 struct explanation {
     const struct invocation *invocation;

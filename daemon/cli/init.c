@@ -6,8 +6,8 @@
 
 #include "base/alloc.h"
 #include "cli/command.h"
-#include "draft/prompt.h"
-#include "draft/summary.h"
+#include "cli/init/prompt.h"
+#include "cli/init/summary.h"
 
 enum { MEMCACHED_PORT = 11211, ADMIN_PORT = 9321 };
 

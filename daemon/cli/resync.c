@@ -1,8 +1,8 @@
 #include <stdio.h>
 
 #include "cli/ask.h"
+#include "cli/naming.h"
 #include "cli/resync_preview.h"
-#include "inspect/naming.h"
 
 /* Rules are named by words, or as `verify` takes one. Returns NULL after the last. */
 static const char *named_rule(const struct invocation *invocation, size_t index)

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "cache/browse.h"
+#include "catalog/bindings.h"
 #include "cli/progress_bar.h"
-#include "engine/catalog/bindings.h"
 
 enum { MOST_EXAMPLES = 3 };
 

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "cli/ask.h"
-#include "engine/state/state_dir.h"
+#include "state/state_dir.h"
 
 static int show(const struct invocation *invocation, const struct config *config)
 {

@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "inspect/naming.h"
-#include "inspect/tail/tailer.h"
+#include "cli/naming.h"
+#include "cli/tail/tailer.h"
 
 static bool read_options(const struct invocation *invocation, struct lines *lines, struct error *error)
 {

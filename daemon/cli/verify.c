@@ -3,11 +3,11 @@
 
 #include "base/alloc.h"
 #include "base/encode.h"
+#include "catalog/bindings.h"
 #include "cli/ask.h"
+#include "cli/naming.h"
 #include "cli/progress_bar.h"
-#include "engine/catalog/bindings.h"
-#include "engine/verify/compare.h"
-#include "inspect/naming.h"
+#include "reads/compare.h"
 
 /* One key of one rule, in one cache. */
 struct outcome {

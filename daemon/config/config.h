@@ -4,10 +4,10 @@
 
 #include <stdint.h>
 
-#include "base/effect.h"
 #include "base/net.h"
 #include "config/origin.h"
 #include "config/problems.h"
+#include "model/effect.h"
 
 struct texts {
     char **at;
@@ -139,7 +139,7 @@ enum form { FORM_ROW, FORM_HASH, FORM_ROWS, FORM_SCALAR, FORM_LIST };
 struct rule_config {
     struct origin origin;
     char *name, *key;
-    char *template; /* the key, with the mark and the member if it has one (base/member.h) */
+    char *template; /* the key, with the mark and the member if it has one (model/member.h) */
     char *place;    /* the file and line, for messages */
     struct watch_config *watches;
     size_t watch_count;

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "base/member.h"
 #include "config/option.h"
+#include "model/member.h"
 
 bool read_source(struct reader *reader, const config_setting_t *setting);
 /* After the source, whose login is their default. */

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/wait.h"
-#include "engine/state/resume.h"
+#include "engine/resume.h"
 #include "engine/tend.h"
 
 enum { CALL_TIMEOUT_S = 5, STOP_DRAIN_MS = 5000 };

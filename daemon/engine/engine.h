@@ -9,20 +9,20 @@
  */
 #pragma once
 
-#include "engine/follow/feed.h"
-#include "engine/follow/follow.h"
+#include "core/checkpoint.h"
+#include "engine/feed.h"
+#include "engine/follow.h"
 #include "engine/jobs/prefill.h"
 #include "engine/jobs/rebuilder.h"
 #include "engine/jobs/refresh.h"
 #include "engine/jobs/sweep.h"
-#include "engine/operate/notify.h"
-#include "engine/operate/reloader.h"
-#include "engine/operate/standby.h"
-#include "engine/send/sync.h"
-#include "engine/state/checkpoint.h"
+#include "engine/notify.h"
+#include "engine/reloader.h"
+#include "engine/standby.h"
 #include "engine/state/progress.h"
-#include "engine/state/state_dir.h"
+#include "engine/sync.h"
 #include "engine/verify/audit.h"
+#include "state/state_dir.h"
 
 typedef void engine_call_fn(struct engine *engine, void *context);
 

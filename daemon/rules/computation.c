@@ -1,6 +1,6 @@
 #include "rules/computation.h"
 
-#include "base/tuple.h"
+#include "model/tuple.h"
 
 /*
  * The key is mark(1) rule(4) watch(4), then for each source state(1) and a tuple of its name and its text. The mark

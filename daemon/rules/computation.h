@@ -1,10 +1,10 @@
 /*
- * A computation is an EFFECT_LOOKUP for a row image that lacks a generated column of the key (row/generated.h). In
+ * A computation is an EFFECT_LOOKUP for a row image that lacks a generated column of the key (sql/generated.h). In
  * place of a lookup's arguments, it carries the columns from which the server can compute that key.
  */
 #pragma once
 
-#include "base/effect.h"
+#include "model/effect.h"
 #include "rules/plan.h"
 
 /* Appends a computation for the `sources` of a watch's key. Returns false, and appends none, if one is unknown. */

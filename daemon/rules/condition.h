@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "row/row.h"
+#include "model/row.h"
 
 enum node_kind {
     NODE_COLUMN,

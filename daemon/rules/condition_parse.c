@@ -12,7 +12,7 @@
 
 #include "base/alloc.h"
 #include "base/encode.h"
-#include "base/lexer.h"
+#include "sql/lexer.h"
 
 enum { MOST_DEPTH = 32, MOST_NODES = 4096 };
 

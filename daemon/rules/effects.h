@@ -1,7 +1,7 @@
 /* What a rule makes of a row, or of a change to one. Effects are appended to a queue, with the rule as their origin. */
 #pragma once
 
-#include "base/tuple.h"
+#include "model/tuple.h"
 #include "rules/plan.h"
 
 /* Working memory, reused from row to row. A zeroed struct is ready. */

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/encode.h"
-#include "base/lexer.h"
+#include "sql/lexer.h"
 
 #define BORDER "\x1e" /* between a database and a table */
 

@@ -3,7 +3,7 @@
 #include <unistr.h>
 
 #include "base/encode.h"
-#include "base/tuple.h"
+#include "model/tuple.h"
 
 /* Pickle's protocol 3 is the first with bytes. */
 void format_begin(struct buf *out, enum encoding encoding)

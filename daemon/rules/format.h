@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/effect.h"
-#include "row/row.h"
+#include "model/effect.h"
+#include "model/row.h"
 
 void format_begin(struct buf *out, enum encoding encoding);
 void format_end(struct buf *out, enum encoding encoding);

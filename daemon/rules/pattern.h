@@ -1,7 +1,7 @@
 /* The set of keys that a key template can produce. A resync touches no key outside it. */
 #pragma once
 
-#include "base/member.h"
+#include "model/member.h"
 #include "rules/condition.h"
 #include "rules/shape.h"
 

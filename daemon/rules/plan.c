@@ -2,10 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/encode.h"
-#include "row/generated.h"
-#include "row/row.h"
+#include "model/row.h"
 #include "rules/outbox.h"
 #include "rules/ttl.h"
+#include "sql/generated.h"
 
 static const struct watch_config *watch_of(const struct plan *plan)
 {

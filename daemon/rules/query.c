@@ -1,7 +1,7 @@
 #include "rules/query.h"
 
 #include "base/alloc.h"
-#include "base/lexer.h"
+#include "sql/lexer.h"
 
 static bool at_parameter(const struct lexer *lexer)
 {

@@ -1,7 +1,7 @@
 #include "rules/result.h"
 
 #include "base/alloc.h"
-#include "base/tuple.h"
+#include "model/tuple.h"
 #include "rules/format.h"
 #include "rules/ttl.h"
 

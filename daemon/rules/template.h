@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "row/row.h"
+#include "model/row.h"
 #include "rules/filter.h"
 
 enum { TEMPLATE_MAX_FIELDS = 64, FIELD_MAX_FILTERS = 4 };

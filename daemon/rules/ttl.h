@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "row/row.h"
+#include "model/row.h"
 
 /* Whether the column can be a `ttl_column`. */
 bool ttl_check_column(const struct column *column, struct error *error);

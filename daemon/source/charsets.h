@@ -1,7 +1,7 @@
 /* The character sets met so far, each learnt from the server once. They live as long as this list. */
 #pragma once
 
-#include "row/charset.h"
+#include "model/charset.h"
 #include "source/server.h"
 
 /* A zeroed struct is empty. */

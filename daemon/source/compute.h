@@ -1,7 +1,7 @@
 /* Has MariaDB compute a row's generated columns from its other values. No row is read, so it may be long gone. */
 #pragma once
 
-#include "row/row.h"
+#include "model/row.h"
 #include "source/sql.h"
 
 /* Fills in the generated ones among `columns`. Fails with ERROR_CONFIG if `row` lacks what they are made from. */

@@ -1,7 +1,7 @@
 #include "source/foreign_keys.h"
 
 #include "base/alloc.h"
-#include "base/lexer.h"
+#include "sql/lexer.h"
 
 struct names {
     char **at;

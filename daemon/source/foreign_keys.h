@@ -1,6 +1,6 @@
 #pragma once
 
-#include "row/table.h"
+#include "model/table.h"
 
 /*
  * Adds the cascading foreign keys in the text of SHOW CREATE TABLE to a table that has its columns. MariaDB hides them

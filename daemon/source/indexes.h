@@ -1,7 +1,7 @@
 /* Chooses the index by which a table is read. It asks the server each time, as indexes can change without a resync. */
 #pragma once
 
-#include "row/table.h"
+#include "model/table.h"
 #include "source/sql.h"
 
 /* What the server can do with an index. Each level includes those before it. */

@@ -5,7 +5,7 @@
 #include <unistr.h>
 
 #include "base/encode.h"
-#include "row/row.h"
+#include "model/row.h"
 #include "source/sql.h"
 
 static void add_hex(struct buf *query, const char *introducer, struct slice bytes)

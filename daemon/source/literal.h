@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "row/table.h"
+#include "model/table.h"
 
 /* Appends the literal for a value's text. Returns false if the column cannot hold such a value. */
 bool literal_add(struct buf *query, const struct column *column, struct slice text);

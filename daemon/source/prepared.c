@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "row/real.h"
+#include "model/real.h"
 #include "source/select.h"
 
 enum { MOST_PREPARED = 32, BINARY_CHARSET = 63 };

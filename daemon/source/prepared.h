@@ -1,7 +1,7 @@
 /* Runs SQL from the config as a prepared statement, so that no row's text is ever a part of it. */
 #pragma once
 
-#include "row/row.h"
+#include "model/row.h"
 #include "source/sql.h"
 
 struct argument {

@@ -3,8 +3,8 @@
 #include <mysqld_error.h>
 
 #include "base/alloc.h"
-#include "base/lexer.h"
 #include "source/prepared.h"
+#include "sql/lexer.h"
 
 /* A name in a query, with its database if it were a table or a function. */
 struct candidate {

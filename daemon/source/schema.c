@@ -3,8 +3,8 @@
 #include <mysqld_error.h>
 
 #include "base/alloc.h"
-#include "row/generated.h"
 #include "source/foreign_keys.h"
+#include "sql/generated.h"
 
 struct loader {
     struct sql *sql;

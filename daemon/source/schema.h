@@ -1,7 +1,7 @@
 /* Table definitions, from information_schema. */
 #pragma once
 
-#include "row/table.h"
+#include "model/table.h"
 #include "source/charsets.h"
 
 #define SCHEMA_ABSENT "does not exist"

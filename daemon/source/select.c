@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "base/tuple.h"
-#include "row/real.h"
+#include "model/real.h"
+#include "model/tuple.h"
 #include "source/literal.h"
 
 /* The text protocol rounds a FLOAT, pads ZEROFILL and sends BIT as bytes; arithmetic gives the plain number. */

@@ -1,7 +1,7 @@
 /* Rows by SELECT, with the same text as the binlog decoder gives. Each call reads a fresh snapshot. */
 #pragma once
 
-#include "row/row.h"
+#include "model/row.h"
 #include "source/indexes.h"
 
 struct selection {

@@ -1,8 +1,8 @@
 /* What a database server says of itself. */
 #pragma once
 
-#include "binlog/position.h"
 #include "config/config.h"
+#include "model/position.h"
 #include "source/cluster.h"
 
 enum { SERVER_IDENTITY_SIZE = 48, SERVER_BEST_RANK = 7 };

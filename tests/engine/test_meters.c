@@ -1,5 +1,5 @@
 #include "base/fixture.h"
-#include "engine/operate/meters.h"
+#include "engine/meters.h"
 
 static void history_keeps_the_newest_samples_with_their_sums_and_peaks(void **state)
 {

@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/cursor.h"
-#include "row/row.h"
+#include "model/row.h"
 
 #define PART_SEPARATOR "~~~"
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-#include "engine/state/checkpoint.h"
+#include "core/checkpoint.h"
 #include "fuzz/fuzz.h"
 #include "rules/pattern.h"
 

@@ -1,6 +1,6 @@
 /* GTID sets. The parts are a MySQL set as text, another in binary, and a MariaDB position. */
-#include "binlog/gtid.h"
 #include "fuzz/fuzz.h"
+#include "model/gtid.h"
 
 static void require_equal(const struct gtid_set *a, const struct gtid_set *b)
 {

@@ -3,8 +3,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/lexer.h"
-#include "binlog/statement.h"
 #include "cache/memcached/binary.h"
 #include "cache/protocol.h"
 #include "cache/redis/topology.h"
@@ -13,6 +11,8 @@
 #include "rules/query.h"
 #include "rules/rules.h"
 #include "source/foreign_keys.h"
+#include "sql/lexer.h"
+#include "sql/statement.h"
 
 /* libconfig 1.5 loses the string at which it finds a syntax error. */
 const char *__lsan_default_suppressions(void) // NOLINT: the sanitizer chose the name

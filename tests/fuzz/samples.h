@@ -5,7 +5,7 @@
 
 #include "binlog/cells.h"
 #include "fuzz/fuzz.h"
-#include "row/real.h"
+#include "model/real.h"
 
 static inline void add_text_column(struct table *table, const char *name, const char *collation)
 {

@@ -1,5 +1,5 @@
 #include "base/fixture.h"
-#include "base/lexer.h"
+#include "sql/lexer.h"
 
 #include "rules/query.h"
 

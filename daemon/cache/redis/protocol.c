@@ -1,11 +1,11 @@
 /* Effects as Redis commands. */
 #include "cache/protocol.h"
 
-#include "base/tuple.h"
 #include "cache/redis/probe.h"
 #include "cache/redis/reading.h"
 #include "cache/redis/resp.h"
 #include "cache/redis/session.h"
+#include "model/tuple.h"
 
 #define ABSENT "ABSENT" /* a script's status reply */
 

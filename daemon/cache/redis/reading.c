@@ -1,9 +1,9 @@
 #include "cache/redis/reading.h"
 
 #include "base/alloc.h"
-#include "base/tuple.h"
 #include "cache/protocol.h"
 #include "cache/redis/resp.h"
+#include "model/tuple.h"
 
 static const struct {
     enum structure structure;

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/member.h"
 #include "cache/redis/resp.h"
 #include "cache/redis/session.h"
+#include "model/member.h"
 
 enum { NO_OWNER = UINT16_MAX };
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/check/key_survey.h"
+#include "check/key_survey.h"
 #include "engine/jobs/crew.h"
 
 /* One for each target. A zeroed struct is idle. */

@@ -1,9 +1,9 @@
 /* What the owners of jobs share, on the engine's thread: making a job, and delivering its batches. */
 #pragma once
 
-#include "engine/catalog/bindings.h"
-#include "engine/jobs/job.h"
+#include "catalog/bindings.h"
 #include "engine/send/dispatch.h"
+#include "reads/job.h"
 
 enum { JOB_RETRY_MS = 1000 };
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "engine/jobs/overflow.h"
-#include "engine/jobs/pace.h"
-#include "engine/jobs/queries.h"
+#include "core/overflow.h"
+#include "reads/pace.h"
+#include "reads/queries.h"
 
 static bool begin_read(void *context)
 {

@@ -1,8 +1,8 @@
 #include "engine/jobs/rebuilder.h"
 
 #include "base/log.h"
-#include "engine/jobs/queries.h"
 #include "engine/send/delivery.h"
+#include "reads/queries.h"
 #include "source/literal.h"
 
 enum { MAX_STRUCTURES = 8192, MAX_ATTEMPTS = 3 };

@@ -1,4 +1,4 @@
-/* Reads the members of absent Redis structures from the database, and writes each whole (engine/send/rebuilds.h). */
+/* Reads the members of absent Redis structures from the database, and writes each whole (core/rebuilds.h). */
 #pragma once
 
 #include "engine/jobs/crew.h"

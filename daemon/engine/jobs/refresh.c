@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "engine/jobs/refresh_work.h"
+#include "reads/refresh_work.h"
 
 enum { OVERDUE_MS = 1000, LONGEST_RETRY_MS = 30000, MOST_KEYS_A_JOB = 64, MOST_READING = 16 << 20 };
 enum { LONGEST_LOOKUP_WAIT_MS = 1000 }; /* beyond the interval, and the timeouts of two reads */

@@ -1,7 +1,7 @@
 #include "engine/jobs/reread.h"
 
 #include "base/log.h"
-#include "engine/jobs/rewrite.h"
+#include "reads/rewrite.h"
 
 enum { MOST_ATTEMPTS = 3 };
 

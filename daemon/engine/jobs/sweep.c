@@ -3,12 +3,12 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "core/shortened.h"
 #include "engine/causes.h"
-#include "engine/jobs/colons.h"
-#include "engine/jobs/derive.h"
-#include "engine/jobs/listing.h"
-#include "engine/jobs/rewrite.h"
-#include "engine/send/shortened.h"
+#include "reads/colons.h"
+#include "reads/derive.h"
+#include "reads/listing.h"
+#include "reads/rewrite.h"
 
 static bool covers(const struct job_route *route, struct slice key)
 {

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "binlog/position.h"
-#include "engine/send/ledger.h"
+#include "core/ledger.h"
+#include "model/position.h"
 
 /* A zeroed struct is empty. */
 struct round {

@@ -6,8 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "core/shortened.h"
 #include "engine/causes.h"
-#include "engine/send/shortened.h"
 
 enum { MOST_CAUSES_LOGGED = 8 };
 

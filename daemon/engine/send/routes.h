@@ -7,9 +7,9 @@
 #pragma once
 
 #include "cache/cache.h"
-#include "engine/operate/meters.h"
-#include "engine/send/colon_keys.h"
-#include "engine/send/rebuilds.h"
+#include "core/colon_keys.h"
+#include "core/rebuilds.h"
+#include "engine/meters.h"
 #include "engine/send/timeline.h"
 #include "rules/plan.h"
 #include "rules/rules.h"

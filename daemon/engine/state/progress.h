@@ -7,7 +7,7 @@
 #pragma once
 
 #include "engine/jobs/reread.h"
-#include "engine/state/saver.h"
+#include "state/saver.h"
 
 enum progress_stage {
     PROGRESS_IDLE,

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "engine/catalog/merges.h"
+#include "catalog/merges.h"
 #include "engine/causes.h"
 
 static uint64_t flags_of(const struct dispatch *dispatch, const struct route *route)

@@ -1,9 +1,9 @@
 /* Between the engine's state and a checkpoint. */
 #pragma once
 
-#include "engine/catalog/bindings.h"
+#include "catalog/bindings.h"
+#include "core/checkpoint.h"
 #include "engine/send/dispatch.h"
-#include "engine/state/checkpoint.h"
 
 /* The text of a checkpoint at `position`, with what is owed now. */
 void snapshot_format(const struct dispatch *dispatch, const struct catalog *catalog, const struct server *server,

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "engine/verify/compare.h"
+#include "reads/compare.h"
 
 enum { ROWS_PER_ROUND = 100, ROUTES_PER_ROUND = 40 };
 

@@ -1,0 +1,209 @@
+#include "capture/changes.h"
+
+#include "base/alloc.h"
+#include "base/per_row.h"
+#include "engine/causes.h"
+#include "rules/computation.h"
+#include "rules/spelling.h"
+#include "sql/generated.h"
+
+/* One row's change. A side is NULL where the row does not exist. */
+struct change {
+    const struct watched *watched;
+    const struct cell *before_cells, *after_cells;
+    const struct value *before, *after;
+    bool proven;
+};
+
+void changes_free(struct changes *changes)
+{
+    free(changes->cells);
+    row_free(&changes->before);
+    row_free(&changes->after);
+    row_free(&changes->child);
+    renderer_free(&changes->renderer);
+    buf_free(&changes->inflated);
+}
+
+/* The outbox has one shape, so its rows are right if they can be read at all. */
+static void doubt(struct changes *changes, const struct watched *watched, bool unread, const char *cause)
+{
+    for (struct dependent each = {0}; catalog_next_dependent(changes->catalog, watched, &each);)
+        if (unread || !changes->catalog->rules->at[each.rule]->config->is_outbox)
+            transaction_doubt(changes->transaction, each.rule, "%s", cause);
+}
+
+void changes_doubt(struct changes *changes, const struct watched *watched, const char *cause)
+{
+    doubt(changes, watched, true, cause);
+}
+
+/* What an update leaves out of its after image has not changed, unless the server computes it. */
+static const struct value *decode(struct changes *changes, const struct watched *watched,
+                                  const struct column_list *columns, const struct cell *cells,
+                                  const struct cell *earlier, struct row *row)
+{
+    const struct table *table = watched->table;
+    if (!cells || (table->row_end >= 0 && cell_marks_history(&cells[table->row_end])))
+        return NULL;
+    for (size_t i = 0; i < columns->count; i++) {
+        unsigned c = columns->at[i];
+        bool kept = earlier && cells[c].state == CELL_ABSENT && !table->columns[c].generated;
+        struct value value = cell_decode(kept ? &earlier[c] : &cells[c], &watched->layout.cells[c], &table->columns[c],
+                                         &row->scratch[c], changes->inflater);
+        /* Member by member: copied whole, the value takes a trip through the stack that costs a tenth of a row. */
+        row->values[c] = (struct value){{value.text.data, value.text.size}, value.state};
+    }
+    return row->values;
+}
+
+static bool is_overwritten(const struct change *change, unsigned column)
+{
+    const struct cell *before = &change->before_cells[column], *after = &change->after_cells[column];
+    return after->state != CELL_ABSENT &&
+           (before->state != after->state || (after->state != CELL_NULL && !slice_equal(before->bytes, after->bytes)));
+}
+
+/* For an update: false only if the column is as it was. */
+static bool may_differ(const struct change *change, unsigned index)
+{
+    const struct column *column = &change->watched->table->columns[index];
+    if (change->after_cells[index].state != CELL_ABSENT)
+        return is_overwritten(change, index);
+    for (size_t i = 0; i < column->inputs.count; i++)
+        if (is_overwritten(change, column->inputs.at[i]))
+            return true;
+    return column->generated && !column->expression;
+}
+
+static bool concerns(const struct plan *plan, const struct change *change)
+{
+    if (!change->before || !change->after || plan->always_triggered || !change->proven)
+        return true;
+    for (size_t i = 0; i < plan->triggers.count; i++)
+        if (may_differ(change, plan->triggers.at[i]))
+            return true;
+    return false;
+}
+
+/* Asks for a computation of the key of one side of a change, if that is unknown. Returns false if it cannot be had. */
+static bool compute_key(struct changes *changes, const struct plan *plan, const struct column_list *sources,
+                        const struct value *row)
+{
+    return !effects_lack_key(plan, row, &changes->renderer) ||
+           computation_append(plan, sources, row, &changes->transaction->effects.memory);
+}
+
+/* An image lacks a column of the key. If that is a generated one, the image may still have what it is made from. */
+static void recover_keys(struct changes *changes, const struct plan *plan, const struct change *change)
+{
+    const struct watched *watched = change->watched;
+    struct column_list sources = {0};
+    bool computable = generated_list_sources(watched->table, &plan->key_columns, &sources);
+    decode(changes, watched, &sources, change->before_cells, NULL, &changes->before);
+    decode(changes, watched, &sources, change->after_cells, change->before_cells, &changes->after);
+    if (!computable)
+        transaction_doubt(changes->transaction, plan->rule->index,
+                          "a row image of %s.%s lacks a generated column of the key, which stoker cannot compute",
+                          watched->database, watched->name);
+    else if (plan->rule->config->is_outbox || !compute_key(changes, plan, &sources, change->before) ||
+             !compute_key(changes, plan, &sources, change->after))
+        transaction_doubt(changes->transaction, plan->rule->index,
+                          "a row image of %s.%s lacks a column of the key (binlog_row_image=FULL avoids this)",
+                          watched->database, watched->name);
+    free(sources.at);
+}
+
+static void apply_plan(struct changes *changes, const struct plan *plan, const struct change *change)
+{
+    struct transaction *transaction = changes->transaction;
+    if (!effects_of_change(plan, change->before, change->after, !change->proven, &changes->renderer,
+                           &transaction->effects.memory))
+        recover_keys(changes, plan, change);
+    if (plan->rule->query.sql && (spelling_is_unsure(plan, change->before) || spelling_is_unsure(plan, change->after)))
+        transaction_doubt(transaction, plan->rule->index, SPELLING_CAUSE);
+}
+
+static void apply_rules(struct changes *changes, const struct change *change)
+{
+    const struct watched *watched = change->watched;
+    struct transaction *transaction = changes->transaction;
+    for (size_t i = 0; i < watched->bindings.count; i++) {
+        const struct binding *binding = &changes->catalog->bindings[watched->bindings.at[i]];
+        const struct plan *plan = binding->plan;
+        uint32_t rule = binding->rule;
+        transaction->has_outbox = transaction->has_outbox || (plan && plan->rule->config->is_outbox);
+        if (!watched->table->transactional)
+            transaction_note_irreversible(transaction, rule);
+        if (!plan)
+            transaction_doubt(transaction, rule, "a write to %s.%s, whose keys the rule can no longer make",
+                              watched->database, watched->name);
+        else if (concerns(plan, change))
+            apply_plan(changes, plan, change);
+    }
+}
+
+static bool sets_off(const struct cascade_path *path, const struct change *change)
+{
+    if (path->trigger == CASCADE_ON_DELETE)
+        return !change->after;
+    return change->after && change->before_cells && change->after_cells && may_differ(change, (unsigned)path->trigger);
+}
+
+/* The children's key is made from the parent's row; what is left under it has to be read. */
+static bool derive_key(struct changes *changes, const struct cascade_path *path, const struct value *parent)
+{
+    const struct plan *plan = changes->catalog->bindings[path->binding].plan;
+    row_reserve(&changes->child, plan->table->column_count);
+    for (size_t i = 0; i < plan->key_columns.count; i++)
+        changes->child.values[plan->key_columns.at[i]] = parent[path->key_sources[i]];
+    return effects_of_change(plan, NULL, changes->child.values, true, &changes->renderer,
+                             &changes->transaction->effects.memory);
+}
+
+static void apply_cascades(struct changes *changes, const struct change *change)
+{
+    const struct watched *watched = change->watched;
+    for (size_t i = 0; change->before && i < watched->path_count; i++) {
+        const struct cascade_path *path = &watched->paths[i];
+        if (sets_off(path, change) && !(path->key_sources && derive_key(changes, path, change->before) &&
+                                        (!change->after || derive_key(changes, path, change->after))))
+            transaction_doubt(changes->transaction, changes->catalog->bindings[path->binding].rule,
+                              "a foreign-key cascade from %s.%s", watched->database, watched->name);
+    }
+}
+
+static void reserve(struct changes *changes, size_t columns)
+{
+    row_reserve(&changes->before, columns);
+    row_reserve(&changes->after, columns);
+    if (changes->cell_capacity < columns) {
+        changes->cells = xrealloc(changes->cells, 2 * columns * sizeof *changes->cells);
+        changes->cell_capacity = columns;
+    }
+}
+
+PER_ROW bool changes_apply(struct changes *changes, const struct watched *watched, struct rows *rows, bool proven)
+{
+    const struct layout *layout = &watched->layout;
+    if (watched->bindings.count == 0 && rows->kind == ROWS_INSERT)
+        return true; /* an insert cascades nowhere */
+    if (!proven)
+        doubt(changes, watched, false, CAUSE_UNPROVEN);
+    if (!rows_open(rows, layout, changes->inflater, &changes->inflated))
+        return false;
+    reserve(changes, layout->count);
+    struct cell *before = changes->cells, *after = changes->cells + layout->count;
+    struct change change = {watched, rows->kind == ROWS_INSERT ? NULL : before,
+                            rows->kind == ROWS_DELETE ? NULL : after, .proven = proven};
+    while (rows_next(rows, layout, before, after)) {
+        changes->row_count++;
+        change.before = decode(changes, watched, &watched->before_columns, change.before_cells, NULL, &changes->before);
+        change.after =
+            decode(changes, watched, &watched->after_columns, change.after_cells, change.before_cells, &changes->after);
+        apply_rules(changes, &change);
+        apply_cascades(changes, &change);
+    }
+    transaction_spill(changes->transaction);
+    return !rows->images.failed;
+}

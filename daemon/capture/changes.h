@@ -1,0 +1,32 @@
+/* Turns a rows event of a watched table into the effects and doubts of the open transaction. */
+#pragma once
+
+#include "binlog/rows.h"
+#include "capture/transaction.h"
+#include "catalog/bindings.h"
+#include "rules/effects.h"
+
+/* Working memory, reused from event to event. Set the first three members, and zero the rest. */
+struct changes {
+    const struct catalog *catalog;
+    struct transaction *transaction;
+    struct libdeflate_decompressor *inflater;
+
+    uint64_t row_count; /* ever seen */
+    struct cell *cells;
+    size_t cell_capacity;
+    struct row before, after, child;
+    struct renderer renderer;
+    struct buf inflated;
+};
+
+void changes_free(struct changes *changes);
+
+/*
+ * Unless the table's definition is `proven`, the rows only hint at keys to delete and read again, and its rules are in
+ * doubt. Returns false if the rows do not fit the table's layout.
+ */
+bool changes_apply(struct changes *changes, const struct watched *watched, struct rows *rows, bool proven);
+
+/* Puts in doubt the table's rules, and every rule that it can cascade to. */
+void changes_doubt(struct changes *changes, const struct watched *watched, const char *cause);

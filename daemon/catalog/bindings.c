@@ -1,0 +1,89 @@
+#include "catalog/bindings.h"
+
+struct plan *catalog_plan(const struct catalog *catalog, uint32_t rule)
+{
+    if (rule >= catalog->rule_count)
+        return NULL;
+    const struct bound_rule *bound = &catalog->bound[rule];
+    return catalog->rules->at[rule]->config->is_row_rule ? catalog->bindings[bound->first_binding].plan : bound->whole;
+}
+
+bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule)
+{
+    if (rule >= catalog->rule_count)
+        return false;
+    const struct binding *first = &catalog->bindings[catalog->bound[rule].first_binding];
+    for (const struct binding *b = first; b < first + catalog->rules->at[rule]->config->watch_count; b++)
+        if (b->problem)
+            return true;
+    return catalog->bound[rule].problem || catalog->bound[rule].obstacle;
+}
+
+/* Always fails, with why the table's rows cannot be followed. */
+static bool explain_table(const struct watched *watched, const struct table_name *table, struct error *error)
+{
+    const char *fix = "put the rule on the table that has the rows";
+    if (watched->trouble) {
+        *error = *watched->trouble;
+        error->kind = ERROR_REFUSED;
+        return false;
+    }
+    if (watched_is_absent(watched))
+        fix = "create it, or name another table";
+    else if (strcmp(watched->why_not, SCHEMA_VERSIONED_BY_ID) == 0)
+        fix = "version it by TIMESTAMP(6) columns";
+    return MISCONFIGURED(error, "%s.%s %s: %s", table->database, table->name, watched->why_not, fix);
+}
+
+static bool check_binding(const struct binding *binding, const struct table_name *table, struct error *error)
+{
+    if (binding->problem)
+        return MISCONFIGURED(error, "%s", binding->problem);
+    return (binding->watched->table && !binding->watched->trouble) || explain_table(binding->watched, table, error);
+}
+
+static bool check_obstacle(const struct watched *obstacle, struct error *error)
+{
+    return !obstacle || explain_table(obstacle, &(struct table_name){obstacle->database, obstacle->name}, error) ||
+           WRAP(error, "a foreign key or its query leads to %s.%s", obstacle->database, obstacle->name);
+}
+
+bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error)
+{
+    const struct bound_rule *bound = &catalog->bound[rule];
+    const struct binding *first = &catalog->bindings[bound->first_binding];
+    const struct rule_config *config = catalog->rules->at[rule]->config;
+    if (config->is_outbox && !first->watched->table && !first->watched->trouble)
+        return MISCONFIGURED(error, "%s: the outbox %s.%s %s: create it with outbox.sql", config->place,
+                             config->watches->table.database, config->watches->table.name, first->watched->why_not);
+    bool fits = true;
+    for (size_t i = 0; fits && i < config->watch_count; i++)
+        fits = check_binding(first + i, &config->watches[i].table, error);
+    return (fits && check_obstacle(bound->obstacle, error) &&
+            (!bound->problem || MISCONFIGURED(error, "%s", bound->problem))) ||
+           WRAP(error, "%s: rule \"%s\"", config->place, config->name);
+}
+
+bool catalog_next_dependent(const struct catalog *catalog, const struct watched *watched, struct dependent *dependent)
+{
+    size_t at = dependent->next, first_reader = watched->bindings.count;
+    size_t first_path = first_reader + watched->readers.count;
+    if (at >= first_path + watched->path_count)
+        return false;
+    if (at < first_reader)
+        *dependent = (struct dependent){catalog->bindings[watched->bindings.at[at]].rule, DEPENDS_BY_WATCH, at + 1};
+    else if (at < first_path)
+        *dependent = (struct dependent){watched->readers.at[at - first_reader], DEPENDS_BY_VIEW, at + 1};
+    else
+        *dependent = (struct dependent){catalog->bindings[watched->paths[at - first_path].binding].rule,
+                                        DEPENDS_BY_CASCADE, at + 1};
+    return true;
+}
+
+bool catalog_is_outbox(const struct catalog *catalog, const struct watched *watched)
+{
+    for (size_t i = 0; watched && i < watched->bindings.count; i++)
+        if (catalog_rule_at(catalog, watched, i)->config->is_outbox)
+            return true;
+    return false;
+}

@@ -1,0 +1,31 @@
+/* What the catalog says of a rule. A rule that it has not yet taken in has no plan, and is not broken. */
+#pragma once
+
+#include "catalog/catalog.h"
+
+/* The plan by which the rule's keys are matched and read: its whole plan, or a row rule's only one. May be NULL. */
+struct plan *catalog_plan(const struct catalog *catalog, uint32_t rule);
+/* Whether the rule's keys could go stale as things stand. A table that does not exist has no keys to keep. */
+bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule);
+/* Fails if the rule does not fit its tables, or lacks one. */
+bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error);
+
+/*
+ * Steps through the rules that depend on a table: those that watch it, read it as a view, or watch what it cascades to,
+ * in that order. A rule may come more than once. Start with a zeroed `dependent`.
+ */
+struct dependent {
+    uint32_t rule;
+    enum { DEPENDS_BY_WATCH, DEPENDS_BY_VIEW, DEPENDS_BY_CASCADE } how;
+    size_t next;
+};
+bool catalog_next_dependent(const struct catalog *catalog, const struct watched *watched, struct dependent *dependent);
+
+bool catalog_is_outbox(const struct catalog *catalog, const struct watched *watched);
+
+/* The rule of one of a table's bindings. */
+static inline const struct rule *catalog_rule_at(const struct catalog *catalog, const struct watched *watched,
+                                                 size_t index)
+{
+    return catalog->rules->at[catalog->bindings[watched->bindings.at[index]].rule];
+}

@@ -1,0 +1,132 @@
+/* The tables that stoker watches, with the rules bound to them: the rules' own, those that cascade into them, and the
+ * views that queries read. */
+#pragma once
+
+#include "binlog/table_map.h"
+#include "model/position.h"
+#include "rules/plan.h"
+#include "rules/rules.h"
+#include "source/schema.h"
+#include "source/server.h"
+
+enum { CASCADE_ON_DELETE = -1 };
+
+/* What deleting a row of a parent table, or changing one of its columns, does to a watch on a descendant. */
+struct cascade_path {
+    uint32_t binding;
+    int trigger;           /* the parent's column whose change cascades, or CASCADE_ON_DELETE */
+    unsigned *key_sources; /* for each of the plan's key columns, the parent's that equals it; NULL if not all do */
+};
+
+struct watched {
+    char *database, *name;
+    struct table *table; /* NULL while there is none */
+    const char *why_not;
+    struct error *trouble; /* why the server will not show its definition, or leaves it out of the binlog; or NULL */
+    uint64_t fingerprint;
+    struct column_list bindings; /* their indexes */
+    struct column_list readers;  /* of a view: the rules whose queries have read it */
+    struct cascade_path *paths;
+    size_t path_count;
+    struct column_list before_columns, after_columns; /* what to decode of each image */
+
+    bool stale;      /* the definition must be read again */
+    bool changed;    /* the last read gave a definition that is not known to hold at the stream's position */
+    char cause[320]; /* of `changed`, or empty if the definition simply differs */
+    struct coordinate proven_from; /* rows before this may have had another definition */
+
+    struct buf map_bytes; /* the table map that `layout` was built from, or empty */
+    struct layout layout;
+};
+
+/* One watch of one rule. */
+struct binding {
+    uint32_t rule;
+    struct watched *watched;
+    struct plan *plan; /* NULL while the table is missing, or the key cannot be made */
+    char *problem;     /* why the watch does not fit its table, or NULL */
+};
+
+struct bound_rule {
+    uint32_t first_binding;         /* its others follow */
+    struct plan *whole;             /* NULL for a row rule, and while a watch has no plan */
+    char *problem;                  /* beside those of its watches */
+    bool stale;                     /* `whole` must be made again */
+    const struct watched *obstacle; /* a table that the rule depends on, and that cannot be followed; or NULL */
+};
+
+/* See merges.h. */
+struct truncations {
+    struct table_name *at;
+    size_t count, answered;
+    struct coordinate answered_at; /* the binlog's end, after the last answer */
+};
+
+struct catalog {
+    struct rules *rules; /* NULL until the catalog is in use */
+    struct bound_rule *bound;
+    struct binding *bindings;
+    struct watched **tables; /* sorted */
+    size_t rule_count, binding_count, table_count;
+    struct charsets charsets;
+    struct truncations truncations;
+    bool folds_names;
+    bool lacks_tables;             /* any table may be new for a pattern, so all must be listed */
+    struct table_name *candidates; /* tables that DDL has named, and that fit a pattern */
+    size_t candidate_count;
+};
+
+/* Every table starts stale, with fingerprint 0. */
+void catalog_init(struct catalog *catalog, struct rules *rules, const struct server *server);
+void catalog_free(struct catalog *catalog);
+
+/* Takes in the rules that have been added since. Their tables become stale. */
+void catalog_adopt_rules(struct catalog *catalog);
+
+struct watched *catalog_find(const struct catalog *catalog, struct slice database, struct slice name);
+/* The same, but adds the table if it is not watched. */
+struct watched *catalog_watch(struct catalog *catalog, const char *database, const char *name);
+
+/* The name as the binlog's table maps spell it: in lower case, if the server ignores case. The caller frees it. */
+char *catalog_logged_name(const struct catalog *catalog, struct slice name);
+/* Whether logged names are those of the table. An empty `name` stands for every table of the database. */
+bool catalog_names_table(const struct catalog *catalog, struct slice database, struct slice name,
+                         const struct table_name *table);
+/* If the table fits a pattern, the next refresh gives it its rules, should it exist. Returns whether it fits. */
+bool catalog_note_candidate(struct catalog *catalog, struct slice database, struct slice name);
+
+/* Makes the table stale and changed, with the tables whose foreign keys name it. The gravest cause is kept. */
+void catalog_distrust(struct catalog *catalog, struct watched *watched, const char *cause);
+/* Adds the rules of new tables, reads the stale tables, sets `changed` on those that differ, and binds their rules
+ * again. A table that the server refuses to show gets a `trouble`; only a failure to ask the server is an error. */
+bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error);
+/* After a refresh: gives a `trouble` to each table that the server's filters keep out of the binlog. */
+bool catalog_check_filters(struct catalog *catalog, struct sql *sql, const struct server *server, bool *filters_ddl,
+                           struct error *error);
+/* Makes stale what the server refused and may now allow, as after a GRANT. Returns whether a refresh could help. */
+bool catalog_retry(struct catalog *catalog);
+
+/* For whole_bind(). Retains the plan, and copies the problem. */
+void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whole, const char *problem);
+
+static inline bool watched_is_absent(const struct watched *watched)
+{
+    return watched->why_not && strcmp(watched->why_not, SCHEMA_ABSENT) == 0;
+}
+
+/* Whether it exists, or may, and yet stoker cannot see its rows change. */
+static inline bool watched_is_opaque(const struct watched *watched)
+{
+    return watched->trouble || (watched->why_not && !watched_is_absent(watched));
+}
+
+static inline bool watched_is_mergeable(const struct watched *watched)
+{
+    return watched->table && watched->table->mergeable;
+}
+
+/* Whether anything needs its rows. */
+static inline bool watched_is_followed(const struct watched *watched)
+{
+    return watched->bindings.count + watched->path_count > 0;
+}

@@ -1,0 +1,86 @@
+#include "catalog/merges.h"
+
+#include <stdio.h>
+
+#include "base/alloc.h"
+
+static void forget_if_passed(struct catalog *catalog, struct coordinate at)
+{
+    const struct truncations *truncations = &catalog->truncations;
+    if (truncations->answered == truncations->count && coordinate_before(truncations->answered_at, at))
+        merges_forget(catalog);
+}
+
+bool merges_note_truncate(struct catalog *catalog, struct slice database, struct slice name, struct coordinate at)
+{
+    struct truncations *truncations = &catalog->truncations;
+    bool any = false;
+    forget_if_passed(catalog, at);
+    for (size_t i = 0; i < catalog->table_count; i++)
+        if (watched_is_mergeable(catalog->tables[i]))
+            any = catalog->tables[i]->stale = true;
+    if (any)
+        *APPEND(truncations->at, truncations->count) =
+            (struct table_name){xstrndup(database.data, database.size), xstrndup(name.data, name.size)};
+    return any;
+}
+
+static void distrust_parts(struct catalog *catalog, const struct table_name *whole)
+{
+    char cause[sizeof catalog->tables[0]->cause];
+    snprintf(cause, sizeof cause, "TRUNCATE on %s.%s, which may be a MERGE table over its table", whole->database,
+             whole->name);
+    for (size_t i = 0; i < catalog->table_count; i++)
+        if (watched_is_mergeable(catalog->tables[i]))
+            catalog_distrust(catalog, catalog->tables[i], cause);
+}
+
+bool merges_note_ddl(struct catalog *catalog, struct slice database, struct slice name, struct coordinate at)
+{
+    const struct truncations *truncations = &catalog->truncations;
+    forget_if_passed(catalog, at);
+    for (const struct table_name *known = truncations->at; known < truncations->at + truncations->count; known++) {
+        if (catalog_names_table(catalog, database, name, known)) {
+            distrust_parts(catalog, known);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool merges_resolve(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
+{
+    struct truncations *truncations = &catalog->truncations;
+    if (truncations->answered == truncations->count)
+        return true;
+    for (size_t i = truncations->answered; i < truncations->count; i++) {
+        const struct table_name *table = &truncations->at[i];
+        enum table_kind kind;
+        if (!schema_find_kind(sql, table->database, table->name, &kind, error))
+            return false;
+        if (kind == TABLE_NONE || kind == TABLE_MERGE)
+            distrust_parts(catalog, table);
+    }
+    struct position end = {0};
+    bool found = server_end(sql, server, &end, error);
+    if (found)
+        *truncations = (struct truncations){truncations->at, truncations->count, truncations->count, end.at};
+    position_free(&end);
+    return found;
+}
+
+bool merges_are_open(const struct catalog *catalog, const struct watched *watched, struct coordinate at)
+{
+    return watched_is_mergeable(watched) && coordinate_before(at, catalog->truncations.answered_at);
+}
+
+void merges_forget(struct catalog *catalog)
+{
+    struct truncations *truncations = &catalog->truncations;
+    for (size_t i = 0; i < truncations->count; i++) {
+        free(truncations->at[i].database);
+        free(truncations->at[i].name);
+    }
+    free(truncations->at);
+    *truncations = (struct truncations){.answered_at = truncations->answered_at};
+}

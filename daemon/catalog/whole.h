@@ -1,0 +1,10 @@
+/* Binds a rule that is no row rule as a whole, which takes asking the server about its queries. */
+#pragma once
+
+#include "catalog/catalog.h"
+
+/*
+ * After its watches have been bound. Sets the rule's whole plan, or its problem, and watches the views that its query
+ * reads. Fails only if the server cannot be asked.
+ */
+bool whole_bind(struct catalog *catalog, uint32_t rule, struct sql *sql, struct error *error);

@@ -1,0 +1,10 @@
+/* Templates so broad that a resync would take keys that are not the rule's. Only the user can be sure, so these warn.
+ */
+#pragma once
+
+#include "check/inspection.h"
+#include "check/sample.h"
+
+void breadth_check_templates(const struct inspection *inspection);
+/* Looks for the rows behind the keys of one cache, given a sample of each of its servers. */
+void breadth_check_keys(const struct inspection *inspection, const struct sample *samples, size_t count);

@@ -1,0 +1,251 @@
+#include "check/fit.h"
+
+#include "base/alloc.h"
+#include "base/nearest.h"
+#include "cache/setup.h"
+#include "check/grants.h"
+
+/* Binding stops at a rule's first mistake, so the names in it are looked up here first. */
+struct fitting {
+    const struct inspection *inspection;
+    struct texts *tables; /* every "database.table", read when first needed */
+    const struct rule *rule;
+    struct error first; /* what binding says, or empty text once that has been said */
+};
+
+static void blame(struct fitting *fitting, unsigned line, const char *option, const struct error *error)
+{
+    inspection_blame(fitting->inspection, fitting->rule, line, "%s: %s", option, error->text);
+    if (strstr(fitting->first.text, error->text))
+        fitting->first.text[0] = '\0';
+}
+
+static void need_column(struct fitting *fitting, const struct origin *origin, const char *option,
+                        const struct table *table, const char *name)
+{
+    struct error error;
+    if (!table_need_column(table, name, &(unsigned){0}, &error))
+        blame(fitting, origin_line(origin, option), option, &error);
+}
+
+static void check_row_rule(struct fitting *fitting, const struct table *table)
+{
+    const struct rule *rule = fitting->rule;
+    const struct rule_config *config = rule->config;
+    for (size_t i = 0; i < rule->key.field_count; i++)
+        need_column(fitting, &config->origin, "key", table, rule->key.fields[i].column);
+    for (size_t i = 0; i < rule->value.field_count; i++)
+        need_column(fitting, &config->origin, config->has_score ? "score" : "value", table,
+                    rule->value.fields[i].column);
+    for (size_t i = 0; i < config->columns.count; i++)
+        if (strcmp(config->columns.at[i], "*") != 0)
+            need_column(fitting, &config->origin, "columns", table, config->columns.at[i]);
+    for (size_t i = 0; i < config->ignore.count; i++)
+        need_column(fitting, &config->origin, "ignore", table, config->ignore.at[i]);
+    if (config->ttl_column)
+        need_column(fitting, &config->origin, "ttl_column", table, config->ttl_column);
+}
+
+static void check_watch(struct fitting *fitting, size_t index, struct table *table)
+{
+    const struct watch_config *watch = &fitting->rule->config->watches[index];
+    const struct query *lookup = &fitting->rule->lookups[index];
+    struct error error;
+    for (size_t i = 0; i < watch->bind.count; i++)
+        if (template_find_field(&fitting->rule->key, watch->bind.at[i].name) >= 0)
+            need_column(fitting, &watch->origin, "bind", table, watch->bind.at[i].text);
+    for (size_t i = 0; i < lookup->parameter_count; i++)
+        need_column(fitting, &watch->origin, "lookup", table, lookup->parameters[i].name);
+    for (size_t i = 0; i < watch->ignore.count; i++)
+        need_column(fitting, &watch->origin, "ignore", table, watch->ignore.at[i]);
+    struct condition *where = watch->where ? condition_new(watch->where, table, &error) : NULL;
+    if (watch->where && !where)
+        blame(fitting, origin_line(&watch->origin, "where"), "where", &error);
+    condition_free(where);
+}
+
+static void add_table(void *context, const char *database, const char *name)
+{
+    struct texts *tables = context;
+    struct buf both = {0};
+    const char *quote = strchr(database, '.') ? "`" : ""; /* as the config must spell it */
+    buf_printf(&both, "%s%s%s.%s", quote, database, quote, name);
+    *APPEND(tables->at, tables->count) = both.data;
+}
+
+static void check_absent(struct fitting *fitting, const struct watch_config *watch)
+{
+    struct buf wanted = {0};
+    buf_printf(&wanted, "%s.%s", watch->table.database, watch->table.name);
+    struct nearest nearest = {.wanted = buf_text(&wanted)};
+    if (!fitting->tables->at)
+        schema_list_tables(fitting->inspection->sql, add_table, fitting->tables, &(struct error){0});
+    for (size_t i = 0; i < fitting->tables->count; i++)
+        nearest_offer(&nearest, fitting->tables->at[i]);
+    unsigned line = origin_line(&watch->origin, "table");
+    if (nearest.best)
+        inspection_blame(fitting->inspection, fitting->rule, line, "%s " SCHEMA_ABSENT ": did you mean %s?",
+                         nearest.wanted, nearest.best);
+    else
+        inspection_blame(fitting->inspection, fitting->rule, line,
+                         "%s " SCHEMA_ABSENT ": create it, or name another table", nearest.wanted);
+    if (strstr(fitting->first.text, nearest.wanted) && strstr(fitting->first.text, SCHEMA_ABSENT))
+        fitting->first.text[0] = '\0';
+    buf_free(&wanted);
+}
+
+/* Without the place and the rule's name that catalog_check_rule() puts in front. */
+static const char *bare_text(const struct rule_config *config, const char *text)
+{
+    struct buf prefix = {0};
+    buf_printf(&prefix, "%s: ", config->place);
+    if (!config->is_outbox || strstr(text, ": rule \""))
+        buf_printf(&prefix, "rule \"%s\": ", config->name);
+    text += slice_starts(slice_of(text), buf_slice(&prefix)) ? prefix.size : 0;
+    buf_free(&prefix);
+    return text;
+}
+
+static void blame_first(const struct fitting *fitting)
+{
+    const struct inspection *inspection = fitting->inspection;
+    const struct rule_config *config = fitting->rule->config;
+    const char *text = bare_text(config, fitting->first.text);
+    struct buf option = {0}, purpose = {0};
+    buf_add(&option, text, strcspn(text, ":"));
+    unsigned line = origin_line(&config->origin, buf_text(&option));
+    buf_printf(&purpose, "to see the view in the query of rule \"%s\"", config->name);
+    if (strstr(text, "run GRANT SHOW VIEW"))
+        grants_blame(inspection->problems, line, inspection->sql, GRANT_SHOW_VIEW, buf_text(&purpose));
+    else if (fitting->first.kind == ERROR_REFUSED)
+        problems_add(inspection->problems, ERROR_REFUSED, line, "rule \"%s\": %s", config->name, text);
+    else
+        inspection_blame(inspection, fitting->rule, line, "%s", text);
+    buf_free(&option);
+    buf_free(&purpose);
+}
+
+/* Every key would be skipped. A URL has its fields escaped. */
+static void check_spaces(const struct inspection *inspection, const struct rule *rule)
+{
+    const struct pattern *pattern = inspection_pattern(inspection, rule->index);
+    const char *shape = pattern ? strchr(pattern->shapes, SHAPE_DATETIME) : NULL;
+    for (size_t i = 0; shape && i < rule->config->cache_count; i++) {
+        const struct cache_config *cache = &inspection->config->caches[rule->config->caches[i]];
+        const char *column = pattern->template.fields[shape - pattern->shapes].column;
+        if (cache->kind != CACHE_HTTP && !cache_key_fits(cache, slice_of(" ")))
+            inspection_blame(inspection, rule, origin_line(&rule->config->origin, "key"),
+                             "key: {%s} always has a space, which cache \"%s\" allows in no key: write {%s|urlencode}",
+                             column, cache->name, column);
+    }
+}
+
+/* No error, as only the query's meaning tells whether the places tie a row to the same key. */
+static void warn_of_few_watches(const struct inspection *inspection, const struct rule *rule)
+{
+    const struct plan *plan = catalog_plan(inspection->catalog, rule->index);
+    if (plan && plan->underwatched.size > 0)
+        problems_warn(inspection->problems, origin_line(&rule->config->origin, "query"),
+                      "rule \"%s\": its query reads %.*s in more places than it has watches for; a key goes stale if a "
+                      "row concerns it through another place, as in a self-join: add a watch for each place, or repeat "
+                      "the one if they are all alike",
+                      rule->config->name, SLICE_ARGS(buf_slice(&plan->underwatched)));
+}
+
+static void check_rule(struct fitting *fitting)
+{
+    const struct catalog *catalog = fitting->inspection->catalog;
+    const struct rule_config *config = fitting->rule->config;
+    const struct binding *bindings = &catalog->bindings[catalog->bound[fitting->rule->index].first_binding];
+    const struct watched *obstacle = catalog->bound[fitting->rule->index].obstacle;
+    if (obstacle && grants_hide_table(obstacle)) /* which grants_check_tables() reports */
+        fitting->first.text[0] = '\0';
+    for (size_t i = 0; i < config->watch_count; i++) {
+        const struct watched *watched = bindings[i].watched;
+        if (config->is_outbox)
+            continue;
+        if (watched_is_absent(watched))
+            check_absent(fitting, &config->watches[i]);
+        if (watched->table && config->is_row_rule)
+            check_row_rule(fitting, watched->table);
+        if (watched->table)
+            check_watch(fitting, i, watched->table);
+    }
+    if (fitting->first.text[0])
+        blame_first(fitting);
+    check_spaces(fitting->inspection, fitting->rule);
+    warn_of_few_watches(fitting->inspection, fitting->rule);
+}
+
+/* One odd table stops no other of its family. */
+static bool is_excused(const struct catalog *catalog, uint32_t rule)
+{
+    const struct family *family = catalog->rules->at[rule]->family;
+    for (uint32_t i = 0; family && i < catalog->rule_count; i++)
+        if (catalog->rules->at[i]->family == family && !catalog_rule_is_broken(catalog, i))
+            return true;
+    return false;
+}
+
+/* The daemon itself reports the broken rules that it goes on with. */
+static void check_rules(const struct inspection *inspection)
+{
+    const struct catalog *catalog = inspection->catalog;
+    struct texts tables = {0};
+    for (uint32_t rule = 0; rule < catalog->rule_count; rule++) {
+        struct fitting fitting = {inspection, &tables, .rule = inspection_rule(inspection, rule)};
+        const struct rule_config *config = fitting.rule->config;
+        bool fits = catalog_check_rule(catalog, rule, &fitting.first);
+        if (!inspection_is_new(inspection, rule))
+            continue;
+        if (fits || !is_excused(catalog, rule))
+            check_rule(&fitting);
+        else if (inspection->is_thorough)
+            problems_warn(inspection->problems, config->origin.line, "rule \"%s\" is broken for one table: %s",
+                          config->name, bare_text(config, fitting.first.text));
+    }
+    free_strings(tables.at, tables.count);
+}
+
+static bool needs_resync(const struct cascade_path *path)
+{
+    return path->trigger == CASCADE_ON_DELETE && !path->key_sources;
+}
+
+static void warn_of_cascades(const struct inspection *inspection, const struct watched *parent)
+{
+    for (const struct cascade_path *path = parent->paths; path < parent->paths + parent->path_count; path++) {
+        const struct rule_config *rule =
+            inspection_rule(inspection, inspection->catalog->bindings[path->binding].rule)->config;
+        if (parent->table && needs_resync(path))
+            problems_warn(inspection->problems, rule->origin.line,
+                          "rule \"%s\": every DELETE from %s.%s will resync it, as the binlog leaves out the rows that "
+                          "a foreign key changes; to avoid that, make the foreign key ON DELETE RESTRICT and delete "
+                          "the child rows first, or key the rule by the foreign key's columns",
+                          rule->name, parent->database, parent->name);
+    }
+}
+
+static void warn_of_empty_families(const struct inspection *inspection)
+{
+    const struct rules *rules = inspection->catalog->rules;
+    for (struct family **family = rules->families; family < rules->families + rules->family_count; family++) {
+        const struct watch_config *leader = &(*family)->config->watches[(*family)->leader];
+        size_t rule = 0;
+        while (rule < rules->count && rules->at[rule]->family != *family)
+            rule++;
+        if (rule == rules->count)
+            problems_warn(inspection->problems, origin_line(&leader->origin, "table"),
+                          "rule \"%s\": no table matches %s.%s yet; if some should, check the pattern, and that the "
+                          "user has SELECT on them",
+                          (*family)->config->name, leader->table.database, leader->table.name);
+    }
+}
+
+void fit_check(const struct inspection *inspection)
+{
+    check_rules(inspection);
+    for (size_t i = 0; i < inspection->catalog->table_count; i++)
+        warn_of_cascades(inspection, inspection->catalog->tables[i]);
+    warn_of_empty_families(inspection);
+}

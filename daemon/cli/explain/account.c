@@ -1,0 +1,192 @@
+#include "cli/explain/account.h"
+
+#include <inttypes.h>
+
+#include "cli/naming.h"
+#include "cli/printable.h"
+
+static const struct {
+    const char *name, *note;
+} PRESENCES[] = {
+    [ROW_ABSENT] = {"absent", "there is no such row"},
+    [ROW_FILTERED] = {"filtered", "the row does not meet the rule's where"},
+    [ROW_PRESENT] = {"present", "the row exists"},
+    [ROW_SEVERAL] = {"several", "several rows have these IDs"},
+};
+
+enum ruling account_verdict(const struct subject *subject, const struct finding *findings)
+{
+    enum ruling gravest = RULING_SKIPPED;
+    for (const struct finding *finding = findings; finding < findings + subject->key_count; finding++)
+        for (size_t i = 0; i < finding->sighting_count; i++)
+            gravest = finding->sightings[i].ruling > gravest ? finding->sightings[i].ruling : gravest;
+    return gravest;
+}
+
+static const char *why_no_value(const struct subject *subject)
+{
+    const struct rule_config *rule = subject->rule;
+    if (rule->action == EFFECT_DELETE)
+        return rule->bumps ? "a version has no right value" : "only the application knows a delete rule's values";
+    if (subject->presence == ROW_ABSENT || subject->presence == ROW_FILTERED)
+        return PRESENCES[subject->presence].note;
+    return rule->query ? "the query gives nothing to store" : "the value is NULL or has expired";
+}
+
+static enum encoding encoding_of(const struct finding *finding)
+{
+    return rule_encoding(finding->key->plan->rule);
+}
+
+static void name_table(const struct watch_config *watch, struct buf *name)
+{
+    name->size = 0;
+    buf_printf(name, "%s.%s", watch->table.database, watch->table.name);
+}
+
+static void add_line(struct buf *out, const char *label, struct slice bytes)
+{
+    buf_printf(out, "%-10s", label);
+    printable_add(out, bytes);
+    buf_add_char(out, '\n');
+}
+
+static void add_value_line(struct buf *out, const char *label, const struct finding *finding, const struct buf *value)
+{
+    buf_printf(out, "%-10s", label);
+    if (member_split(buf_slice(&finding->key->key)).structure == STRUCTURE_SET)
+        buf_add_text(out, "(a member)");
+    else if (value->size == 0)
+        buf_add_text(out, "(empty)");
+    else
+        printable_add_value(out, encoding_of(finding), buf_slice(value));
+    buf_add_char(out, '\n');
+}
+
+static void add_sighting_lines(struct buf *out, const struct finding *finding, const struct sighting *sighting)
+{
+    const struct holding *holding = &sighting->holding;
+    struct buf text = {0};
+    buf_printf(&text, "%s, on %s", sighting->cache->name, holding->server.text);
+    if (sighting->cache->prefix.size > 0)
+        buf_printf(&text, ", with the prefix %.*s", SLICE_ARGS(sighting->cache->prefix));
+    add_line(out, "cache", buf_slice(&text));
+    if (holding->digest == DIGEST_OF_ANOTHER_TYPE)
+        add_line(out, "  holds", slice_of("(a Redis key of another type)"));
+    else if (holding->digest)
+        add_value_line(out, "  holds", finding, &holding->value);
+    text.size = 0;
+    buf_printf(&text, "%s: %.*s", ruling_name(sighting->ruling), SLICE_ARGS(buf_slice(&sighting->note)));
+    add_line(out, "  verdict", buf_slice(&text));
+    buf_free(&text);
+}
+
+static void add_key_lines(struct buf *out, const struct subject *subject, const struct finding *finding)
+{
+    const struct subject_key *key = finding->key;
+    struct member member = member_split(buf_slice(&key->key));
+    buf_add_char(out, '\n');
+    add_line(out, "key", key->plan ? member.key : slice_of(key->written->key));
+    if (!key->plan) {
+        add_line(out, "", buf_slice(&key->why_not));
+        return;
+    }
+    if (member.structure)
+        add_line(out, member.structure == STRUCTURE_HASH ? "field" : "member", member.name);
+    if (finding->digest)
+        add_value_line(out, "database", finding, &finding->value);
+    else
+        buf_printf(out, "%-10s(no value: %s)\n", "database", why_no_value(subject));
+    if (finding->ttl)
+        buf_printf(out, "%-10s%" PRIu32 " s\n", "ttl", finding->ttl);
+    for (size_t i = 0; i < finding->sighting_count; i++)
+        add_sighting_lines(out, finding, &finding->sightings[i]);
+}
+
+void account_as_text(const struct subject *subject, const struct finding *findings, struct buf *out)
+{
+    const struct rule_config *rule = subject->member->config;
+    struct buf text = {0};
+    buf_printf(&text, "%s (%s), at %s", rule->name, naming_action(rule), rule->place);
+    add_line(out, "rule", buf_slice(&text));
+    for (size_t i = 0; i < rule->watch_count; i++) {
+        name_table(&rule->watches[i], &text);
+        if (subject->presence != ROW_NOT_SOUGHT)
+            buf_printf(&text, ": %s", PRESENCES[subject->presence].note);
+        add_line(out, rule->is_row_rule ? "table" : "watches", buf_slice(&text));
+    }
+    for (size_t i = 0; i < subject->key_count; i++)
+        add_key_lines(out, subject, &findings[i]);
+    buf_free(&text);
+}
+
+static void add_sighting_json(struct buf *out, const struct finding *finding, const struct sighting *sighting)
+{
+    const struct holding *holding = &sighting->holding;
+    buf_add_text(out, "{\"cache\":");
+    printable_json(out, slice_of(sighting->cache->name));
+    printable_json_member(out, "server", slice_of(holding->server.text));
+    if (sighting->cache->prefix.size > 0)
+        printable_json_member(out, "prefix", sighting->cache->prefix);
+    if (holding->digest && holding->digest != DIGEST_OF_ANOTHER_TYPE)
+        printable_json_value(out, "value", encoding_of(finding), buf_slice(&holding->value));
+    else
+        buf_add_text(out, ",\"value\":null");
+    printable_json_member(out, "verdict", slice_of(ruling_name(sighting->ruling)));
+    printable_json_member(out, "note", buf_slice(&sighting->note));
+    buf_add_char(out, '}');
+}
+
+static void add_key_json(struct buf *out, const struct subject *subject, const struct finding *finding)
+{
+    const struct subject_key *key = finding->key;
+    buf_add_text(out, "{\"template\":");
+    printable_json(out, slice_of(key->written->key));
+    if (!key->plan) {
+        buf_add_text(out, ",\"key\":null,\"database\":null");
+        printable_json_member(out, "note", buf_slice(&key->why_not));
+        buf_add_text(out, ",\"caches\":[]}");
+        return;
+    }
+    printable_json_key(out, buf_slice(&key->key));
+    if (finding->digest) {
+        printable_json_value(out, "database", encoding_of(finding), buf_slice(&finding->value));
+    } else {
+        buf_add_text(out, ",\"database\":null");
+        printable_json_member(out, "note", slice_of(why_no_value(subject)));
+    }
+    if (finding->ttl)
+        buf_printf(out, ",\"ttl\":%" PRIu32, finding->ttl);
+    buf_add_text(out, ",\"caches\":[");
+    for (size_t i = 0; i < finding->sighting_count; i++) {
+        buf_add_text(out, i ? "," : "");
+        add_sighting_json(out, finding, &finding->sightings[i]);
+    }
+    buf_add_text(out, "]}");
+}
+
+void account_as_json(const struct subject *subject, const struct finding *findings, struct buf *out)
+{
+    const struct rule_config *rule = subject->member->config;
+    struct buf table = {0};
+    buf_add_text(out, "{\"rule\":");
+    printable_json(out, slice_of(rule->name));
+    printable_json_member(out, "action", slice_of(naming_action(rule)));
+    buf_add_text(out, ",\"tables\":[");
+    for (size_t i = 0; i < rule->watch_count; i++) {
+        name_table(&rule->watches[i], &table);
+        buf_add_text(out, i ? "," : "");
+        printable_json(out, buf_slice(&table));
+    }
+    buf_add_char(out, ']');
+    if (subject->presence != ROW_NOT_SOUGHT)
+        printable_json_member(out, "row", slice_of(PRESENCES[subject->presence].name));
+    printable_json_member(out, "verdict", slice_of(ruling_name(account_verdict(subject, findings))));
+    buf_add_text(out, ",\"keys\":[");
+    for (size_t i = 0; i < subject->key_count; i++) {
+        buf_add_text(out, i ? "," : "");
+        add_key_json(out, subject, &findings[i]);
+    }
+    buf_add_text(out, "]}\n");
+    buf_free(&table);
+}

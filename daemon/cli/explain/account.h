@@ -1,0 +1,10 @@
+/* The findings about a row, one for each of its keys, as text or as JSON. */
+#pragma once
+
+#include "cli/explain/finding.h"
+
+void account_as_text(const struct subject *subject, const struct finding *findings, struct buf *out);
+void account_as_json(const struct subject *subject, const struct finding *findings, struct buf *out);
+
+/* The gravest ruling. */
+enum ruling account_verdict(const struct subject *subject, const struct finding *findings);

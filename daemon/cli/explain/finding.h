@@ -1,0 +1,51 @@
+/* What the database and each cache server say of one key, and the verdict. */
+#pragma once
+
+#include "cache/browse.h"
+#include "cli/explain/subject.h"
+#include "reads/barrier.h"
+
+/* From the least telling to the gravest. */
+enum ruling {
+    RULING_SKIPPED,    /* the cache cannot hold the key, or it is another shard's */
+    RULING_UNREADABLE, /* an HTTP cache */
+    RULING_ABSENT,
+    RULING_CACHED, /* with a value that only the application knows */
+    RULING_FRESH,
+    RULING_MISSING,
+    RULING_STRAY, /* on a server of a pool where the client does not look for it */
+    RULING_LAGGING,
+    RULING_CHANGING,
+    RULING_UNREACHABLE, /* this and the rest are faults */
+    RULING_ORPHANED,
+    RULING_STALE,
+};
+
+struct sighting {
+    const struct cache_config *cache;
+    size_t server;
+    struct holding holding;
+    enum ruling ruling;
+    struct buf note; /* what the ruling means here */
+};
+
+struct finding {
+    const struct subject_key *key;
+    uint64_t digest; /* of what the key should hold; 0 for nothing, or if the rule stores nothing */
+    struct buf value;
+    uint32_t ttl;
+    struct sighting *sightings;
+    size_t sighting_count;
+};
+
+struct inquiry {
+    struct barrier barrier;
+    const struct server *server;
+    struct sql *sql;
+};
+
+/* A key that differs is read again once the daemon has caught up. Free the finding even if this fails. */
+bool finding_make(struct finding *finding, const struct subject_key *key, struct inquiry *inquiry, struct error *error);
+void finding_free(struct finding *finding);
+
+const char *ruling_name(enum ruling ruling);

@@ -1,0 +1,36 @@
+/* The row that a rule's name and some IDs stand for, and the keys that the rule gives it. */
+#pragma once
+
+#include "catalog/bindings.h"
+#include "cli/explain/known.h"
+
+enum presence {
+    ROW_NOT_SOUGHT, /* the rule has no one table, or the IDs name no column */
+    ROW_ABSENT,
+    ROW_FILTERED, /* by `where` */
+    ROW_PRESENT,
+    ROW_SEVERAL,
+};
+
+struct subject_key {
+    const struct rule_config *written;
+    const struct plan *plan; /* NULL if the row has no such key; then `why_not` says why */
+    struct buf key, tuple, why_not;
+};
+
+/* Set the first three members, and zero the rest. */
+struct subject {
+    const struct config *config;
+    const struct catalog *catalog;
+    const struct rule_config *rule; /* its first key */
+
+    struct knowns knowns;
+    const struct rule *member; /* the rule, or that of its family which the IDs select */
+    enum presence presence;
+    struct subject_key *keys;
+    size_t key_count;
+};
+
+/* The IDs are the fields of the rule's first key that has any, in order; or else each is NAME=VALUE. */
+bool subject_find(struct subject *subject, struct texts ids, struct sql *sql, struct error *error);
+void subject_free(struct subject *subject);

@@ -1,0 +1,157 @@
+#include "cli/init/draft.h"
+
+#include "cache/browse.h"
+#include "check/admission.h"
+#include "cli/init/text.h"
+#include "cli/printable.h"
+#include "source/stream.h"
+
+#define PATH "init"
+
+/* The parser's messages start with a place, in a text that nobody has seen. */
+static struct config *parse(const struct buf *text, struct error *error)
+{
+    struct config *config = config_parse(buf_slice(text), PATH, error);
+    const char *rest = config ? NULL : strstr(error->text, ": ");
+    if (rest)
+        memmove(error->text, rest + 2, strlen(rest + 2) + 1);
+    return config;
+}
+
+/* The stand-in rule has the parser judge the caches as it will for the real ones. */
+static bool parse_head(struct draft *draft, struct error *error)
+{
+    struct buf text = {0};
+    text_add_head(&text, draft->settings);
+    buf_printf(&text, "rules = ( { table = \"a.b\"; key = \"k\"; caches = \"%s\"; } );",
+               settings_embed(draft->settings) ? "local"
+               : draft->settings->redis        ? "redis"
+                                               : "memcached");
+    draft->head = parse(&text, error);
+    buf_free(&text);
+    return draft->head;
+}
+
+static bool check_rule(const struct config *config, const struct proposal *proposal, struct error *error)
+{
+    const struct table_name *table = &config->rules->watches->table;
+    if (strcmp(table->database, proposal->name.database) != 0 || strcmp(table->name, proposal->name.name) != 0)
+        return FAIL(error, "the config cannot spell its name");
+    struct rules rules;
+    struct plan *plan = NULL;
+    bool fits = rules_load(&rules, config, error) && plan_bind(&plan, rules.at[0], 0, proposal->table, error);
+    plan_release(plan);
+    rules_free(&rules);
+    return fits;
+}
+
+static void read_back(const struct draft *draft, struct proposal *proposal)
+{
+    struct buf text = {0};
+    struct error error;
+    text_add_head(&text, draft->settings);
+    text_add_rules(&text, draft->settings, proposal, 1, false);
+    struct config *config = parse(&text, &error);
+    if (!config || !check_rule(config, proposal, &error))
+        buf_add_text(&proposal->why_not, error.text);
+    config_free(config);
+    buf_free(&text);
+}
+
+static bool explain_emptiness(const struct proposals *proposals, struct error *error)
+{
+    enum { MOST_REASONS = 4 };
+    struct buf reasons = {0}, shown = {0};
+    for (size_t i = 0; i < proposals->count && i < MOST_REASONS; i++)
+        buf_printf(&reasons, " %s.%s: %s.", proposals->at[i].name.database, proposals->at[i].name.name,
+                   buf_text(&proposals->at[i].why_not));
+    printable_add(&shown, buf_slice(&reasons));
+    error_set(error, ERROR_REFUSED, "no table can have a rule as it is: choose others, or write the rule yourself.%s",
+              buf_text(&shown));
+    buf_free(&reasons);
+    buf_free(&shown);
+    return false;
+}
+
+/* In a cache that is in use, the application may well have keys that start with a table's name. */
+static bool propose(struct draft *draft, struct error *error)
+{
+    struct proposals *all = &draft->proposals;
+    bool has_rule = false;
+    all->names_databases = strcmp(all->at[0].name.database, all->at[all->count - 1].name.database) != 0;
+    all->keys_name_databases = all->names_databases || !settings_embed(draft->settings);
+    all->key_prefix = settings_embed(draft->settings) ? settings_prefix(draft->settings, false) : NULL;
+    for (struct proposal *proposal = all->at; proposal < all->at + all->count; proposal++) {
+        if (proposal->table)
+            proposal_make(proposal, all);
+        if (proposal_has_rule(proposal))
+            read_back(draft, proposal);
+        has_rule = has_rule || proposal_has_rule(proposal);
+    }
+    proposals_choose_prefills(all, (uint64_t)settings_prefill_mb(draft->settings) << 20);
+    return has_rule || explain_emptiness(all, error);
+}
+
+static bool survey(struct draft *draft, struct error *error)
+{
+    struct sql *sql = server_choose(draft->head, "", &draft->server, error);
+    if (!sql)
+        return false;
+    sql_close(sql); /* its timeout is too short for a large schema */
+    bool read = (sql = server_connect(&draft->server, SQL_READ_TIMEOUT_S, error)) &&
+                survey_run(&draft->proposals, &draft->choice, sql, &draft->charsets, error);
+    sql_close(sql);
+    return read;
+}
+
+bool draft_make(struct draft *draft, struct error *error)
+{
+    if (!parse_head(draft, error) || !survey(draft, error) || !propose(draft, error))
+        return false;
+    text_add_head(&draft->text, draft->settings);
+    text_add_rules(&draft->text, draft->settings, draft->proposals.at, draft->proposals.count,
+                   !draft->server.logs_cascades);
+    return true;
+}
+
+static bool try_stream(const struct server *server, struct error *error)
+{
+    struct position end = {0};
+    struct sql *sql = server_connect(server, SQL_QUICK_TIMEOUT_S, error);
+    bool streams =
+        sql && server_end(sql, server, &end, error) && stream_file_created(server, end.file, &(uint32_t){0}, error);
+    sql_close(sql);
+    position_free(&end);
+    return streams;
+}
+
+static bool try_cache(const struct cache_config *cache, struct error *error)
+{
+    struct cache_setup setup;
+    bool answers = cache_setup_init(&setup, cache, error);
+    for (size_t i = 0; answers && cache->kind != CACHE_EMBEDDED && i < cache_spot_count(cache); i++)
+        answers = browse_can_list((struct cache_spot){&setup, i}, &(bool){false}, error) ||
+                  WRAP(error, "cache \"%s\"", cache->name);
+    cache_setup_free(&setup);
+    return answers;
+}
+
+bool draft_try(const struct draft *draft, const char *path, struct error *error)
+{
+    struct config *config = parse(&draft->text, error);
+    if (config && path)
+        config->path = path; /* for the lines in messages */
+    bool runs = config && admission_try(config, &draft->server, error) && try_stream(&draft->server, error);
+    for (size_t i = 0; runs && i < config->cache_count; i++)
+        runs = try_cache(&config->caches[i], error);
+    config_free(config);
+    return runs;
+}
+
+void draft_free(struct draft *draft)
+{
+    proposals_free(&draft->proposals);
+    charsets_free(&draft->charsets);
+    config_free(draft->head);
+    buf_free(&draft->text);
+}

@@ -1,0 +1,128 @@
+#include "cli/init/summary.h"
+
+#include "cli/printable.h"
+
+/* Quoted for a shell, if it needs that. */
+static void add_word(struct buf *out, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./%+";
+    bool is_plain = !word[strspn(word, plain)];
+    buf_add_text(out, is_plain ? "" : "'");
+    for (; *word; word++)
+        buf_add(out, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    buf_add_text(out, is_plain ? "" : "'");
+}
+
+static void add_command(struct buf *out, const struct summary *summary, const char *purpose, const char *name)
+{
+    buf_printf(out, "  %-38sstoker %s -c ", purpose, name);
+    add_word(out, summary->path ? summary->path : "FILE");
+}
+
+/* One that is sure to be cached, if there is any. */
+static const struct proposal *choose_example(const struct proposals *proposals)
+{
+    const struct proposal *best = NULL;
+    for (const struct proposal *each = proposals->at; each < proposals->at + proposals->count; each++)
+        if (proposal_has_rule(each) && (!best || (each->prefills && !best->prefills)))
+            best = each;
+    return best;
+}
+
+static void add_steps(struct buf *out, const struct summary *summary)
+{
+    const struct proposal *example = choose_example(&summary->draft->proposals);
+    buf_add_text(out, "\nNext:\n");
+    if (summary->was_prompted)
+        buf_printf(out, "  %-38sread -rs " PASSWORD_VARIABLE "; export " PASSWORD_VARIABLE "\n",
+                   "give this shell the password");
+    add_command(out, summary, "fill the cache, and keep it right", "run");
+    buf_add_char(out, '\n');
+    add_command(out, summary, "then, beside it, compare all keys", "verify");
+    buf_add_char(out, '\n');
+    add_command(out, summary, "or look at one row", "explain");
+    if (example) {
+        buf_add_text(out, example->rule_name.data[0] == '-' ? " -- " : " ");
+        buf_add_slice(out, buf_slice(&example->rule_name)); /* which has nothing that a shell would read */
+        for (size_t i = 0; i < example->unique->count; i++)
+            buf_add_text(out, " ID");
+    }
+    buf_add_char(out, '\n');
+}
+
+void summary_as_text(const struct summary *summary, struct buf *out)
+{
+    const struct proposals *proposals = &summary->draft->proposals;
+    const struct settings *settings = summary->draft->settings;
+    size_t rules = 0, prefills = 0, secrets = 0;
+    for (const struct proposal *each = proposals->at; each < proposals->at + proposals->count; each++) {
+        rules += proposal_has_rule(each);
+        prefills += each->prefills;
+        secrets += proposal_has_rule(each) ? each->secrets.count : 0;
+    }
+    buf_add_text(out, "Wrote ");
+    printable_add(out, slice_of(summary->path ? summary->path : "a config"));
+    buf_printf(out, " with %zu rule%s, %zu of them prefilled.\n", rules, rules == 1 ? "" : "s", prefills);
+    if (rules < proposals->count)
+        buf_printf(out, "Tables and views without a rule: %zu. The comments say why.\n", proposals->count - rules);
+    if (secrets > 0)
+        buf_printf(out, "Columns left out, as they may hold secrets: %zu. The comments name them.\n", secrets);
+    if (settings_embed(settings))
+        buf_printf(out, "The cache will answer memcached clients on %s.\n", settings->listen.text);
+    if (settings_assume_prefix(settings))
+        buf_printf(out, "Keys have the prefix of a new project, \"%s\". The comments say how to find your own.\n",
+                   settings_prefix(settings, settings->redis && settings->memcached.count == 0));
+    buf_printf(out, "The status will be at http://%s/status\n", settings->admin.text);
+    if (summary->problem) {
+        buf_add_text(out, "\nIt cannot run yet: ");
+        printable_add(out, slice_of(summary->problem));
+        buf_add_char(out, '\n');
+    }
+    add_steps(out, summary);
+}
+
+static void add_names(struct buf *out, const char *member, const struct table *table, const struct column_list *columns)
+{
+    buf_printf(out, ",\"%s\":[", member);
+    for (size_t i = 0; i < columns->count; i++) {
+        buf_add_text(out, i ? "," : "");
+        printable_json(out, slice_of(table->columns[columns->at[i]].name));
+    }
+    buf_add_char(out, ']');
+}
+
+static void add_table_json(struct buf *out, const struct proposal *proposal)
+{
+    buf_add_text(out, "{\"database\":");
+    printable_json(out, slice_of(proposal->name.database));
+    printable_json_member(out, "table", slice_of(proposal->name.name));
+    if (proposal_has_rule(proposal)) {
+        printable_json_member(out, "rule", buf_slice(&proposal->rule_name));
+        printable_json_member(out, "key", buf_slice(&proposal->key));
+        buf_printf(out, ",\"prefill\":%s", proposal->prefills ? "true" : "false");
+        add_names(out, "columns", proposal->table, &proposal->columns);
+        add_names(out, "secrets", proposal->table, &proposal->secrets);
+    } else {
+        printable_json_member(out, "left_out", buf_slice(&proposal->why_not));
+    }
+    buf_add_char(out, '}');
+}
+
+void summary_as_json(const struct summary *summary, struct buf *out)
+{
+    const struct draft *draft = summary->draft;
+    buf_printf(out, "{\"runs\":%s", summary->problem ? "false" : "true");
+    if (summary->problem)
+        printable_json_member(out, "problem", slice_of(summary->problem));
+    printable_json_member(out, "config", slice_of(summary->path));
+    printable_json_member(out, "state_dir", buf_slice(&draft->settings->state_dir));
+    printable_json_member(out, "admin", slice_of(draft->settings->admin.text));
+    if (settings_embed(draft->settings))
+        printable_json_member(out, "listen", slice_of(draft->settings->listen.text));
+    buf_add_text(out, ",\"tables\":[");
+    for (size_t i = 0; i < draft->proposals.count; i++) {
+        buf_add_text(out, i ? "," : "");
+        add_table_json(out, &draft->proposals.at[i]);
+    }
+    buf_add_text(out, "]}\n");
+}

@@ -1,0 +1,235 @@
+#include "cli/init/text.h"
+
+#include <inttypes.h>
+
+#include "cli/printable.h"
+
+enum { WIDTH = 116 };
+
+/* For a setting in which the config would expand ${NAME}. */
+static void add_text(struct buf *out, const char *text)
+{
+    struct buf literal = {0};
+    for (; *text; text++) {
+        if (text[0] == '$' && text[1] == '{')
+            buf_add_char(&literal, '$');
+        buf_add_char(&literal, *text);
+    }
+    printable_add_quoted(out, buf_slice(&literal));
+    buf_free(&literal);
+}
+
+static void add_setting(struct buf *out, const char *before, const char *text, const char *after)
+{
+    if (!text)
+        return;
+    buf_add_text(out, before);
+    add_text(out, text);
+    buf_add_text(out, after);
+}
+
+static void add_source(struct buf *out, const struct settings *settings)
+{
+    buf_add_text(out, "# The user needs GRANT SELECT, SHOW VIEW, REPLICATION SLAVE, REPLICATION CLIENT ON *.*\n");
+    add_setting(out, "source = {\n  host = ", settings->socket.size ? settings->socket.data : settings->host, ";\n");
+    if (settings->port)
+        buf_printf(out, "  port = %zu;\n", settings->port);
+    add_setting(out, "  user = ", settings->user, ";\n");
+    buf_printf(out, "  %spassword = \"${" PASSWORD_VARIABLE "}\";   # from the environment\n",
+               settings->has_password ? "" : "# ");
+    buf_add_text(out, settings->tls ? "  tls = true;\n" : "");
+    add_setting(out, "  tls_ca = ", settings->tls_ca.data, ";\n");
+    buf_add_text(out, "};\n\n");
+}
+
+static void add_prefix_advice(struct buf *out, const struct settings *settings, bool is_redis)
+{
+    if (!settings_assume_prefix(settings))
+        return;
+    struct buf advice = {0};
+    buf_printf(&advice, "The prefix %s is that of a new project: check that it is your application's.\n",
+               settings_embed(settings) ? "of each rule's key" : "below");
+    framework_add_advice(&advice, settings->client, is_redis);
+    for (char *rest = (char *)buf_text(&advice), *line; (line = strtok_r(NULL, "\n", &rest));)
+        buf_printf(out, "  # %s\n", line);
+    buf_free(&advice);
+}
+
+static void add_memcached(struct buf *out, const struct settings *settings)
+{
+    add_prefix_advice(out, settings, false);
+    buf_add_text(out, "  { name = \"memcached\"; type = \"memcached\"; servers = [");
+    for (size_t i = 0; i < settings->memcached.count; i++)
+        add_setting(out, i ? ", " : "", settings->memcached.at[i], "");
+    buf_add_text(out, "];");
+    add_setting(out, " client = ", settings->client, ";");
+    add_setting(out, " prefix = ", settings_prefix(settings, false), ";");
+    buf_add_text(out, settings->redis ? " },\n" : " }\n");
+}
+
+/* Beside memcached, a client is the pool's library. Only a framework is the client of both. */
+static void add_redis(struct buf *out, const struct settings *settings)
+{
+    bool has_client = settings->memcached.count == 0 || framework_prefix(settings->client, true);
+    add_prefix_advice(out, settings, true);
+    buf_add_text(out, "  # This also takes user, password, tls, cluster and sentinel.\n");
+    add_setting(out, "  { name = \"redis\"; type = \"redis\"; servers = [", settings->redis, "];");
+    buf_printf(out, " db = %zu;", settings->redis_db);
+    add_setting(out, " client = ", has_client ? settings->client : NULL, ";");
+    add_setting(out, " prefix = ", settings_prefix(settings, true), ";");
+    buf_add_text(out, " }\n");
+}
+
+static void add_caches(struct buf *out, const struct settings *settings)
+{
+    buf_add_text(out, "caches = (\n");
+    if (settings_embed(settings)) {
+        buf_add_text(out, "  # stoker's own store, which any memcached client can read. It asks for no password.\n");
+        add_prefix_advice(out, settings, false);
+        add_setting(out, "  { name = \"local\"; type = \"embedded\"; listen = ", settings->listen.text, ";");
+        add_setting(out, " client = ", settings->client, ";");
+        buf_add_text(out, " memory = \"256MB\"; }\n");
+    }
+    if (settings->memcached.count > 0)
+        add_memcached(out, settings);
+    if (settings->redis)
+        add_redis(out, settings);
+    buf_add_text(out, ");\n\n");
+}
+
+void text_add_head(struct buf *out, const struct settings *settings)
+{
+    buf_add_text(out, "# Written by stoker init. After a change, stoker check -c FILE says what is wrong, and\n"
+                      "# stoker tail -c FILE shows what the rules would do.\n\n");
+    add_source(out, settings);
+    buf_add_text(out, "# Where stoker keeps its place in the binlog, so that a restart misses nothing.\n");
+    add_setting(out, "state_dir = ", settings->state_dir.data, ";\n\n");
+    buf_add_text(out, "# Read-only HTTP: /healthz, /readyz, /status and /metrics.\n");
+    add_setting(out, "admin = ", settings->admin.text, ";\n\n");
+    buf_add_text(out, "# The longest that your application takes from reading a row to caching it.\n"
+                      "fill_window = \"2s\";\n\n");
+    add_caches(out, settings);
+}
+
+/* With commas between them, on lines that each start with `margin` but the first. */
+static void add_columns(struct buf *out, const struct table *table, const struct column_list *columns,
+                        const char *margin)
+{
+    struct buf name = {0};
+    for (size_t i = 0; i < columns->count; i++) {
+        name.size = 0;
+        printable_add_quoted(&name, slice_of(table->columns[columns->at[i]].name));
+        size_t used = (size_t)(out->data + out->size - (char *)memrchr(out->data, '\n', out->size));
+        if (i > 0)
+            buf_printf(out, ",%s%s", used + name.size > WIDTH ? "\n" : " ", used + name.size > WIDTH ? margin : "");
+        buf_add_slice(out, buf_slice(&name));
+    }
+    buf_free(&name);
+}
+
+static void add_left_out(struct buf *out, const char *why, const struct table *table, const struct column_list *columns)
+{
+    if (columns->count == 0)
+        return;
+    buf_printf(out, "  # Left out, %s: ", why);
+    add_columns(out, table, columns, "  #   ");
+    buf_add_char(out, '\n');
+}
+
+static void add_name_in_comment(struct buf *out, const char *database, const char *name)
+{
+    printable_add(out, slice_of(database));
+    buf_add_char(out, '.');
+    printable_add(out, slice_of(name));
+}
+
+static bool key_follows_from(const struct proposal *proposal, const struct foreign_key *key)
+{
+    for (size_t i = 0; i < proposal->unique->count; i++)
+        if (!column_list_has(&key->columns, proposal->unique->at[i]) ||
+            proposal->table->columns[proposal->unique->at[i]].charset)
+            return false;
+    return true;
+}
+
+static void add_cascades(struct buf *out, const struct proposal *proposal)
+{
+    const struct table *table = proposal->table;
+    for (size_t i = 0; i < table->foreign_key_count; i++) {
+        const struct foreign_key *key = &table->foreign_keys[i];
+        if (key->on_delete == CASCADE_NONE || key_follows_from(proposal, key))
+            continue;
+        buf_add_text(out, "  # Each DELETE from ");
+        add_name_in_comment(out, key->parent_database, key->parent_name);
+        buf_add_text(out, " reads this whole table again, as the binlog leaves out the cascade.\n");
+    }
+}
+
+static void add_table(struct buf *out, const struct table_name *table)
+{
+    struct buf text = {0};
+    const char *quote = strpbrk(table->database, ".`") ? "`" : "", *other = table->name[0] == '`' ? "`" : "";
+    buf_printf(&text, "%s%s%s.%s%s%s", quote, table->database, quote, other, table->name, other);
+    add_setting(out, " table = ", buf_text(&text), ";");
+    buf_free(&text);
+}
+
+static void add_rule(struct buf *out, const struct settings *settings, const struct proposal *proposal)
+{
+    add_left_out(out, "as they may hold secrets", proposal->table, &proposal->secrets);
+    add_left_out(out, "as they may be too large", proposal->table, &proposal->bulk);
+    if (!proposal->prefills)
+        buf_printf(out,
+                   "  # Rows are cached as they change. All of them (about %" PRIu64 ") would take about %" PRIu64
+                   " MB:\n  # if the cache has room for that, add prefill = true.\n",
+                   proposal->table->estimated_rows, (proposal->cached_bytes >> 20) + 1);
+    buf_add_text(out, "  { name = ");
+    printable_add_quoted(out, buf_slice(&proposal->rule_name));
+    buf_add_char(out, ';');
+    add_table(out, &proposal->name);
+    buf_add_text(out, " key = ");
+    printable_add_quoted(out, buf_slice(&proposal->key));
+    buf_printf(out, ";\n    action = \"set\";%s%s\n    columns = [", proposal->prefills ? " prefill = true;" : "",
+               settings->redis && settings->memcached.count ? " caches = [\"memcached\", \"redis\"];" : "");
+    add_columns(out, proposal->table, &proposal->columns, "               ");
+    buf_add_text(out, "]; }");
+}
+
+static void add_tables_left_out(struct buf *out, const struct proposal *proposals, size_t count)
+{
+    const char *heading = "\n# These have no rule:\n";
+    for (const struct proposal *proposal = proposals; proposal < proposals + count; proposal++) {
+        if (proposal_has_rule(proposal))
+            continue;
+        buf_printf(out, "%s#   ", heading);
+        add_name_in_comment(out, proposal->name.database, proposal->name.name);
+        buf_add_text(out, ": ");
+        printable_add(out, buf_slice(&proposal->why_not));
+        buf_add_char(out, '\n');
+        heading = "";
+    }
+}
+
+void text_add_rules(struct buf *out, const struct settings *settings, const struct proposal *proposals, size_t count,
+                    bool hides_cascades)
+{
+    const char *separator = "";
+    buf_add_text(out,
+                 "# Each rule keeps a table's rows in the cache, each under its key. stoker takes over every key that\n"
+                 "# fits a rule's template. Secrets were told by names and types alone, so read the columns.\n"
+                 "#\n"
+                 "# If your application caches something of its own, have stoker delete that when the row changes:\n"
+                 "#   { table = \"shop.posts\"; key = \"post_html:{id}\"; },\n"
+                 "rules = (\n");
+    for (const struct proposal *proposal = proposals; proposal < proposals + count; proposal++) {
+        if (!proposal_has_rule(proposal))
+            continue;
+        buf_add_text(out, separator);
+        if (hides_cascades)
+            add_cascades(out, proposal);
+        add_rule(out, settings, proposal);
+        separator = ",\n\n";
+    }
+    buf_add_text(out, "\n);\n");
+    add_tables_left_out(out, proposals, count);
+}

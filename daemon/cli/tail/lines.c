@@ -1,0 +1,155 @@
+#include "cli/tail/lines.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "cache/setup.h"
+#include "catalog/bindings.h"
+#include "cli/printable.h"
+#include "rules/computation.h"
+#include "rules/effects.h"
+
+#define MARK_ORIGIN UINT32_MAX
+enum { FLUSH_SIZE = 64 << 10 };
+
+void lines_mark(struct buf *effects, const struct watched *watched, enum rows_kind change)
+{
+    effect_append(effects, &(struct effect){.origin = MARK_ORIGIN,
+                                            .ttl = change,
+                                            .key = slice_of(watched->database),
+                                            .value = slice_of(watched->name)});
+}
+
+static void take_mark(struct lines *lines, const struct effect *mark)
+{
+    lines->table.size = 0;
+    buf_printf(&lines->table, "%.*s.%.*s", SLICE_ARGS(mark->key), SLICE_ARGS(mark->value));
+    lines->change = mark->ttl;
+}
+
+bool lines_want(const struct lines *lines, const struct rule_config *rule)
+{
+    return !lines->rule || strcmp(lines->rule, rule->name) == 0;
+}
+
+static const char *name_op(const struct rule_config *rule, enum effect_op op)
+{
+    static const char *const names[] = {
+        [EFFECT_DELETE] = "delete", [EFFECT_SET] = "set",     [EFFECT_REPLACE] = "replace", [EFFECT_REREAD] = "reread",
+        [EFFECT_RESYNC] = "resync", [EFFECT_QUERY] = "query", [EFFECT_LOOKUP] = "lookup"};
+    return op == EFFECT_DELETE && rule->bumps ? "bump" : names[op];
+}
+
+static bool has_key(const struct effect *effect)
+{
+    return effect->op != EFFECT_RESYNC && effect->op != EFFECT_LOOKUP;
+}
+
+/* Lists the caches that the effect would reach, and says why any is left out. */
+static void add_caches(const struct lines *lines, const struct rule_config *rule, const struct effect *effect)
+{
+    struct buf *out = &lines->outlet->lines;
+    const struct plan *plan = has_key(effect) ? catalog_plan(lines->catalog, effect->origin) : NULL;
+    bool disowned = plan && plan->pattern && pattern_disowns(plan->pattern, effect->key);
+    const struct cache_config *unfit = NULL;
+    buf_add_text(out, ",\"caches\":[");
+    for (size_t i = 0, listed = 0; !disowned && i < rule->cache_count; i++) {
+        const struct cache_config *cache = &lines->config->caches[rule->caches[i]];
+        if (has_key(effect) && !cache_key_fits(cache, effect->key)) {
+            unfit = cache;
+            continue;
+        }
+        buf_add_text(out, listed++ ? "," : "");
+        printable_json(out, slice_of(cache->name));
+    }
+    buf_add_char(out, ']');
+    if (disowned)
+        buf_add_text(out, ",\"skipped\":\"the key does not meet the rule's owns\"");
+    else if (unfit)
+        buf_printf(out, ",\"skipped\":\"the key is %s\"", cache_key_limits(unfit));
+}
+
+static void add_arguments(struct buf *out, const struct plan *whole, struct slice key)
+{
+    struct value values[QUERY_MAX_PARAMETERS];
+    const struct plan *watch = effect_read_lookup(whole, key, values);
+    buf_add_text(out, ",\"arguments\":{");
+    for (size_t i = 0; i < watch->key_columns.count; i++) {
+        buf_add_text(out, i ? "," : "");
+        printable_json(out, slice_of(watch->table->columns[watch->key_columns.at[i]].name));
+        buf_add_char(out, ':');
+        if (values[i].state == VALUE_KNOWN)
+            printable_json(out, values[i].text);
+        else
+            buf_add_text(out, "null");
+    }
+    buf_add_char(out, '}');
+}
+
+static void add_details(const struct lines *lines, const struct effect *effect)
+{
+    static const char *const changes[] = {[ROWS_INSERT] = "insert", [ROWS_UPDATE] = "update", [ROWS_DELETE] = "delete"};
+    struct buf *out = &lines->outlet->lines;
+    const struct plan *plan = catalog_plan(lines->catalog, effect->origin);
+    if (effect->op == EFFECT_RESYNC)
+        printable_json_member(out, "cause", effect->value);
+    else
+        buf_printf(out, ",\"change\":\"%s\"", changes[lines->change]);
+    if (effect->ttl)
+        buf_printf(out, ",\"ttl\":%" PRIu32, effect->ttl);
+    if (lines->shows_values && (effect->op == EFFECT_SET || effect->op == EFFECT_REPLACE))
+        printable_json_value(out, "value", effect->encoding, effect->value);
+    if (lines->shows_values && effect->op == EFFECT_LOOKUP && plan && !computation_has_key(effect->key))
+        add_arguments(out, plan, effect->key);
+}
+
+static void add_position(struct buf *out, const struct position *position)
+{
+    char text[32];
+    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&(time_t){position->timestamp}, &(struct tm){0}));
+    printable_json_member(out, "time", slice_of(text));
+    printable_json_member(out, "file", slice_of(position->file));
+    buf_printf(out, ",\"offset\":%" PRIu64, position->at.offset);
+}
+
+static void add_line(struct lines *lines, const struct effect *effect)
+{
+    const struct rule_config *rule = lines->catalog->rules->at[effect->origin]->config;
+    struct buf *out = &lines->outlet->lines;
+    if (lines_ended(lines) || !lines_want(lines, rule))
+        return;
+    buf_add_text(out, "{\"rule\":");
+    printable_json(out, slice_of(rule->name));
+    printable_json_member(out, "table", buf_slice(&lines->table));
+    printable_json_member(out, "op", slice_of(name_op(rule, effect->op)));
+    if (has_key(effect))
+        printable_json_key(out, effect->key);
+    else
+        printable_json_member(out, "template", slice_of(rule->key));
+    add_caches(lines, rule, effect);
+    add_details(lines, effect);
+    add_position(out, lines->position);
+    buf_add_text(out, "}\n");
+    lines->left--;
+    if (out->size >= FLUSH_SIZE)
+        outlet_flush(lines->outlet);
+}
+
+bool lines_add_effects(void *context, struct slice effects)
+{
+    struct lines *lines = context;
+    for (struct effect effect; !lines_ended(lines) && effect_next(&effects, &effect);)
+        (effect.origin == MARK_ORIGIN ? take_mark : add_line)(lines, &effect);
+    return !lines_ended(lines);
+}
+
+void lines_add_resync(struct lines *lines, uint32_t rule, const struct watched *watched, struct slice cause)
+{
+    const struct rule_config *config = lines->catalog->rules->at[rule]->config;
+    const struct table_name *own = &config->watches->table;
+    lines->table.size = 0;
+    buf_printf(&lines->table, "%s.%s", watched ? watched->database : own->database,
+               watched ? watched->name : own->name);
+    if (!config->is_outbox)
+        add_line(lines, &(struct effect){EFFECT_RESYNC, rule, .value = cause});
+}

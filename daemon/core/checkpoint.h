@@ -1,0 +1,77 @@
+/*
+ * The state file, `state_dir`/checkpoint: lines of percent-encoded words, between a version and a checksum.
+ *
+ *   stoker-checkpoint 2
+ *   server IDENTITY STARTED DURABLE
+ *   position FILE OFFSET RESUME_OFFSET FILE_CREATED TIMESTAMP HAS_GTIDS MARIADB GTIDS
+ *   table DATABASE NAME FINGERPRINT                     the definition at the position, or 0
+ *   target ID DIGEST                                    a cache server; see cache/identity.h
+ *   signs SIGN...                                       of the target before it; format 1 has no such line
+ *   route TARGET FINGERPRINT TEMPLATE SHAPES OWNS FLAGS CURSOR   a rule's keys there, and what is owed to them
+ *   colons HASHES                                       of the route before it, if it has any; see send/colon_keys.h
+ *   end XXH3
+ */
+#pragma once
+
+#include "base/error.h"
+#include "cache/identity.h"
+#include "model/position.h"
+
+#define CHECKPOINT_FILE "checkpoint"
+
+enum {
+    SAVED_STORES = 1,
+    SAVED_MET_COLON = 2, /* the route has colon keys that are not among its saved ones */
+    SAVED_SWEEP_OWED = 4,
+    SAVED_PREFILL_OWED = 8,
+    SAVED_PREFILL_BEGUN = 16, /* and got as far as the cursor */
+    SAVED_GAP = 32,           /* see has_gap in routes.h; the outbox's route has an empty template */
+};
+
+struct saved_table {
+    const char *database, *name;
+    uint64_t fingerprint;
+};
+
+struct saved_target {
+    const char *id;
+    struct identity identity;
+};
+
+struct saved_route {
+    const char *target;
+    uint64_t fingerprint;
+    const char *template, *shapes, *owns;
+    uint64_t flags;
+    const char *cursor;
+    const char *colon_keys; /* or NULL */
+};
+
+/* A zeroed struct is empty. Text is borrowed, or after a load points into `words`. */
+struct checkpoint {
+    const char *identity;
+    uint64_t started;
+    bool durable;
+    struct position position;
+    struct saved_table *tables;
+    struct saved_target *targets;
+    struct saved_route *routes;
+    size_t table_count, target_count, route_count;
+    struct buf words;
+};
+
+void checkpoint_free(struct checkpoint *checkpoint);
+
+/* Replaces the contents of `out`. */
+void checkpoint_format(const struct checkpoint *checkpoint, struct buf *out);
+
+enum checkpoint_result {
+    CHECKPOINT_LOADED,
+    CHECKPOINT_ABSENT,
+    CHECKPOINT_DAMAGED,
+    CHECKPOINT_UNUSABLE, /* unreadable, or of a later version: it must not be overwritten. Sets the error. */
+};
+
+/* Unless it is loaded, the checkpoint is left empty. */
+enum checkpoint_result checkpoint_parse(struct checkpoint *checkpoint, struct slice text, struct error *error);
+enum checkpoint_result checkpoint_load(struct checkpoint *checkpoint, const char *state_dir, struct error *error);

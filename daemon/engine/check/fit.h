@@ -1,6 +1,0 @@
-/* The rules against the schema: tables and columns that are not there, and foreign keys that cost resyncs. */
-#pragma once
-
-#include "engine/check/inspection.h"
-
-void fit_check(const struct inspection *inspection);

@@ -1,6 +1,0 @@
-/* Rules that can make the same key in the same cache. */
-#pragma once
-
-#include "engine/check/inspection.h"
-
-void overlap_check(const struct inspection *inspection);

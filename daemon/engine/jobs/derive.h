@@ -1,7 +1,0 @@
-/* The sweep of a cache that cannot be listed: it deletes the key of every row. Keys whose rows are gone stay. */
-#pragma once
-
-#include "engine/jobs/job.h"
-
-/* Passes over a prefilled route, whose keys the prefill will rewrite, and one with no table. */
-bool derive_sweep(struct job *job, struct error *error);

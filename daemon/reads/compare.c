@@ -1,0 +1,198 @@
+#include "reads/compare.h"
+
+#include "base/alloc.h"
+#include "base/spool.h"
+#include "core/checkpoint.h"
+#include "reads/listing.h"
+#include "reads/queries.h"
+#include "rules/effects.h"
+
+enum { BATCH_KEYS = 4096, SCANNED_BATCH_KEYS = 1 << 17, MOST_SUSPECTS = 1 << 18, CONFIRMATIONS = 2 };
+
+/* Drops the suspects of which anything has changed: the daemon has written, or will. */
+static bool confirm(struct comparison *c, struct error *error)
+{
+    unsigned debts = SAVED_SWEEP_OWED | (c->seeks_missing ? SAVED_PREFILL_OWED | SAVED_PREFILL_BEGUN : 0);
+    struct probes again = {0}, kept = {0};
+    probes_sort(&c->suspects);
+    for (size_t i = 0; i < c->suspects.count; i++)
+        probes_add(&again, &c->suspects.at[i]);
+    bool read = barrier_wait(c->barrier, c->server, c->sql,
+                             rule_fingerprint_in(c->plan->rule, c->spot.setup->fingerprint), debts, error) &&
+                probes_read_database(&again, c->plan, c->sql, error) &&
+                probes_read_cache(&again, c->plan, c->spot, error);
+    for (size_t i = 0; read && i < again.count; i++) {
+        const struct probe *was = &c->suspects.at[i], *is = &again.at[i];
+        if (is->expected == was->expected && is->cached == was->cached && is->version == was->version)
+            probes_add(&kept, is);
+    }
+    probes_free(&again);
+    probes_free(&c->suspects);
+    c->suspects = kept;
+    return read;
+}
+
+static bool repair(struct comparison *c, struct error *error)
+{
+    c->tally.repaired += c->suspects.count;
+    return probes_delete(&c->suspects, c->spot, error);
+}
+
+static bool settle_suspects(struct comparison *c, struct error *error)
+{
+    bool going = true;
+    for (int round = 0; going && round < CONFIRMATIONS && c->suspects.count > 0; round++)
+        going = confirm(c, error);
+    for (size_t i = 0; going && i < c->suspects.count; i++) {
+        const struct probe *probe = &c->suspects.at[i];
+        ++*(!probe->cached ? &c->tally.missing : probe->expected ? &c->tally.stale : &c->tally.orphaned);
+        c->tally.checked += !probe->cached;
+    }
+    going = going && (!c->repairs || c->seeks_missing || c->suspects.count == 0 || repair(c, error));
+    probes_free(&c->suspects);
+    return going;
+}
+
+/* The batch has its expected values. */
+static bool examine(struct comparison *c, struct error *error)
+{
+    bool read = c->batch.count == 0 || probes_read_cache(&c->batch, c->plan, c->spot, error);
+    for (size_t i = 0; read && i < c->batch.count; i++) {
+        const struct probe *probe = &c->batch.at[i];
+        if (c->seeks_missing != !probe->cached)
+            continue;
+        c->tally.checked += !c->seeks_missing;
+        if (probe->cached != probe->expected)
+            probes_add(&c->suspects, probe);
+    }
+    probes_free(&c->batch);
+    if (c->show)
+        c->show(c->context, c);
+    return read && (c->suspects.count < MOST_SUSPECTS || settle_suspects(c, error));
+}
+
+static bool finish(struct comparison *c, bool going, struct error *error)
+{
+    going = going && settle_suspects(c, error);
+    probes_free(&c->batch);
+    probes_free(&c->suspects);
+    return going;
+}
+
+static bool examine_listed(struct comparison *c)
+{
+    return probes_read_database(&c->batch, c->plan, c->sql, c->error) && examine(c, c->error);
+}
+
+/* The application never looks for a key on another server than its own. */
+static bool is_here(const struct comparison *c, struct slice key)
+{
+    const struct cache_config *config = c->spot.setup->config;
+    return cache_key_fits(config, key) && cache_home(c->spot, key) == c->spot.server &&
+           !pattern_disowns(c->plan->pattern, key) &&
+           (config->kind != CACHE_REDIS || member_is_sound(key, c->plan->pattern->structure));
+}
+
+static bool wants_members(void *context, struct slice key, enum structure structure)
+{
+    return pattern_lies_in(((struct comparison *)context)->plan->pattern, key, structure);
+}
+
+/* A sample is a reservoir, and needs no spool. */
+static bool select_key(void *context, struct slice key)
+{
+    struct comparison *c = context;
+    bool matches = pattern_match(c->plan->pattern, key, NULL) && is_here(c, key);
+    if (!matches || c->sample == 0)
+        return matches;
+    uint64_t place = ++c->listed <= c->sample ? 0 : arc4random_uniform((uint32_t)c->listed);
+    if (c->listed <= c->sample)
+        probes_add(&c->batch, &(struct probe){.key = key});
+    else if (place < c->sample)
+        probes_replace(&c->batch, place, &(struct probe){.key = key});
+    return false;
+}
+
+static bool visit_key(void *context, struct slice key)
+{
+    struct comparison *c = context;
+    probes_add(&c->batch, &(struct probe){.key = key});
+    return c->batch.count < (c->plan->reversible ? BATCH_KEYS : SCANNED_BATCH_KEYS) || examine_listed(c);
+}
+
+static bool visit_row(void *context, const struct effect *effect, const struct value *row)
+{
+    struct comparison *c = context;
+    struct buf tuple = {0};
+    if (effect->op == EFFECT_QUERY)
+        buf_add_slice(&tuple, effect->value);
+    else if (!c->plan->watches)
+        tuple_of_row(c->plan, row, &tuple);
+    if (is_here(c, effect->key))
+        probes_add(&c->batch, &(struct probe){effect->key, buf_slice(&tuple), .expected = probe_expectation(effect)});
+    buf_free(&tuple);
+    return true;
+}
+
+/* The plan whose rows have keys of the rule; NULL if there is none. A few are cheapest to find in a bound table. */
+static const struct plan *find_rows(const struct comparison *c, bool wants_all)
+{
+    const struct plan *plan = c->plan;
+    if (!plan->watches || (wants_all && querier_knows_keys(plan)))
+        return plan;
+    for (size_t i = 0; i < plan->rule->config->watch_count; i++)
+        if (!plan->watches[i]->lookup && plan->watches[i]->order && plan->key_columns.count > 0)
+            return plan->watches[i];
+    return querier_knows_keys(plan) ? plan : NULL;
+}
+
+/* Reads `count` rows, or if that is 0 all, from the cursor on. */
+static bool compare_rows(struct comparison *c, size_t count, struct buf *cursor, struct error *error)
+{
+    const struct plan *plan = find_rows(c, count == 0 || c->seeks_missing);
+    struct scan scan = {plan, *cursor, .extent = count ? SCAN_RANDOM_SAMPLE : SCAN_ALL,
+                        .limit = count < BATCH_KEYS ? count : BATCH_KEYS, .finished = !plan};
+    bool going = true;
+    for (size_t left = count ? count : SIZE_MAX; going && !scan.finished && left > 0; left -= scan.rows)
+        going = scan_chunk(&scan, c->sql, left < BATCH_KEYS ? left : BATCH_KEYS, &(struct sink){NULL, visit_row, c},
+                           error) &&
+                (!c->plan->watches || probes_read_database(&c->batch, c->plan, c->sql, error)) && examine(c, error);
+    *cursor = scan.cursor;
+    scan.cursor = (struct buf){0};
+    scan_free(&scan);
+    return finish(c, going, error);
+}
+
+bool compare_missing(struct comparison *c, size_t sample, struct error *error)
+{
+    struct buf cursor = {0};
+    c->seeks_missing = true;
+    bool compared = compare_rows(c, sample, &cursor, error);
+    buf_free(&cursor);
+    return compared;
+}
+
+bool compare_spot(struct comparison *c, size_t count, struct buf *cursor, struct error *error)
+{
+    c->seeks_missing = false;
+    return compare_rows(c, count, cursor, error);
+}
+
+bool compare_cached(struct comparison *c, size_t sample, struct error *error)
+{
+    struct buf cursor = {0};
+    bool listable;
+    c->seeks_missing = false;
+    c->sample = sample;
+    c->listed = 0;
+    c->error = error;
+    if (!browse_can_list(c->spot, &listable, error))
+        return false;
+    listable = listable && (c->plan->reversible || !c->plan->watches || querier_knows_keys(c->plan));
+    c->unlisted = !listable;
+    struct listing listing = {c->spot, spool_default_directory(), select_key, visit_key, wants_members, c};
+    bool compared = listable ? finish(c, listing_run(&listing, error) && examine_listed(c), error)
+                             : compare_rows(c, sample, &cursor, error);
+    buf_free(&cursor);
+    return compared;
+}

@@ -1,0 +1,43 @@
+/*
+ * Compares one storing rule's keys on one cache server with the database, beside live writes. A key that differs is
+ * only a suspect. It counts once the daemon has caught up, twice, with neither the key nor its row having changed.
+ */
+#pragma once
+
+#include "reads/barrier.h"
+#include "reads/probes.h"
+
+struct tally {
+    uint64_t checked;
+    uint64_t stale;    /* cached with another value than its row gives */
+    uint64_t missing;  /* not cached, though the rule prefills */
+    uint64_t orphaned; /* cached, with no row */
+    uint64_t repaired;
+};
+
+/* Set the members before `tally`, and zero the rest. */
+struct comparison {
+    struct barrier *barrier;
+    const struct server *server;
+    struct sql *sql;
+    const struct plan *plan;
+    struct cache_spot spot;
+    bool repairs;                                                     /* by deleting stale and orphaned keys */
+    void (*show)(void *context, const struct comparison *comparison); /* now and then; may be NULL */
+    void *context;
+    struct tally tally;
+
+    struct probes batch, suspects;
+    bool seeks_missing;
+    bool unlisted; /* result: the cache cannot be listed, so orphaned keys were not looked for */
+    size_t sample;
+    uint64_t listed;
+    struct error *error;
+};
+
+/* Checks every cached key of the rule, or a random `sample` of them unless that is 0. */
+bool compare_cached(struct comparison *comparison, size_t sample, struct error *error);
+/* Reads every row, or a `sample` of neighbours, and finds those whose keys are missing. */
+bool compare_missing(struct comparison *comparison, size_t sample, struct error *error);
+/* Checks the cached keys of `count` rows from a random place, or else from `cursor`, which moves on. */
+bool compare_spot(struct comparison *comparison, size_t count, struct buf *cursor, struct error *error);

@@ -1,0 +1,73 @@
+#include "reads/derive.h"
+
+#include "reads/pace.h"
+#include "reads/queries.h"
+
+struct derivation {
+    struct job *job;
+    struct job_route *route;
+    struct pace pace;
+    struct buf last; /* the key; the rows of a shared key often lie together */
+};
+
+/* A delete is right whenever it lands, so these reads hold up nothing, and may pause. */
+static bool emit(void *context, const struct effect *effect, const struct value *row)
+{
+    struct derivation *d = context;
+    struct effect removal = effect_as_delete(effect);
+    (void)row;
+    if (slice_equal(effect->key, buf_slice(&d->last)))
+        return true;
+    d->last.size = 0;
+    buf_add_slice(&d->last, effect->key);
+    pace_count(&d->pace, 1);
+    bool going = job_emit(d->job, d->route, &removal) && (!pace_exceeded(&d->pace) || job_end_read(d->job));
+    pace_wait(&d->pace);
+    return going;
+}
+
+static bool derive_from(struct derivation *d, const struct plan *plan, struct error *error)
+{
+    const struct sink sink = {NULL, emit, d};
+    if (!plan->order && !plan->watches)
+        return scan_where(plan, d->job->sql, slice_of("TRUE"), &sink, error);
+    struct scan scan = {.plan = plan, .spool_directory = d->job->config->state_dir};
+    bool going = true;
+    while (going && !scan.finished)
+        going = scan_chunk(&scan, d->job->sql, SIZE_MAX, &sink, error);
+    scan_free(&scan);
+    return going;
+}
+
+/* Without `keys`, the tables that a rule binds have its keys. */
+static bool derive_route(struct derivation *d, struct error *error)
+{
+    const struct plan *plan = d->route->key_plan;
+    if (d->route->pattern->template.field_count == 0)
+        return emit(d, &(struct effect){.key = buf_slice(&d->route->pattern->template.after)}, NULL);
+    if (!plan || (d->route->plan && plan->rule->config->prefill))
+        return true;
+    if (!job_connect(d->job, error))
+        return false;
+    if (!plan->watches || querier_knows_keys(plan))
+        return derive_from(d, plan, error);
+    bool going = true;
+    d->route->underived = true;
+    for (size_t i = 0; going && i < plan->rule->config->watch_count; i++) {
+        d->route->underived = d->route->underived && plan->watches[i]->lookup;
+        going = plan->watches[i]->lookup || derive_from(d, plan->watches[i], error);
+    }
+    return going;
+}
+
+bool derive_sweep(struct job *job, struct error *error)
+{
+    struct derivation derivation = {job, .pace = {.per_second = job->config->sweep_rate}};
+    bool going = true;
+    for (size_t i = 0; going && i < job->route_count; i++) {
+        derivation.route = &job->routes[i];
+        going = derive_route(&derivation, error);
+    }
+    buf_free(&derivation.last);
+    return going;
+}

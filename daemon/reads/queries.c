@@ -1,0 +1,246 @@
+#include "reads/queries.h"
+
+#include "base/alloc.h"
+#include "rules/result.h"
+#include "rules/spelling.h"
+#include "source/prepared.h"
+
+static struct execution execution_of(const struct plan *plan, const char *text, const struct argument *arguments,
+                                     size_t count)
+{
+    return (struct execution){plan->watches[0]->table->database, text, arguments, count,
+                              .timeout_ms = plan->rule->config->timeout_ms};
+}
+
+/* A whole plan's columns are in the order of its tuples. */
+static bool read_fields(const struct plan *plan, struct slice tuple, struct value *fields)
+{
+    for (size_t i = 0; i < plan->key_columns.count; i++) {
+        fields[i].state = VALUE_KNOWN;
+        if (!tuple_next(&tuple, &fields[i].text))
+            return false;
+    }
+    return true;
+}
+
+/* A key's value must not depend on which of its spellings the changed row had. `scratch` holds the new texts. */
+static void fold_fields(const struct plan *plan, struct value *fields, struct row *scratch)
+{
+    const struct template *key = &plan->rule->key;
+    for (size_t i = 0; i < plan->table->column_count; i++) {
+        if (!field_folds_case(&key->fields[template_find_field(key, plan->table->columns[i].name)]))
+            continue;
+        row_reserve(scratch, plan->table->column_count);
+        filter_apply(FILTER_LOWER, fields[i].text, &scratch->scratch[i]);
+        fields[i].text = buf_slice(&scratch->scratch[i]);
+    }
+}
+
+/* A sweep also meets keys that no row would select, such as one with capitals under |lower. None may be stored. */
+static bool can_follow(const struct plan *plan, const struct value *fields, struct slice key)
+{
+    struct renderer renderer = {0};
+    struct effect effect;
+    bool follows = !spelling_is_unsure(plan, fields) && effect_of_row(plan, fields, &renderer, &effect) &&
+                   effect.op == EFFECT_QUERY && slice_equal(effect.key, key);
+    renderer_free(&renderer);
+    return follows;
+}
+
+static bool run_query(const struct querier *q, struct value *fields, struct result *result, struct effect *answer)
+{
+    const struct plan *plan = q->plan;
+    struct argument arguments[QUERY_MAX_PARAMETERS];
+    struct row folded = {0};
+    fold_fields(plan, fields, &folded);
+    for (size_t i = 0; i < plan->arguments.count; i++)
+        arguments[i] =
+            (struct argument){plan->table->columns[plan->arguments.at[i]].kind, fields[plan->arguments.at[i]]};
+    struct execution execution = execution_of(plan, plan->query.data, arguments, plan->arguments.count);
+    execution.visit = result_add;
+    execution.context = result;
+    struct effect effect;
+    bool ran = prepared_run(q->sql, &execution, q->error);
+    row_free(&folded);
+    if (!ran)
+        return sql_error_is_from_server(q->error);
+    if (result_finish(result, &effect))
+        *answer = effect;
+    else
+        error_set(q->error, ERROR_PASSING, "a result is over %d MB: give the query a LIMIT", RESULT_MAX_SIZE >> 20);
+    return true;
+}
+
+static bool answer(void *context, const struct effect *effect, const struct value *row)
+{
+    const struct querier *q = context;
+    const struct sink *sink = q->results;
+    struct value fields[TEMPLATE_MAX_FIELDS];
+    struct result result = {q->plan, .key = effect->key};
+    struct effect outcome = *effect;
+    bool going = true;
+    if (effect->op == EFFECT_QUERY &&
+        !(read_fields(q->plan, effect->value, fields) && can_follow(q->plan, fields, effect->key)))
+        outcome = effect_as_delete(effect);
+    else if (effect->op == EFFECT_QUERY)
+        going = (!sink->begin_read || sink->begin_read(sink->context)) && run_query(q, fields, &result, &outcome);
+    going = going && sink->emit(sink->context, &outcome, row);
+    result_free(&result);
+    return going;
+}
+
+struct sink querier_sink(struct querier *querier)
+{
+    return (struct sink){NULL, answer, querier};
+}
+
+struct finding {
+    const struct querier *querier;
+    struct renderer renderer;
+    bool going, is_unsure;
+};
+
+static bool emit_key(struct finding *finding, const struct value *fields)
+{
+    const struct sink *sink = finding->querier->results;
+    struct effect effect;
+    if (effect_of_row(finding->querier->plan, fields, &finding->renderer, &effect))
+        finding->going = sink->emit(sink->context, &effect, fields);
+    return finding->going;
+}
+
+static bool visit_found(void *context, const struct table *result, const struct value *row)
+{
+    struct finding *finding = context;
+    const struct table *table = finding->querier->plan->table;
+    struct value fields[TEMPLATE_MAX_FIELDS];
+    for (size_t i = 0; i < table->column_count; i++) {
+        int column = table_find_column(result, table->columns[i].name);
+        if (column < 0)
+            return finding->going =
+                       FAIL(finding->querier->error, "a lookup no longer gives %s", table->columns[i].name);
+        fields[i] = row[column];
+    }
+    finding->is_unsure = finding->is_unsure || spelling_is_unsure(finding->querier->plan, fields);
+    return emit_key(finding, fields);
+}
+
+bool querier_look_up(const struct querier *q, struct slice lookup)
+{
+    struct value values[QUERY_MAX_PARAMETERS];
+    struct argument arguments[QUERY_MAX_PARAMETERS];
+    const struct plan *watch = effect_read_lookup(q->plan, lookup, values);
+    for (size_t i = 0; i < watch->key_columns.count; i++)
+        arguments[i] = (struct argument){watch->table->columns[watch->key_columns.at[i]].kind, values[i]};
+    struct finding finding = {q, .going = true};
+    struct execution execution = execution_of(q->plan, watch->lookup->sql, arguments, watch->key_columns.count);
+    execution.visit = visit_found;
+    execution.context = &finding;
+    bool ran = prepared_run(q->sql, &execution, q->error);
+    renderer_free(&finding.renderer);
+    return ran && finding.going && (!finding.is_unsure || MISCONFIGURED(q->error, "a lookup found " SPELLING_CAUSE));
+}
+
+bool querier_knows_keys(const struct plan *plan)
+{
+    return plan->rule->keys.sql || plan->table->column_count == 0;
+}
+
+/* An exact listing orders text by its bytes, so that no collation makes two keys one. No index has that order. */
+static bool sorts_as_bytes(const struct column *column, bool exact)
+{
+    return exact && column->kind >= COLUMN_TEXT && column->kind != COLUMN_BINARY;
+}
+
+static void add_field(struct buf *sql, const char *before, const struct column *column, bool exact, const char *after)
+{
+    buf_printf(sql, "%s%s", before, sorts_as_bytes(column, exact) ? "CAST(CONVERT(" : "");
+    encode_sql_name(sql, column->name);
+    buf_printf(sql, "%s%s", sorts_as_bytes(column, exact) ? " USING utf8mb4) AS BINARY)" : "", after);
+}
+
+/* With a cursor, it takes each field twice, and the last once. */
+static void write_listing(struct buf *sql, const struct plan *plan, bool has_cursor, size_t sample)
+{
+    const struct column *first = plan->table->columns, *last = first + plan->table->column_count - 1;
+    bool exact = sample == 0;
+    for (const struct column *column = first; column <= last; column++)
+        add_field(sql, column == first ? "SELECT DISTINCT " : ", ", column, exact, "");
+    buf_printf(sql, " FROM (%s) AS stoker_keys", plan->rule->keys.sql);
+    for (const struct column *column = first; column <= last; column++)
+        add_field(sql, column == first ? " WHERE " : " AND ", column, exact, " IS NOT NULL");
+    for (const struct column *column = first; has_cursor && column <= last; column++) {
+        add_field(sql, " AND (", column, exact, " > ?");
+        if (column < last)
+            add_field(sql, " OR ", column, exact, " = ?");
+    }
+    for (const struct column *column = first; has_cursor && column <= last; column++)
+        buf_add_char(sql, ')');
+    for (const struct column *column = first; column <= last; column++)
+        buf_printf(sql, "%s%d", column == first ? " ORDER BY " : ", ", (int)(column - first) + 1);
+    if (!exact)
+        buf_printf(sql, " LIMIT %zu", sample);
+}
+
+struct keeping {
+    struct worklist *list;
+    struct buf tuple;
+    struct error *error;
+    bool going;
+};
+
+static bool keep_tuple(void *context, const struct table *result, const struct value *row)
+{
+    struct keeping *keeping = context;
+    keeping->tuple.size = 0;
+    for (size_t i = 0; i < result->column_count; i++)
+        tuple_add(&keeping->tuple, row[i].text);
+    return keeping->going = worklist_add(keeping->list, buf_slice(&keeping->tuple), keeping->error);
+}
+
+/* The cursor is the tuple of the last key so far, in hex. */
+bool querier_list_keys(const struct querier *q, struct slice cursor, size_t sample, struct worklist *list)
+{
+    const struct table *table = q->plan->table;
+    if (table->column_count == 0)
+        return worklist_add(list, slice_of(""), q->error);
+    struct argument arguments[2 * TEMPLATE_MAX_FIELDS];
+    struct value fields[TEMPLATE_MAX_FIELDS];
+    struct buf after = {0}, sql = {0};
+    decode_hex(&after, cursor);
+    bool has_cursor = read_fields(q->plan, buf_slice(&after), fields);
+    size_t count = has_cursor ? 2 * table->column_count - 1 : 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct column *column = &table->columns[i / 2];
+        arguments[i] =
+            (struct argument){sorts_as_bytes(column, sample == 0) ? COLUMN_BINARY : column->kind, fields[i / 2]};
+    }
+    write_listing(&sql, q->plan, has_cursor, sample);
+    struct keeping keeping = {list, .error = q->error, .going = true};
+    struct execution execution = execution_of(q->plan, buf_text(&sql), arguments, count);
+    execution.timeout_ms = 0;
+    execution.visit = keep_tuple;
+    execution.context = &keeping;
+    bool read = (prepared_run(q->sql, &execution, q->error) && keeping.going) || WRAP(q->error, "keys");
+    buf_free(&keeping.tuple);
+    buf_free(&after);
+    buf_free(&sql);
+    return read;
+}
+
+bool querier_emit_keys(const struct querier *q, struct worklist *list, size_t limit, struct buf *cursor, size_t *count)
+{
+    struct finding finding = {q, .going = true};
+    struct value fields[TEMPLATE_MAX_FIELDS];
+    struct slice tuple = {0};
+    for (*count = 0; finding.going && *count < limit && list->taken < list->count; ++*count) {
+        finding.going = worklist_take(list, &tuple, q->error);
+        if (finding.going && read_fields(q->plan, tuple, fields))
+            emit_key(&finding, fields);
+    }
+    cursor->size = 0;
+    if (finding.going && list->taken < list->count)
+        encode_hex(cursor, tuple);
+    renderer_free(&finding.renderer);
+    return finding.going;
+}
