@@ -1,19 +1,22 @@
 /*
- * The write side of one cache server, of any kind. It belongs to the engine's thread and never blocks. Effects are
+ * The write side of one cache server, of any kind. It belongs to the engine's thread and never blocks. Operations are
  * applied in the order sent, and are kept until the server has acknowledged them, through any number of reconnects.
  */
 #pragma once
 
+#include <poll.h>
+
 #include "cache/identity.h"
 #include "cache/setup.h"
+#include "model/cache_op.h"
 
-enum { CACHE_MOST_UNDELIVERED = 8 << 20 }; /* bytes held for a server that is down while another is up */
+enum { CACHE_MAX_UNDELIVERED = 8 << 20 }; /* bytes that a driver holds for a part of a server that fails them */
+enum { CACHE_MAX_SOCKETS = 256 };
 
 struct cache {
     const struct cache_driver *driver;
     const struct cache_config *config;
     const struct address *address;
-    size_t job_room;     /* the backlog beyond which a sweep or a prefill waits, so that the stream need not */
     struct store *store; /* the embedded one, for its totals; else NULL */
     bool up;
     bool partly_up;           /* a cluster with some masters down */
@@ -21,24 +24,26 @@ struct cache {
     struct error problem;     /* why it is not up, or fails some writes; else, and at first, empty text */
     struct identity identity; /* zeroed until known */
     uint64_t sent, acknowledged, refused;
-    size_t backlog_size;       /* bytes held for the effects not yet acknowledged */
-    struct slice backlog_keys; /* those effects, whose values and TTLs mean nothing */
-    /* News, which the engine clears */
+    size_t backlog_size;       /* bytes held for the operations not yet acknowledged */
+    struct slice backlog_keys; /* those operations, whose values and TTLs mean nothing */
+    /* News, which the core clears */
     bool may_reorder;         /* after a reconnect: writes of `backlog_keys` on the old connection may yet land */
     bool lacks_values;        /* keys are right, but some that were set are absent */
-    struct buf homeless;      /* effects that would have added a member to a structure, which was absent */
-    bool lost_effects;        /* some were dropped undelivered */
+    struct buf homeless;      /* operations that would have added a member to a structure, which was absent */
+    bool lost_ops;            /* some were dropped undelivered */
     enum cache_change change; /* what has become of its keys, from its first identity on */
 };
 
 struct cache_driver {
-    /* Takes a delete, set or replace whose key fits, or a resync to publish. A value that the server refuses deletes
-     * the key. */
-    void (*send)(struct cache *cache, const struct effect *effect);
+    /* The key fits. A value that the server refuses deletes the key. */
+    void (*send)(struct cache *cache, const struct cache_op *op);
     /* Writes what it can. */
     void (*flush)(struct cache *cache);
-    /* Reads replies, and notices a lost or a new connection. Called on a timer, so that replies are read in bulk. */
+    /* Reads replies, and notices a lost or a new connection. */
     void (*serve)(struct cache *cache);
+    /* Lists the sockets on which serve() or flush() could go on, with their events, and returns how many. It has room
+     * for CACHE_MAX_SOCKETS. They are polled only while something waits; otherwise a timer reads replies in bulk. */
+    size_t (*sockets)(const struct cache *cache, struct pollfd *sockets);
     /* Drops the backlog of a server that is down, and counts it as acknowledged. */
     void (*discard)(struct cache *cache);
     void (*close)(struct cache *cache);

@@ -85,3 +85,17 @@ const char *cache_key_limits(const struct cache_config *config)
         return "over 64 KB, or with the control characters by which stoker marks a member";
     return client_key_limits(config);
 }
+
+const struct cache_capabilities *cache_can(const struct cache_config *config)
+{
+    static const struct cache_capabilities capabilities[] = {
+        [CACHE_EMBEDDED] = {.restarts_empty = true, .holds_values = true, .min_window = 8 << 10},
+        [CACHE_MEMCACHED] = {.outlives_daemon = true,
+                             .restarts_empty = true,
+                             .holds_values = true,
+                             .min_window = 8 << 10},
+        [CACHE_REDIS] = {.outlives_daemon = true, .holds_values = true, .has_structures = true, .min_window = 8 << 10},
+        [CACHE_HTTP] = {.outlives_daemon = true, .restarts_empty = true, .min_window = 1 << 10},
+    };
+    return &capabilities[config->kind];
+}

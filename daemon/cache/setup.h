@@ -20,6 +20,17 @@ struct cache_setup {
     uint64_t fingerprint; /* of what decides where a key is and how it is stored; 0 for the defaults */
 };
 
+/* What a kind of cache can do. Outside cache/ and config/, code asks this, and not which kind it is. */
+struct cache_capabilities {
+    bool outlives_daemon; /* its keys are still there after stoker restarts */
+    bool restarts_empty;  /* it cannot come back with older values, as Redis can from a snapshot */
+    bool holds_values;    /* keys can be set and read, not only purged */
+    bool has_structures;  /* hashes, sets and sorted sets, whose members are keys of their own */
+    size_t min_window;    /* bytes of backlog that keep it busy, however slowly it answers */
+};
+
+const struct cache_capabilities *cache_can(const struct cache_config *config);
+
 /* One of its servers. A Redis with Sentinel or Cluster counts as one. */
 struct cache_spot {
     const struct cache_setup *setup;

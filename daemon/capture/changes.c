@@ -29,7 +29,7 @@ void changes_free(struct changes *changes)
 static void doubt(struct changes *changes, const struct watched *watched, bool unread, const char *cause)
 {
     for (struct dependent each = {0}; catalog_next_dependent(changes->catalog, watched, &each);)
-        if (unread || !changes->catalog->rules->at[each.rule]->config->is_outbox)
+        if (unread || changes->catalog->rules->at[each.rule]->config->kind != RULE_OUTBOX)
             transaction_doubt(changes->transaction, each.rule, "%s", cause);
 }
 
@@ -106,7 +106,7 @@ static void recover_keys(struct changes *changes, const struct plan *plan, const
         transaction_doubt(changes->transaction, plan->rule->index,
                           "a row image of %s.%s lacks a generated column of the key, which stoker cannot compute",
                           watched->database, watched->name);
-    else if (plan->rule->config->is_outbox || !compute_key(changes, plan, &sources, change->before) ||
+    else if (plan->rule->config->kind == RULE_OUTBOX || !compute_key(changes, plan, &sources, change->before) ||
              !compute_key(changes, plan, &sources, change->after))
         transaction_doubt(changes->transaction, plan->rule->index,
                           "a row image of %s.%s lacks a column of the key (binlog_row_image=FULL avoids this)",
@@ -132,7 +132,7 @@ static void apply_rules(struct changes *changes, const struct change *change)
         const struct binding *binding = &changes->catalog->bindings[watched->bindings.at[i]];
         const struct plan *plan = binding->plan;
         uint32_t rule = binding->rule;
-        transaction->has_outbox = transaction->has_outbox || (plan && plan->rule->config->is_outbox);
+        transaction->has_outbox = transaction->has_outbox || (plan && plan->rule->config->kind == RULE_OUTBOX);
         if (!watched->table->transactional)
             transaction_note_irreversible(transaction, rule);
         if (!plan)

@@ -5,7 +5,8 @@ struct plan *catalog_plan(const struct catalog *catalog, uint32_t rule)
     if (rule >= catalog->rule_count)
         return NULL;
     const struct bound_rule *bound = &catalog->bound[rule];
-    return catalog->rules->at[rule]->config->is_row_rule ? catalog->bindings[bound->first_binding].plan : bound->whole;
+    return catalog->rules->at[rule]->config->kind != RULE_WATCHES ? catalog->bindings[bound->first_binding].plan
+                                                                  : bound->whole;
 }
 
 bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule)
@@ -53,7 +54,7 @@ bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct err
     const struct bound_rule *bound = &catalog->bound[rule];
     const struct binding *first = &catalog->bindings[bound->first_binding];
     const struct rule_config *config = catalog->rules->at[rule]->config;
-    if (config->is_outbox && !first->watched->table && !first->watched->trouble)
+    if (config->kind == RULE_OUTBOX && !first->watched->table && !first->watched->trouble)
         return MISCONFIGURED(error, "%s: the outbox %s.%s %s: create it with outbox.sql", config->place,
                              config->watches->table.database, config->watches->table.name, first->watched->why_not);
     bool fits = true;
@@ -83,7 +84,7 @@ bool catalog_next_dependent(const struct catalog *catalog, const struct watched 
 bool catalog_is_outbox(const struct catalog *catalog, const struct watched *watched)
 {
     for (size_t i = 0; watched && i < watched->bindings.count; i++)
-        if (catalog_rule_at(catalog, watched, i)->config->is_outbox)
+        if (catalog_rule_at(catalog, watched, i)->config->kind == RULE_OUTBOX)
             return true;
     return false;
 }

@@ -214,7 +214,7 @@ static void bind_rules(struct catalog *catalog, struct watched *watched)
             !plan_bind(&binding->plan, rule, watched->bindings.at[i] - bound->first_binding, watched->table, &error))
             binding->problem = xstrdup(error.text);
         watched->changed = watched->changed || was_broken != (binding->problem != NULL);
-        bound->stale = !rule->config->is_row_rule;
+        bound->stale = rule->config->kind == RULE_WATCHES;
     }
     for (size_t i = 0; i < watched->readers.count; i++)
         catalog->bound[watched->readers.at[i]].stale = true;

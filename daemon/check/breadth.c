@@ -145,7 +145,7 @@ void breadth_check_keys(const struct inspection *inspection, const struct sample
     for (uint32_t rule = 0; rule < inspection_rule_count(inspection) && clock_ms() < until_ms; rule++) {
         const struct plan *plan = catalog_plan(inspection->catalog, rule);
         const struct rule_config *config = inspection_rule(inspection, rule)->config;
-        if (plan && plan->pattern && config->is_row_rule && plan->reversible && plan->key_columns.count > 0 &&
+        if (plan && plan->pattern && config->kind != RULE_WATCHES && plan->reversible && plan->key_columns.count > 0 &&
             rule_uses_cache(config, cache))
             check_rule((struct census){inspection, plan, cache, .until_ms = until_ms}, samples, count);
     }

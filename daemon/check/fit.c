@@ -99,7 +99,7 @@ static const char *bare_text(const struct rule_config *config, const char *text)
 {
     struct buf prefix = {0};
     buf_printf(&prefix, "%s: ", config->place);
-    if (!config->is_outbox || strstr(text, ": rule \""))
+    if (config->kind != RULE_OUTBOX || strstr(text, ": rule \""))
         buf_printf(&prefix, "rule \"%s\": ", config->name);
     text += slice_starts(slice_of(text), buf_slice(&prefix)) ? prefix.size : 0;
     buf_free(&prefix);
@@ -162,11 +162,11 @@ static void check_rule(struct fitting *fitting)
         fitting->first.text[0] = '\0';
     for (size_t i = 0; i < config->watch_count; i++) {
         const struct watched *watched = bindings[i].watched;
-        if (config->is_outbox)
+        if (config->kind == RULE_OUTBOX)
             continue;
         if (watched_is_absent(watched))
             check_absent(fitting, &config->watches[i]);
-        if (watched->table && config->is_row_rule)
+        if (watched->table && config->kind != RULE_WATCHES)
             check_row_rule(fitting, watched->table);
         if (watched->table)
             check_watch(fitting, i, watched->table);

@@ -12,7 +12,7 @@ enum { MAX_EXAMPLES = 3, MAX_EXAMPLE_SIZE = 40, BATCH_SIZE = 64 << 10 };
 bool key_survey_is_needed(const struct rule *rule, const struct cache_config *cache)
 {
     const struct rule_config *config = rule->family ? rule->family->config : rule->config;
-    return !config->claim_keys && !config->is_outbox && !cache->proxy &&
+    return !config->claim_keys && config->kind != RULE_OUTBOX && !cache->proxy &&
            (cache->kind == CACHE_REDIS || rule_writes(rule));
 }
 

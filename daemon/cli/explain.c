@@ -21,7 +21,7 @@ static bool choose_rule(struct explanation *e, struct error *error)
     if (invocation->words.count == 0)
         return MISCONFIGURED(error, "explain needs a rule and a row, as in: stoker explain -c FILE user 7");
     return (e->subject.rule = naming_find_rule(invocation->config, invocation->words.at[0], error)) &&
-           (!e->subject.rule->is_outbox ||
+           (e->subject.rule->kind != RULE_OUTBOX ||
             MISCONFIGURED(error, "the outbox keeps no rows to compare with: stoker tail shows its entries"));
 }
 

@@ -16,7 +16,7 @@ bool resync_takes_rule(const struct invocation *invocation, const struct rule_co
     bool named = !named_rule(invocation, 0);
     for (size_t i = 0; named_rule(invocation, i); i++)
         named = named || strcmp(named_rule(invocation, i), rule->name) == 0;
-    return named && !rule->is_outbox;
+    return named && rule->kind != RULE_OUTBOX;
 }
 
 bool resync_takes_cache(const struct invocation *invocation, const struct cache_config *cache)
@@ -32,7 +32,8 @@ static bool check_rule(const struct invocation *invocation, const char *name, st
     if (name && !naming_find_rule(config, name, error))
         return false;
     for (const struct rule_config *rule = config->rules; rule < config->rules + config->rule_count; rule++)
-        for (size_t i = 0; !rule->is_outbox && (!name || strcmp(rule->name, name) == 0) && i < rule->cache_count; i++)
+        for (size_t i = 0;
+             rule->kind != RULE_OUTBOX && (!name || strcmp(rule->name, name) == 0) && i < rule->cache_count; i++)
             if (resync_takes_cache(invocation, &config->caches[rule->caches[i]]))
                 return true;
     return cache ? MISCONFIGURED(error, "no such rule uses a cache named \"%s\"", cache)

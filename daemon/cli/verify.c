@@ -97,7 +97,7 @@ static bool load_catalog(struct verification *v, struct error *error)
 static bool is_chosen(const struct invocation *invocation, const struct rule_config *rule)
 {
     const char *name = command_option(invocation, "rule");
-    return !rule->is_outbox && (!name || strcmp(name, rule->name) == 0);
+    return rule->kind != RULE_OUTBOX && (!name || strcmp(name, rule->name) == 0);
 }
 
 static bool check_choice(const struct invocation *invocation, struct error *error)

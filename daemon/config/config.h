@@ -132,6 +132,12 @@ struct watch_config {
     struct texts ignore;
 };
 
+enum rule_kind {
+    RULE_ROW,     /* it has one table, whose rows give keys and values */
+    RULE_WATCHES, /* it lists its watches, and a query gives any values */
+    RULE_OUTBOX,  /* each inserted row is an effect, and there is no template */
+};
+
 /* How rows are laid out in a value. */
 enum form { FORM_ROW, FORM_HASH, FORM_ROWS, FORM_SCALAR, FORM_LIST };
 
@@ -143,8 +149,7 @@ struct rule_config {
     char *place;    /* the file and line, for messages */
     struct watch_config *watches;
     size_t watch_count;
-    bool is_row_rule; /* it has one table, whose rows give keys and values */
-    bool is_outbox;   /* then each inserted row is an effect, and there is no template */
+    enum rule_kind kind;
     char *owns;
     struct texts ignore; /* in whichever tables have such a column */
 
@@ -180,8 +185,8 @@ struct config {
     struct addresses admin; /* none or one */
     char *standby;          /* the name of the lock, or NULL */
     bool sync, logs_json;
-    int64_t fill_window_ms, audit_interval_ms;
-    int64_t ledger_memory, sweep_rate, prefill_rate;
+    int64_t fill_window_ms, late_fill_window_ms, max_lag_ms, audit_interval_ms;
+    int64_t ledger_memory, sweep_rate, prefill_rate, warm_rate;
     int64_t query_connections, query_timeout_ms;
 
     void **owned; /* every allocation above, but `rules` */

@@ -80,7 +80,7 @@ static bool same_caches(const struct config *x, const struct config *y)
 /* It comes last among the rules. */
 static const struct rule_config *outbox_of(const struct config *config)
 {
-    return config->rule_count > 0 && config->rules[config->rule_count - 1].is_outbox
+    return config->rule_count > 0 && config->rules[config->rule_count - 1].kind == RULE_OUTBOX
                ? &config->rules[config->rule_count - 1]
                : NULL;
 }

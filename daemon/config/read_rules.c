@@ -22,7 +22,7 @@ static void check_prefill(struct reader *reader, const config_setting_t *group, 
         reader_blame(reader, group, "prefill", "prefill needs action = \"set\"");
     if (rule->refresh_ms && !rule->prefill)
         reader_blame(reader, group, "refresh", "refresh repeats the prefill: add prefill = true");
-    if (rule->keys && rule->is_row_rule) {
+    if (rule->keys && rule->kind != RULE_WATCHES) {
         reader_blame(reader, group, "keys", "keys is an SQL query, for a rule with a watch: did you mean key?");
         rule->keys = NULL;
     }
@@ -196,7 +196,7 @@ void read_rules(struct reader *reader, const config_setting_t *setting)
 
 void read_outbox(struct reader *reader, const config_setting_t *setting)
 {
-    struct rule_config rule = {.action = EFFECT_SET, .is_outbox = true};
+    struct rule_config rule = {.action = EFFECT_SET, .kind = RULE_OUTBOX};
     struct texts caches = {0};
     struct watch_options tables = {0};
     struct value_options values = {0};

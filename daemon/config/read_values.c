@@ -58,7 +58,7 @@ static bool parse_structure(struct reader *reader, const config_setting_t *group
 
 static bool check_content(struct reader *reader, const config_setting_t *group, const struct rule_config *rule)
 {
-    if (!rule->is_outbox && (rule->columns.count > 0) + (rule->value != NULL) + (rule->query != NULL) != 1)
+    if (rule->kind != RULE_OUTBOX && (rule->columns.count > 0) + (rule->value != NULL) + (rule->query != NULL) != 1)
         return REJECT(reader, group, NULL,
                       "a rule that stores needs either columns (a list, or \"*\"), a value template or a query");
     if (rule->jitter_ms && !rule->ttl_column && rule->jitter_ms >= rule->ttl_ms)
@@ -96,14 +96,14 @@ static bool parse_format(struct reader *reader, const config_setting_t *group, c
     const struct cache_config *caches = reader->config->caches;
     bool is_raw_structure = rule->form == FORM_HASH || written->member;
     unsigned index =
-        rule->value || rule->is_outbox || is_raw_structure ? ENCODING_TEXT : caches[rule->caches[0]].encoding;
+        rule->value || rule->kind == RULE_OUTBOX || is_raw_structure ? ENCODING_TEXT : caches[rule->caches[0]].encoding;
     if (written->format && !option_choose(reader, group, "format", written->format, FORMATS, &index))
         return false;
     if (index && is_raw_structure)
         return REJECT(reader, group, "format", "a hash or a set holds plain text: remove format");
     rule->encoding = index;
     for (size_t i = 0; i < rule->cache_count; i++) {
-        if (!written->format && !rule->value && !rule->is_outbox &&
+        if (!written->format && !rule->value && rule->kind != RULE_OUTBOX &&
             caches[rule->caches[i]].encoding != caches[rule->caches[0]].encoding)
             return REJECT(reader, group, "caches",
                           "the clients of these caches read different formats: write a rule for each, or set format");

@@ -57,7 +57,7 @@ static bool check_tables(struct reader *reader, const config_setting_t *group, c
         return REJECT(reader, group, NULL, "table is missing: add it here");
     if (written->where && !written->table)
         return REJECT(reader, group, "where", "where is about one table: move it into a watch, or into the query");
-    if (!rule->is_row_rule && rule->action != EFFECT_DELETE && !rule->query)
+    if (rule->kind == RULE_WATCHES && rule->action != EFFECT_DELETE && !rule->query)
         return REJECT(reader, group, "watch", "a rule that stores and has a watch needs a query for its values");
     return true;
 }
@@ -66,7 +66,8 @@ bool read_watches(struct reader *reader, const config_setting_t *group, const st
                   struct rule_config *rule)
 {
     size_t count = groups_count(written->watch);
-    rule->is_row_rule = count == 0 && !rule->query;
+    if (count > 0 || rule->query)
+        rule->kind = RULE_WATCHES;
     rule->watches = reader_own(reader, xcalloc(count + 1, sizeof *rule->watches));
     if (written->table) {
         rule->watches[rule->watch_count++].where = written->where;

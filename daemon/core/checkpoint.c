@@ -1,19 +1,19 @@
 #include "core/checkpoint.h"
 
-#include <errno.h>
 #include <xxhash.h>
 
 #include "base/alloc.h"
 #include "base/encode.h"
-#include "base/file.h"
 
 #define MAGIC "stoker-checkpoint"
 
-enum { VERSION = 2, MAX_FILE_SIZE = 256 << 20 };
+enum { VERSION = 2 };
 
 void checkpoint_free(struct checkpoint *checkpoint)
 {
     position_free(&checkpoint->position);
+    position_free(&checkpoint->applied);
+    position_free(&checkpoint->late);
     free(checkpoint->tables);
     free(checkpoint->targets);
     free(checkpoint->routes);
@@ -33,11 +33,11 @@ static void put_number(struct buf *out, uint64_t number)
     buf_add_uint(out, number);
 }
 
-static void put_position(struct buf *out, const struct position *position)
+static void put_position(struct buf *out, const char *kind, const struct position *position)
 {
     struct buf gtids = {0};
     gtid_set_format(&position->gtids, &gtids);
-    buf_add_text(out, "\nposition");
+    buf_printf(out, "\n%s", kind);
     put_text(out, position->file);
     put_number(out, position->at.offset);
     put_number(out, position->resume_offset);
@@ -90,7 +90,11 @@ void checkpoint_format(const struct checkpoint *checkpoint, struct buf *out)
     put_text(out, checkpoint->identity);
     put_number(out, checkpoint->started);
     put_number(out, checkpoint->durable);
-    put_position(out, &checkpoint->position);
+    put_position(out, "position", &checkpoint->position);
+    if (position_is_known(&checkpoint->applied))
+        put_position(out, "applied", &checkpoint->applied);
+    if (position_is_known(&checkpoint->late))
+        put_position(out, "late", &checkpoint->late);
     for (size_t i = 0; i < checkpoint->table_count; i++) {
         buf_add_text(out, "\ntable");
         put_text(out, checkpoint->tables[i].database);
@@ -167,6 +171,10 @@ static void get_line(struct words *words, struct checkpoint *checkpoint)
         checkpoint->durable = get_number(words);
     } else if (strcmp(kind, "position") == 0) {
         get_position(words, &checkpoint->position);
+    } else if (strcmp(kind, "applied") == 0) {
+        get_position(words, &checkpoint->applied);
+    } else if (strcmp(kind, "late") == 0) {
+        get_position(words, &checkpoint->late);
     } else if (strcmp(kind, "table") == 0) {
         struct saved_table *table = APPEND(checkpoint->tables, checkpoint->table_count);
         table->database = get_text(words);
@@ -220,21 +228,10 @@ enum checkpoint_result checkpoint_parse(struct checkpoint *checkpoint, struct sl
     return later ? CHECKPOINT_UNUSABLE : CHECKPOINT_DAMAGED;
 }
 
-enum checkpoint_result checkpoint_load(struct checkpoint *checkpoint, const char *state_dir, struct error *error)
+struct pattern *checkpoint_pattern(const struct saved_route *saved)
 {
-    struct buf path = {0}, text = {0};
-    enum checkpoint_result result;
-    *checkpoint = (struct checkpoint){0};
-    buf_printf(&path, "%s/" CHECKPOINT_FILE, state_dir);
-    if (file_read(buf_text(&path), MAX_FILE_SIZE, &text)) {
-        result = checkpoint_parse(checkpoint, buf_slice(&text), error);
-    } else {
-        result = errno == ENOENT ? CHECKPOINT_ABSENT : CHECKPOINT_UNUSABLE;
-        error_set(error, ERROR_REFUSED, "%s", strerror(errno));
-    }
-    if (result == CHECKPOINT_UNUSABLE)
-        error_prefix(error, "cannot use the state file %s", buf_text(&path));
-    buf_free(&path);
-    buf_free(&text);
-    return result;
+    struct pattern *pattern = pattern_new(saved->template, saved->shapes);
+    if (pattern && saved->owns[0])
+        pattern_restrict(pattern, saved->owns, &(struct error){0});
+    return pattern;
 }

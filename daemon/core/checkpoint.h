@@ -4,10 +4,12 @@
  *   stoker-checkpoint 2
  *   server IDENTITY STARTED DURABLE
  *   position FILE OFFSET RESUME_OFFSET FILE_CREATED TIMESTAMP HAS_GTIDS MARIADB GTIDS
+ *   applied ...                                         the same words, for `applied`; format 1 has no such line
+ *   late ...                                            and for `late`, if any late pass was still to come
  *   table DATABASE NAME FINGERPRINT                     the definition at the position, or 0
  *   target ID DIGEST                                    a cache server; see cache/identity.h
  *   signs SIGN...                                       of the target before it; format 1 has no such line
- *   route TARGET FINGERPRINT TEMPLATE SHAPES OWNS FLAGS CURSOR   a rule's keys there, and what is owed to them
+ *   route TARGET FINGERPRINT TEMPLATE SHAPES OWNS FLAGS CURSOR   a rule's keys there, and what is pending for them
  *   colons HASHES                                       of the route before it, if it has any; see send/colon_keys.h
  *   end XXH3
  */
@@ -16,16 +18,16 @@
 #include "base/error.h"
 #include "cache/identity.h"
 #include "model/position.h"
-
-#define CHECKPOINT_FILE "checkpoint"
+#include "rules/pattern.h"
 
 enum {
     SAVED_STORES = 1,
     SAVED_MET_COLON = 2, /* the route has colon keys that are not among its saved ones */
-    SAVED_SWEEP_OWED = 4,
-    SAVED_PREFILL_OWED = 8,
+    SAVED_RESYNC_PENDING = 4,
+    SAVED_PREFILL_PENDING = 8,
     SAVED_PREFILL_BEGUN = 16, /* and got as far as the cursor */
-    SAVED_GAP = 32,           /* see has_gap in routes.h; the outbox's route has an empty template */
+    SAVED_GAP = 32,           /* see has_gap in route.h; the outbox's route has an empty template */
+    SAVED_REPEAT = 64,        /* the late pass has yet to repeat a resync */
 };
 
 struct saved_table {
@@ -52,7 +54,10 @@ struct checkpoint {
     const char *identity;
     uint64_t started;
     bool durable;
-    struct position position;
+    struct position
+        position; /* the first and second passes up to here have been acknowledged; a start goes on from it */
+    struct position applied; /* the first passes up to here have been too; unknown if it is not saved */
+    struct position late;    /* the late passes up to here are done; unknown if all up to `position` are */
     struct saved_table *tables;
     struct saved_target *targets;
     struct saved_route *routes;
@@ -74,4 +79,6 @@ enum checkpoint_result {
 
 /* Unless it is loaded, the checkpoint is left empty. */
 enum checkpoint_result checkpoint_parse(struct checkpoint *checkpoint, struct slice text, struct error *error);
-enum checkpoint_result checkpoint_load(struct checkpoint *checkpoint, const char *state_dir, struct error *error);
+
+/* The keys of a saved route; NULL if it has none. The caller frees the pattern. */
+struct pattern *checkpoint_pattern(const struct saved_route *saved);

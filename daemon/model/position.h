@@ -26,6 +26,11 @@ static inline bool coordinate_before(struct coordinate a, struct coordinate b)
     return a.file_number != b.file_number ? a.file_number < b.file_number : a.offset < b.offset;
 }
 
+static inline bool position_is_known(const struct position *position)
+{
+    return position->file[0] || position->has_gtids;
+}
+
 /* The number that ends a binlog's name. */
 uint64_t position_file_number(struct slice file);
 

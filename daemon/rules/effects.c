@@ -151,7 +151,7 @@ static void decide(const struct plan *plan, const struct value *row, bool doubtf
 {
     const struct rule_config *config = plan->rule->config;
     struct slice key = buf_slice(&renderer->key);
-    if (plan->action == EFFECT_DELETE || !config->is_row_rule || may_be_shared(plan, key)) {
+    if (plan->action == EFFECT_DELETE || config->kind == RULE_WATCHES || may_be_shared(plan, key)) {
         *effect = invalidate(plan, row, key, renderer);
         return;
     }
@@ -192,7 +192,7 @@ bool effects_lack_key(const struct plan *plan, const struct value *row, struct r
 bool effects_of_change(const struct plan *plan, const struct value *before, const struct value *after, bool doubtful,
                        struct renderer *renderer, struct buf *queue)
 {
-    if (plan->rule->config->is_outbox)
+    if (plan->rule->config->kind == RULE_OUTBOX)
         return before || !after || outbox_effect(plan, after, &renderer->value, queue);
     enum judgement match = judge(plan, after, doubtful);
     before = judge(plan, before, doubtful) == MATCH_NO ? NULL : before;

@@ -39,7 +39,7 @@ static bool bind_key(struct plan *plan, struct error *error)
     for (size_t i = 0; i < key->field_count; i++) {
         const struct field *field = &key->fields[i];
         if (!table_need_column(plan->table, column_for(plan, field->column), &plan->key_fields[i], error))
-            return plan->rule->config->is_row_rule
+            return plan->rule->config->kind != RULE_WATCHES
                        ? false
                        : WRAP(error, "a watch needs a bind or a lookup for {%s}", field->column);
         if (template_find_field(key, field->column) == (int)i)
@@ -86,7 +86,7 @@ static bool selects_keys(const struct plan *plan, unsigned column)
 
 static bool check_ignored(const struct plan *plan, struct error *error)
 {
-    struct texts names = plan->rule->config->is_row_rule ? plan->rule->config->ignore : watch_of(plan)->ignore;
+    struct texts names = plan->rule->config->kind != RULE_WATCHES ? plan->rule->config->ignore : watch_of(plan)->ignore;
     for (unsigned i = 0, column; i < names.count; i++)
         if (!table_need_column(plan->table, names.at[i], &column, error))
             return WRAP(error, "ignore");
@@ -101,7 +101,7 @@ static bool check_ignored(const struct plan *plan, struct error *error)
 bool plan_choose_triggers(struct plan *plan, const char *sql)
 {
     const struct table *table = plan->table;
-    bool stores_row = plan->rule->config->is_row_rule && plan->action != EFFECT_DELETE, uses_ignored = false;
+    bool stores_row = plan->rule->config->kind != RULE_WATCHES && plan->action != EFFECT_DELETE, uses_ignored = false;
     plan->triggers.count = 0;
     for (unsigned i = 0; i < table->column_count; i++) {
         bool used = column_list_has(&plan->used_columns, i) ||
@@ -247,12 +247,13 @@ bool plan_bind(struct plan **result, const struct rule *rule, size_t watch, stru
     plan->watch = watch;
     plan->lookup = rule->lookups[watch].sql ? &rule->lookups[watch] : NULL;
     *result = NULL;
-    if (!(config->is_outbox ? outbox_bind : plan->lookup ? bind_lookup : bind_key)(plan, error)) {
+    if (!(config->kind == RULE_OUTBOX ? outbox_bind : plan->lookup ? bind_lookup : bind_key)(plan, error)) {
         plan_release(plan);
         return false;
     }
     bool fits = bind_where(plan, error) && check_ignored(plan, error) &&
-                (!rule_stores(rule) || !config->is_row_rule || config->is_outbox || bind_row_value(plan, error)) &&
+                (!rule_stores(rule) || config->kind == RULE_WATCHES || config->kind == RULE_OUTBOX ||
+                 bind_row_value(plan, error)) &&
                 generated_check_stable(table, &plan->used_columns, error);
     if (!plan->order && table->has_primary_key)
         plan->order = &table->uniques[0];

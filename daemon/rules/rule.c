@@ -98,8 +98,8 @@ bool rule_init(struct rule *rule, const struct rule_config *config, struct error
     rule->config = config;
     rule->fingerprint = rule_fingerprint(config);
     rule->lookups = xcalloc(config->watch_count, sizeof *rule->lookups);
-    return config->is_outbox || (parse_templates(rule, error) && parse_watches(rule, error) &&
-                                 parse_queries(rule, error) && check_syntax("owns", config->owns, error));
+    return config->kind == RULE_OUTBOX || (parse_templates(rule, error) && parse_watches(rule, error) &&
+                                           parse_queries(rule, error) && check_syntax("owns", config->owns, error));
 }
 
 void rule_free(struct rule *rule)

@@ -77,7 +77,7 @@ static bool add_family(struct rules *rules, const struct config *config, const s
 static bool load(struct rules *rules, const struct config *config, const struct rule_config *written,
                  struct error *error)
 {
-    if (written->is_outbox)
+    if (written->kind == RULE_OUTBOX)
         return add_rule(rules, written, error);
     if (family_is_wanted(written))
         return add_family(rules, config, written, error);
@@ -89,7 +89,8 @@ void rules_salvage(struct rules *rules, const struct config *config, struct prob
     struct error error;
     *rules = (struct rules){0};
     for (const struct rule_config *rule = config->rules; rule < config->rules + config->rule_count; rule++) {
-        if (!rule->is_outbox && !config->caches[rule->caches[0]].is_broken && !check_alone(config, rule, &error))
+        if (rule->kind != RULE_OUTBOX && !config->caches[rule->caches[0]].is_broken &&
+            !check_alone(config, rule, &error))
             problems_add(problems, error.kind, origin_line(&rule->origin, "key"), "rule \"%s\": %s", rule->name,
                          error.text);
         if (!load(rules, config, rule, &error))

@@ -113,7 +113,7 @@ void account_as_text(const struct subject *subject, const struct finding *findin
         name_table(&rule->watches[i], &text);
         if (subject->presence != ROW_NOT_SOUGHT)
             buf_printf(&text, ": %s", PRESENCES[subject->presence].note);
-        add_line(out, rule->is_row_rule ? "table" : "watches", buf_slice(&text));
+        add_line(out, rule->kind != RULE_WATCHES ? "table" : "watches", buf_slice(&text));
     }
     for (size_t i = 0; i < subject->key_count; i++)
         add_key_lines(out, subject, &findings[i]);

@@ -195,7 +195,7 @@ static bool choose_member(struct subject *subject, bool owners, struct sql *sql,
         if (written_of(rule) != subject->rule || !has_captures(subject, rule) || (owners && !owns_key(subject, rule)))
             continue;
         if (!catalog_check_rule(catalog, i, error) ||
-            (rule->config->is_row_rule && !seek_row(subject, catalog_plan(catalog, i), sql, error)))
+            (rule->config->kind != RULE_WATCHES && !seek_row(subject, catalog_plan(catalog, i), sql, error)))
             return false;
         if (!subject->member || subject->presence != ROW_ABSENT)
             subject->member = rule;

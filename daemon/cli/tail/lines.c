@@ -150,6 +150,6 @@ void lines_add_resync(struct lines *lines, uint32_t rule, const struct watched *
     lines->table.size = 0;
     buf_printf(&lines->table, "%s.%s", watched ? watched->database : own->database,
                watched ? watched->name : own->name);
-    if (!config->is_outbox)
+    if (config->kind != RULE_OUTBOX)
         add_line(lines, &(struct effect){EFFECT_RESYNC, rule, .value = cause});
 }

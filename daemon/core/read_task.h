@@ -1,0 +1,118 @@
+/*
+ * A read task is work that waits for the database or a cache. The core makes one and asks for it to be started; a
+ * worker runs it (reads/); its results come back in batches. A task writes to no cache, so the core alone orders the
+ * writes.
+ */
+#pragma once
+
+#include "cache/setup.h"
+#include "core/colon_keys.h"
+#include "model/position.h"
+#include "rules/plan.h"
+
+/* "Input" is the task's `input`, which holds effects unless it says otherwise. */
+enum read_kind {
+    /* Input: EFFECT_QUERYs of one rule. Yields each key's effect. A query that fails yields nothing, and sets
+       `rejected`. */
+    READ_QUERIES,
+    /*
+     * Input: EFFECT_LOOKUPs of one rule. For each, yields an EFFECT_QUERY, EFFECT_REREAD or EFFECT_DELETE for every key
+     * that it finds, and then the lookup itself. One that fails leaves out that last effect, and sets `rejected`.
+     */
+    READ_LOOKUPS,
+    /*
+     * Input: keys of one route, each with its fields as the value, or none. Yields each key's effect, or an
+     * EFFECT_QUERY if its query failed. If the server rejects a SELECT of rows, yields deletes and sets `rejected`.
+     */
+    READ_KEYS,
+    /*
+     * Input: keys of one route, each with the browse_digest() that it should have as its value (8 bytes; 0 for none).
+     * Asks only the cache. Yields an EFFECT_REREAD for a key that holds anything else, and an EFFECT_DELETE for one
+     * that is absent though its digest is not 0.
+     */
+    READ_COMPARISON,
+    /* Lists the keys of some routes of one server, and yields for each what READ_KEYS would, or a delete if it has no
+       plan. */
+    READ_SWEEP,
+    /* Input: a scan's cursor. Yields every row of one rule, for each of the routes, in chunks. */
+    READ_PREFILL,
+    /* Input: a tuple of Redis structures. Yields their members, for each of the routes. Its batches have no `began_ms`.
+     */
+    READ_STRUCTURES,
+    /* Searches one server for foreign keys under the routes that are held. Yields nothing but `foreign`. */
+    READ_CLAIMS,
+    /* Compares a few rows of each route with its cache. Yields nothing but `cursor`, `checked` and `wrong`. */
+    READ_AUDIT,
+};
+
+/* A sweep's search of a table for the rows that have ':' in a text field of the key (colon_keys.h). */
+struct colon_search {
+    struct colon_keys known; /* the route's, and what the search has found */
+    bool is_needed;          /* whatever the listing shows */
+    /* Results */
+    bool was_run, is_complete;
+    struct buf found; /* a tuple of keys */
+};
+
+/* A route, as a task sees it. The task owns the references. */
+struct task_route {
+    struct route_id id;
+    const struct rule *rule; /* NULL if it is retired */
+    struct plan *plan;       /* NULL if its keys can only be deleted */
+    struct plan *key_plan;   /* the rule's, whatever its action; NULL if it has none */
+    struct pattern *pattern;
+    struct cache_spot spot;
+    bool is_held; /* for READ_CLAIMS; the task's other routes only say which keys are stoker's own */
+    struct colon_search colons;
+    struct buf cursor; /* of an audit */
+    /* Results */
+    uint64_t unreached;      /* listed keys that hold a ':' where the pattern takes none */
+    bool underived;          /* the cache cannot be listed, and no table has the keys */
+    bool foreign;            /* someone else's keys were found; the task's `error` names some */
+    uint64_t checked, wrong; /* by an audit */
+};
+
+/* From its start until core_read_ended() or its cancellation, the core changes nothing in a task. */
+struct read_task {
+    enum read_kind kind;
+    struct task_route *routes;
+    size_t route_count;
+    struct buf input;
+    uint64_t epoch;      /* of the definitions. A connection that was prepared under another must not be reused. */
+    int64_t delete_rate; /* of a sweep, in keys a second; 0 for no limit */
+    /* Queries and lookups first wait until the source shows `position`, where the stream was at `position_ms`. */
+    struct position position;
+    int64_t position_ms; /* 0 if there is no need */
+
+    /* Results */
+    bool succeeded;
+    bool listed;   /* a sweep could list the keys */
+    bool rejected; /* the server refused a SELECT, as `error` says */
+    struct error error;
+
+    void *runner; /* for whoever runs it */
+};
+
+struct read_batch {
+    struct buf results; /* see read_result_append() */
+    int64_t began_ms;   /* when their SELECT was sent; INT64_MAX if they come from none */
+    bool ends_chunk;    /* of a prefill, which had `rows` and leaves `cursor`; that is empty after the last chunk */
+    size_t rows;
+    struct buf cursor;
+};
+
+/* Queries and lookups are read once for all of a rule's routes, and name the task's first. */
+static inline void read_result_append(struct buf *results, struct route_id route, const struct effect *effect)
+{
+    buf_add(results, &route, sizeof route);
+    effect_append(results, effect);
+}
+
+static inline bool read_result_next(struct slice *results, struct route_id *route, struct effect *effect)
+{
+    if (results->size == 0)
+        return false;
+    memcpy(route, results->data, sizeof *route);
+    *results = slice_after(*results, sizeof *route);
+    return effect_next(results, effect);
+}

@@ -1,0 +1,76 @@
+/*
+ * A resync repairs all of a rule's keys, for when stoker cannot know which of them a change concerns. Whatever depends
+ * on why it was needed is read from the table in resync.c. No code looks at a request's text.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "model/ids.h"
+
+enum resync_reason {
+    RESYNC_FIRST_START,
+    RESYNC_STILL_PENDING,
+    RESYNC_CHECKPOINT_DAMAGED,
+    RESYNC_NEW_RULE,
+    RESYNC_RULE_REMOVED,
+    RESYNC_OPERATOR,
+    RESYNC_TAKEOVER,
+    RESYNC_TRUNCATE,
+    RESYNC_ALTER,      /* one that keeps every row, and every row's key */
+    RESYNC_DDL,        /* any other, or rows that do not fit their table's definition */
+    RESYNC_DEFINITION, /* a definition differs from the last one read, and no statement has said why */
+    RESYNC_UNPROVEN_ROWS,
+    RESYNC_KEY_TYPE,
+    RESYNC_STATEMENT,
+    RESYNC_CASCADE,
+    RESYNC_ROW_IMAGE,
+    RESYNC_TRANSACTION,
+    RESYNC_LOOKUP,
+    RESYNC_DISK_FULL,
+    RESYNC_CACHE_REPLACED,
+    RESYNC_CACHE_MISSED,
+    RESYNC_BINLOG,
+    RESYNC_SOURCE_SWITCHED,  /* with no commit lost */
+    RESYNC_SOURCE_RESTARTED, /* and it could have lost commits, though none is known to be */
+    RESYNC_SOURCE,
+    RESYNC_OTHER,
+    RESYNC_LATE_PASS,
+    RESYNC_REASON_COUNT
+};
+
+struct resync_reason_info {
+    const char *label; /* in stoker_resyncs_total; several reasons may share one */
+    const char *text;  /* for the log, if the request has no detail */
+    /* Rows may be gone. Their keys can be found only by listing the cache, so one that cannot be listed needs a flush.
+     */
+    bool loses_rows;
+    /* Keys may hold old values until the resync is over, so the wait for it counts as lag. */
+    bool is_lag;
+    /* Rows changed while stoker was following, so the late pass repeats the resync. */
+    bool repeats;
+};
+
+extern const struct resync_reason_info RESYNC_REASONS[RESYNC_REASON_COUNT];
+
+enum { RESYNC_DETAIL_SIZE = 320 };
+
+/* A reason, with the particulars for a person to read. */
+struct resync_cause {
+    enum resync_reason reason;
+    char detail[RESYNC_DETAIL_SIZE]; /* logged in place of the reason's text, unless it is empty */
+};
+
+#define EVERY_RULE ((struct rule_id){UINT32_MAX})
+
+struct resync_request {
+    struct rule_id rule; /* or EVERY_RULE */
+    struct resync_cause cause;
+};
+
+/* With the reason's own text. */
+struct resync_cause resync_cause(enum resync_reason reason);
+struct resync_cause resync_cause_printf(enum resync_reason reason, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+const char *resync_cause_text(const struct resync_cause *cause);
