@@ -1,61 +1,44 @@
 /*
- * The daemon's main thread. It reads the stream, and whenever that or anything else would block, it tends the rest:
+ * The daemon's main thread: one event loop that feeds the core, and carries out what the core asks for.
  *
- *     follow/feed.c ──> follow/follow.c ──> send/dispatch.c ──> caches
- *        │                 │                   ^   ^
- *        └─> attach.c      └─> catalog/  jobs/ ┘   └─ send/timeline.c (what is settled) ──> state/ (the checkpoint)
+ *   replica.c ──> apply.c ──> core ──> caches        loop.c polls the sockets, and calls the rest
+ *      │                       ^ │
+ *      │    fences.c ──────────┘ └──> actions.c ──> reads/, state/
+ *      └──> attach.c, definitions.c, loads.c, sync.c: steps that block, and so run on the worker pool
  *
- * tend.c lists what is tended. operate/ has what an operator sees and asks for.
+ * Nothing on the loop's thread waits, except the loop itself. Only that thread touches the core and this struct; a
+ * worker gets what its step needs, and a completion on the loop takes in the results.
  */
 #pragma once
 
-#include "core/checkpoint.h"
-#include "engine/feed.h"
-#include "engine/follow.h"
-#include "engine/jobs/prefill.h"
-#include "engine/jobs/rebuilder.h"
-#include "engine/jobs/refresh.h"
-#include "engine/jobs/sweep.h"
+#include "core/status.h"
+#include "engine/meters.h"
 #include "engine/notify.h"
 #include "engine/reloader.h"
+#include "engine/replica.h"
+#include "engine/schema_view.h"
 #include "engine/standby.h"
-#include "engine/state/progress.h"
 #include "engine/sync.h"
-#include "engine/verify/audit.h"
+#include "source/fence.h"
 #include "state/state_dir.h"
 
 typedef void engine_call_fn(struct engine *engine, void *context);
 
 struct engine {
     const struct config *config;
-    struct rules *rules;
     struct reloader *reloader;
     struct state_dir state_dir;
-    struct checkpoint resumed; /* as found at the start */
 
-    struct feed feed;
-    struct follower follower;
-    struct catalog catalog; /* zeroed until a server has answered */
-    struct timeline timeline;
-    struct routes routes;
-    struct dispatch dispatch;
-    struct progress progress;
+    struct core *core; /* NULL while standing by, and once deposed */
+    struct replica replica;
+    struct schema_view schema;
+    struct fence **fences; /* numbered as the core's `stuck_fence` is */
+    size_t fence_count;
     struct standby standby;
     struct sync sync;
+    struct meters meters;
     struct notifier notifier;
-
-    struct crew crew;
-    struct sweeper *sweepers;
-    struct prefiller prefiller;
-    struct rereader rereader;
-    struct rebuilder rebuilder;
-    struct refresher refresher;
-    struct auditor auditor;
-
-    int bell, signals;
-    int64_t next_tend_ms, next_trim_ms;
-    int64_t waiting_since_ms; /* for the source to answer, or 0 */
-    int64_t stop_asked_ms;    /* or 0 */
+    int64_t stop_asked_ms; /* or 0 */
 
     /* Shared with the thread in engine_call() */
     pthread_mutex_t lock;
@@ -75,16 +58,11 @@ bool engine_open(struct engine *engine, struct reloader *reloader, struct rules 
 bool engine_run(struct engine *engine, struct error *error);
 void engine_close(struct engine *engine);
 
-/* From one other thread: has the engine's thread make a call. Returns false if it does not do so in time. */
+/*
+ * From one other thread: has the loop's thread make a call, with the core's clock set. The call may change the core.
+ * Returns false if the loop does not make it in time.
+ */
 bool engine_call(struct engine *engine, engine_call_fn *call, void *context);
-
-/* For the engine's own parts. */
-void engine_cancel_jobs(struct engine *engine);
-
-static inline bool engine_is_ending(const struct engine *engine)
-{
-    return engine->stop_asked_ms || engine->standby.deposed;
-}
 
 static inline bool engine_has_source(const struct engine *engine)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/thread.h"
-#include "engine/send/routes.h"
+#include "core/route_names.h"
 #include "source/server.h"
 
 struct reloader {
@@ -16,8 +16,8 @@ struct reloader {
     char followed[SERVER_IDENTITY_SIZE];
     bool running;
     atomic_bool again, finished;
-    struct config *candidate;    /* once finished; NULL if it is no good */
-    struct route_ids unsurveyed; /* of the candidate */
+    struct config *candidate;      /* once finished; NULL if it is no good */
+    struct route_names unsurveyed; /* of the candidate */
     struct error error;
 };
 
