@@ -2,36 +2,15 @@
 
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "base/wait.h"
 
-int bell_new(void)
-{
-    int bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    if (bell < 0) {
-        log_error("out of file descriptors: raise the limit (ulimit -n)");
-        abort();
-    }
-    return bell;
-}
-
-void bell_ring(int bell)
-{
-    eventfd_write(bell, 1);
-}
-
-void bell_clear(int bell)
-{
-    eventfd_read(bell, &(eventfd_t){0});
-}
-
 static bool wait_unless_stopped(void *context, int fd, short events, int timeout_ms)
 {
     struct thread *thread = context;
-    struct pollfd fds[] = {{.fd = fd, .events = events}, {.fd = thread->stop_bell, .events = POLLIN}};
+    struct pollfd fds[] = {{.fd = fd, .events = events}, {.fd = thread->stop_fd, .events = POLLIN}};
     return poll(fds, 2, timeout_ms) > 0 && !fds[1].revents;
 }
 
@@ -45,8 +24,8 @@ static void *thread_main(void *context)
 
 void thread_start(struct thread *thread, const char *name, void (*run)(void *context), void *context)
 {
-    *thread = (struct thread){.wake_bell = bell_new(),
-                              .stop_bell = bell_new(),
+    *thread = (struct thread){.wake_fd = wakeup_new(),
+                              .stop_fd = wakeup_new(),
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .run = run,
                               .context = context};
@@ -62,21 +41,21 @@ void thread_stop(struct thread *thread)
     if (!thread->run)
         return;
     thread->stopping = true;
-    bell_ring(thread->stop_bell);
+    wakeup_signal(thread->stop_fd);
     pthread_join(thread->id, NULL);
-    close(thread->wake_bell);
-    close(thread->stop_bell);
+    close(thread->wake_fd);
+    close(thread->stop_fd);
     thread->run = NULL;
 }
 
 void thread_wake(struct thread *thread)
 {
-    bell_ring(thread->wake_bell);
+    wakeup_signal(thread->wake_fd);
 }
 
 bool thread_idle(struct thread *thread, int timeout_ms)
 {
-    if (wait_fd(thread->wake_bell, POLLIN, timeout_ms))
-        bell_clear(thread->wake_bell);
+    if (wait_fd(thread->wake_fd, POLLIN, timeout_ms))
+        wakeup_clear(thread->wake_fd);
     return !thread->stopping;
 }

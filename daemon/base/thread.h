@@ -1,18 +1,22 @@
-/* A background thread that can be woken, and whose every wait ends at once when it is told to stop. */
+/*
+ * A long-lived background thread that can be woken, and whose every wait ends at once when it is told to stop. Work
+ * that comes and goes belongs on a worker pool (worker_pool.h).
+ */
 #pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
-/* A doorbell that one thread rings and another polls for (POLLIN). */
-int bell_new(void);
-void bell_ring(int bell);
-void bell_clear(int bell);
+#include "base/wakeup.h"
+
+#define bell_new wakeup_new
+#define bell_ring wakeup_signal
+#define bell_clear wakeup_clear
 
 struct thread {
     pthread_t id;
-    int wake_bell, stop_bell;
+    int wake_fd, stop_fd;
     atomic_bool stopping;
     pthread_mutex_t lock; /* for whatever it shares with its owner */
     void (*run)(void *context);
