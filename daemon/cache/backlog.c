@@ -1,31 +1,43 @@
 #include "cache/backlog.h"
 
-/* Written in place, like an effect's header. */
+/* Written in place, as the value of a stored operation. */
 struct __attribute__((packed, may_alias)) note {
     uint64_t number;
     uint32_t size;
     uint16_t replies, straggles;
 };
 
-static struct note note_of(const struct effect *effect)
+static struct note note_of(const struct cache_op *op)
 {
-    return *(const struct note *)effect->value.data;
+    return *(const struct note *)op->value.data;
+}
+
+static size_t noted_size(const struct cache_op *noted)
+{
+    return sizeof(struct effect_header) + noted->key.size + sizeof(struct note);
+}
+
+static struct cache_op first_noted(const struct backlog *backlog)
+{
+    struct effect stored = effect_load(backlog_ops(backlog).data);
+    return cache_op_of((struct route_id){stored.rule.index}, &stored);
 }
 
 static void append_note(struct buf *out, const struct command *command, bool straggles)
 {
-    const struct effect *effect = &command->effect;
-    struct effect noted = {effect->op, effect->origin, .key = effect->key, .value.size = sizeof(struct note)};
-    struct note *note = (struct note *)effect_store_key(buf_reserve(out, effect_size(&noted)), &noted);
+    const struct cache_op *op = &command->op;
+    struct effect stored = {
+        (enum effect_op)op->verb, {op->route.index}, .key = op->key, .value.size = sizeof(struct note)};
+    struct note *note = (struct note *)effect_store_key(buf_reserve(out, noted_size(op)), &stored);
     *note = (struct note){command->number, (uint32_t)command->bytes.size, (uint16_t)command->replies, straggles};
-    out->size += effect_size(&noted);
+    out->size += noted_size(op);
 }
 
-static struct command command_of(const struct effect *noted, const char *bytes)
+static struct command command_of(const struct cache_op *noted, const char *bytes)
 {
     struct note note = note_of(noted);
     return (struct command){
-        {noted->op, noted->origin, .key = noted->key}, note.number, note.replies, {bytes, note.size}};
+        {noted->verb, noted->route, .key = noted->key}, note.number, note.replies, {bytes, note.size}};
 }
 
 void command_append(struct buf *queue, const struct command *command)
@@ -36,8 +48,8 @@ void command_append(struct buf *queue, const struct command *command)
 
 bool command_next(struct slice *queue, struct command *command)
 {
-    struct effect noted;
-    if (!effect_next(queue, &noted))
+    struct cache_op noted;
+    if (!cache_op_next(queue, &noted))
         return false;
     *command = command_of(&noted, queue->data);
     *queue = slice_after(*queue, command->bytes.size);
@@ -102,16 +114,16 @@ bool backlog_front(const struct backlog *backlog, struct command *command)
 {
     if (backlog->notes_size == 0)
         return false;
-    struct effect noted = effect_load(backlog_effects(backlog).data);
+    struct cache_op noted = first_noted(backlog);
     *command = command_of(&noted, tail(&backlog->wire, backlog->size).data);
     return true;
 }
 
 void backlog_pop(struct backlog *backlog)
 {
-    struct effect noted = effect_load(backlog_effects(backlog).data);
+    struct cache_op noted = first_noted(backlog);
     struct note note = note_of(&noted);
-    backlog->notes_size -= effect_size(&noted);
+    backlog->notes_size -= noted_size(&noted);
     backlog->size -= note.size;
     backlog->stragglers -= note.straggles;
 }
@@ -151,7 +163,7 @@ struct slice backlog_unwritten(const struct backlog *backlog)
     return tail(&backlog->wire, backlog->unwritten);
 }
 
-struct slice backlog_effects(const struct backlog *backlog)
+struct slice backlog_ops(const struct backlog *backlog)
 {
     return tail(&backlog->notes, backlog->notes_size);
 }
@@ -159,17 +171,17 @@ struct slice backlog_effects(const struct backlog *backlog)
 uint64_t backlog_lowest(const struct backlog *backlog)
 {
     uint64_t lowest = UINT64_MAX;
-    struct slice rest = backlog_effects(backlog);
-    for (struct effect noted; (lowest == UINT64_MAX || backlog->stragglers > 0) && effect_next(&rest, &noted);)
+    struct slice rest = backlog_ops(backlog);
+    for (struct cache_op noted; (lowest == UINT64_MAX || backlog->stragglers > 0) && cache_op_next(&rest, &noted);)
         lowest = note_of(&noted).number < lowest ? note_of(&noted).number : lowest;
     return lowest;
 }
 
 bool backlog_supersedes(const struct backlog *backlog, const struct command *command)
 {
-    struct effect noted;
-    for (struct slice rest = backlog_effects(backlog); effect_next(&rest, &noted);)
-        if ((noted.op == EFFECT_SET || noted.op == EFFECT_DELETE) && slice_equal(noted.key, command->effect.key) &&
+    struct cache_op noted;
+    for (struct slice rest = backlog_ops(backlog); cache_op_next(&rest, &noted);)
+        if ((noted.verb == CACHE_SET || noted.verb == CACHE_DELETE) && slice_equal(noted.key, command->op.key) &&
             note_of(&noted).number > command->number)
             return true;
     return false;

@@ -2,12 +2,13 @@
  * runs, which are acknowledged as a whole. */
 #pragma once
 
-#include "model/effect.h"
+#include "model/cache_op.h"
 
-/* The bytes for one effect. The effect has its op, origin and key only. */
+/* The bytes for one operation. The operation has its verb, route and key only. */
 struct command {
-    struct effect effect;
-    uint64_t number; /* in the order in which the engine sent effects; what stands in for a command keeps its number */
+    struct cache_op op;
+    uint64_t
+        number; /* in the order in which the engine sent operations; what stands in for a command keeps its number */
     unsigned replies;
     struct slice bytes;
 };
@@ -23,7 +24,7 @@ struct run_size {
 /* A zeroed struct is empty. */
 struct backlog {
     struct buf wire;  /* ends with the commands; the owner appends one's bytes here, then calls backlog_add() */
-    struct buf notes; /* ends with an effect for each, whose value tells the rest */
+    struct buf notes; /* ends with an operation for each, whose value tells the rest */
     size_t size, notes_size;
     size_t unwritten;  /* bytes at the end of `wire` */
     uint64_t newest;   /* number */
@@ -47,8 +48,8 @@ void backlog_compact(struct backlog *backlog);
 void backlog_move(struct backlog *backlog, struct buf *queue);
 
 struct slice backlog_unwritten(const struct backlog *backlog);
-/* An effect for each command, with the right op, origin and key. */
-struct slice backlog_effects(const struct backlog *backlog);
+/* An operation for each command, with the right verb, route and key. */
+struct slice backlog_ops(const struct backlog *backlog);
 /* The lowest number in it, or UINT64_MAX. */
 uint64_t backlog_lowest(const struct backlog *backlog);
 /* Whether it holds a set or a delete of this command's key with a higher number. */

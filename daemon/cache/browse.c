@@ -169,8 +169,8 @@ static bool delete_one(struct visit *visit, struct slice key, struct error *erro
     const struct protocol *protocol = visit->protocol;
     struct buf command = {0};
     struct reply reply;
-    unsigned replies = protocol->format(&command, link->setup->config,
-                                        &(struct effect){.op = EFFECT_DELETE, .key = key}, &visit->facts);
+    unsigned replies =
+        protocol->format(&command, link->setup->config, &(struct cache_op){CACHE_DELETE, .key = key}, &visit->facts);
     bool going = link_write(link, buf_slice(&command), error);
     buf_free(&command);
     while (going && replies > 0) {

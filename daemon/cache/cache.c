@@ -7,15 +7,15 @@
 #include "cache/pipeline.h"
 #include "cache/redis/cluster.h"
 
-struct cache *cache_open(struct cache_spot spot, int bell, struct error *error)
+struct cache *cache_open(struct cache_spot spot, int wakeup, struct error *error)
 {
     const struct cache_config *config = spot.setup->config;
     if (config->kind == CACHE_EMBEDDED)
         return embedded_open(config, error);
     if (config->kind == CACHE_HTTP)
-        return purger_open(spot.setup, cache_spot_address(spot), bell);
+        return purger_open(spot.setup, cache_spot_address(spot), wakeup);
     if (client_has_binary_keys(config))
-        return dual_open(spot.setup, cache_spot_address(spot), bell);
-    return config->cluster ? cluster_open(spot.setup, bell)
-                           : pipeline_open(spot.setup, protocol_of(config), cache_spot_address(spot), bell, NULL);
+        return dual_open(spot.setup, cache_spot_address(spot), wakeup);
+    return config->cluster ? cluster_open(spot.setup, wakeup)
+                           : pipeline_open(spot.setup, protocol_of(config), cache_spot_address(spot), wakeup, NULL);
 }

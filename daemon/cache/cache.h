@@ -49,5 +49,5 @@ struct cache_driver {
     void (*close)(struct cache *cache);
 };
 
-/* `bell` is rung when serve() has news. Returns NULL only if an embedded store cannot listen. */
-struct cache *cache_open(struct cache_spot spot, int bell, struct error *error);
+/* `wakeup` is signalled when serve() has news. Returns NULL only if an embedded store cannot listen. */
+struct cache *cache_open(struct cache_spot spot, int wakeup, struct error *error);

@@ -12,18 +12,18 @@ enum { BATCH_SIZE = 16 << 10 };
 struct embedded {
     struct cache cache;
     struct store_server *server;
-    struct buf batch; /* effects that wait to be prefetched together */
+    struct buf batch; /* operations that wait to be prefetched together */
 };
 
-static void apply(struct embedded *embedded, const struct effect *effect)
+static void apply(struct embedded *embedded, const struct cache_op *op)
 {
     struct cache *cache = &embedded->cache;
     char room[MEMCACHED_LONGEST_KEY];
-    struct slice key = client_stored_key(cache->config, effect->key, room);
-    if (effect->op == EFFECT_DELETE)
+    struct slice key = client_stored_key(cache->config, op->key, room);
+    if (op->verb == CACHE_DELETE)
         store_delete(embedded->cache.store, key);
-    else if (!store_put(embedded->cache.store, key, effect->value, client_flags(cache->config, effect), effect->ttl,
-                        effect->op == EFFECT_REPLACE))
+    else if (!store_put(embedded->cache.store, key, op->value, client_flags(cache->config, op), op->ttl,
+                        op->verb == CACHE_REPLACE))
         cache->refused++;
     cache->acknowledged++;
 }
@@ -31,21 +31,21 @@ static void apply(struct embedded *embedded, const struct effect *effect)
 PER_ROW static void flush(struct cache *cache)
 {
     struct embedded *embedded = (struct embedded *)cache;
-    struct effect effect;
+    struct cache_op op;
     struct slice keys[STORE_PREFETCH_KEYS];
     size_t count = 0;
-    for (struct slice rest = buf_slice(&embedded->batch); effect_next(&rest, &effect);)
-        keys[count++] = effect.key;
+    for (struct slice rest = buf_slice(&embedded->batch); cache_op_next(&rest, &op);)
+        keys[count++] = op.key;
     store_prefetch(cache->store, keys, count);
-    for (struct slice rest = buf_slice(&embedded->batch); effect_next(&rest, &effect);)
-        apply(embedded, &effect);
+    for (struct slice rest = buf_slice(&embedded->batch); cache_op_next(&rest, &op);)
+        apply(embedded, &op);
     buf_reset(&embedded->batch);
 }
 
-static void send_effect(struct cache *cache, const struct effect *effect)
+static void send_op(struct cache *cache, const struct cache_op *op)
 {
     struct embedded *embedded = (struct embedded *)cache;
-    effect_append(&embedded->batch, effect);
+    cache_op_append(&embedded->batch, op);
     if (++cache->sent - cache->acknowledged >= STORE_PREFETCH_KEYS || embedded->batch.size > BATCH_SIZE)
         flush(cache);
 }
@@ -57,6 +57,12 @@ static void serve(struct cache *cache)
     if (flushes != cache->identity.signs[SIGN_FLUSHES])
         cache->change = CHANGE_EMPTIED;
     cache->identity.signs[SIGN_FLUSHES] = flushes;
+}
+
+static size_t list_sockets(const struct cache *cache, struct pollfd *sockets)
+{
+    (void)cache, (void)sockets;
+    return 0;
 }
 
 static void close_cache(struct cache *cache)
@@ -71,14 +77,11 @@ static void close_cache(struct cache *cache)
 
 struct cache *embedded_open(const struct cache_config *config, struct error *error)
 {
-    static const struct cache_driver driver = {send_effect, flush, serve, .close = close_cache}; /* never down */
+    static const struct cache_driver driver = {send_op, flush, serve, list_sockets,
+                                               .close = close_cache}; /* never down */
     struct embedded *embedded = xcalloc(1, sizeof *embedded);
     uint64_t birth = (uint64_t)random_u32() << 32 | 1;
-    embedded->cache = (struct cache){&driver,
-                                     config,
-                                     &config->servers.at[0],
-                                     .job_room = SIZE_MAX,
-                                     .up = true,
+    embedded->cache = (struct cache){&driver, config, &config->servers.at[0], .up = true,
                                      .identity = {birth, .signs = {[SIGN_INCARNATION] = birth}}};
     embedded->cache.store = store_new((size_t)config->memory);
     embedded->server = store_server_start(embedded->cache.store, embedded->cache.address, error);

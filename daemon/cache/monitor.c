@@ -11,7 +11,7 @@ struct monitor {
     const struct protocol *protocol;
     const struct address *address;
     struct facts facts;
-    int bell;
+    int wakeup;
     struct thread thread;
     atomic_bool wants_connection, has_news;
 
@@ -34,7 +34,7 @@ static void publish(struct monitor *monitor, struct monitor_news *news)
     monitor->news = *news;
     monitor->has_news = true;
     pthread_mutex_unlock(&monitor->thread.lock);
-    bell_ring(monitor->bell);
+    wakeup_signal(monitor->wakeup);
 }
 
 /* An old connection may have died alone. */
@@ -72,13 +72,13 @@ static void run(void *context)
 }
 
 struct monitor *monitor_start(const struct cache_setup *setup, const struct protocol *protocol,
-                              const struct address *address, int bell)
+                              const struct address *address, int wakeup)
 {
     struct monitor *monitor = xcalloc(1, sizeof *monitor);
     monitor->setup = setup;
     monitor->protocol = protocol;
     monitor->address = address;
-    monitor->bell = bell;
+    monitor->wakeup = wakeup;
     monitor->wants_connection = true;
     monitor->news.channel.fd = -1;
     thread_start(&monitor->thread, "cache monitor", run, monitor);

@@ -15,9 +15,9 @@ struct monitor_news {
 
 struct monitor;
 
-/* Starts by wanting a connection. `bell` is rung when there is news. */
+/* Starts by wanting a connection. `wakeup` is signalled when there is news. */
 struct monitor *monitor_start(const struct cache_setup *setup, const struct protocol *protocol,
-                              const struct address *address, int bell);
+                              const struct address *address, int wakeup);
 void monitor_stop(struct monitor *monitor);
 
 void monitor_want_connection(struct monitor *monitor);

@@ -10,8 +10,8 @@
 #include "cache/monitor.h"
 #include "cache/refill.h"
 
-enum { WRITE_SIZE = 128 << 10, READ_SIZE = 64 << 10, MAX_REPLY = 64 << 10, RETRY_MS = 1000, JOB_ROOM = 512 << 10 };
-enum { MOST_FRUITLESS = 3, LARGE_SIZE = 1 << 20 };
+enum { WRITE_SIZE = 128 << 10, READ_SIZE = 64 << 10, MAX_REPLY = 64 << 10, RETRY_MS = 1000 };
+enum { MAX_FRUITLESS = 3, LARGE_SIZE = 1 << 20 };
 
 struct pipeline {
     struct cache cache;
@@ -40,7 +40,7 @@ struct pipeline {
 static void show_backlog(struct pipeline *p)
 {
     p->cache.backlog_size = p->backlog.size;
-    p->cache.backlog_keys = backlog_effects(&p->backlog);
+    p->cache.backlog_keys = backlog_ops(&p->backlog);
 }
 
 static void disconnect(struct pipeline *p, const struct error *problem)
@@ -72,6 +72,7 @@ static void flush(struct cache *cache)
     if (!cache->up || p->backlog.unwritten == 0)
         return;
     backlog_end_run(&p->backlog, p->protocol->end_of_run);
+    show_backlog(p);
     ssize_t sent = channel_send(&p->channel, backlog_unwritten(&p->backlog));
     if (sent < 0 && errno != EAGAIN) {
         lose(p, strerror(errno));
@@ -89,19 +90,19 @@ static void enqueue_command(struct pipeline *p, const struct command *command)
     backlog_add(&p->backlog, command);
 }
 
-/* Only the newest effect may join a run. */
-static void enqueue(struct pipeline *p, const struct effect *effect, uint64_t number)
+/* Only the newest operation may join a run. */
+static void enqueue(struct pipeline *p, const struct cache_op *op, uint64_t number)
 {
     struct facts loud, *facts = &p->facts;
-    if (number <= p->backlog.newest || effect->value.size >= facts->max_quiet) {
+    if (number <= p->backlog.newest || op->value.size >= facts->max_quiet) {
         loud = *facts;
         loud.max_quiet = 0;
         facts = &loud;
         backlog_end_run(&p->backlog, p->protocol->end_of_run);
     }
     size_t before = p->backlog.wire.size;
-    unsigned replies = p->protocol->format(&p->backlog.wire, p->cache.config, effect, facts);
-    backlog_add(&p->backlog, &(struct command){*effect, number, replies, {NULL, p->backlog.wire.size - before}});
+    unsigned replies = p->protocol->format(&p->backlog.wire, p->cache.config, op, facts);
+    backlog_add(&p->backlog, &(struct command){*op, number, replies, {NULL, p->backlog.wire.size - before}});
 }
 
 static void note_growth(struct pipeline *p)
@@ -111,22 +112,22 @@ static void note_growth(struct pipeline *p)
         flush(&p->cache);
 }
 
-PER_ROW void pipeline_send_effect(struct cache *cache, const struct effect *effect, uint64_t number)
+PER_ROW void pipeline_send_op(struct cache *cache, const struct cache_op *op, uint64_t number)
 {
     struct pipeline *p = (struct pipeline *)cache;
-    if (effect->value.size < p->facts.max_item && (!p->fatal_size || effect->value.size < p->fatal_size)) {
-        enqueue(p, effect, number);
+    if (op->value.size < p->facts.max_item && (!p->fatal_size || op->value.size < p->fatal_size)) {
+        enqueue(p, op, number);
     } else {
-        struct effect removal = effect_as_delete(effect);
+        struct cache_op removal = cache_op_as_delete(op);
         cache->refused++;
         enqueue(p, &removal, number);
     }
     note_growth(p);
 }
 
-PER_ROW static void send_effect(struct cache *cache, const struct effect *effect)
+PER_ROW static void send_op(struct cache *cache, const struct cache_op *op)
 {
-    pipeline_send_effect(cache, effect, ++cache->sent);
+    pipeline_send_op(cache, op, ++cache->sent);
 }
 
 void pipeline_send_command(struct cache *cache, const struct command *command)
@@ -139,15 +140,15 @@ static void delete_instead(struct pipeline *p, const struct command *command, st
 {
     struct buf copy = {0}; /* the backlog may move */
     buf_add_slice(&copy, key);
-    enqueue(p, &(struct effect){.op = EFFECT_DELETE, .origin = command->effect.origin, .key = buf_slice(&copy)},
+    enqueue(p, &(struct cache_op){.verb = CACHE_DELETE, .route = command->op.route, .key = buf_slice(&copy)},
             command->number);
     buf_free(&copy);
 }
 
 static void note_fatal(struct pipeline *p, const struct command *command)
 {
-    enum { MOST_FRAMING = 1024 };
-    size_t size = command->bytes.size - command->effect.key.size - MOST_FRAMING;
+    enum { MAX_FRAMING = 1024 };
+    size_t size = command->bytes.size - command->op.key.size - MAX_FRAMING;
     if (command->bytes.size > LARGE_SIZE && (!p->fatal_size || size < p->fatal_size))
         p->fatal_size = size;
 }
@@ -177,23 +178,22 @@ static void owe_refill(struct pipeline *p, const struct command *command, const 
 /* The command has left the backlog. A redirected one must not undo a later one that this server has accepted. */
 static void handle_failure(struct pipeline *p, const struct command *command, const struct reply *reply)
 {
-    struct member member = member_split(command->effect.key);
+    struct member member = member_split(command->op.key);
     if ((reply->verdict == VERDICT_MOVED || reply->verdict == VERDICT_ASK) && p->redirects.take) {
         if (!backlog_supersedes(&p->backlog, command))
             p->redirects.take(p->redirects.context, &p->cache, command, reply->verdict == VERDICT_MOVED, reply->text);
     } else if (reply->verdict == VERDICT_ABSENT) {
-        effect_append(&p->cache.homeless,
-                      &(struct effect){.origin = command->effect.origin, .key = command->effect.key});
+        cache_op_append(&p->cache.homeless, &(struct cache_op){.route = command->op.route, .key = command->op.key});
     } else if (reply->verdict == VERDICT_WRONG_TYPE) {
         owe_refill(p, command, reply);
         delete_instead(p, command, member.key);
-    } else if (command->effect.op == EFFECT_SET || command->effect.op == EFFECT_REPLACE) {
+    } else if (command->op.verb == CACHE_SET || command->op.verb == CACHE_REPLACE) {
         p->cache.refused++;
         if (slice_starts(reply->text, slice_of("ERR Protocol error")))
             note_fatal(p, command);
         if (member.structure)
             owe_refill(p, command, reply);
-        delete_instead(p, command, command->effect.op == EFFECT_REPLACE ? member.key : command->effect.key);
+        delete_instead(p, command, command->op.verb == CACHE_REPLACE ? member.key : command->op.key);
     } else {
         set_aside(p, command, reply->text);
     }
@@ -252,7 +252,8 @@ static void take_replies(struct pipeline *p)
     backlog_compact(&p->backlog);
 }
 
-static void read_input(struct pipeline *p)
+/* Returns true if there may be more to read. */
+static bool read_input(struct pipeline *p)
 {
     ssize_t got = channel_receive(&p->channel, buf_reserve(&p->input, READ_SIZE), READ_SIZE);
     if (got > 0) {
@@ -266,12 +267,13 @@ static void read_input(struct pipeline *p)
     } else if (p->heard_ms && clock_ms() > p->heard_ms + CHANNEL_TIMEOUT_MS) {
         lose(p, "the server does not answer");
     }
+    return got == READ_SIZE;
 }
 
 /* Some servers hang up on a value that is too large, and one that has been replaced may not know quiet commands. */
 static void drop_what_cannot_land(struct pipeline *p)
 {
-    bool drops_large = p->fruitless >= MOST_FRUITLESS, drops_quiet = p->facts.max_quiet == 0;
+    bool drops_large = p->fruitless >= MAX_FRUITLESS, drops_quiet = p->facts.max_quiet == 0;
     struct buf queue = {0};
     struct command command;
     backlog_move(&p->backlog, &queue);
@@ -282,7 +284,7 @@ static void drop_what_cannot_land(struct pipeline *p)
         if (is_large)
             note_fatal(p, &command);
         if (is_large || is_quiet)
-            delete_instead(p, &command, command.effect.key);
+            delete_instead(p, &command, command.op.key);
         else
             enqueue_command(p, &command);
     }
@@ -322,9 +324,9 @@ static void take_news(struct pipeline *p, const struct monitor_news *news)
 static void retry(struct pipeline *p)
 {
     struct command command;
-    if (p->retries.size > CACHE_MOST_UNDELIVERED) {
+    if (p->retries.size > CACHE_MAX_UNDELIVERED) {
         buf_free(&p->retries);
-        p->cache.lost_effects = true;
+        p->cache.lost_ops = true;
     }
     if (p->retries.size > 0 && p->cache.up && clock_ms() >= p->retry_ms &&
         backlog_lowest(&p->backlog) > p->lowest_retry) {
@@ -367,8 +369,8 @@ static void serve(struct cache *cache)
     struct monitor_news news;
     if (monitor_take_news(p->monitor, &news))
         take_news(p, &news);
-    if (cache->up)
-        read_input(p);
+    while (cache->up && read_input(p))
+        continue;
     refill(p);
     retry(p);
     show_backlog(p);
@@ -385,9 +387,9 @@ void pipeline_serve_for(struct cache *cache, struct cache *owner, struct buf *ov
     owner->lacks_values = owner->lacks_values || cache->lacks_values;
     buf_add_slice(&owner->homeless, buf_slice(&cache->homeless));
     buf_free(&cache->homeless);
-    owner->lost_effects = owner->lost_effects || cache->lost_effects;
+    owner->lost_ops = owner->lost_ops || cache->lost_ops;
     owner->refused += cache->refused;
-    cache->may_reorder = cache->lacks_values = cache->lost_effects = false;
+    cache->may_reorder = cache->lacks_values = cache->lost_ops = false;
     cache->refused = 0;
 }
 
@@ -403,6 +405,15 @@ void pipeline_evacuate(struct cache *cache, struct buf *queue)
     buf_free(&p->retries);
     backlog_move(&p->backlog, queue);
     show_backlog(p);
+}
+
+static size_t list_sockets(const struct cache *cache, struct pollfd *sockets)
+{
+    const struct pipeline *p = (const struct pipeline *)cache;
+    if (!cache->up || (p->backlog.size == 0 && p->backlog.unwritten == 0))
+        return 0;
+    *sockets = (struct pollfd){p->channel.fd, .events = p->backlog.unwritten > 0 ? POLLIN | POLLOUT : POLLIN};
+    return 1;
 }
 
 static void discard(struct cache *cache)
@@ -427,17 +438,17 @@ static void close_cache(struct cache *cache)
 }
 
 struct cache *pipeline_open(const struct cache_setup *setup, const struct protocol *protocol,
-                            const struct address *address, int bell, const struct redirects *redirects)
+                            const struct address *address, int wakeup, const struct redirects *redirects)
 {
-    static const struct cache_driver driver = {send_effect, flush, serve, discard, close_cache};
+    static const struct cache_driver driver = {send_op, flush, serve, list_sockets, discard, close_cache};
     struct pipeline *p = xcalloc(1, sizeof *p);
     p->address = *address;
-    p->cache = (struct cache){&driver, setup->config, &p->address, .job_room = JOB_ROOM};
+    p->cache = (struct cache){&driver, setup->config, .address = &p->address};
     p->protocol = protocol;
     p->redirects = redirects ? *redirects : (struct redirects){0};
     p->facts.max_item = setup->config->kind == CACHE_REDIS ? SIZE_MAX : 1 << 20;
     p->channel.fd = -1;
     p->write_at = WRITE_SIZE;
-    p->monitor = monitor_start(setup, protocol, &p->address, bell);
+    p->monitor = monitor_start(setup, protocol, &p->address, wakeup);
     return &p->cache;
 }

@@ -22,16 +22,16 @@ struct redirects {
 
 /* `redirects` is NULL outside a cluster. */
 struct cache *pipeline_open(const struct cache_setup *setup, const struct protocol *protocol,
-                            const struct address *address, int bell, const struct redirects *redirects);
+                            const struct address *address, int wakeup, const struct redirects *redirects);
 
-/* The rest is for an owner of several pipelines, such as a cluster, which numbers its effects itself. */
+/* The rest is for an owner of several pipelines, such as a cluster, which numbers its operations itself. */
 void pipeline_send_command(struct cache *cache, const struct command *command);
 /* The lowest number that is not yet acknowledged, or UINT64_MAX. */
 uint64_t pipeline_lowest(const struct cache *cache);
 /* Moves all that a server which is down has yet to do into a queue of commands. */
 void pipeline_evacuate(struct cache *cache, struct buf *queue);
-/* Sends an effect under the number that the owner gave it. */
-void pipeline_send_effect(struct cache *cache, const struct effect *effect, uint64_t number);
+/* Sends an operation under the number that the owner gave it. */
+void pipeline_send_op(struct cache *cache, const struct cache_op *op, uint64_t number);
 /* Serves the pipeline, and moves its news and refusals to the owner. Keys that may be reordered go to `overtaken`. */
 void pipeline_serve_for(struct cache *cache, struct cache *owner, struct buf *overtaken);
 /* What the server last said of itself. */

@@ -4,7 +4,7 @@
 #include "cache/browse.h"
 #include "cache/identity.h"
 #include "cache/link.h"
-#include "model/effect.h"
+#include "model/cache_op.h"
 
 struct facts {
     struct identity identity;
@@ -41,8 +41,8 @@ struct protocol {
     /* What even a proxy answers. */
     bool (*ping)(struct link *link, struct error *error);
 
-    /* Appends the commands for an effect, and returns how many replies they get. That is 0 only with `max_quiet`. */
-    unsigned (*format)(struct buf *out, const struct cache_config *config, const struct effect *effect,
+    /* Appends the commands for an operation, and returns how many replies they get. That is 0 only with `max_quiet`. */
+    unsigned (*format)(struct buf *out, const struct cache_config *config, const struct cache_op *op,
                        const struct facts *facts);
     /* The size of the first reply in `input`, or 0 if it is not all there. */
     size_t (*read_reply)(struct slice input, struct reply *reply);

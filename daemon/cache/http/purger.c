@@ -9,7 +9,6 @@
 #include "cache/http/request.h"
 
 enum { ANSWER_TIMEOUT_MS = 10000, CHECK_MS = 1000, FIRST_RETRY_MS = 50, LONGEST_RETRY_MS = 2000, THROTTLED_MS = 1000 };
-enum { JOB_ROOM = 8 << 10 };            /* purges are slow, and those of live changes wait behind a sweep's */
 enum { LONGEST_THROTTLING_MS = 10000 }; /* beyond it, the server counts as down */
 enum { LONGEST_QUEUEING_MS = 60000 };   /* beyond it, as failing */
 
@@ -19,7 +18,7 @@ struct worker {
     struct link link;
     struct buf request;
     /* Under the lock */
-    uint64_t number; /* of the effect in hand, or 0 */
+    uint64_t number; /* of the operation in hand, or 0 */
     bool is_woken;
     struct error problem;
 };
@@ -27,15 +26,15 @@ struct worker {
 struct purger {
     struct cache cache;
     const struct cache_setup *setup;
-    int bell;
+    int wakeup;
     struct worker *workers;
     size_t worker_count;
     uint64_t announced; /* `cache.sent` when the workers were last woken */
-    uint64_t timed;     /* an effect's number */
+    uint64_t timed;     /* an operation's number */
     int64_t timed_ms;   /* when it had been sent */
 
     pthread_mutex_t lock;
-    struct buf queue; /* effects, from `taken_size` on */
+    struct buf queue; /* operations, from `taken_size` on */
     size_t taken_size;
     uint64_t taken;
     bool connected; /* ever */
@@ -46,16 +45,16 @@ struct purger {
 static bool take(struct worker *worker)
 {
     struct purger *p = worker->purger;
-    struct effect effect;
+    struct cache_op op;
     pthread_mutex_lock(&p->lock);
     struct slice rest = slice_after(buf_slice(&p->queue), p->taken_size);
-    bool taken = effect_next(&rest, &effect);
+    bool taken = cache_op_next(&rest, &op);
     worker->is_woken = false;
     worker->number = taken ? ++p->taken : 0;
     if (taken) {
         worker->request.size = 0;
-        request_format(&worker->request, p->cache.config, p->cache.address, effect.key);
-        p->taken_size += effect_size(&effect);
+        request_format(&worker->request, p->cache.config, p->cache.address, op.key);
+        p->taken_size += sizeof(struct effect_header) + op.key.size;
     }
     if (p->taken_size > p->queue.size / 2) {
         buf_consume(&p->queue, p->taken_size);
@@ -74,7 +73,7 @@ static void report(struct worker *worker, const struct error *problem)
     p->connected = p->connected || !problem;
     pthread_mutex_unlock(&p->lock);
     if (is_news)
-        bell_ring(p->bell);
+        wakeup_signal(p->wakeup);
 }
 
 /* An idle connection that has anything to read has been closed, or will be. */
@@ -169,14 +168,14 @@ static void run(void *context)
     buf_free(&worker->request);
 }
 
-static void send_effect(struct cache *cache, const struct effect *effect)
+static void send_op(struct cache *cache, const struct cache_op *op)
 {
     struct purger *p = (struct purger *)cache;
-    struct effect removal = effect_as_delete(effect);
+    struct cache_op removal = cache_op_as_delete(op);
     pthread_mutex_lock(&p->lock);
-    effect_append(&p->queue, &removal);
+    cache_op_append(&p->queue, &removal);
     pthread_mutex_unlock(&p->lock);
-    cache->backlog_size += effect_size(&removal);
+    cache->backlog_size += sizeof(struct effect_header) + op->key.size;
     cache->sent++;
 }
 
@@ -230,6 +229,12 @@ static void serve(struct cache *cache)
     check_pace(p);
 }
 
+static size_t list_sockets(const struct cache *cache, struct pollfd *sockets)
+{
+    (void)cache, (void)sockets;
+    return 0;
+}
+
 static void discard(struct cache *cache)
 {
     struct purger *p = (struct purger *)cache;
@@ -251,14 +256,13 @@ static void close_cache(struct cache *cache)
     free(p);
 }
 
-struct cache *purger_open(const struct cache_setup *setup, const struct address *address, int bell)
+struct cache *purger_open(const struct cache_setup *setup, const struct address *address, int wakeup)
 {
-    static const struct cache_driver driver = {send_effect, flush, serve, discard, close_cache};
+    static const struct cache_driver driver = {send_op, flush, serve, list_sockets, discard, close_cache};
     struct purger *p = xcalloc(1, sizeof *p);
-    p->cache = (struct cache){
-        &driver, setup->config, address, .identity = IDENTITY_OPAQUE, .unlistable = true, .job_room = JOB_ROOM};
+    p->cache = (struct cache){&driver, setup->config, address, .identity = IDENTITY_OPAQUE, .unlistable = true};
     p->setup = setup;
-    p->bell = bell;
+    p->wakeup = wakeup;
     p->worker_count = (size_t)setup->config->http.concurrency;
     p->workers = xcalloc(p->worker_count, sizeof *p->workers);
     pthread_mutex_init(&p->lock, NULL);

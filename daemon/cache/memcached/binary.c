@@ -108,19 +108,18 @@ static bool probe(struct link *link, struct facts *facts, struct error *error)
     return read;
 }
 
-static unsigned format(struct buf *out, const struct cache_config *config, const struct effect *effect,
+static unsigned format(struct buf *out, const struct cache_config *config, const struct cache_op *op,
                        const struct facts *facts)
 {
     char room[MEMCACHED_LONGEST_KEY];
-    struct slice key = client_stored_key(config, effect->key, room);
-    if (effect->op == EFFECT_DELETE) {
+    struct slice key = client_stored_key(config, op->key, room);
+    if (op->verb == CACHE_DELETE) {
         add_request(out, DELETE, slice_of(""), config->prefix, key, slice_of(""));
         return 1;
     }
-    uint32_t extras[] = {htobe32(client_flags(config, effect)),
-                         htobe32((uint32_t)memcached_expiry(effect->ttl, facts))};
-    add_request(out, effect->op == EFFECT_SET ? SET : REPLACE, (struct slice){(const char *)extras, sizeof extras},
-                config->prefix, key, effect->value);
+    uint32_t extras[] = {htobe32(client_flags(config, op)), htobe32((uint32_t)memcached_expiry(op->ttl, facts))};
+    add_request(out, op->verb == CACHE_SET ? SET : REPLACE, (struct slice){(const char *)extras, sizeof extras},
+                config->prefix, key, op->value);
     return 1;
 }
 

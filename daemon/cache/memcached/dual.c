@@ -9,7 +9,7 @@
 struct dual {
     struct cache cache;
     const struct cache_setup *setup;
-    int bell;
+    int wakeup;
     struct cache *text, *binary; /* the second may be NULL */
     struct buf overtaken;
     int64_t skip_log_ms;
@@ -34,18 +34,18 @@ static void sum_backlogs(struct dual *d)
     d->cache.backlog_size = d->text->backlog_size + (d->binary ? d->binary->backlog_size : 0);
 }
 
-static void send_effect(struct cache *cache, const struct effect *effect)
+static void send_op(struct cache *cache, const struct cache_op *op)
 {
     struct dual *d = (struct dual *)cache;
     cache->sent++;
-    if (!client_key_is_binary(cache->config, effect->key)) {
-        pipeline_send_effect(d->text, effect, cache->sent);
+    if (!client_key_is_binary(cache->config, op->key)) {
+        pipeline_send_op(d->text, op, cache->sent);
     } else if (refuses_binary(d)) {
         report_skipped(d);
     } else {
         if (!d->binary)
-            d->binary = pipeline_open(d->setup, &MEMCACHED_BINARY_PROTOCOL, cache->address, d->bell, NULL);
-        pipeline_send_effect(d->binary, effect, cache->sent);
+            d->binary = pipeline_open(d->setup, &MEMCACHED_BINARY_PROTOCOL, cache->address, d->wakeup, NULL);
+        pipeline_send_op(d->binary, op, cache->sent);
     }
     sum_backlogs(d);
 }
@@ -56,6 +56,7 @@ static void flush(struct cache *cache)
     d->text->driver->flush(d->text);
     if (d->binary)
         d->binary->driver->flush(d->binary);
+    sum_backlogs(d);
 }
 
 /* A binary pipeline that has yet to connect for the first time is waited for, and does not count as down. */
@@ -94,6 +95,13 @@ static void serve(struct cache *cache)
     cache->acknowledged = lowest == UINT64_MAX ? cache->sent : lowest - 1;
 }
 
+static size_t list_sockets(const struct cache *cache, struct pollfd *sockets)
+{
+    const struct dual *d = (const struct dual *)cache;
+    size_t count = d->text->driver->sockets(d->text, sockets);
+    return count + (d->binary ? d->binary->driver->sockets(d->binary, sockets + count) : 0);
+}
+
 static void discard(struct cache *cache)
 {
     struct dual *d = (struct dual *)cache;
@@ -114,13 +122,13 @@ static void close_cache(struct cache *cache)
     free(d);
 }
 
-struct cache *dual_open(const struct cache_setup *setup, const struct address *address, int bell)
+struct cache *dual_open(const struct cache_setup *setup, const struct address *address, int wakeup)
 {
-    static const struct cache_driver driver = {send_effect, flush, serve, discard, close_cache};
+    static const struct cache_driver driver = {send_op, flush, serve, list_sockets, discard, close_cache};
     struct dual *d = xcalloc(1, sizeof *d);
     d->setup = setup;
-    d->bell = bell;
-    d->text = pipeline_open(setup, &MEMCACHED_PROTOCOL, address, bell, NULL);
-    d->cache = (struct cache){&driver, setup->config, d->text->address, .job_room = d->text->job_room};
+    d->wakeup = wakeup;
+    d->text = pipeline_open(setup, &MEMCACHED_PROTOCOL, address, wakeup, NULL);
+    d->cache = (struct cache){&driver, setup->config, .address = d->text->address};
     return &d->cache;
 }

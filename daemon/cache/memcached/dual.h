@@ -6,4 +6,4 @@
 
 #include "cache/cache.h"
 
-struct cache *dual_open(const struct cache_setup *setup, const struct address *address, int bell);
+struct cache *dual_open(const struct cache_setup *setup, const struct address *address, int wakeup);

@@ -73,34 +73,34 @@ static char *put_key(char *at, const struct cache_config *config, struct slice k
     return mempcpy(at, key.data, key.size);
 }
 
-static char *put_classic_set(char *at, const struct cache_config *config, const struct effect *effect, int64_t expires)
+static char *put_classic_set(char *at, const struct cache_config *config, const struct cache_op *op, int64_t expires)
 {
-    at = put_key(put_text(at, effect->op == EFFECT_SET ? "set " : "replace "), config, effect->key);
-    at = put_digits(put_text(at, " "), client_flags(config, effect));
+    at = put_key(put_text(at, op->verb == CACHE_SET ? "set " : "replace "), config, op->key);
+    at = put_digits(put_text(at, " "), client_flags(config, op));
     at = put_digits(put_text(at, " "), (uint64_t)expires);
-    return put_digits(put_text(at, " "), effect->value.size);
+    return put_digits(put_text(at, " "), op->value.size);
 }
 
-static char *put_quiet_set(char *at, const struct cache_config *config, const struct effect *effect, int64_t expires)
+static char *put_quiet_set(char *at, const struct cache_config *config, const struct cache_op *op, int64_t expires)
 {
-    uint32_t flags = client_flags(config, effect);
-    at = put_digits(put_text(put_key(put_text(at, "ms "), config, effect->key), " "), effect->value.size);
+    uint32_t flags = client_flags(config, op);
+    at = put_digits(put_text(put_key(put_text(at, "ms "), config, op->key), " "), op->value.size);
     at = flags ? put_digits(put_text(at, " F"), flags) : at;
     at = expires ? put_digits(put_text(at, " T"), (uint64_t)expires) : at;
-    return effect->op == EFFECT_SET ? put_text(at, " q") : put_text(at, " MR q");
+    return op->verb == CACHE_SET ? put_text(at, " q") : put_text(at, " MR q");
 }
 
-PER_ROW static unsigned format(struct buf *out, const struct cache_config *config, const struct effect *effect,
+PER_ROW static unsigned format(struct buf *out, const struct cache_config *config, const struct cache_op *op,
                                const struct facts *facts)
 {
-    enum { MOST_FRAMING = 64 + MEMCACHED_LONGEST_KEY };
-    char *at = buf_reserve(out, effect->value.size + MOST_FRAMING);
-    bool is_quiet = effect->value.size < facts->max_quiet;
-    if (effect->op == EFFECT_DELETE) {
-        at = put_text(put_key(put_text(at, "delete "), config, effect->key), is_quiet ? " noreply" : "");
+    enum { MAX_FRAMING = 64 + MEMCACHED_LONGEST_KEY };
+    char *at = buf_reserve(out, op->value.size + MAX_FRAMING);
+    bool is_quiet = op->value.size < facts->max_quiet;
+    if (op->verb == CACHE_DELETE) {
+        at = put_text(put_key(put_text(at, "delete "), config, op->key), is_quiet ? " noreply" : "");
     } else {
-        at = (is_quiet ? put_quiet_set : put_classic_set)(at, config, effect, memcached_expiry(effect->ttl, facts));
-        at = mempcpy(put_text(at, "\r\n"), effect->value.data, effect->value.size);
+        at = (is_quiet ? put_quiet_set : put_classic_set)(at, config, op, memcached_expiry(op->ttl, facts));
+        at = mempcpy(put_text(at, "\r\n"), op->value.data, op->value.size);
     }
     buf_commit(out, put_text(at, "\r\n"));
     return !is_quiet;

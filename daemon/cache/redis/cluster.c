@@ -7,8 +7,6 @@
 #include "cache/protocol.h"
 #include "cache/redis/surveyor.h"
 
-enum { JOB_ROOM = 512 << 10 };
-
 /* A command to send again, and to which node for this once, if any. */
 struct redo {
     struct command command;
@@ -24,7 +22,7 @@ struct node {
 struct cluster {
     struct cache cache;
     const struct cache_setup *setup;
-    int bell;
+    int wakeup;
     struct surveyor *surveyor;
     struct node *nodes;
     size_t node_count;
@@ -62,7 +60,7 @@ static struct cache *node_at(struct cluster *c, const struct address *address)
         if (strcmp(c->nodes[i].cache->address->text, address->text) == 0)
             return c->nodes[i].cache;
     struct cache *node =
-        pipeline_open(c->setup, &REDIS_PROTOCOL, address, c->bell, &(struct redirects){take_redirect, c});
+        pipeline_open(c->setup, &REDIS_PROTOCOL, address, c->wakeup, &(struct redirects){take_redirect, c});
     APPEND(c->nodes, c->node_count)->cache = node;
     return node;
 }
@@ -77,33 +75,52 @@ static void take_redirect(void *context, const struct cache *node, const struct 
     struct slice written = slice_after(answer, (size_t)(space - answer.data) + 1);
     struct cache *named = topology_parse_address(written, node->address, &address) ? node_at(c, &address) : NULL;
     if (named && for_good)
-        c->owners[topology_slot(c->cache.config, command->effect.key)] = named;
+        c->owners[topology_slot(c->cache.config, command->op.key)] = named;
     add_redo(c, command, for_good ? NULL : named);
+}
+
+/* A node that has only just been named is about to come up, and is waited for. */
+static bool is_live(const struct cache *node)
+{
+    return node->up || !node->problem.text[0];
+}
+
+/* What is parked for a dead master must not hold up the others, so it is no part of the cluster's backlog. */
+static size_t counted_backlog(const struct cluster *c, const struct cache *node)
+{
+    return is_live(node) || !c->cache.partly_up ? node->backlog_size : 0;
 }
 
 static void route(struct cluster *c, const struct command *command)
 {
-    pipeline_send_command(c->owners[topology_slot(c->cache.config, command->effect.key)], command);
+    struct cache *node = c->owners[topology_slot(c->cache.config, command->op.key)];
+    size_t before = counted_backlog(c, node);
+    pipeline_send_command(node, command);
+    c->cache.backlog_size += counted_backlog(c, node) - before;
 }
 
-static void send_effect(struct cache *cache, const struct effect *effect)
+static void send_op(struct cache *cache, const struct cache_op *op)
 {
     struct cluster *c = (struct cluster *)cache;
     buf_reset(&c->scratch);
-    unsigned replies = REDIS_PROTOCOL.format(&c->scratch, cache->config, effect, NULL);
-    struct command command = {*effect, ++cache->sent, replies, buf_slice(&c->scratch)};
+    unsigned replies = REDIS_PROTOCOL.format(&c->scratch, cache->config, op, NULL);
+    struct command command = {*op, ++cache->sent, replies, buf_slice(&c->scratch)};
+    size_t before = c->waiting.size;
     if (is_paused(c))
         command_append(&c->waiting, &command);
     else
         route(c, &command);
-    cache->backlog_size += command.bytes.size;
+    cache->backlog_size += c->waiting.size - before;
 }
 
 static void flush(struct cache *cache)
 {
     struct cluster *c = (struct cluster *)cache;
-    for (size_t i = 0; i < c->node_count; i++)
+    cache->backlog_size = c->waiting.size;
+    for (size_t i = 0; i < c->node_count; i++) {
         c->nodes[i].cache->driver->flush(c->nodes[i].cache);
+        cache->backlog_size += counted_backlog(c, c->nodes[i].cache);
+    }
 }
 
 static void evacuate(struct cluster *c, struct cache *node)
@@ -112,7 +129,7 @@ static void evacuate(struct cluster *c, struct cache *node)
     struct command command;
     pipeline_evacuate(node, &queue);
     for (struct slice rest = buf_slice(&queue); command_next(&rest, &command);)
-        if (command.effect.key.size > 0) /* not an ASKING */
+        if (command.op.key.size > 0) /* not an ASKING */
             add_redo(c, &command, NULL);
     buf_free(&queue);
 }
@@ -160,7 +177,7 @@ static int compare_numbers(const void *a, const void *b)
 
 static void send_redo(struct cluster *c, const struct redo *redo)
 {
-    struct command asking = {{.op = EFFECT_RESYNC}, redo->command.number, 1, slice_of("*1\r\n$6\r\nASKING\r\n")};
+    struct command asking = {{.verb = CACHE_ANNOUNCE}, redo->command.number, 1, slice_of("*1\r\n$6\r\nASKING\r\n")};
     if (redo->asked) {
         pipeline_send_command(redo->asked, &asking);
         pipeline_send_command(redo->asked, &redo->command);
@@ -199,12 +216,6 @@ static void end_pause(struct cluster *c)
     buf_reset(&c->waiting);
 }
 
-/* A node that has only just been named is about to come up, and is waited for. */
-static bool is_live(const struct cache *node)
-{
-    return node->up || !node->problem.text[0];
-}
-
 static bool all_have_answered(const struct cluster *c)
 {
     for (size_t i = 0; i < c->node_count; i++)
@@ -213,27 +224,25 @@ static bool all_have_answered(const struct cluster *c)
     return true;
 }
 
-/* A dead master holds up no other. */
 static void sum_up(struct cluster *c)
 {
     struct cache *cache = &c->cache;
-    size_t live_size = 0, dead_size = 0;
+    cache->backlog_size = c->waiting.size;
     cache->up = c->owners[0] != NULL;
     cache->partly_up = false;
     for (size_t i = 0; i < c->node_count; i++)
         cache->partly_up = cache->partly_up || c->nodes[i].cache->up;
     for (size_t i = 0; i < c->node_count; i++) {
         struct cache *node = c->nodes[i].cache;
-        if (!node->up && cache->partly_up && node->backlog_size > CACHE_MOST_UNDELIVERED) {
+        if (!node->up && cache->partly_up && node->backlog_size > CACHE_MAX_UNDELIVERED) {
             node->driver->discard(node);
-            cache->lost_effects = true;
+            cache->lost_ops = true;
         }
-        *(is_live(node) ? &live_size : &dead_size) += node->backlog_size;
+        cache->backlog_size += counted_backlog(c, node);
         cache->up = cache->up && (node->up || (is_live(node) && cache->identity.digest && !c->nodes[i].was_master));
         if (node->problem.text[0])
             cache->problem = node->problem;
     }
-    cache->backlog_size = c->waiting.size + live_size + (cache->partly_up ? 0 : dead_size);
 }
 
 /* A master is looked for by its process, not its address, which changes when it starts to announce a name. */
@@ -300,6 +309,15 @@ static void serve(struct cache *cache)
     cache->acknowledged = lowest == UINT64_MAX ? cache->sent : lowest - 1;
 }
 
+static size_t list_sockets(const struct cache *cache, struct pollfd *sockets)
+{
+    const struct cluster *c = (const struct cluster *)cache;
+    size_t count = 0;
+    for (size_t i = 0; i < c->node_count && count < CACHE_MAX_SOCKETS; i++)
+        count += c->nodes[i].cache->driver->sockets(c->nodes[i].cache, sockets + count);
+    return count;
+}
+
 static void discard(struct cache *cache)
 {
     struct cluster *c = (struct cluster *)cache;
@@ -328,13 +346,13 @@ static void close_cache(struct cache *cache)
     free(c);
 }
 
-struct cache *cluster_open(const struct cache_setup *setup, int bell)
+struct cache *cluster_open(const struct cache_setup *setup, int wakeup)
 {
-    static const struct cache_driver driver = {send_effect, flush, serve, discard, close_cache};
+    static const struct cache_driver driver = {send_op, flush, serve, list_sockets, discard, close_cache};
     struct cluster *c = xcalloc(1, sizeof *c);
-    c->cache = (struct cache){&driver, setup->config, &setup->config->servers.at[0], .job_room = JOB_ROOM};
+    c->cache = (struct cache){&driver, setup->config, .address = &setup->config->servers.at[0]};
     c->setup = setup;
-    c->bell = bell;
-    c->surveyor = surveyor_start(setup, bell);
+    c->wakeup = wakeup;
+    c->surveyor = surveyor_start(setup, wakeup);
     return &c->cache;
 }

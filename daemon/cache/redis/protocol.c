@@ -1,4 +1,4 @@
-/* Effects as Redis commands. */
+/* Operations as Redis commands. */
 #include "cache/protocol.h"
 
 #include "cache/redis/probe.h"
@@ -23,37 +23,37 @@ static void add_number(struct buf *out, uint64_t number)
     resp_word(out, (struct slice){digits, (size_t)(put_digits(digits, number) - digits)});
 }
 
-static unsigned format_string(struct buf *out, const struct cache_config *config, const struct effect *effect)
+static unsigned format_string(struct buf *out, const struct cache_config *config, const struct cache_op *op)
 {
-    begin(out, "SET", config, effect->key, 1 + (effect->ttl ? 2 : 0) + (effect->op == EFFECT_REPLACE));
-    resp_word(out, effect->value);
-    if (effect->ttl) {
+    begin(out, "SET", config, op->key, 1 + (op->ttl ? 2 : 0) + (op->verb == CACHE_REPLACE));
+    resp_word(out, op->value);
+    if (op->ttl) {
         resp_word(out, slice_of("EX"));
-        add_number(out, effect->ttl);
+        add_number(out, op->ttl);
     }
-    if (effect->op == EFFECT_REPLACE)
+    if (op->verb == CACHE_REPLACE)
         resp_word(out, slice_of("XX"));
     return 1;
 }
 
 /* A hash or a list. In a transaction, so that a reader sees the old or the new, and nothing of the old stays. */
-static unsigned format_whole(struct buf *out, const struct cache_config *config, const struct effect *effect)
+static unsigned format_whole(struct buf *out, const struct cache_config *config, const struct cache_op *op)
 {
-    struct slice rest = effect->value, word;
+    struct slice rest = op->value, word;
     size_t count = 0;
     while (tuple_next(&rest, &word))
         count++;
     buf_add_text(out, "*1\r\n$5\r\nMULTI\r\n");
-    begin(out, "UNLINK", config, effect->key, 0);
-    begin(out, effect->encoding == ENCODING_HASH ? "HSET" : "RPUSH", config, effect->key, count);
-    for (rest = effect->value; tuple_next(&rest, &word);)
+    begin(out, "UNLINK", config, op->key, 0);
+    begin(out, op->encoding == ENCODING_HASH ? "HSET" : "RPUSH", config, op->key, count);
+    for (rest = op->value; tuple_next(&rest, &word);)
         resp_word(out, word);
-    if (effect->ttl) {
-        begin(out, "EXPIRE", config, effect->key, 1);
-        add_number(out, effect->ttl);
+    if (op->ttl) {
+        begin(out, "EXPIRE", config, op->key, 1);
+        add_number(out, op->ttl);
     }
     buf_add_text(out, "*1\r\n$4\r\nEXEC\r\n");
-    return effect->ttl ? 5 : 4;
+    return op->ttl ? 5 : 4;
 }
 
 /* The command that changes one member, less the key that follows its first word. */
@@ -62,17 +62,17 @@ struct member_command {
     size_t count;
 };
 
-static struct member_command command_for_member(const struct effect *effect, const struct member *member)
+static struct member_command command_for_member(const struct cache_op *op, const struct member *member)
 {
     enum structure structure = member->structure;
-    if (effect->op == EFFECT_DELETE) {
+    if (op->verb == CACHE_DELETE) {
         const char *name = structure == STRUCTURE_HASH ? "HDEL" : structure == STRUCTURE_SET ? "SREM" : "ZREM";
         return (struct member_command){{slice_of(name), member->name}, 2};
     }
     if (structure == STRUCTURE_HASH)
-        return (struct member_command){{slice_of("HSET"), member->name, effect->value}, 3};
+        return (struct member_command){{slice_of("HSET"), member->name, op->value}, 3};
     if (structure == STRUCTURE_SORTED_SET)
-        return (struct member_command){{slice_of("ZADD"), effect->value, member->name}, 3};
+        return (struct member_command){{slice_of("ZADD"), op->value, member->name}, 3};
     return (struct member_command){{slice_of("SADD"), member->name}, 2};
 }
 
@@ -94,62 +94,62 @@ static void begin_script(struct buf *out, const char *script, const struct cache
 }
 
 /* Redis has no command that adds a member only to a structure that exists. */
-static unsigned format_member(struct buf *out, const struct cache_config *config, const struct effect *effect,
+static unsigned format_member(struct buf *out, const struct cache_config *config, const struct cache_op *op,
                               const struct member *member)
 {
     static const char if_present[] = "if redis.call('EXISTS',KEYS[1])==0 then return {ok='" ABSENT "'} end "
                                      "return redis.pcall(ARGV[1],KEYS[1],unpack(ARGV,2))";
-    struct member_command command = command_for_member(effect, member);
-    if (effect->op == EFFECT_REPLACE)
+    struct member_command command = command_for_member(op, member);
+    if (op->verb == CACHE_REPLACE)
         begin_script(out, if_present, config, member->key, command.count);
     else
         begin(out, command.words[0].data, config, member->key, command.count - 1);
-    add_words(out, &command, effect->op == EFFECT_REPLACE ? 0 : 1);
+    add_words(out, &command, op->verb == CACHE_REPLACE ? 0 : 1);
     return 1;
 }
 
 /* The script takes commands, each after its number of words. If one fails, it leaves no part of the structure. */
-static unsigned format_members(struct buf *out, const struct cache_config *config, const struct effect *effect)
+static unsigned format_members(struct buf *out, const struct cache_config *config, const struct cache_op *op)
 {
     static const char script[] = "local i=1 while i<#ARGV do local last=i+ARGV[i] "
                                  "local reply=redis.pcall(ARGV[i+1],KEYS[1],unpack(ARGV,i+2,last)) "
                                  "if type(reply)=='table' then redis.pcall('UNLINK',KEYS[1]) return reply end "
                                  "i=last+1 end return 1";
     struct buf words = {0};
-    struct effect each;
+    struct cache_op each;
     size_t count = 0;
-    for (struct slice rest = effect->value; effect_next(&rest, &each);) {
+    for (struct slice rest = op->value; cache_op_next(&rest, &each);) {
         struct member member = member_split(each.key);
         struct member_command command = command_for_member(&each, &member);
         add_number(&words, command.count);
         add_words(&words, &command, 0);
         count += 1 + command.count;
     }
-    begin_script(out, script, config, effect->key, count);
+    begin_script(out, script, config, op->key, count);
     buf_add_slice(out, buf_slice(&words));
     buf_free(&words);
     return 1;
 }
 
-static unsigned format_write(struct buf *out, const struct cache_config *config, const struct effect *effect,
+static unsigned format_write(struct buf *out, const struct cache_config *config, const struct cache_op *op,
                              const struct member *member)
 {
     if (member->structure)
-        return format_member(out, config, effect, member);
-    if (effect->encoding == ENCODING_MEMBERS)
-        return format_members(out, config, effect);
-    if (effect->op != EFFECT_DELETE)
-        return (effect->encoding >= ENCODING_HASH ? format_whole : format_string)(out, config, effect);
-    begin(out, "UNLINK", config, effect->key, 0);
+        return format_member(out, config, op, member);
+    if (op->encoding == ENCODING_MEMBERS)
+        return format_members(out, config, op);
+    if (op->verb != CACHE_DELETE)
+        return (op->encoding >= ENCODING_HASH ? format_whole : format_string)(out, config, op);
+    begin(out, "UNLINK", config, op->key, 0);
     return 1;
 }
 
-static unsigned format(struct buf *out, const struct cache_config *config, const struct effect *effect,
+static unsigned format(struct buf *out, const struct cache_config *config, const struct cache_op *op,
                        const struct facts *facts)
 {
-    struct member member = member_split(effect->key);
-    bool announces = effect->op == EFFECT_RESYNC;
-    unsigned replies = announces ? 0 : format_write(out, config, effect, &member);
+    struct member member = member_split(op->key);
+    bool announces = op->verb == CACHE_ANNOUNCE;
+    unsigned replies = announces ? 0 : format_write(out, config, op, &member);
     (void)facts;
     if (!config->publish)
         return replies;

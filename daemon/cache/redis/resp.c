@@ -37,7 +37,7 @@ static bool is_type(char byte)
 
 size_t resp_measure(struct slice input, struct slice *error_text)
 {
-    enum { MOST_ANNOUNCED = 1 << 20 };
+    enum { MAX_ANNOUNCED = 1 << 20 };
     size_t size = 0;
     *error_text = (struct slice){0};
     for (int64_t elements = 1; elements > 0; elements--) {
@@ -48,7 +48,7 @@ size_t resp_measure(struct slice input, struct slice *error_text)
         if (counts && isspace((uint8_t)at[1])) /* strtoll() would skip that, and could run past the input */
             return SIZE_MAX;
         int64_t number = counts ? strtoll(at + 1, NULL, 10) : 0;
-        if (!is_type(*at) || end - at < 2 || number > MOST_ANNOUNCED)
+        if (!is_type(*at) || end - at < 2 || number > MAX_ANNOUNCED)
             return SIZE_MAX;
         if (*at == '-' && !error_text->data)
             *error_text = (struct slice){at + 1, (size_t)(end - at) - 2};

@@ -7,7 +7,7 @@ enum { INTERVAL_MS = 1000, RETRY_MS = 250 };
 
 struct surveyor {
     const struct cache_setup *setup;
-    int bell;
+    int wakeup;
     struct thread thread;
 
     /* Under the thread's lock */
@@ -31,7 +31,7 @@ static void run(void *context)
             surveyor->news = topology_copy(fresh);
         }
         pthread_mutex_unlock(&surveyor->thread.lock);
-        bell_ring(surveyor->bell);
+        wakeup_signal(surveyor->wakeup);
         if (fresh) {
             topology_free(known);
             known = fresh;
@@ -40,11 +40,11 @@ static void run(void *context)
     topology_free(known);
 }
 
-struct surveyor *surveyor_start(const struct cache_setup *setup, int bell)
+struct surveyor *surveyor_start(const struct cache_setup *setup, int wakeup)
 {
     struct surveyor *surveyor = xcalloc(1, sizeof *surveyor);
     surveyor->setup = setup;
-    surveyor->bell = bell;
+    surveyor->wakeup = wakeup;
     thread_start(&surveyor->thread, "surveyor", run, surveyor);
     return surveyor;
 }

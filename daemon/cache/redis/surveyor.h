@@ -5,8 +5,8 @@
 
 struct surveyor;
 
-/* `bell` is rung when there is news. */
-struct surveyor *surveyor_start(const struct cache_setup *setup, int bell);
+/* `wakeup` is signalled when there is news. */
+struct surveyor *surveyor_start(const struct cache_setup *setup, int wakeup);
 void surveyor_stop(struct surveyor *surveyor);
 /* Gives the caller the topology if it has changed since the last call, else NULL. `problem` has no text if all is well.
  */

@@ -12,7 +12,7 @@ struct topology {
     bool migrating;              /* the node that was asked is handing a slot over, or taking one */
 };
 
-/* The key is an effect's, without the prefix. */
+/* The key is an operation's, without the prefix. */
 unsigned topology_slot(const struct cache_config *config, struct slice key);
 
 /* Asks the configured servers and the known masters, from number `turn` on. Fails unless every slot has a master. */
