@@ -21,7 +21,7 @@ struct cascade_path {
 struct watched {
     char *database, *name;
     struct table *table; /* NULL while there is none */
-    const char *why_not;
+    enum no_table why_not;
     struct error *trouble; /* why the server will not show its definition, or leaves it out of the binlog; or NULL */
     uint64_t fingerprint;
     struct column_list bindings; /* their indexes */
@@ -111,7 +111,7 @@ void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whol
 
 static inline bool watched_is_absent(const struct watched *watched)
 {
-    return watched->why_not && strcmp(watched->why_not, SCHEMA_ABSENT) == 0;
+    return watched->why_not == NO_TABLE_ABSENT;
 }
 
 /* Whether it exists, or may, and yet stoker cannot see its rows change. */

@@ -20,8 +20,27 @@ bool stream_wants_acknowledgement(const struct stream *stream);
 /* Releases the commits up to a position. A failure shows at the next read. */
 void stream_acknowledge(struct stream *stream, const struct position *position);
 
-/* Waits for the next event, which is valid until the next call. */
+enum stream_result { STREAM_EVENT, STREAM_WOULD_BLOCK, STREAM_FAILED };
+
+/*
+ * Gives the next event, which is valid until the next read, and never waits. Events may be buffered, here or in TLS, so
+ * poll the socket only after STREAM_WOULD_BLOCK.
+ */
+enum stream_result stream_try_read(struct stream *stream, struct slice *event, struct error *error);
+int stream_socket(const struct stream *stream);
+/* Sets the error for a socket that has not been readable for the stream's `timeout_s`, and returns false. */
+bool stream_fail_silent(const struct stream *stream, struct error *error);
+/* Waits for the next event, through wait_fd(). */
 bool stream_read(struct stream *stream, struct slice *event, struct error *error);
+
+/* An id from 240/4. Real servers have small ids or, by a common habit, their IPv4 addresses, and none is in there. */
+static inline uint32_t stream_reserved_id(uint32_t number)
+{
+    return 0xF0000000 + number % 0x0FFFFFFF;
+}
+
+/* A random one that is not the configured `server_id`: a server drops the older of two replicas that share an id. */
+uint32_t stream_spare_id(const struct source_config *source);
 
 /* Whether the server ended the stream because another replica took its id. */
 bool stream_error_is_clash(const struct error *error);

@@ -1,0 +1,22 @@
+/* Reads a stretch of the binlog again, beside the daemon's own stream, to learn which keys it changed. */
+#pragma once
+
+#include "source/server.h"
+
+struct replay {
+    const struct config *config; /* which must not change meanwhile */
+    const struct server *server;
+    const struct position *from, *to;
+    /* The fingerprint of each of the caller's rules, in order; 0 for one that is retired. */
+    const uint64_t *fingerprints;
+    size_t rule_count;
+    /* Gets committed effects, with the caller's rule ids; those of other rules are left out. False ends the replay. */
+    bool (*take)(void *context, struct slice effects);
+    void *context;
+};
+
+/*
+ * Blocks, through wait_fd(), on connections, rules and a catalog of its own. Resync requests in the stretch are
+ * ignored. The rows are read by today's definitions, so rely on the effects' keys and not on their values.
+ */
+bool replay_run(const struct replay *replay, struct error *error);
