@@ -17,22 +17,43 @@ static bool admit(struct inspection inspection, struct error *error)
     return admitted;
 }
 
-/* A rule that ran before goes on, broken, so that a schema change during a restart stops no other rule. */
-bool admission_check(struct engine *engine, struct sql *sql, struct error *error)
+static bool is_saved(const struct checkpoint *saved, struct cache_spot spot, const struct rule *rule)
 {
-    struct routes *routes = &engine->routes;
-    struct route_ids unsurveyed = {0};
-    bool *ran_before = xcalloc(engine->rules->count, sizeof *ran_before);
-    for (uint32_t rule = 0; rule < engine->rules->count; rule++) {
-        ran_before[rule] = true;
-        for (uint32_t i = routes->spans[rule].first; i < routes->spans[rule].end; i++)
-            ran_before[rule] = ran_before[rule] && routes->at[i].known;
+    char *target = target_name(spot);
+    uint64_t fingerprint = rule_fingerprint_in(rule, spot.setup->fingerprint);
+    bool found = false;
+    for (size_t i = 0; !found && i < saved->route_count; i++)
+        found = saved->routes[i].fingerprint == fingerprint && strcmp(saved->routes[i].target, target) == 0;
+    free(target);
+    return found;
+}
+
+/* For each rule, whether the checkpoint has it on every server of its caches. */
+static bool *find_saved(const struct config *config, const struct rules *rules, const struct checkpoint *saved)
+{
+    bool *ran_before = xcalloc(rules->count + 1, sizeof *ran_before);
+    memset(ran_before, true, rules->count);
+    for (size_t cache = 0; cache < config->cache_count; cache++) {
+        struct cache_setup setup;
+        bool is_set_up = cache_setup_init(&setup, &config->caches[cache], &(struct error){0});
+        for (struct cache_spot spot = {&setup, 0}; spot.server < cache_spot_count(setup.config); spot.server++)
+            for (size_t i = 0; i < rules->count; i++)
+                if (ran_before[i] && rule_uses_cache(rules->at[i]->config, cache))
+                    ran_before[i] = is_set_up && is_saved(saved, spot, rules->at[i]);
+        cache_setup_free(&setup);
     }
-    bool admitted = admit((struct inspection){engine->config, .sql = sql, .server = &engine->feed.server,
-                                              .catalog = &engine->catalog, .ran_before = ran_before,
-                                              .resumed = &engine->resumed, .unsurveyed = &unsurveyed},
+    return ran_before;
+}
+
+/* A rule that ran before goes on, broken, so that a schema change during a restart stops no other rule. */
+bool admission_check(const struct config *config, struct sql *sql, const struct server *server,
+                     const struct catalog *catalog, const struct checkpoint *resumed, struct route_names *held,
+                     struct error *error)
+{
+    bool *ran_before = find_saved(config, catalog->rules, resumed);
+    bool admitted = admit((struct inspection){config, .sql = sql, .server = server, .catalog = catalog,
+                                              .ran_before = ran_before, .resumed = resumed, .unsurveyed = held},
                           error);
-    routes_hold(routes, &unsurveyed);
     free(ran_before);
     return admitted;
 }
@@ -50,7 +71,7 @@ static bool *find_running(const struct rules *rules, const struct config *runnin
 }
 
 bool admission_try_reload(const struct config *config, const struct config *running, const struct server *server,
-                          struct route_ids *unsurveyed, struct error *error)
+                          struct route_names *held, struct error *error)
 {
     struct rules rules;
     struct catalog catalog = {0};
@@ -62,7 +83,7 @@ bool admission_try_reload(const struct config *config, const struct config *runn
             catalog_check_filters(&catalog, sql, server, &(bool){false}, error);
     bool *ran_before = find_running(&rules, running);
     valid = valid && admit((struct inspection){config, .sql = sql, .server = server, .catalog = &catalog,
-                                               .ran_before = ran_before, .unsurveyed = unsurveyed},
+                                               .ran_before = ran_before, .unsurveyed = held},
                            error);
     free(ran_before);
     catalog_free(&catalog);

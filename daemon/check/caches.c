@@ -1,9 +1,9 @@
 #include "check/caches.h"
 
 #include "base/alloc.h"
-#include "check/breadth.h"
-#include "check/errands.h"
-#include "check/placing.h"
+#include "base/parallel.h"
+#include "check/key_distribution.h"
+#include "check/key_scope.h"
 #include "state/state_dir.h"
 
 static const struct effort {
@@ -27,8 +27,8 @@ static bool is_wanted(const struct inspection *inspection, size_t index)
     if (cache->is_broken)
         return false;
     if (!inspection->is_thorough)
-        return placing_matters(cache) && cache->client && has_new_rule(inspection, index);
-    return cache->kind != CACHE_EMBEDDED || (config->state_dir && state_dir_has_daemon(config->state_dir));
+        return key_distribution_matters(cache) && cache->client && has_new_rule(inspection, index);
+    return cache_can(cache)->outlives_daemon || (config->state_dir && state_dir_has_daemon(config->state_dir));
 }
 
 static void report_reach(const struct inspection *inspection, const struct sample *sample)
@@ -46,7 +46,7 @@ static void report_reach(const struct inspection *inspection, const struct sampl
         problems_warn(inspection->problems, line,
                       "cache \"%s\": %s listed no keys in time, so none were checked: try again when it is less busy",
                       cache->name, cache_spot_address(sample->spot)->text);
-    else if (!sample->is_listable && cache->kind != CACHE_HTTP)
+    else if (!sample->is_listable && cache_can(cache)->holds_values)
         problems_warn(
             inspection->problems, line,
             "cache \"%s\": the keys of %s cannot be listed, so a resync misses the keys of rows that are gone: "
@@ -58,13 +58,13 @@ static void report_reach(const struct inspection *inspection, const struct sampl
 static void judge(const struct inspection *inspection, const struct sample *samples, size_t count)
 {
     const struct cache_config *cache = samples->spot.setup->config;
-    if (placing_matters(cache))
-        placing_check(inspection, samples, count);
+    if (key_distribution_matters(cache))
+        key_distribution_check(inspection, samples, count);
     if (!inspection->is_thorough)
         return;
     for (size_t i = 0; i < count; i++)
         report_reach(inspection, &samples[i]);
-    breadth_check_keys(inspection, samples, count);
+    key_scope_check_keys(inspection, samples, count);
 }
 
 void caches_check(const struct inspection *inspection)
@@ -85,7 +85,7 @@ void caches_check(const struct inspection *inspection)
             *APPEND(samples, count) =
                 (struct sample){{&setups[i], server}, effort->keys, .listing_ms = effort->listing_ms};
     }
-    errands_run(sample_take, samples, count, sizeof *samples, effort->limit_ms);
+    run_in_parallel(sample_take, samples, count, sizeof *samples, effort->limit_ms);
     for (size_t first = 0, size; first < count; first += size) {
         size = cache_spot_count(samples[first].spot.setup->config);
         judge(inspection, samples + first, size);

@@ -2,11 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "check/errands.h"
-#include "check/key_survey.h"
-#include "engine/send/routes.h"
-#include "engine/state/snapshot.h"
-#include "reads/listing.h"
+#include "base/parallel.h"
+#include "base/spool.h"
+#include "reads/key_survey.h"
+#include "state/checkpoint_file.h"
 #include "state/state_dir.h"
 
 /* The short limit is for a restart, at which the rules that ran before are waiting. */
@@ -16,7 +15,7 @@ enum { LIMIT_MS = 30000, RESTART_LIMIT_MS = 2000 };
 static bool may_have_keys(const struct inspection *inspection, const struct cache_config *cache)
 {
     const char *state_dir = inspection->config->state_dir;
-    if (cache->is_broken || cache->kind != CACHE_EMBEDDED)
+    if (cache->is_broken || cache_can(cache)->outlives_daemon)
         return !cache->is_broken;
     return !inspection->resumed && state_dir && (!inspection->is_thorough || state_dir_has_daemon(state_dir));
 }
@@ -59,7 +58,7 @@ static void add_former_rules(const struct checkpoint *saved, const char *target,
 {
     for (const struct saved_route *route = saved->routes; route < saved->routes + saved->route_count; route++) {
         struct pattern *pattern =
-            route->flags & SAVED_STORES && strcmp(route->target, target) == 0 ? snapshot_pattern(route) : NULL;
+            route->flags & SAVED_STORES && strcmp(route->target, target) == 0 ? checkpoint_pattern(route) : NULL;
         if (pattern)
             key_survey_add_own(survey, pattern);
         pattern_free(pattern);
@@ -69,9 +68,9 @@ static void add_former_rules(const struct checkpoint *saved, const char *target,
 static struct key_survey plan_survey(const struct inspection *inspection, const struct checkpoint *saved,
                                      struct cache_spot spot)
 {
-    struct key_survey survey = {spot, .spool_directory = inspection->is_thorough ? listing_temporary_directory()
+    struct key_survey survey = {spot, .spool_directory = inspection->is_thorough ? spool_default_directory()
                                                                                  : inspection->config->state_dir};
-    char *target = routes_target_id(spot);
+    char *target = target_name(spot);
     bool *established = find_established(inspection, saved, spot, target);
     add_rules(inspection, established, &survey);
     add_former_rules(saved, target, &survey);
@@ -101,7 +100,7 @@ static void report(const struct inspection *inspection, const struct key_survey 
         if (claim->foreign)
             refuse(inspection, survey, claim, blamed);
         else if (!survey->is_complete && inspection->unsurveyed)
-            route_ids_add(inspection->unsurveyed, survey->spot, claim->rule);
+            route_names_add(inspection->unsurveyed, survey->spot, claim->rule);
     }
     if (is_late && !survey->is_complete && inspection->is_thorough)
         problems_warn(
@@ -116,7 +115,7 @@ static void run_surveys(const struct inspection *inspection, struct key_survey *
     int limit_ms = inspection->resumed && inspection->resumed->route_count > 0 ? RESTART_LIMIT_MS : LIMIT_MS;
     int64_t until_ms = clock_ms() + limit_ms;
     bool *blamed = xcalloc(inspection_rule_count(inspection) + 1, sizeof *blamed);
-    errands_run(key_survey_run, surveys, count, sizeof *surveys, limit_ms);
+    run_in_parallel(key_survey_run, surveys, count, sizeof *surveys, limit_ms);
     for (size_t i = 0; i < count; i++) {
         report(inspection, &surveys[i], clock_ms() >= until_ms, blamed);
         key_survey_free(&surveys[i]);

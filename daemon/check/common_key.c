@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 
-enum { MOST_STEPS = 600 }; /* which bounds the search's depth */
+enum { MAX_STEPS = 600 }; /* which bounds the search's depth */
 
 struct step {
     char byte;  /* unless it has a shape */
@@ -12,7 +12,7 @@ struct step {
 };
 
 struct steps {
-    struct step at[MOST_STEPS];
+    struct step at[MAX_STEPS];
     size_t count;
 };
 
@@ -43,7 +43,7 @@ static const char *example_of(enum shape shape)
 
 static void add_step(struct steps *steps, struct step step)
 {
-    if (steps->count < MOST_STEPS)
+    if (steps->count < MAX_STEPS)
         steps->at[steps->count++] = step;
 }
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "core/checkpoint.h"
+#include "state/checkpoint_file.h"
 #include "state/state_dir.h"
 
 enum { CONNECT_MS = 1000 };

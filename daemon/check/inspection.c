@@ -3,14 +3,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "check/breadth.h"
 #include "check/caches.h"
 #include "check/claims.h"
-#include "check/fit.h"
 #include "check/grants.h"
 #include "check/host.h"
+#include "check/key_scope.h"
 #include "check/overlap.h"
 #include "check/room.h"
+#include "check/schema_check.h"
 #include "check/servers.h"
 
 void inspection_blame(const struct inspection *inspection, const struct rule *rule, unsigned line, const char *format,
@@ -34,9 +34,9 @@ const struct pattern *inspection_pattern(const struct inspection *inspection, ui
 void inspect_rules(const struct inspection *inspection)
 {
     if (inspection->catalog) {
-        fit_check(inspection);
+        schema_check(inspection);
         overlap_check(inspection);
-        breadth_check_templates(inspection);
+        key_scope_check_templates(inspection);
     }
     servers_check_readers(inspection);
     caches_check(inspection);
@@ -64,11 +64,23 @@ static bool load_catalog(const struct inspection *inspection, struct catalog *ca
     return true;
 }
 
+/* A `late_fill_window` of 0 says that no late pass is wanted. */
+static void check_windows(const struct config *config, struct problems *problems)
+{
+    unsigned line = origin_line(&config->origin, "late_fill_window");
+    bool is_set = line != config->origin.line;
+    if (is_set && config->late_fill_window_ms > 0 && config->late_fill_window_ms <= config->fill_window_ms)
+        problems_warn(problems, line,
+                      "late_fill_window is not longer than fill_window, so there is no late pass: make it longer, or "
+                      "set it to \"0s\" if you want none");
+}
+
 void inspect_all(const struct config *config, struct rules *rules, struct problems *problems)
 {
     struct server server;
     struct catalog catalog = {0};
     struct inspection inspection = {config, problems, .is_thorough = true, .server = &server};
+    check_windows(config, problems);
     host_check(&inspection);
     if ((inspection.sql = servers_check_source(&inspection, &server))) {
         catalog_init(&catalog, rules, &server);

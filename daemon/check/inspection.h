@@ -2,19 +2,20 @@
  * The checks that `stoker check` and the daemon share. Each adds what it finds to the problems, and goes on. None
  * writes to a database, a cache or the state directory.
  *
- *     servers.c ──> grants.c, settings.c     the source, its standbys and the readers
- *     fit.c, overlap.c                       the rules, against the schema and each other
- *     caches.c ──> sample.c                  reaches each cache server, and lists some keys, for
- *        └───────> placing.c, breadth.c      the `client`, and templates that take other keys
- *     claims.c ──> key_survey.c              keys that a new rule would take from someone else
- *     host.c                                 state_dir and ports
+ *     servers.c ──> grants.c, settings.c       the source, its standbys and the readers
+ *     schema_check.c, overlap.c                the rules, against the schema and each other
+ *     caches.c ──> sample.c                    reaches each cache server, and lists some keys for the next two
+ *        ├───────> key_distribution.c          whether `client` puts keys where they are
+ *        └───────> key_scope.c                 templates that would also match other keys
+ *     claims.c ──> reads/key_survey.c          keys that a new rule would take from someone else
+ *     room.c                                   whether the prefills fit in the embedded store
+ *     host.c                                   state_dir and ports
  */
 #pragma once
 
 #include "catalog/bindings.h"
 #include "core/checkpoint.h"
-
-struct route_ids;
+#include "core/route_names.h"
 
 struct inspection {
     const struct config *config;
@@ -27,7 +28,7 @@ struct inspection {
     const struct catalog *catalog;
     const bool *ran_before;           /* for each rule; NULL if none is to be excused for that */
     const struct checkpoint *resumed; /* from which the daemon is starting; NULL for a reload or `stoker check` */
-    struct route_ids *unsurveyed;     /* gets the new routes that have to be held; NULL outside the daemon */
+    struct route_names *unsurveyed;   /* gets the new routes that have to be held; NULL outside the daemon */
 };
 
 /* Everything, for `stoker check`. The config and the rules may be salvaged ones. */

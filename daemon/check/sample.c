@@ -20,7 +20,7 @@ static bool keep(void *context, struct slice key)
         buf_add_slice(&copy, key);
         *APPEND(sample->keys.at, sample->keys.count) = (char *)buf_text(&copy);
     }
-    taking->has_enough = sample->keys.count >= sample->most_keys || clock_ms() >= taking->until_ms;
+    taking->has_enough = sample->keys.count >= sample->max_keys || clock_ms() >= taking->until_ms;
     return !taking->has_enough;
 }
 
@@ -34,7 +34,7 @@ static bool wants_no_members(void *context, struct slice key, enum structure str
 static bool reach(struct sample *sample)
 {
     struct link link = LINK_CLOSED;
-    if (sample->spot.setup->config->kind != CACHE_HTTP)
+    if (cache_can(sample->spot.setup->config)->holds_values)
         return browse_can_list(sample->spot, &sample->is_listable, &sample->error);
     bool reached = link_open(&link, sample->spot.setup, cache_spot_address(sample->spot), &sample->error);
     link_close(&link);

@@ -6,7 +6,7 @@
 /* Set the first three, and zero the rest. */
 struct sample {
     struct cache_spot spot;
-    size_t most_keys;
+    size_t max_keys;
     int listing_ms;
 
     struct texts keys;  /* without the cache's prefix */

@@ -1,7 +1,7 @@
 #include "check/servers.h"
 
 #include "base/alloc.h"
-#include "check/errands.h"
+#include "base/parallel.h"
 #include "check/grants.h"
 #include "check/settings.h"
 #include "source/semisync.h"
@@ -94,7 +94,7 @@ struct sql *servers_check_source(const struct inspection *inspection, struct ser
     struct visit *visits = xcalloc(source->hosts.count, sizeof *visits);
     for (size_t i = 0; i < source->hosts.count; i++)
         visits[i] = (struct visit){inspection, .login = login_of_source(source, i)};
-    errands_run(visit_source, visits, source->hosts.count, sizeof *visits, THOROUGH_MS);
+    run_in_parallel(visit_source, visits, source->hosts.count, sizeof *visits, THOROUGH_MS);
     struct visit *best = choose(visits, source->hosts.count);
     for (struct visit *visit = visits; visit < visits + source->hosts.count; visit++) {
         if (visit != best && visit->server.storage_read_only) /* its settings change when it is promoted */
@@ -182,7 +182,7 @@ void servers_check_readers(const struct inspection *inspection)
          reader++)
         if (reader->host.count > 0)
             *APPEND(visits, count) = (struct visit){inspection, reader, .login = login_of_reader(reader)};
-    errands_run(visit_reader, visits, count, sizeof *visits, inspection->is_thorough ? THOROUGH_MS : QUICK_MS);
+    run_in_parallel(visit_reader, visits, count, sizeof *visits, inspection->is_thorough ? THOROUGH_MS : QUICK_MS);
     for (size_t i = 0; i < count; i++) {
         struct problems *found = &visits[i].problems;
         if (inspection->is_thorough || (found->count > 0 && found->at->kind != ERROR_PASSING))

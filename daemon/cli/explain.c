@@ -57,7 +57,7 @@ static int report(const struct explanation *e)
 
 static int run(const struct invocation *invocation)
 {
-    struct explanation e = {invocation, .inquiry = {{invocation->config, .speaks = true}, .server = &e.server},
+    struct explanation e = {invocation, .inquiry = {{invocation->config, .logs_waits = true}, .server = &e.server},
                             .subject = {invocation->config, .catalog = &e.catalog}};
     struct error error;
     int status = investigate(&e, &error) ? report(&e) : command_fail(&error);

@@ -36,11 +36,11 @@ static const struct command *find_command(const char *name, struct error *error)
     return NULL;
 }
 
-enum { MOST_OPTIONS = 24 };
+enum { MAX_OPTIONS = 24 };
 
 /* A command's options, for getopt_long(). Their names point into `text`. */
 struct option_table {
-    struct option at[MOST_OPTIONS];
+    struct option at[MAX_OPTIONS];
     char text[256];
 };
 

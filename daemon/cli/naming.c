@@ -2,12 +2,12 @@
 
 #include "base/nearest.h"
 
-enum { MOST_LISTED_BYTES = 400 };
+enum { MAX_LISTED_BYTES = 400 };
 
 static void list_names(const struct config *config, struct buf *out)
 {
     size_t i = 0;
-    for (; i < config->rule_count && out->size < MOST_LISTED_BYTES; i++)
+    for (; i < config->rule_count && out->size < MAX_LISTED_BYTES; i++)
         if (i == 0 || strcmp(config->rules[i].name, config->rules[i - 1].name) != 0)
             buf_printf(out, "%s\"%s\"", i ? ", " : "", config->rules[i].name);
     buf_add_text(out, i < config->rule_count ? ", ..." : "");

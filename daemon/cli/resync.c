@@ -40,7 +40,7 @@ static bool check_rule(const struct invocation *invocation, const char *name, st
                  : MISCONFIGURED(error, "the config has no rule to resync");
 }
 
-static bool order(const struct invocation *invocation, struct error *error)
+static bool request_resync(const struct invocation *invocation, struct error *error)
 {
     struct question question = {"/resync", .cache = command_option(invocation, "cache")};
     int64_t timeout_ms = INT64_MAX;
@@ -53,7 +53,7 @@ static bool order(const struct invocation *invocation, struct error *error)
     if (command_option(invocation, "json"))
         printf("{\"finished\":%s}\n", waits ? "true" : "false");
     else
-        puts(waits ? "The resync is done." : "The resync is owed; see stoker status.");
+        puts(waits ? "The resync is done." : "The resync is pending; see stoker status.");
     return true;
 }
 
@@ -63,7 +63,7 @@ static int run(const struct invocation *invocation)
     bool going = true;
     for (size_t i = 0; going && (named_rule(invocation, i) || i == 0); i++)
         going = check_rule(invocation, named_rule(invocation, i), &error);
-    going = going && (command_option(invocation, "dry-run") ? resync_preview : order)(invocation, &error);
+    going = going && (command_option(invocation, "dry-run") ? resync_preview : request_resync)(invocation, &error);
     return going ? EXIT_SUCCESS : command_fail(&error);
 }
 

@@ -7,7 +7,7 @@
 #include "catalog/bindings.h"
 #include "cli/progress_bar.h"
 
-enum { MOST_EXAMPLES = 3 };
+enum { MAX_EXAMPLES = 3 };
 
 struct count {
     const struct plan *plan;
@@ -30,7 +30,7 @@ static bool visit(void *context, struct slice key)
 {
     struct count *count = context;
     char text[64];
-    if (pattern_covers(count->plan->pattern, key) && count->keys++ < MOST_EXAMPLES)
+    if (pattern_covers(count->plan->pattern, key) && count->keys++ < MAX_EXAMPLES)
         add_example(&count->examples, key);
     if (++count->listed % 1024 == 0) {
         snprintf(text, sizeof text, "listed %" PRIu64 " keys", count->listed);

@@ -197,7 +197,7 @@ static int report(const struct verification *v)
 static int run(const struct invocation *invocation)
 {
     struct verification v = {invocation, .repairs = command_option(invocation, "repair"),
-                             .barrier = {invocation->config, .speaks = true}};
+                             .barrier = {invocation->config, .logs_waits = true}};
     struct error error;
     int status = command_count(invocation, "sample", &v.sample, &error) && compare_all(&v, &error)
                      ? report(&v)

@@ -45,7 +45,7 @@ const struct command WAIT_COMMAND = {
     "Returns once everything committed so far is in the caches. Exits 1 if the time is up first.\n\n"
     "  -c, --config FILE       the daemon's config file\n"
     "      --gtid GTID         wait only for this GTID, or set of them\n"
-    "      --ready             wait instead until the daemon runs, and owes no resync or prefill\n"
+    "      --ready             wait instead until the daemon runs, with no resync or prefill pending\n"
     "      --timeout DURATION  30s by default; with --ready, none\n",
     "gtid= ready timeout=",
     .run = run,

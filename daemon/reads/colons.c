@@ -1,13 +1,12 @@
 #include "reads/colons.h"
 
-#include "reads/job.h"
 #include "reads/scan.h"
 
 enum { TIME_LIMIT_MS = 5000 };
 
 static bool note_key(void *context, const struct effect *effect, const struct value *row)
 {
-    struct job_route *route = context;
+    struct task_route *route = context;
     struct colon_search *search = &route->colons;
     (void)row;
     if (pattern_match(route->pattern, effect->key, NULL) || colon_keys_have(&search->known, effect->key))
@@ -18,7 +17,7 @@ static bool note_key(void *context, const struct effect *effect, const struct va
     return !is_full;
 }
 
-static bool search_table(struct sql *sql, const struct plan *plan, struct job_route *route)
+static bool search_table(struct sql *sql, const struct plan *plan, struct task_route *route)
 {
     struct buf condition = {0};
     for (size_t i = 0; plan->pattern && i < plan->pattern->template.field_count; i++) {
@@ -37,7 +36,7 @@ static bool search_table(struct sql *sql, const struct plan *plan, struct job_ro
 }
 
 /* The search has a connection of its own, which it may leave with a time limit, or in the middle of a result. */
-void colons_search(struct job *job, struct job_route *route)
+void colons_search(struct job *job, struct task_route *route)
 {
     const struct plan *plan = route->key_plan;
     struct error ignored;

@@ -5,18 +5,7 @@
  */
 #pragma once
 
-#include "core/colon_keys.h"
-
-struct job;
-struct job_route;
-
-struct colon_search {
-    struct colon_keys known; /* the route's, and what the search has found */
-    bool is_owed;            /* whatever the listing shows */
-    /* Results */
-    bool was_run, is_complete;
-    struct buf found; /* a tuple of keys */
-};
+#include "reads/job.h"
 
 /* Runs the route's search, unless the job already has. It ends after 5 s, or when it has found too many to remember. */
-void colons_search(struct job *job, struct job_route *route);
+void colons_search(struct job *job, struct task_route *route);

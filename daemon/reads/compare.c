@@ -7,18 +7,19 @@
 #include "reads/queries.h"
 #include "rules/effects.h"
 
-enum { BATCH_KEYS = 4096, SCANNED_BATCH_KEYS = 1 << 17, MOST_SUSPECTS = 1 << 18, CONFIRMATIONS = 2 };
+enum { BATCH_KEYS = 4096, SCANNED_BATCH_KEYS = 1 << 17, MAX_SUSPECTS = 1 << 18, CONFIRMATIONS = 2 };
 
-/* Drops the suspects of which anything has changed: the daemon has written, or will. */
+/* Waits for the daemon, then drops each suspect whose row or cached value has changed meanwhile. */
 static bool confirm(struct comparison *c, struct error *error)
 {
-    unsigned debts = SAVED_SWEEP_OWED | (c->seeks_missing ? SAVED_PREFILL_OWED | SAVED_PREFILL_BEGUN : 0);
+    unsigned pending_flags =
+        SAVED_RESYNC_PENDING | (c->seeks_missing ? SAVED_PREFILL_PENDING | SAVED_PREFILL_BEGUN : 0);
     struct probes again = {0}, kept = {0};
     probes_sort(&c->suspects);
     for (size_t i = 0; i < c->suspects.count; i++)
         probes_add(&again, &c->suspects.at[i]);
     bool read = barrier_wait(c->barrier, c->server, c->sql,
-                             rule_fingerprint_in(c->plan->rule, c->spot.setup->fingerprint), debts, error) &&
+                             rule_fingerprint_in(c->plan->rule, c->spot.setup->fingerprint), pending_flags, error) &&
                 probes_read_database(&again, c->plan, c->sql, error) &&
                 probes_read_cache(&again, c->plan, c->spot, error);
     for (size_t i = 0; read && i < again.count; i++) {
@@ -53,7 +54,7 @@ static bool settle_suspects(struct comparison *c, struct error *error)
     return going;
 }
 
-/* The batch has its expected values. */
+/* Compares the batch, whose expected values have been read, with the cache. */
 static bool examine(struct comparison *c, struct error *error)
 {
     bool read = c->batch.count == 0 || probes_read_cache(&c->batch, c->plan, c->spot, error);
@@ -68,7 +69,7 @@ static bool examine(struct comparison *c, struct error *error)
     probes_free(&c->batch);
     if (c->show)
         c->show(c->context, c);
-    return read && (c->suspects.count < MOST_SUSPECTS || settle_suspects(c, error));
+    return read && (c->suspects.count < MAX_SUSPECTS || settle_suspects(c, error));
 }
 
 static bool finish(struct comparison *c, bool going, struct error *error)
@@ -90,7 +91,7 @@ static bool is_here(const struct comparison *c, struct slice key)
     const struct cache_config *config = c->spot.setup->config;
     return cache_key_fits(config, key) && cache_home(c->spot, key) == c->spot.server &&
            !pattern_disowns(c->plan->pattern, key) &&
-           (config->kind != CACHE_REDIS || member_is_sound(key, c->plan->pattern->structure));
+           (!cache_can(config)->has_structures || member_is_sound(key, c->plan->pattern->structure));
 }
 
 static bool wants_members(void *context, struct slice key, enum structure structure)
@@ -98,7 +99,7 @@ static bool wants_members(void *context, struct slice key, enum structure struct
     return pattern_lies_in(((struct comparison *)context)->plan->pattern, key, structure);
 }
 
-/* A sample is a reservoir, and needs no spool. */
+/* A sample is drawn by reservoir sampling as the keys are listed, so none of them is spooled. */
 static bool select_key(void *context, struct slice key)
 {
     struct comparison *c = context;

@@ -5,9 +5,9 @@
 
 struct derivation {
     struct job *job;
-    struct job_route *route;
+    struct task_route *route;
     struct pace pace;
-    struct buf last; /* the key; the rows of a shared key often lie together */
+    struct buf last; /* the last key emitted, as rows that share a key are often adjacent */
 };
 
 /* A delete is right whenever it lands, so these reads hold up nothing, and may pause. */
@@ -16,7 +16,7 @@ static bool emit(void *context, const struct effect *effect, const struct value 
     struct derivation *d = context;
     struct effect removal = effect_as_delete(effect);
     (void)row;
-    if (slice_equal(effect->key, buf_slice(&d->last)))
+    if (slice_equal(effect->key, buf_slice(&d->last)) || key_is_elsewhere(d->route, effect->key))
         return true;
     d->last.size = 0;
     buf_add_slice(&d->last, effect->key);
@@ -62,10 +62,10 @@ static bool derive_route(struct derivation *d, struct error *error)
 
 bool derive_sweep(struct job *job, struct error *error)
 {
-    struct derivation derivation = {job, .pace = {.per_second = job->config->sweep_rate}};
+    struct derivation derivation = {job, .pace = {.per_second = job->task->delete_rate}};
     bool going = true;
-    for (size_t i = 0; going && i < job->route_count; i++) {
-        derivation.route = &job->routes[i];
+    for (size_t i = 0; going && i < job->task->route_count; i++) {
+        derivation.route = &job->task->routes[i];
         going = derive_route(&derivation, error);
     }
     buf_free(&derivation.last);

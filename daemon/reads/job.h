@@ -1,91 +1,73 @@
 /*
- * Work that waits for servers, on a thread of its own: a sweep, a prefill, an audit, or some keys to read again. A job
- * writes to no cache. It hands its effects to the engine in batches, through a short queue, each with the time its
- * SELECT began.
+ * A job is a read task while it runs. Its worker collects results in an open batch, and hands each batch to the runner
+ * through a short queue. While the queue is full the worker waits, which is how a slow cache slows a scan.
+ *
+ * A batch holds the results of at most one SELECT. Second passes wait for a SELECT until its batches are delivered, so
+ * a job calls job_end_read() before it pauses or does anything else that takes time.
  */
 #pragma once
 
-#include "base/thread.h"
-#include "cache/setup.h"
-#include "reads/colons.h"
-#include "rules/plan.h"
+#include <pthread.h>
+
+#include "core/read_task.h"
 #include "source/server.h"
-
-/* A route, as a job sees it. The job owns the references. */
-struct job_route {
-    uint32_t index;
-    struct plan *plan; /* NULL if its keys can only be deleted */
-    struct pattern *pattern;
-    struct plan *key_plan; /* the rule's, whatever its action; NULL if it has none */
-    struct cache_spot spot;
-    bool retired;
-    struct buf cursor;          /* of an audit */
-    struct colon_search colons; /* of a sweep */
-    /* Results */
-    uint64_t unreached;      /* listed keys that hold a ':' where the pattern takes none, and are no known row's */
-    bool underived;          /* the cache cannot be listed, and no table has the keys */
-    uint64_t checked, wrong; /* by an audit */
-};
-
-struct batch {
-    struct buf effects; /* their origins are routes */
-    int64_t began_ms;   /* INT64_MAX if they come from no SELECT */
-    bool ends_chunk;    /* of a prefill, which had `rows` and leaves `cursor` */
-    size_t rows;
-    struct buf cursor;
-};
 
 enum { JOB_QUEUE_LENGTH = 8 };
 
 struct job {
     /* Set before the start */
-    bool (*work)(struct job *job, struct error *error);
+    struct read_task *task;
     const struct config *config;
     struct server server;
-    bool evicts_strays; /* keys on a server that is not their own are deleted, not passed over */
-    uint64_t epoch;     /* of the routes */
-    struct job_route *routes;
-    size_t route_count;
-    struct buf input;         /* a prefill's cursor, or the keys to read */
-    void *context;            /* the owner's, for work that needs more than these members */
-    struct position position; /* which a round must see */
-    int64_t position_ms;      /* when the stream was there; 0 if it is known to be visible */
-    struct sql *sql;          /* NULL until needed; the owner may lend one, and take it back at the end */
-    int bell;                 /* rung for each batch, and at the end */
+    int wakeup; /* signalled for each batch */
 
-    /* The job's thread */
-    struct thread thread;
-    struct batch open;
+    /* The worker's, until it is done */
+    struct sql *sql; /* NULL, or at first an idle connection that the server may have closed */
+    bool is_connected;
+    struct read_batch open;
 
-    /* Under the thread's lock */
-    struct batch queue[JOB_QUEUE_LENGTH];
+    /* Under the lock */
+    pthread_mutex_t lock;
+    struct read_batch queue[JOB_QUEUE_LENGTH];
     size_t queued;
-    int64_t open_began_ms;
-    bool ended;
+    int64_t read_began_ms; /* of the open batch */
 
-    /* Once job_finished() */
-    bool succeeded;
-    bool listed;   /* a sweep could list the keys */
-    bool rejected; /* the server refused a SELECT, as `error` says, so some keys were deleted and not read */
-    struct error error;
+    /* The runner's */
+    struct work *work;
+    uint64_t attachment; /* which call of read_runner_set_server() gave `server` */
 };
 
-/* For the engine. `job` is from xcalloc(). */
-void job_start(struct job *job);
-/* Cancels the job if it is still at work. */
-void job_free(struct job *job);
-/* The caller frees the batch. */
-bool job_take_batch(struct job *job, struct batch *batch);
-/* Whether the work has ended and every batch has been taken. */
-bool job_finished(struct job *job);
-/* When the oldest SELECT whose effects have not been taken began; INT64_MAX if there is none. */
-int64_t job_oldest_read_ms(struct job *job);
-void batch_free(struct batch *batch);
+/* These are for the worker. Each returns false if it has failed or the job is cancelled. */
 
-/* For the work. Those that return false have failed or been cancelled. */
+/* Makes `sql` usable, and waits until the server shows the task's position. Later calls do nothing. */
 bool job_connect(struct job *job, struct error *error);
-bool job_begin_read(struct job *job);
-bool job_emit(struct job *job, const struct job_route *route, const struct effect *effect);
-bool job_emit_as_is(struct job *job, const struct effect *effect);
+void job_disconnect(struct job *job);
+/* Call it just before a SELECT. It takes a job, and fits a sink's `begin_read`. */
+bool job_begin_read(void *context);
 /* Hands over the open batch. What is emitted next comes from no SELECT, until one begins. */
 bool job_end_read(struct job *job);
+bool job_emit(struct job *job, const struct task_route *route, const struct effect *effect);
+
+/* Whether the application looks for the key on another server of the route's pool. */
+bool key_is_elsewhere(const struct task_route *route, struct slice key);
+
+/* The work of each kind of task. It leaves the task's results in it, but for `succeeded`, which it returns. */
+bool query_job(struct job *job, struct error *error);
+bool lookup_job(struct job *job, struct error *error);
+bool keys_job(struct job *job, struct error *error);
+bool comparison_job(struct job *job, struct error *error);
+bool sweep_job(struct job *job, struct error *error);
+bool prefill_job(struct job *job, struct error *error);
+bool structures_job(struct job *job, struct error *error);
+bool claims_job(struct job *job, struct error *error);
+bool audit_job(struct job *job, struct error *error);
+
+/* These are for the runner. */
+
+/* Returns how many batches are queued. */
+size_t job_queued(struct job *job);
+/* There must be one. The caller frees it. */
+struct read_batch job_take_batch(struct job *job);
+/* When the oldest SELECT whose results have not been taken began; INT64_MAX if there is none. */
+int64_t job_oldest_read_ms(struct job *job);
+void read_batch_free(struct read_batch *batch);

@@ -34,12 +34,6 @@ static bool replay(void *context, struct slice records)
     return !run->stopped;
 }
 
-const char *listing_temporary_directory(void)
-{
-    const char *directory = secure_getenv("TMPDIR");
-    return directory ? directory : "/var/tmp";
-}
-
 bool listing_run(const struct listing *listing, struct error *error)
 {
     struct run run = {.listing = listing};

@@ -1,5 +1,4 @@
-/* Some of a cache server's keys. A server waits while it is listed, so the keys are spooled first and used afterwards.
- */
+/* Lists some of a cache server's keys. They are spooled before they are used, so that the listing ends soon. */
 #pragma once
 
 #include "cache/browse.h"
@@ -14,8 +13,5 @@ struct listing {
     bool (*wants_members)(void *context, struct slice key, enum structure structure); /* may be NULL */
     void *context;
 };
-
-/* Where to spool for a command, which must not write to the state directory. */
-const char *listing_temporary_directory(void);
 
 bool listing_run(const struct listing *listing, struct error *error);

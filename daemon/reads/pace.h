@@ -6,7 +6,7 @@
 
 struct pace {
     int64_t per_second; /* 0 for no limit */
-    double due_ms;      /* when what has been counted is paid for */
+    double due_ms;      /* when the rate allows all that has been counted */
 };
 
 static inline void pace_count(struct pace *pace, size_t count)

@@ -1,7 +1,7 @@
 #include "reads/probes.h"
 
 #include "base/alloc.h"
-#include "reads/lookup.h"
+#include "reads/key_reader.h"
 
 /* One allocation holds the key and then the tuple. */
 static struct probe copy_of(const struct probe *probe)
@@ -70,16 +70,16 @@ static bool note_expected(void *context, const struct effect *effect, const stru
 
 bool probes_read_database(struct probes *probes, const struct plan *plan, struct sql *sql, struct error *error)
 {
-    struct lookup lookup = {.plan = plan};
+    struct key_reader reader = {.plan = plan};
     bool read = true;
     probes_sort(probes);
     for (size_t i = 0; read && i < probes->count; i++) {
         const struct probe *probe = &probes->at[i];
-        lookup_add(&lookup, probe->key, probe->tuple.size ? &probe->tuple : NULL);
-        if (lookup_full(&lookup) || i + 1 == probes->count)
-            read = lookup_run(&lookup, sql, &(struct sink){NULL, note_expected, probes}, error);
+        key_reader_add(&reader, probe->key, probe->tuple.size ? &probe->tuple : NULL);
+        if (key_reader_is_full(&reader) || i + 1 == probes->count)
+            read = key_reader_run(&reader, sql, &(struct sink){NULL, note_expected, probes}, error);
     }
-    lookup_free(&lookup);
+    key_reader_free(&reader);
     return read;
 }
 

@@ -8,7 +8,7 @@
 #include "reads/queries.h"
 #include "source/select.h"
 
-enum { FIRST_ROWS = 256, MOST_ROWS = 32768, CHUNK_BYTES = 8 << 20, CHUNK_MS = 250 };
+enum { FIRST_ROWS = 256, MAX_ROWS = 32768, CHUNK_BYTES = 8 << 20, CHUNK_MS = 250 };
 /* The server gives up on an index if a statement has so many values that their ranges outgrow its memory. */
 enum { ENTRIES_PER_SELECT = 500, ENTRY_BYTES_PER_SELECT = 128 << 10 };
 /* A chunk that scans the table is made as long as it safely can be: the engine drops a read that takes 5 s. */
@@ -151,12 +151,12 @@ static bool list_keys(struct scan *scan, const struct querier *querier, size_t l
                              scan->worklist);
 }
 
-bool scan_chunk(struct scan *scan, struct sql *sql, size_t most_rows, const struct sink *sink, struct error *error)
+bool scan_chunk(struct scan *scan, struct sql *sql, size_t max_rows, const struct sink *sink, struct error *error)
 {
     struct reading reading = {.plan = scan->plan, .sink = sink};
     struct querier querier = {scan->plan, sql, sink, error};
     size_t limit = scan->limit ? scan->limit : FIRST_ROWS;
-    limit = limit < most_rows ? limit : most_rows;
+    limit = limit < max_rows ? limit : max_rows;
     if (scan->plan->watches ? (!scan->has_begun || scan->extent != SCAN_ALL) && !list_keys(scan, &querier, limit)
                             : !scan->has_begun && !prepare_table(scan, sql, error))
         return false;
@@ -169,7 +169,7 @@ bool scan_chunk(struct scan *scan, struct sql *sql, size_t most_rows, const stru
     if (reading.bytes > CHUNK_BYTES || took_ms > 4 * CHUNK_MS)
         scan->limit = (limit + 1) / 2;
     else
-        scan->limit = reading.bytes < CHUNK_BYTES / 2 && took_ms < CHUNK_MS && limit < MOST_ROWS ? limit * 2 : limit;
+        scan->limit = reading.bytes < CHUNK_BYTES / 2 && took_ms < CHUNK_MS && limit < MAX_ROWS ? limit * 2 : limit;
     scan->rows = reading.rows;
     scan->finished = read && scan->cursor.size == 0;
     return read;

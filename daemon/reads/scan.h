@@ -51,8 +51,8 @@ struct scan {
     double hash_share;         /* of the rows, for the next chunk of a table with no index */
 };
 
-/* Emits the effect of each row in the next chunk. It has at most `most_rows`, unless it takes a scan of the table. */
-bool scan_chunk(struct scan *scan, struct sql *sql, size_t most_rows, const struct sink *sink, struct error *error);
+/* Emits the effect of each row in the next chunk. It has at most `max_rows`, unless it takes a scan of the table. */
+bool scan_chunk(struct scan *scan, struct sql *sql, size_t max_rows, const struct sink *sink, struct error *error);
 void scan_free(struct scan *scan);
 
 /* Emits the effect of each row that meets an SQL condition. */

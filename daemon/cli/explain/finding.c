@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "core/checkpoint.h"
-#include "reads/lookup.h"
+#include "reads/key_reader.h"
 #include "reads/probes.h"
 
 static const struct {
@@ -47,13 +47,13 @@ static bool note_expected(void *context, const struct effect *effect, const stru
 static bool read_database(struct finding *finding, struct sql *sql, struct error *error)
 {
     const struct subject_key *key = finding->key;
-    struct lookup lookup = {.plan = key->plan};
+    struct key_reader reader = {.plan = key->plan};
     struct slice tuple = buf_slice(&key->tuple);
     if (!rule_stores(key->plan->rule))
         return true;
-    lookup_add(&lookup, buf_slice(&key->key), &tuple);
-    bool read = lookup_run(&lookup, sql, &(struct sink){NULL, note_expected, finding}, error);
-    lookup_free(&lookup);
+    key_reader_add(&reader, buf_slice(&key->key), &tuple);
+    bool read = key_reader_run(&reader, sql, &(struct sink){NULL, note_expected, finding}, error);
+    key_reader_free(&reader);
     return read;
 }
 
@@ -156,7 +156,7 @@ bool finding_make(struct finding *finding, const struct subject_key *key, struct
         return read;
     struct finding earlier = *finding;
     *finding = (struct finding){.key = key};
-    read = barrier_wait(&inquiry->barrier, inquiry->server, inquiry->sql, route, SAVED_SWEEP_OWED, error) &&
+    read = barrier_wait(&inquiry->barrier, inquiry->server, inquiry->sql, route, SAVED_RESYNC_PENDING, error) &&
            read_all(finding, inquiry, &route, error);
     for (struct sighting *is = finding->sightings; is < finding->sightings + finding->sighting_count; is++)
         if (is->ruling >= RULING_ORPHANED && !was_the_same(&earlier, finding, is))

@@ -60,9 +60,9 @@ static void read_back(const struct draft *draft, struct proposal *proposal)
 
 static bool explain_emptiness(const struct proposals *proposals, struct error *error)
 {
-    enum { MOST_REASONS = 4 };
+    enum { MAX_REASONS = 4 };
     struct buf reasons = {0}, shown = {0};
-    for (size_t i = 0; i < proposals->count && i < MOST_REASONS; i++)
+    for (size_t i = 0; i < proposals->count && i < MAX_REASONS; i++)
         buf_printf(&reasons, " %s.%s: %s.", proposals->at[i].name.database, proposals->at[i].name.name,
                    buf_text(&proposals->at[i].why_not));
     printable_add(&shown, buf_slice(&reasons));

@@ -4,7 +4,7 @@
 #include "base/nearest.h"
 #include "source/schema.h"
 
-enum { MOST_TABLES = 500 };
+enum { MAX_TABLES = 500 };
 enum { DATABASE, NAME, TYPE };
 
 static const char LISTING[] = "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM information_schema.TABLES "
@@ -81,9 +81,9 @@ static bool choose(struct proposals *proposals, const struct choice *choice, MYS
     if (proposals->count == 0)
         return REFUSE(error, "this user sees no tables: create some, or run GRANT SELECT, SHOW VIEW ON *.* for it");
     qsort(proposals->at, proposals->count, sizeof *proposals->at, compare_names);
-    return proposals->count <= MOST_TABLES ||
+    return proposals->count <= MAX_TABLES ||
            MISCONFIGURED(error, "there are %zu tables, and init takes %d: choose some with --database or --table",
-                         proposals->count, MOST_TABLES);
+                         proposals->count, MAX_TABLES);
 }
 
 /* Not in the listing, where it would make the server open every table. */

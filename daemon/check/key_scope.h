@@ -5,6 +5,6 @@
 #include "check/inspection.h"
 #include "check/sample.h"
 
-void breadth_check_templates(const struct inspection *inspection);
+void key_scope_check_templates(const struct inspection *inspection);
 /* Looks for the rows behind the keys of one cache, given a sample of each of its servers. */
-void breadth_check_keys(const struct inspection *inspection, const struct sample *samples, size_t count);
+void key_scope_check_keys(const struct inspection *inspection, const struct sample *samples, size_t count);

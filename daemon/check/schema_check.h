@@ -3,4 +3,4 @@
 
 #include "check/inspection.h"
 
-void fit_check(const struct inspection *inspection);
+void schema_check(const struct inspection *inspection);

@@ -1,9 +1,9 @@
-#include "check/key_survey.h"
+#include "reads/key_survey.h"
 
 #include "base/alloc.h"
 #include "base/printable.h"
-#include "check/foreign_value.h"
 #include "model/tuple.h"
+#include "reads/foreign_value.h"
 #include "reads/listing.h"
 
 enum { MAX_EXAMPLES = 3, MAX_EXAMPLE_SIZE = 40, BATCH_SIZE = 64 << 10 };
@@ -13,7 +13,7 @@ bool key_survey_is_needed(const struct rule *rule, const struct cache_config *ca
 {
     const struct rule_config *config = rule->family ? rule->family->config : rule->config;
     return !config->claim_keys && config->kind != RULE_OUTBOX && !cache->proxy &&
-           (cache->kind == CACHE_REDIS || rule_writes(rule));
+           (cache_can(cache)->has_structures || rule_writes(rule));
 }
 
 void key_survey_add_claim(struct key_survey *survey, const struct rule *rule, const struct pattern *pattern)
@@ -33,7 +33,7 @@ static bool touches(const struct pattern *pattern, struct slice key)
 }
 
 /* A delete rule may have the keys of a rule that stores, whose own claim then decides. */
-static bool is_in_doubt(const struct key_survey *survey, const struct claim *claim, struct slice key)
+static bool may_be_foreign(const struct key_survey *survey, const struct claim *claim, struct slice key)
 {
     if (claim->foreign >= MAX_EXAMPLES || !touches(claim->pattern, key))
         return false;
@@ -121,7 +121,7 @@ static bool visit_key(void *context, struct slice key)
 {
     struct key_survey *survey = context;
     for (struct claim *claim = survey->claims; claim < survey->claims + survey->claim_count; claim++) {
-        if (is_in_doubt(survey, claim, key))
+        if (may_be_foreign(survey, claim, key))
             add_unread(claim, key);
         if (claim->unread.size >= BATCH_SIZE && !read_batch(survey, claim))
             return false;

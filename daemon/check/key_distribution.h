@@ -4,10 +4,10 @@
 #include "check/inspection.h"
 #include "check/sample.h"
 
-static inline bool placing_matters(const struct cache_config *cache)
+static inline bool key_distribution_matters(const struct cache_config *cache)
 {
     return cache->kind == CACHE_MEMCACHED && cache->servers.count > 1;
 }
 
 /* Takes a sample of each of the pool's servers. */
-void placing_check(const struct inspection *inspection, const struct sample *samples, size_t count);
+void key_distribution_check(const struct inspection *inspection, const struct sample *samples, size_t count);

@@ -1,4 +1,4 @@
-#include "check/breadth.h"
+#include "check/key_scope.h"
 
 #include <ctype.h>
 
@@ -24,7 +24,7 @@ static bool is_open_ended(const struct pattern *pattern)
 }
 
 /* Each table of a family has a rule, and one warning does for all. */
-void breadth_check_templates(const struct inspection *inspection)
+void key_scope_check_templates(const struct inspection *inspection)
 {
     for (uint32_t i = 0; i < inspection_rule_count(inspection); i++) {
         const struct pattern *pattern = inspection_pattern(inspection, i);
@@ -136,7 +136,7 @@ static void check_rule(struct census census, const struct sample *samples, size_
     buf_free(&census.example);
 }
 
-void breadth_check_keys(const struct inspection *inspection, const struct sample *samples, size_t count)
+void key_scope_check_keys(const struct inspection *inspection, const struct sample *samples, size_t count)
 {
     size_t cache = (size_t)(samples->spot.setup->config - inspection->config->caches);
     int64_t until_ms = clock_ms() + CACHE_MS;

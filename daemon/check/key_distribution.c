@@ -3,13 +3,13 @@
  * too, so only strays that another client explains are an error: a client that is not the application's gets about one
  * in (number of servers) right.
  */
-#include "check/placing.h"
+#include "check/key_distribution.h"
 
 #include "base/alloc.h"
 #include "cache/memcached/placement.h"
-#include "core/checkpoint.h"
+#include "state/checkpoint_file.h"
 
-enum { MOST_KEYS = 3000, ENOUGH_KEYS = 10, STRAY_PERCENT = 10, EXPLAINED_PERCENT = 90 };
+enum { MAX_KEYS = 3000, ENOUGH_KEYS = 10, STRAY_PERCENT = 10, EXPLAINED_PERCENT = 90 };
 
 struct sighting {
     struct slice key;
@@ -88,7 +88,7 @@ static struct evidence gather(const struct inspection *inspection, const struct 
     struct patterns covered = find_covered(inspection, (size_t)(setup->config - inspection->config->caches));
     struct evidence all = {0}, own = {0};
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
-        for (size_t i = 0; i < sample->keys.count && i <= MOST_KEYS / count; i++) {
+        for (size_t i = 0; i < sample->keys.count && i <= MAX_KEYS / count; i++) {
             struct slice key = slice_of(sample->keys.at[i]);
             if (is_among(leftovers, key))
                 continue;
@@ -154,7 +154,7 @@ static void report(const struct inspection *inspection, const struct cache_confi
                       cache->name, evidence->stray_count, evidence->key_count);
 }
 
-void placing_check(const struct inspection *inspection, const struct sample *samples, size_t count)
+void key_distribution_check(const struct inspection *inspection, const struct sample *samples, size_t count)
 {
     const struct cache_config *cache = samples->spot.setup->config;
     struct evidence evidence = gather(inspection, samples, count);

@@ -1,4 +1,4 @@
-#include "check/foreign_value.h"
+#include "reads/foreign_value.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "reads/lookup.h"
+#include "reads/key_reader.h"
 
 #include "base/alloc.h"
 #include "reads/queries.h"
@@ -16,23 +16,23 @@ struct run {
     size_t count;
 };
 
-void lookup_add(struct lookup *lookup, struct slice key, const struct slice *tuple)
+void key_reader_add(struct key_reader *reader, struct slice key, const struct slice *tuple)
 {
     struct buf parsed = {0};
-    if (!tuple && !lookup->plan->reversible)
-        lookup->needs_scan = true;
-    else if (!tuple && !tuple_of_key(lookup->plan, key, &parsed))
+    if (!tuple && !reader->plan->reversible)
+        reader->needs_scan = true;
+    else if (!tuple && !tuple_of_key(reader->plan, key, &parsed))
         parsed.size = 0;
-    effect_append(&lookup->wanted, &(struct effect){.key = key, .value = tuple ? *tuple : buf_slice(&parsed)});
-    lookup->count++;
+    effect_append(&reader->wanted, &(struct effect){.key = key, .value = tuple ? *tuple : buf_slice(&parsed)});
+    reader->count++;
     buf_free(&parsed);
 }
 
-bool lookup_full(const struct lookup *lookup)
+bool key_reader_is_full(const struct key_reader *reader)
 {
-    if (lookup->needs_scan)
-        return lookup->wanted.size >= BYTES_PER_SCAN;
-    return lookup->count >= KEYS_PER_SELECT || lookup->wanted.size >= BYTES_PER_SELECT;
+    if (reader->needs_scan)
+        return reader->wanted.size >= BYTES_PER_SCAN;
+    return reader->count >= KEYS_PER_SELECT || reader->wanted.size >= BYTES_PER_SELECT;
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -40,12 +40,12 @@ static int compare_keys(const void *a, const void *b)
     return slice_compare(*(const struct slice *)a, *(const struct slice *)b);
 }
 
-static void sort_keys(const struct lookup *lookup, struct run *run)
+static void sort_keys(const struct key_reader *reader, struct run *run)
 {
     struct effect effect;
     size_t count = 0;
-    run->keys = xcalloc(lookup->count, sizeof *run->keys);
-    for (struct slice rest = buf_slice(&lookup->wanted); effect_next(&rest, &effect);)
+    run->keys = xcalloc(reader->count, sizeof *run->keys);
+    for (struct slice rest = buf_slice(&reader->wanted); effect_next(&rest, &effect);)
         run->keys[count++].key = effect.key;
     qsort(run->keys, count, sizeof *run->keys, compare_keys);
     for (size_t i = 0; i < count; i++)
@@ -70,33 +70,33 @@ static bool emit_if_wanted(void *context, const struct effect *effect, const str
     return run->sink->emit(run->sink->context, effect, row);
 }
 
-static bool read_by_keys(const struct lookup *lookup, struct sql *sql, const struct sink *sink, struct error *error)
+static bool read_by_keys(const struct key_reader *reader, struct sql *sql, const struct sink *sink, struct error *error)
 {
     struct buf tuples = {0};
     struct effect wanted;
-    for (struct slice rest = buf_slice(&lookup->wanted); effect_next(&rest, &wanted);)
+    for (struct slice rest = buf_slice(&reader->wanted); effect_next(&rest, &wanted);)
         tuple_add(&tuples, wanted.value);
-    bool read = scan_keys(lookup->plan, sql, buf_slice(&tuples), sink, error);
+    bool read = scan_keys(reader->plan, sql, buf_slice(&tuples), sink, error);
     buf_free(&tuples);
     return read;
 }
 
-static bool ask_each(const struct lookup *lookup, const struct sink *sink)
+static bool ask_each(const struct key_reader *reader, const struct sink *sink)
 {
     bool going = true;
     struct effect wanted;
-    for (struct slice rest = buf_slice(&lookup->wanted); going && effect_next(&rest, &wanted);) {
+    for (struct slice rest = buf_slice(&reader->wanted); going && effect_next(&rest, &wanted);) {
         wanted.op = EFFECT_QUERY;
         going = sink->emit(sink->context, &wanted, NULL);
     }
     return going;
 }
 
-static bool read_rows(const struct lookup *lookup, struct sql *sql, const struct sink *sink, struct error *error)
+static bool read_rows(const struct key_reader *reader, struct sql *sql, const struct sink *sink, struct error *error)
 {
-    if (!lookup->needs_scan)
-        return lookup->plan->watches ? ask_each(lookup, sink) : read_by_keys(lookup, sql, sink, error);
-    struct scan scan = {.plan = lookup->plan, .spool_directory = lookup->spool_directory};
+    if (!reader->needs_scan)
+        return reader->plan->watches ? ask_each(reader, sink) : read_by_keys(reader, sql, sink, error);
+    struct scan scan = {.plan = reader->plan, .spool_directory = reader->spool_directory};
     bool read = true;
     while (read && !scan.finished)
         read = scan_chunk(&scan, sql, SIZE_MAX, sink, error);
@@ -104,26 +104,26 @@ static bool read_rows(const struct lookup *lookup, struct sql *sql, const struct
     return read;
 }
 
-bool lookup_run(struct lookup *lookup, struct sql *sql, const struct sink *sink, struct error *error)
+bool key_reader_run(struct key_reader *reader, struct sql *sql, const struct sink *sink, struct error *error)
 {
-    struct querier querier = {lookup->plan, sql, sink, error};
+    struct querier querier = {reader->plan, sql, sink, error};
     struct sink queries = querier_sink(&querier);
-    struct run run = {.sink = lookup->plan->watches ? &queries : sink};
-    sort_keys(lookup, &run);
-    bool going = read_rows(lookup, sql, &(struct sink){begin_read, emit_if_wanted, &run}, error);
+    struct run run = {.sink = reader->plan->watches ? &queries : sink};
+    sort_keys(reader, &run);
+    bool going = read_rows(reader, sql, &(struct sink){begin_read, emit_if_wanted, &run}, error);
     for (size_t i = 0; going && i < run.count; i++) {
-        struct effect removal = {.op = EFFECT_DELETE, .origin = lookup->plan->rule->index, .key = run.keys[i].key};
+        struct effect removal = {EFFECT_DELETE, {reader->plan->rule->index}, .key = run.keys[i].key};
         going =
             run.keys[i].answered || sink->emit(sink->context, &removal, NULL) || FAIL(error, "the read was cancelled");
     }
     free(run.keys);
     if (going)
-        lookup_free(lookup);
+        key_reader_free(reader);
     return going;
 }
 
-void lookup_free(struct lookup *lookup)
+void key_reader_free(struct key_reader *reader)
 {
-    buf_free(&lookup->wanted);
-    *lookup = (struct lookup){lookup->plan, .spool_directory = lookup->spool_directory};
+    buf_free(&reader->wanted);
+    *reader = (struct key_reader){reader->plan, .spool_directory = reader->spool_directory};
 }

@@ -1,4 +1,4 @@
-#include "check/fit.h"
+#include "check/schema_check.h"
 
 #include "base/alloc.h"
 #include "base/nearest.h"
@@ -242,7 +242,7 @@ static void warn_of_empty_families(const struct inspection *inspection)
     }
 }
 
-void fit_check(const struct inspection *inspection)
+void schema_check(const struct inspection *inspection)
 {
     check_rules(inspection);
     for (size_t i = 0; i < inspection->catalog->table_count; i++)

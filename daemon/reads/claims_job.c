@@ -1,0 +1,36 @@
+/* READ_CLAIMS: the key survey that a start or a reload had no time for. */
+#include "reads/job.h"
+#include "reads/key_survey.h"
+
+/* A reload may have given a held rule `claim_keys`. */
+static bool needs_survey(const struct task_route *route)
+{
+    return route->is_held && key_survey_is_needed(route->rule, route->spot.setup->config);
+}
+
+bool claims_job(struct job *job, struct error *error)
+{
+    struct task_route *routes = job->task->routes, *end = routes + job->task->route_count;
+    struct key_survey survey = {routes->spot, .spool_directory = job->config->state_dir};
+    for (const struct task_route *route = routes; route < end; route++) {
+        if (needs_survey(route))
+            key_survey_add_claim(&survey, route->rule, route->pattern);
+        else if (!route->rule || rule_writes(route->rule))
+            key_survey_add_own(&survey, route->pattern);
+    }
+    if (survey.claim_count > 0)
+        key_survey_run(&survey);
+    bool is_complete = survey.claim_count == 0 || survey.is_complete;
+    *error = survey.error;
+    const struct claim *claim = survey.claims;
+    for (struct task_route *route = routes; route < end; route++) {
+        if (!needs_survey(route))
+            continue;
+        route->foreign = claim->foreign > 0;
+        if (route->foreign)
+            key_survey_explain(&survey, claim, error);
+        claim++;
+    }
+    key_survey_free(&survey);
+    return is_complete;
+}

@@ -1,0 +1,51 @@
+/* READ_QUERIES and READ_LOOKUPS: the SQL that a rule has in the config. */
+#include "reads/computed_keys.h"
+#include "reads/job.h"
+#include "rules/computation.h"
+
+static bool emit(void *context, const struct effect *effect, const struct value *row)
+{
+    struct job *job = context;
+    (void)row;
+    return job_emit(job, job->task->routes, effect);
+}
+
+/* A querier passes on a query that has failed. */
+static bool emit_answer(void *context, const struct effect *effect, const struct value *row)
+{
+    struct job *job = context;
+    job->task->rejected = job->task->rejected || effect->op == EFFECT_QUERY;
+    return effect->op == EFFECT_QUERY || emit(job, effect, row);
+}
+
+bool query_job(struct job *job, struct error *error)
+{
+    bool going = job_connect(job, error);
+    struct querier querier = {job->task->routes->key_plan, job->sql, &(struct sink){job_begin_read, emit_answer, job},
+                              error};
+    struct sink queries = querier_sink(&querier);
+    struct effect query;
+    for (struct slice rest = buf_slice(&job->task->input); going && effect_next(&rest, &query);)
+        going = queries.emit(queries.context, &query, NULL);
+    return going;
+}
+
+static bool look_up(struct job *job, const struct effect *lookup, struct error *error)
+{
+    struct querier querier = {job->task->routes->key_plan, job->sql, &(struct sink){NULL, emit, job}, error};
+    if (computation_has_key(lookup->key) ? computed_keys_find(&querier, lookup->key)
+                                         : querier_look_up(&querier, lookup->key))
+        return emit(job, lookup, NULL);
+    job->task->rejected = true;
+    return sql_error_is_from_server(error) || error->kind == ERROR_CONFIG;
+}
+
+/* Each lookup's keys are handed over at once, so that they do not wait for a slow lookup after it. */
+bool lookup_job(struct job *job, struct error *error)
+{
+    bool going = job_connect(job, error);
+    struct effect lookup;
+    for (struct slice rest = buf_slice(&job->task->input); going && effect_next(&rest, &lookup);)
+        going = look_up(job, &lookup, error) && job_end_read(job);
+    return going;
+}
