@@ -1,7 +1,7 @@
 /*
  * Every blocking socket call in stoker, those inside Connector/C too, ends in wait_fd(). A thread chooses what happens
- * meanwhile by installing a waiter: a background thread watches for its stop signal, and the engine's thread goes on
- * serving the caches. The waiter is per thread because Connector/C's hook carries no context.
+ * meanwhile by installing a waiter: a background thread or a worker watches for being told to stop. The waiter is per
+ * thread because Connector/C's hook carries no context.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Refuses a new or changed rule whose caches hold foreign keys (key_survey.h), unless it has `claim_keys`. */
+/* Refuses a new or changed rule whose caches hold foreign keys (reads/key_survey.h), unless it has `claim_keys`. */
 #pragma once
 
 #include "check/inspection.h"

@@ -55,7 +55,8 @@ static bool lists_show_view(struct sql *sql)
     return listed;
 }
 
-/* It can be tried only on a view that the user may read. The user's own come first, as the grant may be narrowed. */
+/* SHOW VIEW can be tried only on a view that the user may read. The user's own come first, as the grant may be
+ * narrowed. */
 static bool denies_show_view(struct sql *sql)
 {
     struct error error;
@@ -78,7 +79,10 @@ static bool denies_show_view(struct sql *sql)
     return denied;
 }
 
-/* A peek at the start of the oldest binlog, which displaces no replica. A description that fails has the identity. */
+/*
+ * Reads the start of the oldest binlog, which displaces no replica. server_describe() gives the server's identity even
+ * if it fails.
+ */
 static bool denies_stream(struct sql *sql)
 {
     struct server server;

@@ -52,7 +52,7 @@ struct port {
     int fd;
 };
 
-/* Binding a port could take it from a daemon that is just starting, so with one about, this only knocks. */
+/* Binding a port could take it from a daemon that is just starting, so if one is running, this only connects. */
 static void check_port(const struct inspection *inspection, struct port *port, bool has_daemon)
 {
     struct error error;

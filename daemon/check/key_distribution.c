@@ -117,7 +117,7 @@ static void try_client(struct cache_config trial, const char *name, const struct
     placement_free(placement);
 }
 
-/* Several can place keys alike. Without a prefix, a framework places them as its client does. */
+/* Several clients may place keys alike. Without a prefix, a framework places them as its client does. */
 static void name_clients(const struct cache_config *cache, const struct evidence *evidence, struct buf *names)
 {
     struct cache_config trial = *cache;

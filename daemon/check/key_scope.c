@@ -12,7 +12,7 @@ static bool is_free_text(char shape)
     return shape == SHAPE_TEXT || shape == SHAPE_ANY || shape == SHAPE_URL;
 }
 
-/* Nothing but a ':' stops a text field, so after any other border it runs on into longer prefixes. */
+/* Only a ':' ends a text field, so after any other separator the field also matches keys with a longer prefix. */
 static bool is_open_ended(const struct pattern *pattern)
 {
     const struct template *key = &pattern->template;
@@ -23,7 +23,7 @@ static bool is_open_ended(const struct pattern *pattern)
            prefix.data[prefix.size - 1] != ':';
 }
 
-/* Each table of a family has a rule, and one warning does for all. */
+/* Each table of a table pattern has a rule of its own, but they get one warning between them. */
 void key_scope_check_templates(const struct inspection *inspection)
 {
     for (uint32_t i = 0; i < inspection_rule_count(inspection); i++) {
@@ -70,7 +70,8 @@ static bool write_lookup(const struct plan *plan, const struct slice *fields, st
     return possible;
 }
 
-/* The rest of a key may be a secret, such as a session's id. So this keeps only a first word that a border follows. */
+/* The rest of a key may be a secret, such as a session's id. So this keeps only a first word that a separator follows.
+ */
 static void note_example(struct census *census, struct slice key, struct slice field)
 {
     size_t size = 0;

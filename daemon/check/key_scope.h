@@ -1,4 +1,6 @@
-/* Templates so broad that a resync would take keys that are not the rule's. Only the user can be sure, so these warn.
+/*
+ * Finds key templates so broad that a resync would take keys that are not the rule's. Only the user can be sure of
+ * that, so these are warnings.
  */
 #pragma once
 

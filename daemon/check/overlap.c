@@ -16,8 +16,9 @@ static const struct pattern *holder_of(const struct pattern *pattern)
 }
 
 /*
- * A family sees to its own members, and `owns` on both sides is how shards divide keys. A delete rule with the keys of
- * a storing rule is meant to clear them. Two bumps of one key only make it newer.
+ * The rules of one table pattern are checked against each other when they are made, and `owns` on both sides is how
+ * shards divide keys. A delete rule with the keys of a storing rule is meant to clear them. Two bumps of one key only
+ * make it newer.
  */
 static bool may_share(const struct rule *a, const struct rule *b, const struct pattern *x, const struct pattern *y)
 {
@@ -75,7 +76,7 @@ static bool check_pair(const struct inspection *inspection, const struct rule *l
     return overlap && !types_differ && rule_writes(later) && rule_writes(earlier);
 }
 
-/* One error a rule, or a thousand rules with one mistake would give half a million. */
+/* Reports one error for each rule. One for each pair would turn a mistake in a thousand rules into half a million. */
 void overlap_check(const struct inspection *inspection)
 {
     for (uint32_t later = 0; later < inspection_rule_count(inspection); later++)

@@ -3,7 +3,7 @@
 
 #include "cache/setup.h"
 
-/* Set the first three, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct sample {
     struct cache_spot spot;
     size_t max_keys;
@@ -15,6 +15,6 @@ struct sample {
     struct error error; /* why it was not reached or listed, or empty text */
 };
 
-/* Takes a `struct sample`, as an errand. */
+/* Takes a `struct sample`, and fits run_in_parallel(). */
 void sample_take(void *context);
 void sample_free(struct sample *sample);

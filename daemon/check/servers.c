@@ -170,7 +170,7 @@ static void visit_reader(void *context)
     sql_close(sql);
 }
 
-/* A restart is not held up by a reader: first passes are better than none. */
+/* A reader that is down does not hold up a restart, as first passes can be sent without it. */
 void servers_check_readers(const struct inspection *inspection)
 {
     const struct config *config = inspection->config;

@@ -7,7 +7,7 @@
 struct question {
     const char *path;
     const char *rule, *cache, *gtid, *timeout;
-    int64_t patience_ms; /* beyond the usual */
+    int64_t patience_ms; /* how much longer than usual to wait for the answer */
 };
 
 enum answer { ANSWER_YES, ANSWER_NO, ANSWER_NO_DAEMON, ANSWER_FAILED };
@@ -15,7 +15,7 @@ enum answer { ANSWER_YES, ANSWER_NO, ANSWER_NO_DAEMON, ANSWER_FAILED };
 /* A yes or a no puts its text in `body`, which may be NULL. The others set the error. */
 enum answer ask_daemon(const struct config *config, const struct question *question, struct buf *body,
                        struct error *error);
-/* Its two halves. */
+/* The two halves of ask_daemon(). */
 bool ask_has_source(const struct config *config, struct error *error);
 enum answer ask_daemon_in(const char *state_dir, const struct question *question, struct buf *body,
                           struct error *error);

@@ -1,5 +1,4 @@
-/* One line on standard error that is drawn over and over; only on a terminal, and only once the work has taken a while.
- */
+/* A progress line on standard error. It is drawn only on a terminal, and only once the work has taken a while. */
 #pragma once
 
 #include <stdbool.h>

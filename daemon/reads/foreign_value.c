@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "cache/memcached/flags.h"
+#include "model/cache_op.h"
 
 /* Serializers that stoker does not write, by the bytes with which their output starts. */
 static const struct {
@@ -61,7 +62,8 @@ static const char *judge_plain(const struct cache_config *cache, const struct ru
                                uint32_t flags)
 {
     uint32_t type = flags & ~compression_flags(cache->client);
-    if (type != 0 && type != client_flags(cache, &(struct effect){.value = slice_of("a"), .encoding = rule->encoding}))
+    if (type != 0 &&
+        type != client_flags(cache, &(struct cache_op){.value = slice_of("a"), .encoding = rule->encoding}))
         return "values with other item flags";
     if (type == 0 && rule->encoding != ENCODING_TEXT)
         return "values of another format";

@@ -12,7 +12,7 @@ static struct execution execution_of(const struct plan *plan, const char *text, 
                               .timeout_ms = plan->rule->config->timeout_ms};
 }
 
-/* A whole plan's columns are in the order of its tuples. */
+/* A query plan's columns are in the order of its tuples. */
 static bool read_fields(const struct plan *plan, struct slice tuple, struct value *fields)
 {
     for (size_t i = 0; i < plan->key_columns.count; i++) {

@@ -1,4 +1,4 @@
-/* Runs the SQL of a rule that has a whole plan: its query, its lookups and its `keys`. */
+/* Runs the SQL of a rule that has a query plan: its query, its lookups and its `keys`. */
 #pragma once
 
 #include "reads/scan.h"
@@ -19,7 +19,7 @@ struct sink querier_sink(struct querier *querier);
 /* Emits the effect of each key that an EFFECT_LOOKUP finds. Fails with ERROR_CONFIG if there may be others. */
 bool querier_look_up(const struct querier *querier, struct slice lookup);
 
-/* Whether a scan of the whole plan can list its keys. */
+/* Whether a scan of the query plan can list its keys. */
 bool querier_knows_keys(const struct plan *plan);
 /*
  * Runs `keys`, and adds the tuple of each key after a scan's cursor to the list. With a `sample` other than 0, it adds

@@ -11,7 +11,7 @@
 enum { FIRST_ROWS = 256, MAX_ROWS = 32768, CHUNK_BYTES = 8 << 20, CHUNK_MS = 250 };
 /* The server gives up on an index if a statement has so many values that their ranges outgrow its memory. */
 enum { ENTRIES_PER_SELECT = 500, ENTRY_BYTES_PER_SELECT = 128 << 10 };
-/* A chunk that scans the table is made as long as it safely can be: the engine drops a read that takes 5 s. */
+/* A chunk that scans the table is made as long as it safely can be: the core drops a read that takes 5 s. */
 enum { FIRST_HASHED_ROWS = 8192, HASHED_CHUNK_MS = 2000 };
 
 /* These cursors keep their place in a comment, as two numbers. */

@@ -1,4 +1,4 @@
-/* Reads a plan's rows from the database, as effects. The rows of a whole plan are those of its rule's `keys`. */
+/* Reads a plan's rows from the database, as effects. The rows of a query plan are those of its rule's `keys`. */
 #pragma once
 
 #include "reads/worklist.h"
@@ -32,7 +32,7 @@ enum scan_extent {
  * Set the members before `rows`, and zero the rest.
  */
 struct scan {
-    const struct plan *plan; /* with an `order`, or a whole plan that knows its keys */
+    const struct plan *plan; /* with an `order`, or a query plan that knows its keys */
     /*
      * The place reached, from which another scan can go on; empty at the start and at the end. For a table it is an SQL
      * condition that all unread rows meet, so it stays valid if the table's indexes change.

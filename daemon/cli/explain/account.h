@@ -6,5 +6,5 @@
 void account_as_text(const struct subject *subject, const struct finding *findings, struct buf *out);
 void account_as_json(const struct subject *subject, const struct finding *findings, struct buf *out);
 
-/* The gravest ruling. */
+/* The most severe of the rulings. */
 enum ruling account_verdict(const struct subject *subject, const struct finding *findings);

@@ -108,21 +108,21 @@ static void read_cache(struct finding *finding, const struct cache_setup *setup)
     struct slice key = buf_slice(&finding->key->key);
     struct cache_spot spot = {setup, 0};
     if (!cache_key_fits(cache, key) ||
-        (cache->kind == CACHE_REDIS && !member_is_sound(key, finding->key->plan->pattern->structure))) {
+        (cache_can(cache)->has_structures && !member_is_sound(key, finding->key->plan->pattern->structure))) {
         struct buf *note = &add_sighting(finding, spot, RULING_SKIPPED)->note;
         note->size = 0;
         buf_printf(note, "the key is %s", cache_key_limits(cache));
         return;
     }
     for (; spot.server < cache_spot_count(cache); spot.server++) {
-        if (cache->kind == CACHE_HTTP)
+        if (!cache_can(cache)->holds_values)
             add_sighting(finding, spot, RULING_UNREADABLE);
         else
             read_server(finding, spot);
     }
 }
 
-/* Sets `*route` to the fingerprint of one in which the key differs, if there is any. */
+/* Sets `*route` to the fingerprint of a route in which the key differs, if there is any. */
 static bool read_all(struct finding *finding, struct inquiry *inquiry, uint64_t *route, struct error *error)
 {
     const struct rule *rule = finding->key->plan->rule;

@@ -5,7 +5,7 @@
 #include "cli/explain/subject.h"
 #include "reads/barrier.h"
 
-/* From the least telling to the gravest. */
+/* In order of severity. */
 enum ruling {
     RULING_SKIPPED,    /* the cache cannot hold the key, or it is another shard's */
     RULING_UNREADABLE, /* an HTTP cache */

@@ -185,7 +185,9 @@ static bool seek_row(struct subject *subject, const struct plan *plan, struct sq
     return read;
 }
 
-/* Of a family's tables that the IDs leave open, the first that has the row. With `owners`, only one that owns the key.
+/*
+ * Among the tables of a table pattern that fit the IDs, finds the first that has the row. With `owners`, the table must
+ * also own the key.
  */
 static bool choose_member(struct subject *subject, bool owners, struct sql *sql, struct error *error)
 {

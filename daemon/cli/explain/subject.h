@@ -25,7 +25,7 @@ struct subject {
     const struct rule_config *rule; /* its first key */
 
     struct knowns knowns;
-    const struct rule *member; /* the rule, or that of its family which the IDs select */
+    const struct rule *member; /* the rule, or for a table pattern that of the table which the IDs select */
     enum presence presence;
     struct subject_key *keys;
     size_t key_count;

@@ -8,7 +8,7 @@
 
 #define PATH "init"
 
-/* The parser's messages start with a place, in a text that nobody has seen. */
+/* Drops the file and line from a message of the parser, as they refer to a draft that the user has not seen. */
 static struct config *parse(const struct buf *text, struct error *error)
 {
     struct config *config = config_parse(buf_slice(text), PATH, error);
@@ -18,7 +18,7 @@ static struct config *parse(const struct buf *text, struct error *error)
     return config;
 }
 
-/* The stand-in rule has the parser judge the caches as it will for the real ones. */
+/* A dummy rule makes the parser check the caches as it will once the real rules are there. */
 static bool parse_head(struct draft *draft, struct error *error)
 {
     struct buf text = {0};
@@ -129,7 +129,7 @@ static bool try_cache(const struct cache_config *cache, struct error *error)
 {
     struct cache_setup setup;
     bool answers = cache_setup_init(&setup, cache, error);
-    for (size_t i = 0; answers && cache->kind != CACHE_EMBEDDED && i < cache_spot_count(cache); i++)
+    for (size_t i = 0; answers && cache_can(cache)->outlives_daemon && i < cache_spot_count(cache); i++)
         answers = browse_can_list((struct cache_spot){&setup, i}, &(bool){false}, error) ||
                   WRAP(error, "cache \"%s\"", cache->name);
     cache_setup_free(&setup);

@@ -67,7 +67,7 @@ static bool check_writable(const char *path, struct error *error)
     return writable || REFUSE(error, "this user cannot keep the state in %s: give another --state-dir", path);
 }
 
-/* One that exists may be another daemon's. */
+/* A directory that exists already may be another daemon's. */
 static void make_new(struct buf *path)
 {
     size_t size = path->size;

@@ -19,7 +19,7 @@ static void add_command(struct buf *out, const struct summary *summary, const ch
     add_word(out, summary->path ? summary->path : "FILE");
 }
 
-/* One that is sure to be cached, if there is any. */
+/* Prefers a rule whose keys are sure to be cached. */
 static const struct proposal *choose_example(const struct proposals *proposals)
 {
     const struct proposal *best = NULL;
