@@ -3,7 +3,7 @@
 FROM debian:12-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
         gcc libc6-dev make cmake pkg-config libmariadb-dev libconfig-dev libevent-dev libzstd-dev libdeflate-dev \
-        libxxhash-dev libssl-dev libunistring-dev libmemcached-dev libhttp-parser-dev
+        libxxhash-dev libssl-dev libunistring-dev libmemcached-dev libcurl4-openssl-dev
 WORKDIR /src
 COPY CMakeLists.txt ./
 COPY cmake cmake
@@ -15,7 +15,7 @@ RUN cmake -S . -B /build -DSTOKER_UDF=OFF && cmake --build /build --parallel "$(
 FROM debian:12-slim AS daemon
 RUN apt-get update && apt-get install -y --no-install-recommends \
         libmariadb3 libconfig9 libevent-2.1-7 libevent-pthreads-2.1-7 libzstd1 libdeflate0 libxxhash0 libssl3 \
-        libunistring2 libmemcached11 libhttp-parser2.9 \
+        libunistring2 libmemcached11 libcurl4 \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 stoker \
     && useradd --uid 10001 --gid stoker --home-dir /var/lib/stoker --shell /usr/sbin/nologin stoker \

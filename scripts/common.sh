@@ -81,7 +81,7 @@ need_mysql() {
 # configure DIRECTORY [CMAKE_OPTION...]
 configure() {
     need_packages build-essential cmake pkg-config libmariadb-dev libconfig-dev libevent-dev libzstd-dev \
-        libdeflate-dev libxxhash-dev libssl-dev libunistring-dev libmemcached-dev libhttp-parser-dev
+        libdeflate-dev libxxhash-dev libssl-dev libunistring-dev libmemcached-dev libcurl4-openssl-dev
     cmake -S "$root" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF -B "$@" >/dev/null
 }
 

@@ -13,7 +13,7 @@ struct cache *cache_open(struct cache_spot spot, int wakeup, struct error *error
     if (config->kind == CACHE_EMBEDDED)
         return embedded_open(config, error);
     if (config->kind == CACHE_HTTP)
-        return purger_open(spot.setup, cache_spot_address(spot), wakeup);
+        return purger_open(spot, wakeup);
     if (client_has_binary_keys(config))
         return dual_open(spot.setup, cache_spot_address(spot), wakeup);
     return config->cluster ? cluster_open(spot.setup, wakeup)

@@ -1,6 +1,8 @@
 #include "cache/monitor.h"
 
 #include "base/alloc.h"
+#include "base/backoff.h"
+#include "base/clock.h"
 #include "base/thread.h"
 #include "base/wait.h"
 
@@ -48,7 +50,8 @@ static void run(void *context)
 {
     struct monitor *monitor = context;
     struct link link = LINK_CLOSED;
-    for (int pause_ms = 0, retry_ms = FIRST_RETRY_MS; thread_idle(&monitor->thread, pause_ms);) {
+    struct backoff retry = {0};
+    for (int pause_ms = 0; thread_idle(&monitor->thread, pause_ms);) {
         struct monitor_news news = {.channel = {.fd = -1}};
         news.reachable = probe(monitor, &link, &news.problem);
         news.facts = monitor->facts;
@@ -61,10 +64,10 @@ static void run(void *context)
             link_close(&link);
         publish(monitor, &news);
         if (news.reachable && !hands_over) {
-            retry_ms = FIRST_RETRY_MS;
+            backoff_reset(&retry);
         } else { /* also after a hand-over, in case that connection fails at once */
-            wait_ms(retry_ms);
-            retry_ms = retry_ms * 2 < PROBE_MS ? retry_ms * 2 : PROBE_MS;
+            backoff_fail(&retry, clock_ms(), FIRST_RETRY_MS, PROBE_MS);
+            wait_ms((int)retry.pause_ms);
         }
         pause_ms = news.reachable ? PROBE_MS : 0;
     }

@@ -10,7 +10,7 @@
 #include "cache/monitor.h"
 #include "cache/refill.h"
 
-enum { WRITE_SIZE = 128 << 10, READ_SIZE = 64 << 10, MAX_REPLY = 64 << 10, RETRY_MS = 1000 };
+enum { WRITE_SIZE = 128 << 10, READ_SIZE = 64 << 10, MAX_REPLY = 64 << 10, FIRST_RETRY_MS = 250, MAX_RETRY_MS = 1000 };
 enum { MAX_FRUITLESS = 3, LARGE_SIZE = 1 << 20 };
 
 struct pipeline {
@@ -33,7 +33,7 @@ struct pipeline {
 
     struct buf retries;                    /* commands: refused deletes */
     uint64_t lowest_retry, retrying_until; /* numbers: the lowest set aside, and the highest ever */
-    int64_t retry_ms;
+    struct backoff retry;
     struct refill refill;
 };
 
@@ -160,19 +160,19 @@ static void set_aside(struct pipeline *p, const struct command *command, struct 
     if (p->retries.size == 0 || command->number < p->lowest_retry)
         p->lowest_retry = command->number;
     if (p->retries.size == 0)
-        p->retry_ms = clock_ms() + RETRY_MS;
+        backoff_fail(&p->retry, clock_ms(), FIRST_RETRY_MS, MAX_RETRY_MS);
     p->retrying_until = command->number > p->retrying_until ? command->number : p->retrying_until;
     command_append(&p->retries, command);
 }
 
-static void owe_refill(struct pipeline *p, const struct command *command, const struct reply *reply)
+static void request_refill(struct pipeline *p, const struct command *command, const struct reply *reply)
 {
     struct error problem;
     struct slice gist = reply_gist(reply->text);
     error_set(&problem, ERROR_PASSING, "%s left a shared structure incomplete: %.*s%s", p->address.text,
               SLICE_ARGS(gist),
               reply->verdict == VERDICT_WRONG_TYPE ? "; does another rule, or the application, write that key?" : "");
-    refill_owe(&p->refill, command->number, &problem, clock_ms());
+    refill_request(&p->refill, command->number, &problem, clock_ms());
 }
 
 /* The command has left the backlog. A redirected one must not undo a later one that this server has accepted. */
@@ -185,14 +185,14 @@ static void handle_failure(struct pipeline *p, const struct command *command, co
     } else if (reply->verdict == VERDICT_ABSENT) {
         cache_op_append(&p->cache.homeless, &(struct cache_op){.route = command->op.route, .key = command->op.key});
     } else if (reply->verdict == VERDICT_WRONG_TYPE) {
-        owe_refill(p, command, reply);
+        request_refill(p, command, reply);
         delete_instead(p, command, member.key);
     } else if (command->op.verb == CACHE_SET || command->op.verb == CACHE_REPLACE) {
         p->cache.refused++;
         if (slice_starts(reply->text, slice_of("ERR Protocol error")))
             note_fatal(p, command);
         if (member.structure)
-            owe_refill(p, command, reply);
+            request_refill(p, command, reply);
         delete_instead(p, command, command->op.verb == CACHE_REPLACE ? member.key : command->op.key);
     } else {
         set_aside(p, command, reply->text);
@@ -328,7 +328,7 @@ static void retry(struct pipeline *p)
         buf_free(&p->retries);
         p->cache.lost_ops = true;
     }
-    if (p->retries.size > 0 && p->cache.up && clock_ms() >= p->retry_ms &&
+    if (p->retries.size > 0 && p->cache.up && backoff_is_due(&p->retry, clock_ms()) &&
         backlog_lowest(&p->backlog) > p->lowest_retry) {
         for (struct slice rest = buf_slice(&p->retries); command_next(&rest, &command);)
             enqueue_command(p, &command);
@@ -336,6 +336,7 @@ static void retry(struct pipeline *p)
     }
     if (p->retrying_until && p->cache.up && pipeline_lowest(&p->cache) > p->retrying_until) {
         p->retrying_until = 0;
+        backoff_reset(&p->retry);
         p->cache.problem.text[0] = '\0';
         p->cache.lacks_values = true;
     }

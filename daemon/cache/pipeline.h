@@ -3,8 +3,8 @@
  * backlog, or a run of them. After a reconnect the whole backlog is sent again.
  *
  * A refused value deletes its key. A refused delete, as from a proxy whose server is down, is set aside and tried
- * again every second, so that it holds up no other key. A refused member is owed a refill, and meanwhile it is removed,
- * or its whole structure if that must not lack members.
+ * again at least once a second, so that it holds up no other key. A refused member calls for a refill, and meanwhile it
+ * is removed, or its whole structure if that must not lack members.
  */
 #pragma once
 

@@ -15,6 +15,7 @@ struct facts {
     size_t max_quiet;       /* values below this size can be sent with no reply but an error; 0 if none can */
     bool speaks_binary;     /* it takes memcached's binary protocol too */
     bool is_full;           /* Redis is over its maxmemory, and refuses values */
+    char peer[64];          /* HTTP: the numeric address that the name led to; empty for a Unix socket */
 };
 
 enum verdict {

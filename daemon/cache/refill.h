@@ -7,15 +7,16 @@
 
 #include <stdint.h>
 
+#include "base/backoff.h"
 #include "base/error.h"
 
-/* A zeroed struct owes nothing. */
+/* A zeroed struct has no refill pending. */
 struct refill {
-    uint64_t lowest; /* number of a failed command, or 0 if none is owed */
+    uint64_t lowest; /* number of a failed command, or 0 if no refill is pending */
     struct error problem;
-    int64_t due_ms, delay_ms;
+    struct backoff retry;
 };
 
-void refill_owe(struct refill *refill, uint64_t number, const struct error *problem, int64_t now_ms);
-/* Returns true, and owes nothing more, if it is time to send the values. */
+void refill_request(struct refill *refill, uint64_t number, const struct error *problem, int64_t now_ms);
+/* Returns true if it is time to send the values. The refill is then no longer pending. */
 bool refill_take(struct refill *refill, int64_t now_ms);

@@ -220,5 +220,6 @@ void config_free(struct config *config)
         free(config->owned[i]);
     free(config->owned);
     free(config->rules);
+    free(config->digests);
     free(config);
 }

@@ -171,6 +171,12 @@ struct rule_config {
     size_t cache_count;
 };
 
+/* A hash of the options in one top-level setting, with their defaults and variables filled in. */
+struct setting_digest {
+    const char *name;
+    uint64_t value;
+};
+
 struct config {
     const char *path;
     struct origin origin;
@@ -189,7 +195,9 @@ struct config {
     int64_t ledger_memory, sweep_rate, prefill_rate, warm_rate;
     int64_t query_connections, query_timeout_ms;
 
-    void **owned; /* every allocation above, but `rules` */
+    struct setting_digest *digests;
+    size_t digest_count;
+    void **owned; /* every allocation above, but `rules` and `digests` */
     size_t owned_count;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/nearest.h"
+#include "config/difference.h"
 #include "config/quantity.h"
 #include "config/tidy.h"
 
@@ -284,6 +285,8 @@ static bool read_group(struct reader *reader, const config_setting_t *group, con
             usable = REJECT(reader, group, NULL, "%s is missing: add it here", option->name);
         if (settings[i] && !read_option(reader, settings[i], option))
             usable = salvages && use_stand_in(settings[i], option) && usable;
+        else
+            difference_record(reader->config, group, option, settings[i] || option->fallback);
     }
     free(settings);
     return usable;

@@ -78,8 +78,8 @@ bool read_source(struct reader *reader, const config_setting_t *setting)
 static void inherit_tls(const config_setting_t *group, struct texts hosts, const struct tls_config *source,
                         struct tls_config *tls)
 {
-    if (!config_setting_get_member(group, "tls"))
-        tls->enabled = source->enabled && !has_socket(hosts);
+    if (!config_setting_get_member(group, "tls") && has_socket(hosts))
+        tls->enabled = false;
     if (tls->enabled && !tls->ca)
         tls->ca = source->ca;
     if (tls->enabled && !tls->certificate && !tls->key) {
@@ -94,6 +94,7 @@ static bool read_reader(struct reader *reader, const config_setting_t *group, st
     int64_t port;
     replica->user = reader->config->source.user;
     replica->password = reader->config->source.password;
+    replica->tls.enabled = reader->config->source.tls.enabled;
     const struct option options[] = {
         {"host", OPTION_TEXT, .target = &host},
         {"port", OPTION_NUMBER, &port, "3306", "1", .highest = "65535"},

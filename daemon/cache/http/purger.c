@@ -1,274 +1,271 @@
 #include "cache/http/purger.h"
 
-#include <errno.h>
-
 #include "base/alloc.h"
+#include "base/backoff.h"
 #include "base/clock.h"
-#include "base/thread.h"
-#include "base/wait.h"
+#include "cache/http/probe.h"
 #include "cache/http/request.h"
+#include "cache/monitor.h"
 
-enum { ANSWER_TIMEOUT_MS = 10000, CHECK_MS = 1000, FIRST_RETRY_MS = 50, LONGEST_RETRY_MS = 2000, THROTTLED_MS = 1000 };
-enum { LONGEST_THROTTLING_MS = 10000 }; /* beyond it, the server counts as down */
-enum { LONGEST_QUEUEING_MS = 60000 };   /* beyond it, as failing */
+enum { FIRST_RETRY_MS = 25, MAX_RETRY_MS = 2000, THROTTLED_MS = 1000 };
+enum { GRACE_MS = 1000 };           /* for a connection that fails, before the server counts as down */
+enum { MAX_THROTTLING_MS = 10000 }; /* beyond it, the server counts as down */
+enum { MAX_QUEUEING_MS = 60000 };   /* beyond it, as failing */
 
-struct worker {
-    struct purger *purger;
-    struct thread thread;
-    struct link link;
-    struct buf request;
-    /* Under the lock */
-    uint64_t number; /* of the operation in hand, or 0 */
-    bool is_woken;
+enum slot_state { SLOT_FREE, SLOT_WAITING, SLOT_RUNNING };
+
+struct slot {
+    enum slot_state state;
+    struct request request;
+    uint64_t number; /* of its operation; 0 once that has been discarded */
+    int64_t began_ms;
+    struct backoff retry;
     struct error problem;
 };
 
 struct purger {
     struct cache cache;
-    const struct cache_setup *setup;
-    int wakeup;
-    struct worker *workers;
-    size_t worker_count;
-    uint64_t announced; /* `cache.sent` when the workers were last woken */
-    uint64_t timed;     /* an operation's number */
-    int64_t timed_ms;   /* when it had been sent */
+    struct slot *slots;
+    size_t slot_count;
+    struct buf queue; /* it ends with the backlog's operations */
+    uint64_t taken;   /* how many operations have left the queue */
+    int64_t paused_until_ms, purged_ms;
+    uint64_t timed;   /* an operation's number */
+    int64_t timed_ms; /* when it had been sent */
 
-    pthread_mutex_t lock;
-    struct buf queue; /* operations, from `taken_size` on */
-    size_t taken_size;
-    uint64_t taken;
-    bool connected; /* ever */
-    int64_t paused_until_ms;
+    struct monitor *monitor;
+    bool was_reached;
+    struct facts facts;       /* from when it was last reached */
+    struct error unreachable; /* or empty text */
+
+    CURLM *multi;
+    struct pollfd sockets[CACHE_MAX_SOCKETS]; /* a slot has one at a time */
+    size_t socket_count;
+    int64_t timer_ms; /* when libcurl wants to be called */
 };
 
-/* Formats the next request. */
-static bool take(struct worker *worker)
+static int watch_socket(CURL *easy, curl_socket_t fd, int wish, void *context, void *socket_context)
 {
-    struct purger *p = worker->purger;
+    struct purger *p = context;
+    size_t i = 0;
+    (void)easy, (void)socket_context;
+    while (i < p->socket_count && p->sockets[i].fd != fd)
+        i++;
+    if (i < p->socket_count)
+        p->sockets[i] = p->sockets[--p->socket_count];
+    short events = (short)((wish & CURL_POLL_IN ? POLLIN : 0) | (wish & CURL_POLL_OUT ? POLLOUT : 0));
+    if (events)
+        p->sockets[p->socket_count++] = (struct pollfd){fd, .events = events};
+    return 0;
+}
+
+static int set_timer(CURLM *multi, long delay_ms, void *context)
+{
+    (void)multi;
+    ((struct purger *)context)->timer_ms = delay_ms < 0 ? INT64_MAX : clock_ms() + delay_ms;
+    return 0;
+}
+
+static void fill_slots(struct purger *p)
+{
+    struct slice rest = slice_after(buf_slice(&p->queue), p->queue.size - p->cache.backlog_size);
     struct cache_op op;
-    pthread_mutex_lock(&p->lock);
-    struct slice rest = slice_after(buf_slice(&p->queue), p->taken_size);
-    bool taken = cache_op_next(&rest, &op);
-    worker->is_woken = false;
-    worker->number = taken ? ++p->taken : 0;
-    if (taken) {
-        worker->request.size = 0;
-        request_format(&worker->request, p->cache.config, p->cache.address, op.key);
-        p->taken_size += sizeof(struct effect_header) + op.key.size;
+    for (struct slot *slot = p->slots; slot < p->slots + p->slot_count; slot++) {
+        if (slot->state == SLOT_FREE && cache_op_next(&rest, &op)) {
+            request_set_key(&slot->request, op.key);
+            slot->state = SLOT_WAITING;
+            slot->number = ++p->taken;
+            slot->began_ms = clock_ms();
+        }
     }
-    if (p->taken_size > p->queue.size / 2) {
-        buf_consume(&p->queue, p->taken_size);
-        p->taken_size = 0;
-    }
-    pthread_mutex_unlock(&p->lock);
-    return taken;
-}
-
-static void report(struct worker *worker, const struct error *problem)
-{
-    struct purger *p = worker->purger;
-    pthread_mutex_lock(&p->lock);
-    bool is_news = !p->connected || !problem != !worker->problem.text[0];
-    worker->problem = problem ? *problem : (struct error){0};
-    p->connected = p->connected || !problem;
-    pthread_mutex_unlock(&p->lock);
-    if (is_news)
-        wakeup_signal(p->wakeup);
-}
-
-/* An idle connection that has anything to read has been closed, or will be. */
-static bool keep_connected(struct worker *worker, struct error *error)
-{
-    struct link *link = &worker->link;
-    if (link->channel.fd >= 0 && channel_receive(&link->channel, &(char){0}, 1) < 0 && errno == EAGAIN)
-        return true;
-    link_close(link);
-    bool opened = link_open(link, worker->purger->setup, worker->purger->cache.address, error);
-    link->timeout_ms = ANSWER_TIMEOUT_MS;
-    return opened;
-}
-
-/* Returns false if the worker should stop. */
-static bool wait_out_pause(struct worker *worker)
-{
-    struct purger *p = worker->purger;
-    for (;;) {
-        pthread_mutex_lock(&p->lock);
-        int64_t left_ms = p->paused_until_ms - clock_ms();
-        pthread_mutex_unlock(&p->lock);
-        if (worker->thread.stopping || left_ms <= 0)
-            return !worker->thread.stopping;
-        wait_ms(left_ms < CHECK_MS ? (int)left_ms : CHECK_MS);
-    }
-}
-
-static void pause_all(struct purger *p, int64_t duration_ms)
-{
-    pthread_mutex_lock(&p->lock);
-    if (clock_ms() + duration_ms > p->paused_until_ms)
-        p->paused_until_ms = clock_ms() + duration_ms;
-    pthread_mutex_unlock(&p->lock);
-}
-
-/*
- * nginx answers 404 or 412 for a page that it does not hold, and no server holds one whose URL is too long. From an
- * API, those mean that the request is wrong.
- */
-static bool is_done(const struct http_config *http, unsigned status)
-{
-    bool names_page = strstr(http->path, "{key}") && strcmp(http->method, "POST") != 0;
-    return status / 100 == 2 || (names_page && (status == 404 || status == 412 || status == 414));
-}
-
-static void purge(struct worker *worker)
-{
-    struct purger *p = worker->purger;
-    int64_t began_ms = clock_ms();
-    for (int retry_ms = 0; wait_out_pause(worker);) {
-        struct response response = {0};
-        struct error error;
-        bool answered = keep_connected(worker, &error) &&
-                        request_exchange(&worker->link, buf_slice(&worker->request), &response, &error);
-        if (answered && is_done(&p->cache.config->http, response.status))
-            break;
-        if (answered)
-            error_set(&error, ERROR_PASSING, "%s answers %u to %s%s", p->cache.address->text, response.status,
-                      p->cache.config->http.method,
-                      response.status == 429 || response.status >= 500
-                          ? ""
-                          : ": let stoker purge there, or check the cache's method, path and headers");
-        int64_t throttled_ms = response.retry_after_ms  ? response.retry_after_ms
-                               : response.status == 429 ? THROTTLED_MS
-                                                        : 0;
-        pause_all(p, throttled_ms);
-        /* The first failure may be no more than a kept connection that the server closed just then. */
-        if (response.status == 429 ? clock_ms() + throttled_ms > began_ms + LONGEST_THROTTLING_MS
-                                   : answered || retry_ms > 0 || clock_ms() > began_ms + CHECK_MS)
-            report(worker, &error);
-        wait_ms(retry_ms);
-        retry_ms = retry_ms == 0 ? FIRST_RETRY_MS : retry_ms * 2 < LONGEST_RETRY_MS ? retry_ms * 2 : LONGEST_RETRY_MS;
-    }
-    report(worker, NULL);
-}
-
-/* While there is nothing to purge, the first worker checks that the server is there. */
-static void run(void *context)
-{
-    struct worker *worker = context;
-    bool checks = worker == worker->purger->workers;
-    for (int pause_ms = 0; thread_idle(&worker->thread, pause_ms); pause_ms = checks ? CHECK_MS : -1) {
-        struct error error;
-        bool was_idle = true;
-        for (; !worker->thread.stopping && take(worker); was_idle = false)
-            purge(worker);
-        if (checks && was_idle)
-            report(worker, keep_connected(worker, &error) ? NULL : &error);
-    }
-    link_close(&worker->link);
-    buf_free(&worker->request);
+    p->cache.backlog_size = rest.size;
+    if (rest.size < p->queue.size / 2)
+        buf_consume(&p->queue, p->queue.size - rest.size);
 }
 
 static void send_op(struct cache *cache, const struct cache_op *op)
 {
     struct purger *p = (struct purger *)cache;
     struct cache_op removal = cache_op_as_delete(op);
-    pthread_mutex_lock(&p->lock);
+    size_t before = p->queue.size;
+    bool slots_are_full = cache->backlog_size > 0;
     cache_op_append(&p->queue, &removal);
-    pthread_mutex_unlock(&p->lock);
-    cache->backlog_size += sizeof(struct effect_header) + op->key.size;
+    cache->backlog_size += p->queue.size - before;
     cache->sent++;
+    if (!slots_are_full)
+        fill_slots(p);
 }
 
 static void flush(struct cache *cache)
 {
     struct purger *p = (struct purger *)cache;
-    if (p->announced == cache->sent)
-        return;
-    uint64_t unannounced = cache->sent - p->announced;
-    p->announced = cache->sent;
-    pthread_mutex_lock(&p->lock);
-    for (size_t i = 0; i < p->worker_count && unannounced > 0; i++) {
-        if (p->workers[i].number == 0 && !p->workers[i].is_woken) {
-            p->workers[i].is_woken = true;
-            thread_wake(&p->workers[i].thread);
-            unannounced--;
+    int64_t now_ms = clock_ms();
+    for (struct slot *slot = p->slots; slot < p->slots + p->slot_count; slot++) {
+        if (slot->state == SLOT_WAITING && p->was_reached && now_ms >= p->paused_until_ms &&
+            backoff_is_due(&slot->retry, now_ms)) {
+            request_set_peer(&slot->request, p->facts.peer);
+            slot->state = SLOT_RUNNING;
+            if (curl_multi_add_handle(p->multi, slot->request.easy) != CURLM_OK)
+                abort();
+            p->timer_ms = now_ms;
         }
     }
-    pthread_mutex_unlock(&p->lock);
+    if (now_ms >= p->timer_ms)
+        curl_multi_socket_action(p->multi, CURL_SOCKET_TIMEOUT, 0, &(int){0});
 }
 
-/* The queue can hold many minutes of a slow server's work, which the stream's own lag does not show. */
-static void check_pace(struct purger *p)
+static void retry_later(struct purger *p, struct slot *slot, const struct response *response, const struct error *error)
+{
+    int64_t now_ms = clock_ms();
+    int64_t resume_ms = now_ms + (response->retry_after_ms  ? response->retry_after_ms
+                                  : response->status == 429 ? THROTTLED_MS
+                                                            : 0);
+    p->paused_until_ms = resume_ms > p->paused_until_ms ? resume_ms : p->paused_until_ms;
+    /* The first failure may be no more than a kept connection that the server closed just then. */
+    if (response->status == 429 ? resume_ms > slot->began_ms + MAX_THROTTLING_MS
+                                : response->status || slot->retry.pause_ms || now_ms > slot->began_ms + GRACE_MS)
+        slot->problem = *error;
+    if (!response->status)
+        monitor_want_connection(p->monitor); /* which has it resolve the name again */
+    backoff_fail(&slot->retry, now_ms, FIRST_RETRY_MS, MAX_RETRY_MS);
+    slot->state = SLOT_WAITING;
+}
+
+static void finish(struct purger *p, CURL *easy, CURLcode result)
+{
+    struct slot *slot = p->slots;
+    struct response response;
+    struct error error;
+    while (slot->request.easy != easy)
+        slot++;
+    curl_multi_remove_handle(p->multi, easy);
+    if (!request_conclude(&slot->request, result, &response, &error)) {
+        retry_later(p, slot, &response, &error);
+        return;
+    }
+    slot->state = SLOT_FREE;
+    slot->number = 0;
+    slot->problem.text[0] = '\0';
+    backoff_reset(&slot->retry);
+    p->purged_ms = clock_ms();
+}
+
+static size_t list_sockets(const struct cache *cache, struct pollfd *sockets)
+{
+    const struct purger *p = (const struct purger *)cache;
+    memcpy(sockets, p->sockets, p->socket_count * sizeof *sockets);
+    return p->socket_count;
+}
+
+static void read_responses(struct purger *p)
+{
+    struct pollfd sockets[CACHE_MAX_SOCKETS]; /* a copy, as libcurl changes the list meanwhile */
+    size_t count = list_sockets(&p->cache, sockets);
+    if (count > 0 && poll(sockets, count, 0) > 0)
+        for (size_t i = 0; i < count; i++)
+            if (sockets[i].revents)
+                curl_multi_socket_action(p->multi, sockets[i].fd, 0, &(int){0});
+    for (const CURLMsg *done; (done = curl_multi_info_read(p->multi, &(int){0}));)
+        finish(p, done->easy_handle, done->data.result);
+}
+
+static void take_events(struct purger *p)
+{
+    struct monitor_news news;
+    if (!monitor_take_news(p->monitor, &news))
+        return;
+    channel_close(&news.channel);
+    p->unreachable = news.reachable ? (struct error){0} : news.problem;
+    p->was_reached = p->was_reached || news.reachable;
+    if (news.reachable)
+        p->facts = news.facts;
+}
+
+/* A server that takes purges is up, even if it has no room for the monitor's connection. */
+static void sum_up(struct purger *p, int64_t now_ms)
 {
     struct cache *cache = &p->cache;
-    int64_t now_ms = clock_ms();
+    cache->acknowledged = p->taken;
+    cache->problem.text[0] = '\0';
+    for (const struct slot *slot = p->slots; slot < p->slots + p->slot_count; slot++) {
+        if (slot->number && slot->number <= cache->acknowledged)
+            cache->acknowledged = slot->number - 1;
+        if (slot->problem.text[0])
+            cache->problem = slot->problem;
+    }
+    if (p->unreachable.text[0] && now_ms > p->purged_ms + GRACE_MS)
+        cache->problem = p->unreachable;
+    cache->up = p->was_reached && !cache->problem.text[0];
+}
+
+static void check_pace(struct purger *p, int64_t now_ms)
+{
+    struct cache *cache = &p->cache;
     if (cache->acknowledged >= p->timed) {
         p->timed = cache->sent;
         p->timed_ms = now_ms;
-    } else if (cache->up && now_ms > p->timed_ms + LONGEST_QUEUEING_MS) {
+    } else if (cache->up && now_ms > p->timed_ms + MAX_QUEUEING_MS) {
         error_set(&cache->problem, ERROR_PASSING, "purges have waited over %d s for %s: raise the cache's concurrency",
-                  LONGEST_QUEUEING_MS / 1000, cache->address->text);
+                  MAX_QUEUEING_MS / 1000, cache->address->text);
     }
 }
 
 static void serve(struct cache *cache)
 {
     struct purger *p = (struct purger *)cache;
-    pthread_mutex_lock(&p->lock);
-    cache->acknowledged = p->taken;
-    cache->backlog_size = p->queue.size - p->taken_size;
-    cache->problem.text[0] = '\0';
-    for (const struct worker *worker = p->workers; worker < p->workers + p->worker_count; worker++) {
-        if (worker->number && worker->number <= cache->acknowledged)
-            cache->acknowledged = worker->number - 1;
-        if (worker->problem.text[0])
-            cache->problem = worker->problem;
-    }
-    cache->up = p->connected && !cache->problem.text[0];
-    pthread_mutex_unlock(&p->lock);
-    check_pace(p);
+    take_events(p);
+    read_responses(p);
+    fill_slots(p);
+    flush(cache);
+    int64_t now_ms = clock_ms();
+    sum_up(p, now_ms);
+    check_pace(p, now_ms);
 }
 
-static size_t list_sockets(const struct cache *cache, struct pollfd *sockets)
-{
-    (void)cache, (void)sockets;
-    return 0;
-}
-
+/* The slots keep trying their keys, since only a purge that is taken shows that the server has recovered. */
 static void discard(struct cache *cache)
 {
     struct purger *p = (struct purger *)cache;
-    pthread_mutex_lock(&p->lock);
     buf_free(&p->queue);
-    cache->backlog_size = p->taken_size = 0;
-    p->taken = cache->sent;
-    pthread_mutex_unlock(&p->lock);
+    cache->backlog_size = 0;
+    cache->acknowledged = p->taken = cache->sent;
+    for (size_t i = 0; i < p->slot_count; i++)
+        p->slots[i].number = 0;
 }
 
 static void close_cache(struct cache *cache)
 {
     struct purger *p = (struct purger *)cache;
-    for (size_t i = 0; i < p->worker_count; i++)
-        thread_stop(&p->workers[i].thread);
-    pthread_mutex_destroy(&p->lock);
+    monitor_stop(p->monitor);
+    for (size_t i = 0; i < p->slot_count; i++) {
+        curl_multi_remove_handle(p->multi, p->slots[i].request.easy);
+        request_free(&p->slots[i].request);
+    }
+    curl_multi_cleanup(p->multi);
+    curl_global_cleanup();
     buf_free(&p->queue);
-    free(p->workers);
+    free(p->slots);
     free(p);
 }
 
-struct cache *purger_open(const struct cache_setup *setup, const struct address *address, int wakeup)
+struct cache *purger_open(struct cache_spot spot, int wakeup)
 {
     static const struct cache_driver driver = {send_op, flush, serve, list_sockets, discard, close_cache};
     struct purger *p = xcalloc(1, sizeof *p);
-    p->cache = (struct cache){&driver, setup->config, address, .identity = IDENTITY_OPAQUE, .unlistable = true};
-    p->setup = setup;
-    p->wakeup = wakeup;
-    p->worker_count = (size_t)setup->config->http.concurrency;
-    p->workers = xcalloc(p->worker_count, sizeof *p->workers);
-    pthread_mutex_init(&p->lock, NULL);
-    for (struct worker *worker = p->workers; worker < p->workers + p->worker_count; worker++) {
-        *worker = (struct worker){p, .link = LINK_CLOSED};
-        thread_start(&worker->thread, "purger", run, worker);
-    }
+    p->cache = (struct cache){&driver, spot.setup->config, cache_spot_address(spot), .identity = IDENTITY_OPAQUE,
+                              .unlistable = true};
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(p->multi = curl_multi_init()))
+        abort();
+    p->timer_ms = INT64_MAX;
+    p->slot_count = (size_t)spot.setup->config->http.concurrency;
+    curl_multi_setopt(p->multi, CURLMOPT_MAXCONNECTS, (long)p->slot_count);
+    curl_multi_setopt(p->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    curl_multi_setopt(p->multi, CURLMOPT_SOCKETDATA, p);
+    curl_multi_setopt(p->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(p->multi, CURLMOPT_TIMERDATA, p);
+    p->slots = xcalloc(p->slot_count, sizeof *p->slots);
+    for (size_t i = 0; i < p->slot_count; i++)
+        request_init(&p->slots[i].request, spot);
+    p->monitor = monitor_start(spot.setup, &HTTP_PROBE, p->cache.address, wakeup);
     return &p->cache;
 }

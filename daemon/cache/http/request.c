@@ -1,113 +1,194 @@
 #include "cache/http/request.h"
 
-#include <http_parser.h>
+#include <openssl/ssl.h>
 #include <stdlib.h>
-#include <time.h>
+
+#include "cache/channel.h"
+
+enum { ANSWER_TIMEOUT_MS = 10000, MAX_RETRY_AFTER_S = 3600 };
+
+static size_t ignore_body(const char *data, size_t size, size_t count, void *context)
+{
+    (void)data, (void)context;
+    return size * count;
+}
+
+/* Gives a connection the certificates that the setup has loaded, so that the engine's thread reads no file. */
+static CURLcode share_tls(CURL *easy, void *connection_tls, void *setup_tls)
+{
+    SSL_CTX *to = connection_tls, *from = setup_tls;
+    X509 *certificate = SSL_CTX_get0_certificate(from);
+    STACK_OF(X509) *chain = NULL;
+    (void)easy;
+    SSL_CTX_set1_cert_store(to, SSL_CTX_get_cert_store(from));
+    SSL_CTX_set_options(to, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
+    SSL_CTX_get0_chain_certs(from, &chain);
+    return !certificate || SSL_CTX_use_cert_and_key(to, certificate, SSL_CTX_get0_privatekey(from), chain, 1) == 1
+               ? CURLE_OK
+               : CURLE_SSL_CERTPROBLEM;
+}
+
+static void add_host(struct buf *out, const char *host)
+{
+    buf_printf(out, strchr(host, ':') ? "[%s]" : "%s", host);
+}
+
+static void add_line(struct curl_slist **list, const char *line)
+{
+    if (!(*list = curl_slist_append(*list, line)))
+        abort();
+}
+
+/* The URL gives only the scheme and the name that the certificate must have. Address, Host and path are set apart. */
+void request_init(struct request *request, struct cache_spot spot)
+{
+    const struct cache_config *config = spot.setup->config;
+    const struct address *server = cache_spot_address(spot);
+    CURL *easy = curl_easy_init();
+    if (!easy)
+        abort();
+    *request = (struct request){spot, .easy = easy};
+    buf_add_text(&request->text, spot.setup->tls ? "https://" : "http://");
+    add_host(&request->text, !spot.setup->tls ? "localhost" : config->tls.name ? config->tls.name : server->host);
+    curl_easy_setopt(easy, CURLOPT_URL, buf_text(&request->text));
+    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, address_is_socket(server) ? server->host : NULL);
+    curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 0L);
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, config->http.method);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, ignore_body);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, 2L * CHANNEL_TIMEOUT_MS); /* for TCP and for TLS */
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)ANSWER_TIMEOUT_MS);
+    curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, share_tls);
+    curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, spot.setup->tls);
+}
+
+void request_free(struct request *request)
+{
+    curl_easy_cleanup(request->easy);
+    curl_slist_free_all(request->headers);
+    curl_slist_free_all(request->connect_to);
+    buf_free(&request->text);
+}
 
 /* A key has no space or control character, and its fields are percent-encoded, so it is safe anywhere. */
-static void add_with_key(struct buf *out, const struct cache_config *config, const char *text, struct slice key)
+static const char *with_key(struct request *request, const char *text, struct slice key)
 {
+    struct buf *out = &request->text;
+    out->size = 0;
     for (const char *mark; (mark = strstr(text, "{key}")); text = mark + strlen("{key}")) {
         buf_add(out, text, (size_t)(mark - text));
-        buf_add_slice(out, config->prefix);
+        buf_add_slice(out, request->spot.setup->config->prefix);
         buf_add_slice(out, key);
     }
     buf_add_text(out, text);
+    return buf_text(out);
 }
 
-void request_format(struct buf *out, const struct cache_config *config, const struct address *server, struct slice key)
+/* To libcurl, "Name:" means to leave that header out, and "Name;" to send it empty. */
+static void add_header(struct request *request)
 {
-    const struct http_config *http = &config->http;
-    struct buf body = {0};
-    buf_printf(out, "%s ", http->method);
-    add_with_key(out, config, http->path, key);
-    bool is_usual_port = server->port == (config->tls.enabled ? 443 : 80) && !strchr(server->host, ':');
-    buf_printf(out, " HTTP/1.1\r\nHost: %s\r\n",
-               http->host      ? http->host
-               : !server->port ? "localhost"
-               : is_usual_port ? server->host
-                               : server->text);
+    struct buf *line = &request->text;
+    size_t colon = strcspn(buf_text(line), ":");
+    if (!line->data[colon + 1 + strspn(line->data + colon + 1, " ")]) {
+        line->size = colon;
+        buf_add_char(line, ';');
+    }
+    add_line(&request->headers, buf_text(line));
+}
+
+static const char *host_header(struct cache_spot spot)
+{
+    const struct address *server = cache_spot_address(spot);
+    bool is_usual_port = server->port == (spot.setup->tls ? 443 : 80) && !strchr(server->host, ':');
+    if (spot.setup->config->http.host)
+        return spot.setup->config->http.host;
+    return !server->port ? "localhost" : is_usual_port ? server->host : server->text;
+}
+
+void request_set_key(struct request *request, struct slice key)
+{
+    const struct http_config *http = &request->spot.setup->config->http;
+    curl_slist_free_all(request->headers);
+    request->headers = NULL;
+    request->text.size = 0;
+    buf_printf(&request->text, "Host: %s", host_header(request->spot));
+    add_line(&request->headers, buf_text(&request->text));
     for (size_t i = 0; i < http->headers.count; i++) {
-        add_with_key(out, config, http->headers.at[i], key);
-        buf_add_text(out, "\r\n");
+        with_key(request, http->headers.at[i], key);
+        add_header(request);
     }
-    add_with_key(&body, config, http->body, key);
-    buf_printf(out, "Content-Length: %zu\r\n\r\n", body.size);
-    buf_add_slice(out, buf_slice(&body));
-    buf_free(&body);
+    add_line(&request->headers, "Accept:");
+    add_line(&request->headers, "Content-Type:");
+    add_line(&request->headers, "Expect:");
+    curl_easy_setopt(request->easy, CURLOPT_HTTPHEADER, request->headers);
+    curl_easy_setopt(request->easy, CURLOPT_REQUEST_TARGET, with_key(request, http->path, key));
+    /* The body comes last, as libcurl does not copy it out of `text`. */
+    curl_easy_setopt(request->easy, CURLOPT_POSTFIELDS, with_key(request, http->body, key));
 }
 
-struct reading {
-    struct buf name, retry_after;
-    bool in_value, complete;
-};
-
-static int on_name(http_parser *parser, const char *at, size_t size)
+void request_set_peer(struct request *request, const char *peer)
 {
-    struct reading *reading = parser->data;
-    if (reading->in_value)
-        reading->name.size = 0;
-    reading->in_value = false;
-    buf_add(&reading->name, at, size);
-    return 0;
+    struct buf line = {0};
+    buf_add_text(&line, "::");
+    add_host(&line, peer);
+    buf_printf(&line, ":%u", cache_spot_address(request->spot)->port);
+    curl_slist_free_all(request->connect_to);
+    request->connect_to = NULL;
+    if (peer[0])
+        add_line(&request->connect_to, buf_text(&line));
+    curl_easy_setopt(request->easy, CURLOPT_CONNECT_TO, request->connect_to);
+    buf_free(&line);
 }
 
-static int on_value(http_parser *parser, const char *at, size_t size)
+/*
+ * nginx answers 404 or 412 for a page that it does not hold, and no server holds one whose URL is too long. From an
+ * API, those mean that the request is wrong.
+ */
+static bool is_done(const struct http_config *http, long status)
 {
-    struct reading *reading = parser->data;
-    reading->in_value = true;
-    if (slice_is_nocase(buf_slice(&reading->name), "Retry-After"))
-        buf_add(&reading->retry_after, at, size);
-    return 0;
+    bool names_page = strstr(http->path, "{key}") && strcmp(http->method, "POST") != 0;
+    return status / 100 == 2 || (names_page && (status == 404 || status == 412 || status == 414));
 }
 
-static int on_end(http_parser *parser)
+static bool explain(const struct request *request, CURLcode result, struct error *error)
 {
-    ((struct reading *)parser->data)->complete = parser->status_code >= 200;
-    return 0;
-}
-
-/* Seconds, or a date. */
-static int64_t delay_ms_of(const char *retry_after)
-{
-    enum { LONGEST_S = 3600 };
-    struct tm date = {0};
-    int64_t seconds = strptime(retry_after, "%a, %d %b %Y %T GMT", &date) ? timegm(&date) - time(NULL)
-                                                                          : strtoll(retry_after, NULL, 10);
-    return (seconds < 0 ? 0 : seconds > LONGEST_S ? LONGEST_S : seconds) * 1000;
-}
-
-/* A response without a length ends when the server hangs up, which the parser takes as no bytes. */
-static bool read_response(struct link *link, http_parser *parser, struct error *error)
-{
-    static const http_parser_settings settings = {
-        .on_header_field = on_name, .on_header_value = on_value, .on_message_complete = on_end};
-    const struct reading *reading = parser->data;
-    while (!reading->complete) {
-        bool open = link_read_more(link, error);
-        struct slice unread = link_unread(link);
-        if (open ? unread.size > 0 : link->hung_up)
-            link->consumed += http_parser_execute(parser, &settings, unread.data, unread.size);
-        if (!open)
-            return reading->complete;
-        if (parser->http_errno != HPE_OK || parser->upgrade)
-            return FAIL(error, "%s does not answer in HTTP%s", link->address.text,
-                        link->setup->tls ? "" : "; does it want https?");
+    const char *server = cache_spot_address(request->spot)->text;
+    switch (result) {
+    case CURLE_UNSUPPORTED_PROTOCOL:
+    case CURLE_WEIRD_SERVER_REPLY:
+        return FAIL(error, "%s does not answer in HTTP%s", server,
+                    request->spot.setup->tls ? "" : "; does it want https?");
+    case CURLE_GOT_NOTHING:
+    case CURLE_PARTIAL_FILE:
+    case CURLE_RECV_ERROR:
+    case CURLE_SEND_ERROR:
+        return FAIL(error, "%s closed the connection", server);
+    case CURLE_OPERATION_TIMEDOUT:
+        return FAIL(error, "%s does not answer", server);
+    default:
+        return FAIL(error, "%s: %s", server, curl_easy_strerror(result));
     }
-    return true;
 }
 
-bool request_exchange(struct link *link, struct slice request, struct response *response, struct error *error)
+bool request_conclude(const struct request *request, CURLcode result, struct response *response, struct error *error)
 {
-    struct reading reading = {0};
-    http_parser parser;
-    http_parser_init(&parser, HTTP_RESPONSE);
-    parser.data = &reading;
-    bool answered = link_write(link, request, error) && read_response(link, &parser, error);
-    *response = (struct response){parser.status_code, delay_ms_of(buf_text(&reading.retry_after))};
-    if (!answered || link->hung_up || !http_should_keep_alive(&parser))
-        link_close(link);
-    buf_free(&reading.name);
-    buf_free(&reading.retry_after);
-    return answered;
+    const struct http_config *http = &request->spot.setup->config->http;
+    curl_off_t seconds = 0;
+    *response = (struct response){0};
+    if (result != CURLE_OK)
+        return explain(request, result, error);
+    curl_easy_getinfo(request->easy, CURLINFO_RESPONSE_CODE, &response->status);
+    curl_easy_getinfo(request->easy, CURLINFO_RETRY_AFTER, &seconds);
+    response->retry_after_ms = (seconds < 0 ? 0 : seconds > MAX_RETRY_AFTER_S ? MAX_RETRY_AFTER_S : seconds) * 1000;
+    return is_done(http, response->status) ||
+           FAIL(error, "%s answers %ld to %s%s", cache_spot_address(request->spot)->text, response->status,
+                http->method,
+                response->status == 429 || response->status >= 500
+                    ? ""
+                    : ": let stoker purge there, or check the cache's method, path and headers");
 }

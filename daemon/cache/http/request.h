@@ -1,13 +1,26 @@
-/* One purge, as an HTTP/1.1 request on a connection that is kept alive. */
+/* One purge at a time, as a libcurl transfer that speaks HTTP/1.1. */
 #pragma once
 
-#include "cache/link.h"
+#include <curl/curl.h>
+
+#include "cache/setup.h"
+
+struct request {
+    struct cache_spot spot;
+    CURL *easy;
+    struct curl_slist *headers, *connect_to;
+    struct buf text;
+};
 
 struct response {
-    unsigned status;
+    long status;            /* 0 if the server gave no whole answer */
     int64_t retry_after_ms; /* or 0 */
 };
 
-void request_format(struct buf *out, const struct cache_config *config, const struct address *server, struct slice key);
-/* Sends the request on an open link, and reads the whole response. Closes the link if it cannot be used again. */
-bool request_exchange(struct link *link, struct slice request, struct response *response, struct error *error);
+void request_init(struct request *request, struct cache_spot spot);
+void request_free(struct request *request);
+void request_set_key(struct request *request, struct slice key);
+/* `peer` is the server's numeric address, so that libcurl never has to resolve a name. */
+void request_set_peer(struct request *request, const char *peer);
+/* For a transfer that has ended with `result`. Returns true if the key is purged. */
+bool request_conclude(const struct request *request, CURLcode result, struct response *response, struct error *error);

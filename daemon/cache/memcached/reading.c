@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/backoff.h"
+#include "base/clock.h"
 #include "base/encode.h"
 #include "base/wait.h"
 #include "cache/memcached/keys.h"
@@ -12,14 +14,16 @@
 /* Only a walk of the hash table misses no key under traffic. The server runs one crawl at a time. */
 static bool start_listing(struct link *link, struct slice *line, struct error *error)
 {
-    enum { ATTEMPTS = 100, PAUSE_MS = 50 };
-    for (int attempt = 1;; attempt++) {
+    enum { FIRST_RETRY_MS = 10, MAX_RETRY_MS = 50, PATIENCE_MS = 5000 };
+    struct backoff retry = {0};
+    for (int64_t deadline_ms = clock_ms() + PATIENCE_MS;;) {
         if (!link_write(link, slice_of("lru_crawler metadump hash\r\n"), error) || !link_read_line(link, line, error))
             return false;
-        if (attempt == ATTEMPTS ||
+        if (clock_ms() >= deadline_ms ||
             (!slice_starts(*line, slice_of("BUSY")) && !slice_starts(*line, slice_of("ERROR locked"))))
             return !slice_is(*line, "OK") || link_read_line(link, line, error);
-        wait_ms(PAUSE_MS);
+        backoff_fail(&retry, clock_ms(), FIRST_RETRY_MS, MAX_RETRY_MS);
+        wait_ms((int)retry.pause_ms);
     }
 }
 

@@ -1,9 +1,11 @@
 #include "cache/redis/surveyor.h"
 
 #include "base/alloc.h"
+#include "base/backoff.h"
+#include "base/clock.h"
 #include "base/thread.h"
 
-enum { INTERVAL_MS = 1000, RETRY_MS = 250 };
+enum { INTERVAL_MS = 1000, FIRST_RETRY_MS = 50 };
 
 struct surveyor {
     const struct cache_setup *setup;
@@ -20,8 +22,10 @@ static void run(void *context)
 {
     struct surveyor *surveyor = context;
     struct topology *known = NULL;
+    struct backoff retry = {0};
     size_t turn = 0;
-    for (int pause_ms = 0; thread_idle(&surveyor->thread, pause_ms); pause_ms = known ? INTERVAL_MS : RETRY_MS) {
+    for (int pause_ms = 0; thread_idle(&surveyor->thread, pause_ms);
+         pause_ms = retry.pause_ms ? (int)retry.pause_ms : INTERVAL_MS) {
         struct error error;
         struct topology *fresh = topology_fetch(surveyor->setup, turn++, &error);
         pthread_mutex_lock(&surveyor->thread.lock);
@@ -35,6 +39,9 @@ static void run(void *context)
         if (fresh) {
             topology_free(known);
             known = fresh;
+            backoff_reset(&retry);
+        } else {
+            backoff_fail(&retry, clock_ms(), FIRST_RETRY_MS, INTERVAL_MS);
         }
     }
     topology_free(known);
