@@ -21,20 +21,10 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
-  libmariadb libconfig libevent libevent_pthreads libzstd libdeflate libxxhash libcrypto libssl libmemcached libcurl)
-find_library(UNISTRING unistring REQUIRED)
+add_subdirectory(daemon)
 
-file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS daemon/*.c)
-list(FILTER CORE_SOURCES EXCLUDE REGEX "/daemon/cli/")
-add_library(core STATIC ${CORE_SOURCES})
-target_include_directories(core PUBLIC daemon include)
-target_link_libraries(core PUBLIC PkgConfig::LIBS ${UNISTRING} Threads::Threads m)
-include(cmake/page.cmake)
-
-file(GLOB_RECURSE CLI_SOURCES CONFIGURE_DEPENDS daemon/cli/*.c)
-add_executable(stoker ${CLI_SOURCES})
-target_link_libraries(stoker PRIVATE core)
+add_executable(stoker daemon/cli/main.c)
+target_link_libraries(stoker PRIVATE cli)
 
 if(STOKER_UDF)
   add_subdirectory(udf)

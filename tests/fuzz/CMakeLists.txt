@@ -7,20 +7,18 @@ include_directories(..)
 
 if(NOT STOKER_FUZZ) # never built: it tells clang-tidy how these files compile
   add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${TARGET_SOURCES} ${SUPPORT_SOURCES} make_seeds.c)
-  target_link_libraries(fuzz_sources PRIVATE core PkgConfig::CMOCKA)
+  target_link_libraries(fuzz_sources PRIVATE catalog PkgConfig::CMOCKA)
   return()
 endif()
 
 # Unlike gcc, clang objects to NULL + 0, which is how a loop over an empty array ends.
 add_compile_options(-fno-sanitize=pointer-overflow)
 
-set(PARSER_SOURCES ${CORE_SOURCES})
-list(FILTER PARSER_SOURCES INCLUDE REGEX
-  "/daemon/(base|binlog|cache|config|row|rules|store)/|/(checkpoint|foreign_keys)\\.c$")
-add_library(parsers STATIC ${PARSER_SOURCES} ${SUPPORT_SOURCES})
-target_include_directories(parsers PUBLIC $<TARGET_PROPERTY:core,INCLUDE_DIRECTORIES>)
-get_target_property(CORE_LIBRARIES core LINK_LIBRARIES)
-target_link_libraries(parsers PUBLIC ${CORE_LIBRARIES} PkgConfig::CMOCKA)
+foreach(folder ${DAEMON_FOLDERS})
+  target_compile_options(${folder} PRIVATE -fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow)
+endforeach()
+add_library(parsers STATIC ${SUPPORT_SOURCES})
+target_link_libraries(parsers PUBLIC catalog PkgConfig::CMOCKA)
 target_compile_options(parsers PRIVATE -fsanitize=fuzzer-no-link)
 
 add_executable(make_seeds make_seeds.c)

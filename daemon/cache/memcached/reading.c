@@ -11,10 +11,11 @@
 #include "cache/memcached/keys.h"
 #include "cache/protocol.h"
 
-/* Only a walk of the hash table misses no key under traffic. The server runs one crawl at a time. */
+/* Only a walk of the hash table misses no key under traffic. The server runs one crawl at a time, so this may
+ * have to outwait the whole of another. */
 static bool start_listing(struct link *link, struct slice *line, struct error *error)
 {
-    enum { FIRST_RETRY_MS = 10, MAX_RETRY_MS = 50, PATIENCE_MS = 5000 };
+    enum { FIRST_RETRY_MS = 10, MAX_RETRY_MS = 200, PATIENCE_MS = 600000 };
     struct backoff retry = {0};
     for (int64_t deadline_ms = clock_ms() + PATIENCE_MS;;) {
         if (!link_write(link, slice_of("lru_crawler metadump hash\r\n"), error) || !link_read_line(link, line, error))
@@ -23,7 +24,8 @@ static bool start_listing(struct link *link, struct slice *line, struct error *e
             (!slice_starts(*line, slice_of("BUSY")) && !slice_starts(*line, slice_of("ERROR locked"))))
             return !slice_is(*line, "OK") || link_read_line(link, line, error);
         backoff_fail(&retry, clock_ms(), FIRST_RETRY_MS, MAX_RETRY_MS);
-        wait_ms((int)retry.pause_ms);
+        if (!wait_ms((int)retry.pause_ms))
+            return FAIL(error, "%s is busy with another listing", link->address.text);
     }
 }
 
