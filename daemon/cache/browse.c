@@ -14,7 +14,7 @@
 struct visit {
     const struct protocol *protocol;
     struct link link;
-    struct facts facts;
+    struct server_info info;
     const struct topology *topology; /* or NULL */
     size_t master;
 };
@@ -26,7 +26,7 @@ static bool run_on(const struct cache_setup *setup, const struct address *addres
 {
     visit.link = LINK_CLOSED;
     bool done =
-        protocol_reach_in(visit.protocol, &visit.link, setup, address, &visit.facts, error) && run(&visit, task, error);
+        protocol_reach_in(visit.protocol, &visit.link, setup, address, &visit.info, error) && run(&visit, task, error);
     link_close(&visit.link);
     return done;
 }
@@ -57,7 +57,7 @@ static bool is_here(const struct visit *visit, struct slice key)
 static bool run_for_binary_keys(const struct visit *visit, const struct fetch *keys, task_fn *run, struct error *error)
 {
     bool is_needed = false;
-    for (size_t i = 0; visit->facts.speaks_binary && !is_needed && i < keys->count; i++)
+    for (size_t i = 0; visit->info.speaks_binary && !is_needed && i < keys->count; i++)
         is_needed = !is_here(visit, keys->keys[i]);
     return !is_needed || run_on(visit->link.setup, &visit->link.address,
                                 (struct visit){.protocol = &MEMCACHED_BINARY_PROTOCOL}, run, keys, error);
@@ -67,11 +67,11 @@ bool browse_can_list(struct cache_spot spot, bool *listable, struct error *error
 {
     const struct cache_config *config = spot.setup->config;
     struct link link = LINK_CLOSED;
-    struct facts facts = {.unlistable = config->kind == CACHE_HTTP ? "is an HTTP cache" : NULL};
-    bool known = facts.unlistable || config->cluster ||
-                 protocol_reach(&link, spot.setup, cache_spot_address(spot), &facts, error);
+    struct server_info info = {.unlistable = config->kind == CACHE_HTTP ? "is an HTTP cache" : NULL};
+    bool known =
+        info.unlistable || config->cluster || protocol_reach(&link, spot.setup, cache_spot_address(spot), &info, error);
     link_close(&link);
-    *listable = !facts.unlistable;
+    *listable = !info.unlistable;
     return known;
 }
 
@@ -170,7 +170,7 @@ static bool delete_one(struct visit *visit, struct slice key, struct error *erro
     struct buf command = {0};
     struct reply reply;
     unsigned replies =
-        protocol->format(&command, link->setup->config, &(struct cache_op){CACHE_DELETE, .key = key}, &visit->facts);
+        protocol->format(&command, link->setup->config, &(struct cache_op){CACHE_DELETE, .key = key}, &visit->info);
     bool going = link_write(link, buf_slice(&command), error);
     buf_free(&command);
     while (going && replies > 0) {
@@ -179,7 +179,7 @@ static bool delete_one(struct visit *visit, struct slice key, struct error *erro
             going = link_read_more(link, error);
             continue;
         }
-        going = reply.verdict == VERDICT_DONE || link_unexpected(link, "a delete", reply_gist(reply.text), error);
+        going = reply.kind == REPLY_DONE || link_unexpected(link, "a delete", reply_gist(reply.text), error);
         link->consumed += size;
         replies--;
     }

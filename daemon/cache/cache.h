@@ -26,7 +26,7 @@ struct cache {
     uint64_t sent, acknowledged, refused;
     size_t backlog_size;       /* bytes held for the operations not yet acknowledged */
     struct slice backlog_keys; /* those operations, whose values and TTLs mean nothing */
-    /* News, which the core clears */
+    /* Events, which the core clears */
     bool may_reorder;         /* after a reconnect: writes of `backlog_keys` on the old connection may yet land */
     bool lacks_values;        /* keys are right, but some that were set are absent */
     struct buf homeless;      /* operations that would have added a member to a structure, which was absent */
@@ -49,5 +49,5 @@ struct cache_driver {
     void (*close)(struct cache *cache);
 };
 
-/* `wakeup` is signalled when serve() has news. Returns NULL only if an embedded store cannot listen. */
+/* `wakeup` is signalled when serve() has something to report. Returns NULL only if an embedded store cannot listen. */
 struct cache *cache_open(struct cache_spot spot, int wakeup, struct error *error);

@@ -6,20 +6,20 @@
 
 #include "cache/protocol.h"
 
-struct monitor_news {
+struct monitor_event {
     bool reachable;
     struct error problem; /* if not */
-    struct facts facts;
+    struct server_info info;
     struct channel channel; /* one that has just answered, which the taker now owns; or a closed one */
 };
 
 struct monitor;
 
-/* Starts by wanting a connection. `wakeup` is signalled when there is news. */
+/* Starts by wanting a connection. `wakeup` is signalled when there is an event. */
 struct monitor *monitor_start(const struct cache_setup *setup, const struct protocol *protocol,
                               const struct address *address, int wakeup);
 void monitor_stop(struct monitor *monitor);
 
 void monitor_want_connection(struct monitor *monitor);
 /* Returns false if there is none since the last call. */
-bool monitor_take_news(struct monitor *monitor, struct monitor_news *news);
+bool monitor_take_event(struct monitor *monitor, struct monitor_event *event);

@@ -19,7 +19,7 @@ struct pipeline {
     const struct protocol *protocol;
     struct redirects redirects;
     struct monitor *monitor;
-    struct facts facts;
+    struct server_info info;
     struct channel channel;
 
     struct backlog backlog;
@@ -93,15 +93,15 @@ static void enqueue_command(struct pipeline *p, const struct command *command)
 /* Only the newest operation may join a run. */
 static void enqueue(struct pipeline *p, const struct cache_op *op, uint64_t number)
 {
-    struct facts loud, *facts = &p->facts;
-    if (number <= p->backlog.newest || op->value.size >= facts->max_quiet) {
-        loud = *facts;
+    struct server_info loud, *info = &p->info;
+    if (number <= p->backlog.newest || op->value.size >= info->max_quiet) {
+        loud = *info;
         loud.max_quiet = 0;
-        facts = &loud;
+        info = &loud;
         backlog_end_run(&p->backlog, p->protocol->end_of_run);
     }
     size_t before = p->backlog.wire.size;
-    unsigned replies = p->protocol->format(&p->backlog.wire, p->cache.config, op, facts);
+    unsigned replies = p->protocol->format(&p->backlog.wire, p->cache.config, op, info);
     backlog_add(&p->backlog, &(struct command){*op, number, replies, {NULL, p->backlog.wire.size - before}});
 }
 
@@ -115,7 +115,7 @@ static void note_growth(struct pipeline *p)
 PER_ROW void pipeline_send_op(struct cache *cache, const struct cache_op *op, uint64_t number)
 {
     struct pipeline *p = (struct pipeline *)cache;
-    if (op->value.size < p->facts.max_item && (!p->fatal_size || op->value.size < p->fatal_size)) {
+    if (op->value.size < p->info.max_item && (!p->fatal_size || op->value.size < p->fatal_size)) {
         enqueue(p, op, number);
     } else {
         struct cache_op removal = cache_op_as_delete(op);
@@ -171,7 +171,7 @@ static void request_refill(struct pipeline *p, const struct command *command, co
     struct slice gist = reply_gist(reply->text);
     error_set(&problem, ERROR_PASSING, "%s left a shared structure incomplete: %.*s%s", p->address.text,
               SLICE_ARGS(gist),
-              reply->verdict == VERDICT_WRONG_TYPE ? "; does another rule, or the application, write that key?" : "");
+              reply->kind == REPLY_WRONG_TYPE ? "; does another rule, or the application, write that key?" : "");
     refill_request(&p->refill, command->number, &problem, clock_ms());
 }
 
@@ -179,12 +179,12 @@ static void request_refill(struct pipeline *p, const struct command *command, co
 static void handle_failure(struct pipeline *p, const struct command *command, const struct reply *reply)
 {
     struct member member = member_split(command->op.key);
-    if ((reply->verdict == VERDICT_MOVED || reply->verdict == VERDICT_ASK) && p->redirects.take) {
+    if ((reply->kind == REPLY_MOVED || reply->kind == REPLY_ASK) && p->redirects.take) {
         if (!backlog_supersedes(&p->backlog, command))
-            p->redirects.take(p->redirects.context, &p->cache, command, reply->verdict == VERDICT_MOVED, reply->text);
-    } else if (reply->verdict == VERDICT_ABSENT) {
+            p->redirects.take(p->redirects.context, &p->cache, command, reply->kind == REPLY_MOVED, reply->text);
+    } else if (reply->kind == REPLY_ABSENT) {
         cache_op_append(&p->cache.homeless, &(struct cache_op){.route = command->op.route, .key = command->op.key});
-    } else if (reply->verdict == VERDICT_WRONG_TYPE) {
+    } else if (reply->kind == REPLY_WRONG_TYPE) {
         request_refill(p, command, reply);
         delete_instead(p, command, member.key);
     } else if (command->op.verb == CACHE_SET || command->op.verb == CACHE_REPLACE) {
@@ -203,12 +203,12 @@ static void handle_failure(struct pipeline *p, const struct command *command, co
 static size_t read_replies(const struct pipeline *p, struct slice input, unsigned count, struct reply *decisive)
 {
     size_t size = 0;
-    *decisive = (struct reply){.verdict = VERDICT_DONE};
-    for (struct reply reply; count > 0 && decisive->verdict != VERDICT_GARBLED; count--) {
+    *decisive = (struct reply){.kind = REPLY_DONE};
+    for (struct reply reply; count > 0 && decisive->kind != REPLY_GARBLED; count--) {
         size_t step = p->protocol->read_reply(slice_after(input, size), &reply);
         if (step == 0)
             return 0;
-        if (decisive->verdict == VERDICT_DONE || reply.verdict == VERDICT_GARBLED)
+        if (decisive->kind == REPLY_DONE || reply.kind == REPLY_GARBLED)
             *decisive = reply;
         size += step;
     }
@@ -217,14 +217,14 @@ static size_t read_replies(const struct pipeline *p, struct slice input, unsigne
 
 static void take_reply(struct pipeline *p, const struct command *command, struct reply *reply)
 {
-    bool ends_run = reply->verdict == VERDICT_END_OF_RUN;
+    bool ends_run = reply->kind == REPLY_END_OF_RUN;
     if (ends_run && (command->replies > 0 || !backlog_pop_run(&p->backlog))) {
-        reply->verdict = VERDICT_GARBLED;
+        reply->kind = REPLY_GARBLED;
     } else if (command->replies == 0) {
-        p->cache.refused += reply->verdict == VERDICT_REFUSED;
-    } else if (reply->verdict != VERDICT_GARBLED) {
+        p->cache.refused += reply->kind == REPLY_REFUSED;
+    } else if (reply->kind != REPLY_GARBLED) {
         backlog_pop(&p->backlog);
-        if (reply->verdict != VERDICT_DONE)
+        if (reply->kind != REPLY_DONE)
             handle_failure(p, command, reply);
     }
 }
@@ -233,15 +233,15 @@ static void take_replies(struct pipeline *p)
 {
     struct slice unread = buf_slice(&p->input);
     struct command command;
-    struct reply reply = {.verdict = VERDICT_DONE};
+    struct reply reply = {.kind = REPLY_DONE};
     for (size_t size; backlog_front(&p->backlog, &command) &&
                       (size = read_replies(p, unread, command.replies ? command.replies : 1, &reply));) {
         take_reply(p, &command, &reply);
-        if (reply.verdict == VERDICT_GARBLED)
+        if (reply.kind == REPLY_GARBLED)
             break;
         unread = slice_after(unread, size);
     }
-    if (reply.verdict == VERDICT_GARBLED || unread.size > (p->backlog.size ? MAX_REPLY : 0)) {
+    if (reply.kind == REPLY_GARBLED || unread.size > (p->backlog.size ? MAX_REPLY : 0)) {
         char cause[200];
         struct slice gist = reply_gist_if_error(unread);
         snprintf(cause, sizeof cause, "unexpected reply \"%.*s\"", SLICE_ARGS(gist));
@@ -273,7 +273,7 @@ static bool read_input(struct pipeline *p)
 /* Some servers hang up on a value that is too large, and one that has been replaced may not know quiet commands. */
 static void drop_what_cannot_land(struct pipeline *p)
 {
-    bool drops_large = p->fruitless >= MAX_FRUITLESS, drops_quiet = p->facts.max_quiet == 0;
+    bool drops_large = p->fruitless >= MAX_FRUITLESS, drops_quiet = p->info.max_quiet == 0;
     struct buf queue = {0};
     struct command command;
     backlog_move(&p->backlog, &queue);
@@ -291,27 +291,27 @@ static void drop_what_cannot_land(struct pipeline *p)
     buf_free(&queue);
 }
 
-static void take_news(struct pipeline *p, const struct monitor_news *news)
+static void take_event(struct pipeline *p, const struct monitor_event *event)
 {
     struct cache *cache = &p->cache;
-    if (!news->reachable) {
-        disconnect(p, &news->problem);
+    if (!event->reachable) {
+        disconnect(p, &event->problem);
         return;
     }
-    enum cache_change change = identity_compare(cache->config, &cache->identity, &news->facts.identity);
-    if (news->channel.fd < 0 && change == CHANGE_REPLACED)
+    enum cache_change change = identity_compare(cache->config, &cache->identity, &event->info.identity);
+    if (event->channel.fd < 0 && change == CHANGE_REPLACED)
         lose(p, "the server was restarted or replaced"); /* the name may lead to another one now */
-    if (news->facts.unlistable && !cache->unlistable)
+    if (event->info.unlistable && !cache->unlistable)
         log_info("cache \"%s\": %s %s, so its keys cannot be listed; a resync reaches only the keys of existing rows",
-                 cache->config->name, p->address.text, news->facts.unlistable);
+                 cache->config->name, p->address.text, event->info.unlistable);
     p->fatal_size = change == CHANGE_REPLACED ? 0 : p->fatal_size;
-    p->facts = news->facts;
-    cache->identity = news->facts.identity;
+    p->info = event->info;
+    cache->identity = event->info.identity;
     cache->change = change_max(cache->change, change);
-    cache->unlistable = news->facts.unlistable != NULL;
-    if (news->channel.fd < 0)
+    cache->unlistable = event->info.unlistable != NULL;
+    if (event->channel.fd < 0)
         return;
-    p->channel = news->channel;
+    p->channel = event->channel;
     cache->up = true;
     cache->problem.text[0] = '\0';
     cache->may_reorder = cache->may_reorder || p->lost_in_flight;
@@ -347,7 +347,7 @@ static void refill(struct pipeline *p)
 {
     if (!p->cache.up || !p->refill.lowest)
         return;
-    if (!p->facts.is_full && p->retries.size == 0 && refill_take(&p->refill, clock_ms())) {
+    if (!p->info.is_full && p->retries.size == 0 && refill_take(&p->refill, clock_ms())) {
         p->cache.problem.text[0] = '\0';
         p->cache.lacks_values = true;
     } else if (!p->cache.problem.text[0]) {
@@ -367,9 +367,9 @@ uint64_t pipeline_lowest(const struct cache *cache)
 static void serve(struct cache *cache)
 {
     struct pipeline *p = (struct pipeline *)cache;
-    struct monitor_news news;
-    if (monitor_take_news(p->monitor, &news))
-        take_news(p, &news);
+    struct monitor_event event;
+    if (monitor_take_event(p->monitor, &event))
+        take_event(p, &event);
     while (cache->up && read_input(p))
         continue;
     refill(p);
@@ -394,9 +394,9 @@ void pipeline_serve_for(struct cache *cache, struct cache *owner, struct buf *ov
     cache->refused = 0;
 }
 
-const struct facts *pipeline_facts(const struct cache *cache)
+const struct server_info *pipeline_server_info(const struct cache *cache)
 {
-    return &((const struct pipeline *)cache)->facts;
+    return &((const struct pipeline *)cache)->info;
 }
 
 void pipeline_evacuate(struct cache *cache, struct buf *queue)
@@ -447,7 +447,7 @@ struct cache *pipeline_open(const struct cache_setup *setup, const struct protoc
     p->cache = (struct cache){&driver, setup->config, .address = &p->address};
     p->protocol = protocol;
     p->redirects = redirects ? *redirects : (struct redirects){0};
-    p->facts.max_item = setup->config->kind == CACHE_REDIS ? SIZE_MAX : 1 << 20;
+    p->info.max_item = setup->config->kind == CACHE_REDIS ? SIZE_MAX : 1 << 20;
     p->channel.fd = -1;
     p->write_at = WRITE_SIZE;
     p->monitor = monitor_start(setup, protocol, &p->address, wakeup);

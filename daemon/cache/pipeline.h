@@ -32,7 +32,7 @@ uint64_t pipeline_lowest(const struct cache *cache);
 void pipeline_evacuate(struct cache *cache, struct buf *queue);
 /* Sends an operation under the number that the owner gave it. */
 void pipeline_send_op(struct cache *cache, const struct cache_op *op, uint64_t number);
-/* Serves the pipeline, and moves its news and refusals to the owner. Keys that may be reordered go to `overtaken`. */
+/* Serves the pipeline, and moves its events and refusals to the owner. Keys that may be reordered go to `overtaken`. */
 void pipeline_serve_for(struct cache *cache, struct cache *owner, struct buf *overtaken);
 /* What the server last said of itself. */
-const struct facts *pipeline_facts(const struct cache *cache);
+const struct server_info *pipeline_server_info(const struct cache *cache);

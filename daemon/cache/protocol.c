@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-const struct facts FACTS_OF_A_PROXY = {IDENTITY_OPAQUE, .max_item = SIZE_MAX, .proxy = true,
+const struct server_info PROXY_INFO = {IDENTITY_OPAQUE, .max_item = SIZE_MAX, .proxy = true,
                                        .unlistable = "is a proxy"};
 
 const struct protocol *protocol_of(const struct cache_config *config)
@@ -11,14 +11,14 @@ const struct protocol *protocol_of(const struct cache_config *config)
 }
 
 bool protocol_reach(struct link *link, const struct cache_setup *setup, const struct address *address,
-                    struct facts *facts, struct error *error)
+                    struct server_info *info, struct error *error)
 {
-    return protocol_reach_in(protocol_of(setup->config), link, setup, address, facts, error);
+    return protocol_reach_in(protocol_of(setup->config), link, setup, address, info, error);
 }
 
 /* twemproxy hangs up on a probe. So could a server that is restarting, but hardly twice, with a ping after each. */
 bool protocol_reach_in(const struct protocol *protocol, struct link *link, const struct cache_setup *setup,
-                       const struct address *address, struct facts *facts, struct error *error)
+                       const struct address *address, struct server_info *info, struct error *error)
 {
     enum { HANG_UPS_OF_A_PROXY = 2 };
     for (int hang_ups = setup->config->proxy ? HANG_UPS_OF_A_PROXY : 0;; hang_ups++) {
@@ -26,18 +26,18 @@ bool protocol_reach_in(const struct protocol *protocol, struct link *link, const
         if (!protocol->connect(link, setup, address, error) || !protocol->ping(link, error))
             return false;
         if (hang_ups == HANG_UPS_OF_A_PROXY) {
-            *facts = FACTS_OF_A_PROXY;
+            *info = PROXY_INFO;
             return true;
         }
-        bool probed = protocol->probe(link, facts, error);
+        bool probed = protocol->probe(link, info, error);
         if (probed || !link->hung_up)
             return probed;
     }
 }
 
-bool protocol_check(const struct protocol *protocol, struct link *link, struct facts *facts, struct error *error)
+bool protocol_check(const struct protocol *protocol, struct link *link, struct server_info *info, struct error *error)
 {
-    return facts->proxy ? protocol->ping(link, error) : protocol->probe(link, facts, error);
+    return info->proxy ? protocol->ping(link, error) : protocol->probe(link, info, error);
 }
 
 struct slice reply_gist(struct slice text)

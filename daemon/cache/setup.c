@@ -8,7 +8,7 @@
 #include "cache/memcached/keys.h"
 #include "cache/memcached/placement.h"
 
-enum { LONGEST_REDIS_KEY = 64 << 10, LONGEST_URL = 8000 };
+enum { MAX_REDIS_KEY = 64 << 10, MAX_URL = 8000 };
 
 static uint64_t fingerprint(const struct cache_config *config)
 {
@@ -65,7 +65,7 @@ static bool url_fits(struct slice key)
             return false;
         dots = byte == '.' && (dots > 0 || (i > 0 && key.data[i - 1] == '/')) ? dots + 1 : 0;
     }
-    return key.size > 0 && key.size <= LONGEST_URL;
+    return key.size > 0 && key.size <= MAX_URL;
 }
 
 bool cache_key_fits(const struct cache_config *config, struct slice key)
@@ -73,7 +73,7 @@ bool cache_key_fits(const struct cache_config *config, struct slice key)
     if (config->kind == CACHE_HTTP)
         return url_fits(key);
     if (config->kind == CACHE_REDIS)
-        return key.size > 0 && key.size <= LONGEST_REDIS_KEY;
+        return key.size > 0 && key.size <= MAX_REDIS_KEY;
     return client_takes_key(config, key);
 }
 

@@ -9,7 +9,7 @@
 #include "config/sections.h"
 #include "memcached_key.h"
 
-enum { MEMCACHED_PORT = 11211, REDIS_PORT = 6379, SENTINEL_PORT = 26379, MOST_WEIGHT = 1000, LONGEST_PREFIX = 200 };
+enum { MEMCACHED_PORT = 11211, REDIS_PORT = 6379, SENTINEL_PORT = 26379, MAX_WEIGHT = 1000, LONGEST_PREFIX = 200 };
 
 /* What a cache's group says, before it is made sense of. */
 struct written {
@@ -80,7 +80,7 @@ static unsigned cut_weight(char *server)
         return 1;
     unsigned long weight = strtoul(last + 1, &end, 10);
     *last = '\0';
-    return *end || weight > MOST_WEIGHT ? 0 : (unsigned)weight;
+    return *end || weight > MAX_WEIGHT ? 0 : (unsigned)weight;
 }
 
 static bool parse_servers(struct reader *reader, const config_setting_t *group, struct texts servers, int64_t port,
@@ -90,8 +90,7 @@ static bool parse_servers(struct reader *reader, const config_setting_t *group, 
     for (size_t i = 0; i < servers.count; i++) {
         cache->weights[i] = cache->kind == CACHE_MEMCACHED ? cut_weight(servers.at[i]) : 1;
         if (cache->weights[i] == 0)
-            return REJECT(reader, group, "servers", "the weight of %s must be from 1 to %d", servers.at[i],
-                          MOST_WEIGHT);
+            return REJECT(reader, group, "servers", "the weight of %s must be from 1 to %d", servers.at[i], MAX_WEIGHT);
         if (cache->weights[i] > 1 && (cache->client == CLIENT_PYMEMCACHE || !cache->client))
             return REJECT(reader, group, "servers", "%s has a weight, which needs a client that has weights",
                           servers.at[i]);

@@ -1,5 +1,6 @@
 #include "base/fixture.h"
 #include "config/config.h"
+#include "config/difference.h"
 
 /* The texts here have ' where a file has ". */
 #define SOURCE "source = { host = 'db'; user = 'u'; };\n"
@@ -221,6 +222,36 @@ static void a_bind_takes_any_name(void **state)
     config_free(config);
 }
 
+static void a_difference_is_named_by_its_top_level_setting(void **state)
+{
+    (void)state;
+#define TLS_SOURCE "source = { host = 'db'; user = 'u'; tls = true; };" RULES
+    static const char *const cases[][3] = {
+        {SOURCE RULES, RULE_WITH("ttl = '1h'; action = 'set'; value = 'v';"), ""},
+        {"", "fill_window = 2; sync = false; # the defaults", ""},
+        {"", "late_fill_window = '61s';", "late_fill_window"},
+        {"", "max_lag = '11s';", "max_lag"},
+        {"", "warm_rate = 1;", "warm_rate"},
+        {"", "sync = true;", "sync"},
+        {"", "standby = 'a';", "standby"},
+        {"", "caches = { type = 'embedded'; memory = '8MB'; };", "caches"},
+        {"caches = { type = 'http'; servers = 'a'; headers = ['A: b', 'C: d']; };",
+         "caches = { type = 'http'; servers = 'a'; headers = ['A: bC: d']; };", "caches"},
+        {SOURCE RULES, TLS_SOURCE, "source"},
+        {SOURCE RULES, SOURCE RULES "outbox = {};", "outbox"},
+        {TLS_SOURCE "readers = { host = 'r'; };", TLS_SOURCE "readers = { host = 'r'; tls = true; };", ""},
+        {TLS_SOURCE "readers = { host = 'r'; };", TLS_SOURCE "readers = { host = 'r'; tls = false; };", "readers"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        struct config *a = parse_good(cases[i][0]), *b = parse_good(cases[i][1]);
+        const char *forwards = config_difference(a, b), *backwards = config_difference(b, a);
+        assert_string_equal(forwards ? forwards : "", cases[i][2]);
+        assert_string_equal(backwards ? backwards : "", cases[i][2]);
+        config_free(a);
+        config_free(b);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,6 +260,7 @@ int main(void)
         cmocka_unit_test(a_source_and_its_readers_load_whole),
         cmocka_unit_test(a_rule_with_several_keys_becomes_several_rules),
         cmocka_unit_test(quantities_take_units),
+        cmocka_unit_test(a_difference_is_named_by_its_top_level_setting),
         cmocka_unit_test(a_bind_takes_any_name),
         cmocka_unit_test(files_load_as_people_save_them),
         cmocka_unit_test(an_error_names_its_line_and_the_fault),

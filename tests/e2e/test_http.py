@@ -49,6 +49,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.server.busy -= 1
         self._answer(status, headers, b"{}")
 
+    def do_PURGE(self):
+        self.server.requests.append((self.requestline, self.headers.items()))
+        self._answer(*self.server.script.pop(0) if self.server.script else (200, {}), b"{}")
+
     def _answer(self, status, headers, body):
         self.send_response(status)
         for header in {"Transfer-Encoding": "chunked", **headers}.items():
@@ -63,13 +67,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
 class Origin(http.server.ThreadingHTTPServer):
     """The site behind Varnish, or a purge API that answers by `script`."""
 
-    def __init__(self, certificate=None):
+    def __init__(self, certificate=None, client_ca=None):
         self.port = reserve_port()
         super().__init__((HOST, self.port), Handler)
         self.requests, self.script, self.lock, self.busy, self.most_busy = [], [], threading.Lock(), 0, 0
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(*certificate)
+            if client_ca:
+                context.verify_mode = ssl.CERT_REQUIRED
+                context.load_verify_locations(client_ca)
             self.socket = context.wrap_socket(self.socket, server_side=True)
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
@@ -184,6 +191,35 @@ def test_api_over_https_with_keep_alive_bounded_concurrency_and_429(site, tmp_pa
     assert set(logins) == {"Bearer coal & steam"} and "coal" not in site.daemon.log
     throttled = statuses.index(429)
     assert max(each for each, body in zip(times, bodies) if body == bodies[throttled]) >= times[throttled] + 2
+
+
+def test_request_is_as_configured_and_goes_nowhere_else(site, monkeypatch):
+    site.sql(POSTS + "; DELETE FROM posts WHERE id = 2")
+    server, stranger = site.new_server(Origin()), site.new_server(Origin())
+    server.script = [(307, {"Location": f"http://{address(stranger.port)}/"})]
+    for name in "http_proxy", "all_proxy":
+        monkeypatch.setenv(name, f"http://{address(stranger.port)}")
+    monkeypatch.setenv("no_proxy", "")
+    site.configure(PAGES, caches=[http_cache(server.port, path="/x/..//%2e{key}#?", headers=["Empty:", "Accept: a"])])
+    site.daemon.launch()
+    wait_until(lambda: len(server.requests) >= 2, "the purge to be tried again")
+    headers = [("Host", address(server.port)), ("Empty", ""), ("Accept", "a"), ("Content-Length", "0")]
+    assert server.requests[:2] == [("PURGE /x/..//%2e/posts/a#? HTTP/1.1", headers)] * 2
+    assert stranger.requests == []
+
+
+def test_https_with_a_client_certificate_and_another_name(site, tmp_path):
+    site.sql(POSTS)
+    certificate, own = make_certificate(tmp_path, subject="DNS:cdn.example"), make_certificate(tmp_path, "client")
+    server = site.new_server(Origin(certificate, client_ca=own[0]))
+    cache = http_cache(servers=[f"https://localhost:{server.port}"], tls_ca=certificate[0], tls_certificate=own[0],
+                       tls_key=own[1])
+    site.configure(PAGES, caches=[cache]).launch()
+    site.daemon.wait_status(lambda status: "or else set tls_name" in str(status["problems"]), "the wrong name")
+    site.daemon.stop()
+    assert server.requests == []
+    site.start(PAGES, caches=[cache | {"tls_name": "cdn.example"}])
+    assert {line for line, _ in server.requests} == {"PURGE /posts/a HTTP/1.1", "PURGE /posts/b HTTP/1.1"}
 
 
 def test_alter_is_reported_only_if_it_can_change_keys(site, varnish):

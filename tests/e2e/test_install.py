@@ -87,6 +87,6 @@ def test_deb(build):
     for program in FILES[:2]:
         assert ".symtab" not in run(["readelf", "--sections", root / "usr" / program])
     depends = run(["dpkg-deb", "--field", deb, "Depends"])
-    for library in "libc6", "libmariadb3", "libconfig", "libevent", "libmemcached", "libhashkit", "libunistring":
+    for library in "libc6 libmariadb3 libconfig libevent libmemcached libhashkit libunistring libcurl4".split():
         assert library in depends
     assert run([root / "usr/bin/stoker", "--version"]) == "stoker " + run(["dpkg-deb", "--field", deb, "Version"])

@@ -139,7 +139,7 @@ static void ask(const struct protocol *protocol, struct slice replies, int quest
     struct link link = {&(struct cache_setup){.config = &config}, .channel = {.fd = ends[0]}};
     buf_add_slice(&link.input, replies);
     if (question == 0 && protocol->ping(&link, &error))
-        protocol->probe(&link, &(struct facts){0}, &error);
+        protocol->probe(&link, &(struct server_info){0}, &error);
     else if (question == 1 && protocol->list)
         protocol->list(&link, &(struct lister){take_key, wants_members, &(uint64_t){0}}, &error);
     else if (question == 2)
@@ -156,7 +156,7 @@ static void parse_replies(const struct protocol *protocol, struct slice input)
     struct reply reply;
     for (size_t size; (size = protocol->read_reply(input, &reply)) > 0; input = slice_after(input, size)) {
         REQUIRE(size <= input.size);
-        if (reply.verdict != VERDICT_DONE)
+        if (reply.kind != REPLY_DONE)
             REQUIRE(reply_gist(reply.text).size <= reply.text.size);
     }
 }

@@ -10,14 +10,14 @@ static bool is_open(struct link *link, struct error *error)
            FAIL(error, "%s closed the connection", link->address.text);
 }
 
-static bool probe(struct link *link, struct facts *facts, struct error *error)
+static bool probe(struct link *link, struct server_info *info, struct error *error)
 {
     struct sockaddr_storage peer;
     socklen_t size = sizeof peer;
     return is_open(link, error) && (address_is_socket(&link->address) ||
                                     (getpeername(link->channel.fd, (struct sockaddr *)&peer, &size) == 0 &&
-                                     getnameinfo((struct sockaddr *)&peer, size, facts->peer, sizeof facts->peer, NULL,
-                                                 0, NI_NUMERICHOST) == 0) ||
+                                     getnameinfo((struct sockaddr *)&peer, size, info->peer, sizeof info->peer, NULL, 0,
+                                                 NI_NUMERICHOST) == 0) ||
                                     FAIL(error, "%s closed the connection", link->address.text));
 }
 

@@ -35,7 +35,7 @@ struct purger {
 
     struct monitor *monitor;
     bool was_reached;
-    struct facts facts;       /* from when it was last reached */
+    struct server_info info;  /* from when it was last reached */
     struct error unreachable; /* or empty text */
 
     CURLM *multi;
@@ -103,7 +103,7 @@ static void flush(struct cache *cache)
     for (struct slot *slot = p->slots; slot < p->slots + p->slot_count; slot++) {
         if (slot->state == SLOT_WAITING && p->was_reached && now_ms >= p->paused_until_ms &&
             backoff_is_due(&slot->retry, now_ms)) {
-            request_set_peer(&slot->request, p->facts.peer);
+            request_set_peer(&slot->request, p->info.peer);
             slot->state = SLOT_RUNNING;
             if (curl_multi_add_handle(p->multi, slot->request.easy) != CURLM_OK)
                 abort();
@@ -171,14 +171,14 @@ static void read_responses(struct purger *p)
 
 static void take_events(struct purger *p)
 {
-    struct monitor_news news;
-    if (!monitor_take_news(p->monitor, &news))
+    struct monitor_event event;
+    if (!monitor_take_event(p->monitor, &event))
         return;
-    channel_close(&news.channel);
-    p->unreachable = news.reachable ? (struct error){0} : news.problem;
-    p->was_reached = p->was_reached || news.reachable;
-    if (news.reachable)
-        p->facts = news.facts;
+    channel_close(&event.channel);
+    p->unreachable = event.reachable ? (struct error){0} : event.problem;
+    p->was_reached = p->was_reached || event.reachable;
+    if (event.reachable)
+        p->info = event.info;
 }
 
 /* A server that takes purges is up, even if it has no room for the monitor's connection. */

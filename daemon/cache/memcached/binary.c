@@ -95,21 +95,21 @@ static bool ping(struct link *link, struct error *error)
 }
 
 /* Only the identity matters, so that this connection too leaves a server that has been replaced. */
-static bool probe(struct link *link, struct facts *facts, struct error *error)
+static bool probe(struct link *link, struct server_info *info, struct error *error)
 {
     struct buf stats = {0};
     struct response response;
     bool read = write_request(link, STAT, slice_of(""), slice_of(""), error);
     while (read && (read = read_response(link, &response, error)) && response.key.size > 0)
         buf_printf(&stats, "\n%.*s %.*s", SLICE_ARGS(response.key), SLICE_ARGS(response.value));
-    *facts = (struct facts){memcached_identity(&stats), .max_item = SIZE_MAX};
-    facts->clock_offset = memcached_clock_offset(&stats);
+    *info = (struct server_info){memcached_identity(&stats), .max_item = SIZE_MAX};
+    info->clock_offset = memcached_clock_offset(&stats);
     buf_free(&stats);
     return read;
 }
 
 static unsigned format(struct buf *out, const struct cache_config *config, const struct cache_op *op,
-                       const struct facts *facts)
+                       const struct server_info *info)
 {
     char room[MEMCACHED_LONGEST_KEY];
     struct slice key = client_stored_key(config, op->key, room);
@@ -117,7 +117,7 @@ static unsigned format(struct buf *out, const struct cache_config *config, const
         add_request(out, DELETE, slice_of(""), config->prefix, key, slice_of(""));
         return 1;
     }
-    uint32_t extras[] = {htobe32(client_flags(config, op)), htobe32((uint32_t)memcached_expiry(op->ttl, facts))};
+    uint32_t extras[] = {htobe32(client_flags(config, op)), htobe32((uint32_t)memcached_expiry(op->ttl, info))};
     add_request(out, op->verb == CACHE_SET ? SET : REPLACE, (struct slice){(const char *)extras, sizeof extras},
                 config->prefix, key, op->value);
     return 1;
@@ -128,12 +128,12 @@ static size_t read_reply(struct slice input, struct reply *reply)
     struct response response;
     size_t size = parse_response(input, &response);
     if (size == SIZE_MAX) {
-        *reply = (struct reply){VERDICT_GARBLED, input};
+        *reply = (struct reply){REPLY_GARBLED, input};
         return input.size;
     }
     if (size > 0) {
         bool is_done = response.status == SUCCESS || response.status == NOT_FOUND || response.status == NOT_STORED;
-        *reply = (struct reply){is_done ? VERDICT_DONE : VERDICT_REFUSED, response.value};
+        *reply = (struct reply){is_done ? REPLY_DONE : REPLY_REFUSED, response.value};
     }
     return size;
 }

@@ -17,7 +17,7 @@ struct dual {
 
 static bool refuses_binary(const struct dual *d)
 {
-    return d->text->up && !pipeline_facts(d->text)->speaks_binary;
+    return d->text->up && !pipeline_server_info(d->text)->speaks_binary;
 }
 
 /* A client of the binary protocol cannot store such a key on this server either. */

@@ -68,11 +68,11 @@ int64_t memcached_clock_offset(struct buf *stats)
     return number_of(stats, "time") - time(NULL);
 }
 
-int64_t memcached_expiry(uint32_t ttl, const struct facts *facts)
+int64_t memcached_expiry(uint32_t ttl, const struct server_info *info)
 {
     if (ttl <= MEMCACHED_LONGEST_TTL)
         return ttl;
-    int64_t at = time(NULL) + facts->clock_offset + ttl;
+    int64_t at = time(NULL) + info->clock_offset + ttl;
     return at < INT32_MAX ? at : INT32_MAX;
 }
 
@@ -86,11 +86,11 @@ static const char *why_unlistable(struct buf *stats)
 }
 
 /* memcached's built-in proxy answers `stats` itself, and so tells of a cache that holds none of the keys. */
-static bool judge_stats(const struct link *link, struct buf *stats, struct facts *facts, struct error *error)
+static bool judge_stats(const struct link *link, struct buf *stats, struct server_info *info, struct error *error)
 {
     enum { MAX_OVERHEAD = 512, USUAL_MAX_ITEM = 1 << 20 }; /* of a key and its header */
     if (slice_is(text_of(stats, "proxy_enabled"), "yes")) {
-        *facts = FACTS_OF_A_PROXY;
+        *info = PROXY_INFO;
         return true;
     }
     if (text_of(stats, "pid").size == 0 || text_of(stats, "time").size == 0 || text_of(stats, "uptime").size == 0)
@@ -99,19 +99,19 @@ static bool judge_stats(const struct link *link, struct buf *stats, struct facts
                     "proxy, set proxy = true",
                     link->address.text);
     int64_t max_item = number_of(stats, "item_size_max"), chunk_size = number_of(stats, "slab_chunk_max");
-    *facts = (struct facts){memcached_identity(stats), (size_t)(max_item ? max_item : USUAL_MAX_ITEM),
-                            .clock_offset = memcached_clock_offset(stats), .unlistable = why_unlistable(stats)};
-    facts->speaks_binary = slice_is(text_of(stats, "binding_protocol"), "auto-negotiate");
+    *info = (struct server_info){memcached_identity(stats), (size_t)(max_item ? max_item : USUAL_MAX_ITEM),
+                                 .clock_offset = memcached_clock_offset(stats), .unlistable = why_unlistable(stats)};
+    info->speaks_binary = slice_is(text_of(stats, "binding_protocol"), "auto-negotiate");
     if (version_of(stats) >= VERSION(1, 6, 10) && chunk_size > MAX_OVERHEAD) /* the meta commands' final syntax */
-        facts->max_quiet = (size_t)(chunk_size - MAX_OVERHEAD);
+        info->max_quiet = (size_t)(chunk_size - MAX_OVERHEAD);
     return true;
 }
 
-bool memcached_probe(struct link *link, struct facts *facts, struct error *error)
+bool memcached_probe(struct link *link, struct server_info *info, struct error *error)
 {
     struct buf stats = {0};
     bool probed = link_write(link, slice_of("stats\r\nstats settings\r\n"), error) && read_stats(link, &stats, error) &&
-                  read_stats(link, &stats, error) && judge_stats(link, &stats, facts, error);
+                  read_stats(link, &stats, error) && judge_stats(link, &stats, info, error);
     buf_free(&stats);
     return probed;
 }

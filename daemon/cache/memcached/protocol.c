@@ -91,15 +91,15 @@ static char *put_quiet_set(char *at, const struct cache_config *config, const st
 }
 
 PER_ROW static unsigned format(struct buf *out, const struct cache_config *config, const struct cache_op *op,
-                               const struct facts *facts)
+                               const struct server_info *info)
 {
     enum { MAX_FRAMING = 64 + MEMCACHED_LONGEST_KEY };
     char *at = buf_reserve(out, op->value.size + MAX_FRAMING);
-    bool is_quiet = op->value.size < facts->max_quiet;
+    bool is_quiet = op->value.size < info->max_quiet;
     if (op->verb == CACHE_DELETE) {
         at = put_text(put_key(put_text(at, "delete "), config, op->key), is_quiet ? " noreply" : "");
     } else {
-        at = (is_quiet ? put_quiet_set : put_classic_set)(at, config, op, memcached_expiry(op->ttl, facts));
+        at = (is_quiet ? put_quiet_set : put_classic_set)(at, config, op, memcached_expiry(op->ttl, info));
         at = mempcpy(put_text(at, "\r\n"), op->value.data, op->value.size);
     }
     buf_commit(out, put_text(at, "\r\n"));
@@ -113,14 +113,14 @@ static size_t read_reply(struct slice input, struct reply *reply)
     if (!end)
         return 0;
     struct slice line = {input.data, (size_t)(end - input.data) - (end > input.data)};
-    *reply = (struct reply){VERDICT_GARBLED, line};
+    *reply = (struct reply){REPLY_GARBLED, line};
     if (slice_is(line, "STORED") || slice_is(line, "DELETED") || slice_is(line, "NOT_FOUND") ||
         slice_is(line, "NOT_STORED") || slice_starts(line, slice_of("NS")))
-        reply->verdict = VERDICT_DONE;
+        reply->kind = REPLY_DONE;
     else if (slice_is(line, "MN"))
-        reply->verdict = VERDICT_END_OF_RUN;
+        reply->kind = REPLY_END_OF_RUN;
     else if (slice_starts(line, slice_of("SERVER_ERROR")))
-        reply->verdict = VERDICT_REFUSED;
+        reply->kind = REPLY_REFUSED;
     return (size_t)(end - input.data) + 1;
 }
 

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "cache/pipeline.h"
 #include "cache/protocol.h"
-#include "cache/redis/surveyor.h"
+#include "cache/redis/poller.h"
 
 /* A command to send again, and to which node for this once, if any. */
 struct redo {
@@ -23,7 +23,7 @@ struct cluster {
     struct cache cache;
     const struct cache_setup *setup;
     int wakeup;
-    struct surveyor *surveyor;
+    struct cluster_poller *poller;
     struct node *nodes;
     size_t node_count;
     struct cache *owners[SLOT_COUNT]; /* NULL until the first topology */
@@ -291,10 +291,10 @@ static uint64_t lowest_number(const struct cluster *c)
 static void serve(struct cache *cache)
 {
     struct cluster *c = (struct cluster *)cache;
-    struct topology *news = surveyor_take(c->surveyor, &cache->problem);
-    if (news) {
+    struct topology *changed = cluster_poller_take(c->poller, &cache->problem);
+    if (changed) {
         topology_free(c->next);
-        c->next = news;
+        c->next = changed;
     }
     c->overtaken.size = 0;
     for (size_t i = 0; i < c->node_count; i++)
@@ -332,7 +332,7 @@ static void discard(struct cache *cache)
 static void close_cache(struct cache *cache)
 {
     struct cluster *c = (struct cluster *)cache;
-    surveyor_stop(c->surveyor);
+    cluster_poller_stop(c->poller);
     discard(cache);
     for (size_t i = 0; i < c->node_count; i++)
         c->nodes[i].cache->driver->close(c->nodes[i].cache);
@@ -353,6 +353,6 @@ struct cache *cluster_open(const struct cache_setup *setup, int wakeup)
     c->cache = (struct cache){&driver, setup->config, .address = &setup->config->servers.at[0]};
     c->setup = setup;
     c->wakeup = wakeup;
-    c->surveyor = surveyor_start(setup, wakeup);
+    c->poller = cluster_poller_start(setup, wakeup);
     return &c->cache;
 }

@@ -4,4 +4,4 @@
 #include "cache/protocol.h"
 
 /* Fails for a server that shows nothing by which a restart could be noticed. */
-bool redis_probe(struct link *link, struct facts *facts, struct error *error);
+bool redis_probe(struct link *link, struct server_info *info, struct error *error);

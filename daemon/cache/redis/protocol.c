@@ -145,12 +145,12 @@ static unsigned format_write(struct buf *out, const struct cache_config *config,
 }
 
 static unsigned format(struct buf *out, const struct cache_config *config, const struct cache_op *op,
-                       const struct facts *facts)
+                       const struct server_info *info)
 {
     struct member member = member_split(op->key);
     bool announces = op->verb == CACHE_ANNOUNCE;
     unsigned replies = announces ? 0 : format_write(out, config, op, &member);
-    (void)facts;
+    (void)info;
     if (!config->publish)
         return replies;
     resp_begin(out, 3);
@@ -164,15 +164,15 @@ static size_t read_reply(struct slice input, struct reply *reply)
 {
     size_t size = resp_measure(input, &reply->text);
     if (size == SIZE_MAX) {
-        *reply = (struct reply){VERDICT_GARBLED, input};
+        *reply = (struct reply){REPLY_GARBLED, input};
         return input.size;
     }
-    reply->verdict = slice_starts(input, slice_of("+" ABSENT "\r"))     ? VERDICT_ABSENT
-                     : !reply->text.data                                ? VERDICT_DONE
-                     : slice_starts(reply->text, slice_of("MOVED "))    ? VERDICT_MOVED
-                     : slice_starts(reply->text, slice_of("ASK "))      ? VERDICT_ASK
-                     : slice_starts(reply->text, slice_of("WRONGTYPE")) ? VERDICT_WRONG_TYPE
-                                                                        : VERDICT_REFUSED;
+    reply->kind = slice_starts(input, slice_of("+" ABSENT "\r"))     ? REPLY_ABSENT
+                  : !reply->text.data                                ? REPLY_DONE
+                  : slice_starts(reply->text, slice_of("MOVED "))    ? REPLY_MOVED
+                  : slice_starts(reply->text, slice_of("ASK "))      ? REPLY_ASK
+                  : slice_starts(reply->text, slice_of("WRONGTYPE")) ? REPLY_WRONG_TYPE
+                                                                     : REPLY_REFUSED;
     return size;
 }
 
