@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/backoff.h"
 #include "base/clock.h"
+#include "base/wakeup.h"
 #include "cache/http/probe.h"
 #include "cache/http/request.h"
 #include "cache/monitor.h"
@@ -33,6 +34,7 @@ struct purger {
     uint64_t timed;   /* an operation's number */
     int64_t timed_ms; /* when it had been sent */
 
+    int wakeup;
     struct monitor *monitor;
     bool was_reached;
     struct server_info info;  /* from when it was last reached */
@@ -100,6 +102,7 @@ static void flush(struct cache *cache)
 {
     struct purger *p = (struct purger *)cache;
     int64_t now_ms = clock_ms();
+    int started = 0, unfinished = 0;
     for (struct slot *slot = p->slots; slot < p->slots + p->slot_count; slot++) {
         if (slot->state == SLOT_WAITING && p->was_reached && now_ms >= p->paused_until_ms &&
             backoff_is_due(&slot->retry, now_ms)) {
@@ -109,9 +112,14 @@ static void flush(struct cache *cache)
                 abort();
             p->timer_ms = now_ms;
         }
+        started += slot->state == SLOT_RUNNING;
     }
-    if (now_ms >= p->timer_ms)
-        curl_multi_socket_action(p->multi, CURL_SOCKET_TIMEOUT, 0, &(int){0});
+    if (now_ms < p->timer_ms)
+        return;
+    p->timer_ms = INT64_MAX;
+    curl_multi_socket_action(p->multi, CURL_SOCKET_TIMEOUT, 0, &unfinished);
+    if (unfinished < started) /* an answer came at once, so no socket will call for serve() */
+        wakeup_signal(p->wakeup);
 }
 
 static void retry_later(struct purger *p, struct slot *slot, const struct response *response, const struct error *error)
@@ -256,6 +264,7 @@ struct cache *purger_open(struct cache_spot spot, int wakeup)
                               .unlistable = true};
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(p->multi = curl_multi_init()))
         abort();
+    p->wakeup = wakeup;
     p->timer_ms = INT64_MAX;
     p->slot_count = (size_t)spot.setup->config->http.concurrency;
     curl_multi_setopt(p->multi, CURLMOPT_MAXCONNECTS, (long)p->slot_count);
