@@ -1,28 +1,35 @@
 #include "engine/attach.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <time.h>
 
-#include "base/log.h"
+#include "base/alloc.h"
+#include "check/admission.h"
 #include "check/settings.h"
-#include "engine/causes.h"
-#include "engine/definitions.h"
+#include "engine/engine.h"
+#include "engine/fences.h"
 
 enum { REWIND_MARGIN_S = 60 };
 
 struct arrival {
+    char preferred[SERVER_IDENTITY_SIZE];
+    struct sql *sql;
     struct server server;
     struct position end;
     struct unlogged_signs signs; /* only the purged GTIDs, and only on a server that has such */
     struct position from;        /* where the stream goes on */
     enum jump jump;
     bool restarted;
-    bool moves;      /* `from` is not the position that the stream had */
-    bool loses;      /* commits, for certain: the stream skips some, or the server lacks some that were applied */
-    bool may_load;   /* a dump may be loading */
-    char cause[320]; /* of a resync of everything; empty if the stream simply continues */
+    bool moves;                /* `from` is not the position that the stream had */
+    bool loses_commits;        /* for certain: the stream skips some, or the server lacks some that were applied */
+    bool may_load;             /* a dump may be loading */
+    struct resync_cause cause; /* of a resync of everything; it has no detail if the stream simply continues */
+    struct route_names held;
+    /* If the server that was being followed has stopped logging what stoker needs: that, and the attach's error. */
+    struct error refusal, failure;
 };
+
+/* On a worker: choosing a server, and judging the position there */
 
 /* An offset means nothing on another server, but a GTID does, if that server has had it and did not number it itself.
  */
@@ -30,18 +37,18 @@ static void change_server(struct arrival *arrival)
 {
     struct position *from = &arrival->from;
     const struct gtid_set *theirs = &arrival->end.gtids;
-    snprintf(arrival->cause, sizeof arrival->cause, "a change of source server, to the one at %s",
-             arrival->server.login.address.text);
+    const char *address = arrival->server.login.address.text;
+    arrival->cause = resync_cause_printf(RESYNC_SOURCE, "a change of source server, to the one at %s", address);
     if (!from->has_gtids || !arrival->end.has_gtids || from->gtids.mariadb != theirs->mariadb ||
         arrival->server.cluster.has_local_gtids || (theirs->mariadb && !gtid_set_covers(theirs, &from->gtids))) {
         arrival->jump = JUMP_TO_FILE_START;
         return;
     }
     arrival->moves = true;
-    arrival->loses = !gtid_set_covers(theirs, &from->gtids);
-    if (!arrival->loses)
-        snprintf(arrival->cause, sizeof arrival->cause, CAUSE_NEW_SOURCE ", to %.260s",
-                 arrival->server.login.address.text);
+    arrival->loses_commits = !gtid_set_covers(theirs, &from->gtids);
+    if (!arrival->loses_commits)
+        arrival->cause = resync_cause_printf(RESYNC_SOURCE_SWITCHED, "%s, to %s",
+                                             RESYNC_REASONS[RESYNC_SOURCE_SWITCHED].text, address);
     if (!theirs->mariadb)
         gtid_set_intersect(&from->gtids, theirs);
     position_move(from, slice_of(""), 0);
@@ -49,13 +56,13 @@ static void change_server(struct arrival *arrival)
 
 static void lose_position(struct arrival *arrival, const char *what)
 {
-    snprintf(arrival->cause, sizeof arrival->cause, "a gap in the binlog: %.200s %s", arrival->from.file, what);
+    arrival->cause = resync_cause_printf(RESYNC_BINLOG, "a gap in the binlog: %.200s %s", arrival->from.file, what);
     arrival->jump = JUMP_TO_FILE_START;
 }
 
 static void skip_unlogged(struct arrival *arrival)
 {
-    snprintf(arrival->cause, sizeof arrival->cause, CAUSE_UNLOGGED_GTIDS);
+    arrival->cause = loads_cause();
     gtid_set_add_all(&arrival->from.gtids, &arrival->signs.purged);
     arrival->may_load = true;
 }
@@ -90,35 +97,44 @@ static bool check_binlog(struct arrival *arrival, struct error *error)
     return true;
 }
 
-static bool judge(const struct feed *feed, struct arrival *arrival, struct error *error)
+static void check_restart(const struct server *before, struct arrival *arrival)
 {
-    const struct server *server = &arrival->server;
-    arrival->from.has_gtids = arrival->from.has_gtids && server->gtids;
-    if (!feed->server.identity[0]) {
+    struct server *server = &arrival->server;
+    arrival->restarted = llabs(server->started - before->started) > 1;
+    if (!arrival->restarted)
+        server->durable = server->durable && before->durable;
+    else if (server->cluster.kind == CLUSTER_GALERA)
+        arrival->cause = resync_cause_printf(
+            RESYNC_SOURCE,
+            "a restart of a Galera node, which may have been sent a state transfer that is not in its binlog");
+    else if (!server->durable || !before->durable)
+        arrival->cause = resync_cause_printf(RESYNC_SOURCE_RESTARTED,
+                                             "%s, as its sync_binlog or innodb_flush_log_at_trx_commit is not 1",
+                                             RESYNC_REASONS[RESYNC_SOURCE_RESTARTED].text);
+}
+
+static bool judge(const struct replica *replica, struct arrival *arrival, struct error *error)
+{
+    const struct attach *attach = &replica->attach;
+    arrival->from.has_gtids = arrival->from.has_gtids && arrival->server.gtids;
+    if (!replica->server.identity[0]) {
         position_copy(&arrival->from, &arrival->end);
         arrival->from.timestamp = (uint32_t)time(NULL);
         arrival->moves = true;
         return true;
     }
-    if (!server_is(server, feed->server.identity)) {
+    if (!server_is(&arrival->server, replica->server.identity)) {
         change_server(arrival);
         return true;
     }
-    if (feed->jump != JUMP_NONE) {
-        arrival->jump = feed->jump;
-        snprintf(arrival->cause, sizeof arrival->cause, "%s", feed->jump_cause);
+    if (attach->jump != JUMP_NONE) {
+        arrival->jump = attach->jump;
+        arrival->cause = attach->jump_cause;
         return true;
     }
-    if (feed->refusal.text[0])
-        snprintf(arrival->cause, sizeof arrival->cause, "for a while, %.280s", feed->refusal.text);
-    bool restarted = arrival->restarted = llabs(server->started - feed->server.started) > 1;
-    arrival->server.durable = server->durable && (restarted || feed->server.durable);
-    if (restarted && !(server->durable && feed->server.durable))
-        snprintf(arrival->cause, sizeof arrival->cause,
-                 CAUSE_RESTART ", as its sync_binlog or innodb_flush_log_at_trx_commit is not 1");
-    if (restarted && server->cluster.kind == CLUSTER_GALERA)
-        snprintf(arrival->cause, sizeof arrival->cause,
-                 "a restart of a Galera node, which may have been sent a state transfer that is not in its binlog");
+    if (attach->refusal.text[0])
+        arrival->cause = resync_cause_printf(RESYNC_BINLOG, "for a while, %s", attach->refusal.text);
+    check_restart(&replica->server, arrival);
     return check_binlog(arrival, error);
 }
 
@@ -129,127 +145,207 @@ static bool expect_load(struct engine *engine, const struct arrival *arrival, st
     return !may_load || loads_expect(engine, arrival->signs.now, error);
 }
 
+static void name_every_setting(const struct engine *engine, const struct arrival *arrival, struct error *error)
+{
+    struct problems problems = {.path = engine->reloader->path};
+    settings_check(arrival->sql, &arrival->server, engine->config, &problems);
+    problems_conclude(&problems, error);
+    problems_free(&problems);
+}
+
+static bool check_server(const struct engine *engine, struct arrival *arrival, struct error *error)
+{
+    const struct server *server = &arrival->server;
+    if (server_check(arrival->sql, server, engine->config, error))
+        return true;
+    if (error->kind == ERROR_REFUSED && !error->code && server_is(server, engine->replica.server.identity))
+        arrival->refusal = *error;
+    if (error->kind == ERROR_REFUSED && server->another_is_down) {
+        error->kind = ERROR_PASSING;
+        error_prefix(error, "waiting for another host of the source, which is down");
+    }
+    if (error->kind == ERROR_REFUSED && !error->code && !engine->replica.ever_streamed)
+        name_every_setting(engine, arrival, error);
+    return false;
+}
+
+/* A refusal counts as success here, as the continuation has to save it. */
+static bool choose_server(struct engine *engine, struct error *error)
+{
+    struct arrival *arrival = engine->replica.attach.arrival;
+    struct server *server = &arrival->server;
+    if (!(arrival->sql = server_choose(engine->config, arrival->preferred, server, error)))
+        return false;
+    if (!check_server(engine, arrival, error)) {
+        arrival->failure = *error;
+        return arrival->refusal.text[0] && !engine->replica.attach.refusal_is_saved;
+    }
+    return server_end(arrival->sql, server, &arrival->end, error) &&
+           (!unlogged_has_signs(server) || unlogged_read_purged(arrival->sql, &arrival->signs, error)) &&
+           judge(&engine->replica, arrival, error) && expect_load(engine, arrival, error);
+}
+
+/* At the first attach, fails if a rule that the checkpoint does not know does not fit its table. */
+static bool read_definitions(struct engine *engine, struct error *error)
+{
+    struct arrival *arrival = engine->replica.attach.arrival;
+    return capture_ask(engine->capture, arrival->sql, error) &&
+           (capture_has_definitions(engine->capture) ||
+            admission_check(engine->config, arrival->sql, &arrival->server, capture_catalog(engine->capture),
+                            &engine->resumed, &arrival->held, error));
+}
+
+/* On the loop: acting on what the worker has found */
+
 /* The rows of a rewound file are only hints, and those from before the last transaction seen are not even that. */
 static void jump(struct engine *engine, struct arrival *arrival)
 {
     uint32_t timestamp = arrival->from.timestamp;
     position_copy(&arrival->from, &arrival->end);
     arrival->from.timestamp = timestamp;
-    arrival->moves = arrival->loses = true;
+    arrival->moves = arrival->loses_commits = true;
     if (arrival->jump == JUMP_TO_END)
         return;
     gtid_set_free(&arrival->from.gtids);
     arrival->from.has_gtids = false;
     position_set_offset(&arrival->from, FIRST_OFFSET);
-    engine->follower.skip_before = timestamp > REWIND_MARGIN_S ? timestamp - REWIND_MARGIN_S : 0;
-    engine->follower.skip_until = arrival->end.at;
+    capture_skip(engine->capture, timestamp > REWIND_MARGIN_S ? timestamp - REWIND_MARGIN_S : 0, arrival->end.at);
 }
 
-static void break_with_the_past(struct engine *engine, struct arrival *arrival)
+static void resync_everything(struct engine *engine, struct arrival *arrival)
 {
-    struct feed *feed = &engine->feed;
-    feed->on_record = false;
-    engine->catalog.lacks_tables = true;
-    feed->rewound = arrival->jump == JUMP_TO_FILE_START;
-    engine->follower.skip_before = 0;
+    replica_set_on_record(engine, false);
+    engine->replica.attach.rewound = arrival->jump == JUMP_TO_FILE_START;
+    capture_skip(engine->capture, 0, (struct coordinate){0});
     if (arrival->jump != JUMP_NONE)
         jump(engine, arrival);
-    engine_cancel_jobs(engine);
-    if (arrival->loses)
-        transaction_forget_prepared(&engine->follower.transaction);
-    for (size_t i = 0; i < engine->catalog.table_count; i++)
-        catalog_distrust(&engine->catalog, engine->catalog.tables[i], arrival->cause);
-    if (arrival->loses || (arrival->moves && engine->dispatch.owes_replay))
-        routes_note_gap(&engine->routes, arrival->cause);
-    routes_owe_all(&engine->routes, arrival->cause);
+    core_cancel_reads(engine->core);
+    if (arrival->loses_commits)
+        capture_forget_prepared(engine->capture);
+    if (arrival->loses_commits || (arrival->moves && core_needs_replay(engine->core)))
+        core_note_outbox_gap(engine->core, arrival->cause.detail);
+    core_resync(engine->core, &(struct resync_request){EVERY_RULE, arrival->cause});
+}
+
+static void position_capture(struct engine *engine, struct arrival *arrival)
+{
+    if (!arrival->from.has_gtids) /* the stream will get them from the head of a file, which omits those of a dump */
+        gtid_set_add_all(&arrival->from.gtids, &arrival->signs.purged);
+    capture_seek(engine->capture, &arrival->from);
+    capture_restart(engine->capture, &arrival->server);
+    if (arrival->cause.detail[0])
+        capture_invalidate_all(engine->capture, &arrival->cause);
+    if (arrival->restarted)
+        capture_note_server_restart(engine->capture);
 }
 
 static void arrive(struct engine *engine, struct arrival *arrival)
 {
-    struct feed *feed = &engine->feed;
-    bool moved = strcmp(arrival->server.login.address.text, feed->server.login.address.text) != 0 ||
-                 arrival->server.gtids != feed->server.gtids;
-    if (!engine->catalog.rules)
-        catalog_init(&engine->catalog, engine->rules, &arrival->server);
-    if (arrival->cause[0])
-        break_with_the_past(engine, arrival);
-    if (!arrival->from.has_gtids) /* the stream will get them from the head of a file, which omits those of a dump */
-        gtid_set_add_all(&arrival->from.gtids, &arrival->signs.purged);
-    feed->server = arrival->server;
-    feed->end_at_attach = engine->dispatch.backlog_end = arrival->end.at;
-    feed->restarted = feed->restarted || arrival->restarted;
-    feed->jump = JUMP_NONE;
-    feed->refusal.text[0] = '\0';
-    feed->refusal_is_saved = false;
-    position_copy(&engine->follower.decoder.position, &arrival->from);
-    if (moved || !feed->on_record)
-        timeline_watch(&engine->timeline, &feed->server);
-    if (arrival->moves) {
-        engine->dispatch.owes_replay = false;
-        timeline_rebase(&engine->timeline, &arrival->from);
-        progress_rebase(&engine->progress, &arrival->from);
-    }
-    for (uint32_t i = 0; !feed->on_record && i < engine->routes.count; i++)
-        routes_defer(&engine->routes, i, NULL, arrival->end.at);
+    struct replica *replica = &engine->replica;
+    struct attach *attach = &replica->attach;
+    bool moved = strcmp(arrival->server.login.address.text, replica->server.login.address.text) != 0 ||
+                 arrival->server.gtids != replica->server.gtids;
+    attach->rewound = attach->rewound && coordinate_before(arrival->from.at, attach->binlog_end);
+    if (arrival->cause.detail[0])
+        resync_everything(engine, arrival);
+    position_capture(engine, arrival);
+    replica->server = arrival->server;
+    attach->binlog_end = arrival->end.at;
+    attach->jump = JUMP_NONE;
+    attach->refusal.text[0] = '\0';
+    attach->refusal_is_saved = false;
+    read_runner_set_server(engine->reads, &replica->server);
+    if (moved || !replica->is_on_record)
+        fences_restart(engine);
+    core_attach(engine->core, &arrival->from, arrival->end.at, arrival->moves);
+    if (!replica->is_on_record)
+        core_postpone_resyncs(engine->core, arrival->end.at);
+}
+
+static void on_saved(struct engine *engine)
+{
+    replica_set_on_record(engine, true);
+    replica_open_stream(engine);
+}
+
+static void on_definitions(struct engine *engine)
+{
+    struct attach *attach = &engine->replica.attach;
+    if (!capture_has_definitions(engine->capture))
+        core_hold_routes(engine->core, &attach->arrival->held);
+    apply_definitions(engine);
+    attach_end(attach);
+    if (engine->replica.is_on_record)
+        replica_open_stream(engine);
+    else
+        replica_save(engine, on_saved);
+}
+
+static void on_refusal_saved(struct engine *engine)
+{
+    engine->replica.attach.refusal_is_saved = true;
+    replica_disconnect(engine, &engine->replica.attach.arrival->failure);
 }
 
 /* The server's binlog is incomplete while it is refused, and stoker may be restarted before that is put right. */
-static void note_refusal(struct engine *engine, const struct error *refusal)
+static void save_refusal(struct engine *engine, const struct arrival *arrival)
 {
-    struct feed *feed = &engine->feed;
-    struct error error;
-    if (feed->refusal_is_saved)
+    engine->replica.attach.refusal = arrival->refusal;
+    replica_set_on_record(engine, false);
+    core_resync(engine->core,
+                &(struct resync_request){EVERY_RULE, resync_cause_printf(RESYNC_BINLOG, "%s", arrival->refusal.text)});
+    replica_leave(engine, &arrival->failure); /* so that this stays the reason, even if the save fails */
+    replica_save(engine, on_refusal_saved);
+}
+
+static void on_server_chosen(struct engine *engine)
+{
+    struct arrival *arrival = engine->replica.attach.arrival;
+    if (arrival->refusal.text[0]) {
+        save_refusal(engine, arrival);
         return;
-    feed->refusal = *refusal;
-    feed->on_record = false;
-    routes_owe_all(&engine->routes, refusal->text);
-    feed->refusal_is_saved = progress_save_debts(&engine->progress, &error);
-    if (!feed->refusal_is_saved)
-        log_error("%s", error.text);
-}
-
-static void name_every_setting(const struct engine *engine, struct sql *sql, const struct server *server,
-                               struct error *error)
-{
-    struct problems problems = {.path = engine->reloader->path};
-    settings_check(sql, server, engine->config, &problems);
-    problems_conclude(&problems, error);
-    problems_free(&problems);
-}
-
-static bool check(struct engine *engine, struct sql *sql, const struct server *server, struct error *error)
-{
-    if (server_check(sql, server, engine->config, error))
-        return true;
-    if (error->kind == ERROR_REFUSED && !error->code && server_is(server, engine->feed.server.identity))
-        note_refusal(engine, error);
-    if (error->kind == ERROR_REFUSED && server->another_is_down) {
-        error->kind = ERROR_PASSING;
-        error_prefix(error, "waiting for another host of the source, which is down");
     }
-    if (error->kind == ERROR_REFUSED && !error->code && !engine->feed.ever_streamed)
-        name_every_setting(engine, sql, server, error);
-    return false;
+    arrive(engine, arrival);
+    replica_run_step(engine, REPLICA_ATTACHING, read_definitions, on_definitions);
 }
 
-bool attach(struct engine *engine, struct error *error)
+void attach_begin(struct engine *engine)
 {
-    struct feed *feed = &engine->feed;
-    struct arrival arrival = {0};
-    position_copy(&arrival.from, engine->routes.position);
-    const struct server *preferred = engine->standby.lease ? &engine->standby.news.server : &feed->server;
-    struct sql *sql = server_choose(engine->config, preferred->identity, &arrival.server, error);
-    bool attached = sql && check(engine, sql, &arrival.server, error) &&
-                    server_end(sql, &arrival.server, &arrival.end, error) &&
-                    (!unlogged_has_signs(&arrival.server) || unlogged_read_purged(sql, &arrival.signs, error)) &&
-                    judge(feed, &arrival, error) && expect_load(engine, &arrival, error);
-    if (attached)
-        arrive(engine, &arrival);
-    attached = attached && definitions_reload(engine, sql, error) &&
-               (feed->on_record || (feed->on_record = progress_save_debts(&engine->progress, error)));
-    sql_close(sql);
-    position_free(&arrival.from);
-    position_free(&arrival.end);
-    unlogged_free(&arrival.signs);
-    return attached;
+    struct arrival *arrival = engine->replica.attach.arrival = xcalloc(1, sizeof *arrival);
+    const struct server *preferred = engine->standby.lease ? &engine->standby.news.server : &engine->replica.server;
+    memcpy(arrival->preferred, preferred->identity, sizeof arrival->preferred);
+    position_copy(&arrival->from, capture_position(engine->capture));
+    replica_run_step(engine, REPLICA_ATTACHING, choose_server, on_server_chosen);
+}
+
+void attach_end(struct attach *attach)
+{
+    struct arrival *arrival = attach->arrival;
+    if (!arrival)
+        return;
+    sql_close(arrival->sql);
+    position_free(&arrival->from);
+    position_free(&arrival->end);
+    unlogged_free(&arrival->signs);
+    free(arrival->held.hashes);
+    free(arrival);
+    attach->arrival = NULL;
+}
+
+/* A rewind that meets trouble before it is back at the end is not tried again. */
+void attach_plan_jump(struct engine *engine, enum jump jump, const char *what, const struct error *error)
+{
+    struct attach *attach = &engine->replica.attach;
+    bool is_rewinding = attach->rewound && coordinate_before(engine->replica.apply.at, attach->binlog_end);
+    attach->jump = is_rewinding ? JUMP_TO_END : jump;
+    attach->jump_cause = resync_cause_printf(RESYNC_BINLOG, "%s: %.220s", what, error->text);
+}
+
+void attach_note_unreadable(struct engine *engine, const struct error *error)
+{
+    struct attach *attach = &engine->replica.attach;
+    struct coordinate at = capture_position(engine->capture)->at;
+    if (attach->unreadable_at.offset && !coordinate_before(attach->unreadable_at, at))
+        attach_plan_jump(engine, JUMP_TO_END, "an unreadable event in the binlog", error);
+    attach->unreadable_at = at;
 }

@@ -2,66 +2,145 @@
 
 #include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/wait.h"
+#include "base/random.h"
+#include "base/wakeup.h"
+#include "engine/actions.h"
+#include "engine/fences.h"
+#include "engine/loop.h"
 #include "engine/resume.h"
-#include "engine/tend.h"
 
-enum { CALL_TIMEOUT_S = 5, STOP_DRAIN_MS = 5000 };
+enum { CALL_TIMEOUT_S = 5, MAX_DRAIN_MS = 5000 };
 
 bool engine_open(struct engine *engine, struct reloader *reloader, struct rules *rules, int signals,
                  struct error *error)
 {
     const struct config *config = &reloader->config;
-    *engine = (struct engine){config, rules, reloader, .state_dir = {-1, -1}, .bell = bell_new(), .signals = signals};
+    *engine =
+        (struct engine){config, rules, reloader, .state_dir = {-1, -1}, .wakeup = wakeup_new(), .signals = signals};
     pthread_mutex_init(&engine->lock, NULL);
     pthread_cond_init(&engine->called, NULL);
-    timeline_init(&engine->timeline, config);
-    follower_init(engine);
-    engine->routes = (struct routes){.timeline = &engine->timeline, .position = &engine->follower.decoder.position};
-    engine->dispatch = (struct dispatch){config, &engine->routes, .timeline = &engine->timeline};
-    engine->crew = (struct crew){config,          &engine->feed.server, &engine->catalog,    &engine->timeline,
-                                 &engine->routes, &engine->dispatch,    .bell = engine->bell};
+    engine->pool = worker_pool_new("worker");
+    engine->reads = read_runner_new(config, engine->pool, engine->wakeup);
+    engine->saver = (struct saver){config->state_dir, engine->pool, .wakeup = engine->wakeup};
+    scratch_file_init(&engine->scratch, config->state_dir, SPILL_BLOCK_SIZE);
     return !engine_has_source(engine) || state_dir_open(&engine->state_dir, config->state_dir, error);
 }
 
-static bool open_caches(struct engine *engine, struct error *error)
+/* Ends the core, and all that feeds it. */
+static void close_core(struct engine *engine)
 {
-    if (!routes_open(&engine->routes, engine->config, engine->bell, error))
-        return false;
-    engine->sweepers = xcalloc(engine->routes.target_count, sizeof *engine->sweepers);
-    progress_init(&engine->progress, &engine->crew, &engine->rereader);
-    return !engine_has_source(engine) || resume(engine, error);
-}
-
-void engine_cancel_jobs(struct engine *engine)
-{
-    for (size_t i = 0; engine->sweepers && i < engine->routes.target_count; i++)
-        sweeper_cancel(&engine->sweepers[i], &engine->crew);
-    prefiller_cancel(&engine->prefiller);
-    rereader_cancel(&engine->rereader);
-    rebuilder_cancel(&engine->rebuilder, &engine->crew);
-    refresher_cancel(&engine->refresher, &engine->crew);
-    auditor_cancel(&engine->auditor);
+    if (!engine->core)
+        return;
+    replica_close(engine);
+    recovery_stop(&engine->recovery);
+    fences_stop(engine);
+    core_free(engine->core);
+    engine->core = NULL;
 }
 
 void engine_close(struct engine *engine)
 {
-    engine_cancel_jobs(engine);
-    lease_stop(engine->standby.lease);
-    rereader_free(&engine->rereader);
-    progress_free(&engine->progress);
-    timeline_free(&engine->timeline);
-    dispatch_free(&engine->dispatch);
-    routes_close(&engine->routes);
-    follower_free(&engine->follower);
-    catalog_free(&engine->catalog);
+    close_core(engine);
+    saver_free(&engine->saver);
+    standby_free(engine);
+    read_runner_free(engine->reads);
+    worker_pool_free(engine->pool);
+    targets_free(&engine->targets);
+    if (engine->capture)
+        capture_free(engine->capture);
+    free(engine->schema.rules);
+    scratch_file_close(&engine->scratch);
     checkpoint_free(&engine->resumed);
     state_dir_close(&engine->state_dir);
-    free(engine->sweepers);
-    close(engine->bell);
+    close(engine->wakeup);
+}
+
+void engine_read_clock(struct engine *engine)
+{
+    struct timespec now;
+    engine->now_ms = clock_ms();
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    if (engine->core)
+        core_set_clock(engine->core, engine->now_ms, (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000);
+}
+
+void engine_fail(struct engine *engine, const struct error *error)
+{
+    engine->failure = *error;
+    engine->phase = PHASE_ENDED;
+}
+
+static bool open_core(struct engine *engine, struct error *error)
+{
+    const struct config *config = engine->config;
+    struct resync_cause cause = resync_cause(RESYNC_FIRST_START);
+    if (!targets_open(&engine->targets, config, engine->wakeup, error) ||
+        (engine_has_source(engine) && !resume_load(engine, &cause.reason, error)))
+        return false;
+    engine->capture =
+        capture_new(engine->rules, (struct capture_options){&config->source, config->state_dir, .logs_problems = true});
+    capture_seek(engine->capture, &engine->resumed.position);
+    engine->core = core_new(config, engine->targets.at, engine->targets.count, engine_actions(engine),
+                            (uint64_t)random_u32() << 32 | random_u32());
+    engine_read_clock(engine);
+    core_restore(engine->core, engine->rules, &engine->resumed, cause.reason);
+    if (cause.reason == RESYNC_CHECKPOINT_DAMAGED)
+        core_note_outbox_gap(engine->core, resync_cause_text(&cause));
+    return true;
+}
+
+static void become_active(struct engine *engine)
+{
+    struct error error;
+    if (!open_core(engine, &error)) {
+        engine_fail(engine, &error);
+        return;
+    }
+    engine->phase = PHASE_ACTIVE;
+    if (engine->standby.lease)
+        standby_take_over(engine);
+    if (engine_has_source(engine))
+        replica_start(engine);
+    else
+        log_info("the config has no source and no rules, so stoker only serves its embedded store");
+}
+
+/* A standby takes new rules by starting afresh. */
+static void stand_by(struct engine *engine)
+{
+    struct error error;
+    if (engine->stop_asked_ms || reloader_has_news(engine->reloader))
+        engine->phase = PHASE_ENDED;
+    else if (!standby_tick(engine, &error))
+        engine_fail(engine, &error);
+    else if (!engine->standby.waiting)
+        become_active(engine);
+}
+
+/* Whatever is left after the time allowed is replayed at the next start. The embedded store dies with the process. */
+static bool is_worth_draining(const struct engine *engine)
+{
+    return engine->replica.is_on_record && !engine->replica.apply.is_open &&
+           targets_have_lasting_cache(&engine->targets) && engine->now_ms < engine->stop_asked_ms + MAX_DRAIN_MS &&
+           !core_is_drained(engine->core);
+}
+
+void engine_advance(struct engine *engine)
+{
+    if (engine->phase == PHASE_STANDING_BY)
+        stand_by(engine);
+    if (engine->core && !standby_check_lock(engine)) {
+        standby_step_down(engine);
+        close_core(engine);
+        engine->phase = PHASE_STEPPING_DOWN;
+    }
+    if (engine->phase == PHASE_ACTIVE && engine->stop_asked_ms && engine->replica.state == REPLICA_STOPPED)
+        engine->phase = PHASE_DRAINING;
+    if ((engine->phase == PHASE_DRAINING && !is_worth_draining(engine)) ||
+        (engine->phase == PHASE_STEPPING_DOWN && standby_has_stepped_down(engine)))
+        engine->phase = PHASE_ENDED;
 }
 
 bool engine_call(struct engine *engine, engine_call_fn *call, void *context)
@@ -72,7 +151,7 @@ bool engine_call(struct engine *engine, engine_call_fn *call, void *context)
     pthread_mutex_lock(&engine->lock);
     engine->call = call;
     engine->call_context = context;
-    bell_ring(engine->bell);
+    wakeup_signal(engine->wakeup);
     while (engine->call && !engine->ended &&
            pthread_cond_clockwait(&engine->called, &engine->lock, CLOCK_MONOTONIC, &deadline) == 0)
         continue;
@@ -80,6 +159,17 @@ bool engine_call(struct engine *engine, engine_call_fn *call, void *context)
     engine->call = NULL;
     pthread_mutex_unlock(&engine->lock);
     return done;
+}
+
+void engine_answer_call(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    if (engine->call) {
+        engine->call(engine, engine->call_context);
+        engine->call = NULL;
+        pthread_cond_broadcast(&engine->called);
+    }
+    pthread_mutex_unlock(&engine->lock);
 }
 
 static void end_calls(struct engine *engine)
@@ -90,50 +180,16 @@ static void end_calls(struct engine *engine)
     pthread_mutex_unlock(&engine->lock);
 }
 
-/* The embedded store dies with the process, so only other caches are worth waiting for. */
-static bool has_lasting_cache(const struct engine *engine)
-{
-    for (size_t i = 0; i < engine->routes.target_count; i++) {
-        const struct cache *cache = engine->routes.targets[i].cache;
-        if (cache->up && cache->config->kind != CACHE_EMBEDDED)
-            return true;
-    }
-    return false;
-}
-
-/* Whatever is left after the time allowed is replayed at the next start. */
-static void drain(struct engine *engine)
-{
-    while (engine->feed.on_record && !engine->standby.deposed && !engine->dispatch.open_sequence &&
-           has_lasting_cache(engine) && clock_ms() < engine->stop_asked_ms + STOP_DRAIN_MS &&
-           !progress_drain(&engine->progress))
-        wait_ms(BUSY_TICK_MS);
-}
-
-static bool serve(struct engine *engine, struct error *error)
-{
-    if (!open_caches(engine, error))
-        return false;
-    if (engine->standby.lease)
-        standby_take_over(engine);
-    if (!engine_has_source(engine))
-        log_info("the config has no source and no rules, so stoker only serves its embedded store");
-    else if (!feed_run(engine, error))
-        return false;
-    while (!engine_is_ending(engine))
-        wait_ms(60000);
-    drain(engine);
-    if (engine->standby.deposed)
-        standby_step_down(engine);
-    return true;
-}
-
 bool engine_run(struct engine *engine, struct error *error)
 {
-    wait_install(tend_while_waiting, engine);
-    bool ran = !engine->config->standby || !engine_has_source(engine) || standby_wait(engine, error);
-    ran = ran && (engine->standby.waiting || serve(engine, error));
-    wait_install(NULL, NULL);
+    if (engine->config->standby && engine_has_source(engine)) {
+        engine->phase = PHASE_STANDING_BY;
+        standby_start(engine);
+    } else {
+        become_active(engine);
+    }
+    loop_run(engine);
     end_calls(engine);
-    return ran;
+    *error = engine->failure;
+    return !error->text[0];
 }

@@ -6,20 +6,19 @@
 
 #include "base/file.h"
 #include "base/wait.h"
-#include "capture/statements.h"
-#include "engine/definitions.h"
+#include "engine/engine.h"
 
 #define LOAD_FILE "load"
 #define HEADING "stoker-load 1 " /* the format's version; the period's start and end follow */
 
-enum { LONGEST_LOAD_S = 24 * 3600, LONGEST_FILE = 100 };
+enum { MAX_LOAD_S = 24 * 3600, MAX_FILE_SIZE = 100 };
 
 void loads_resume(struct engine *engine)
 {
-    struct unlogged_period *period = &engine->feed.loads.period;
+    struct unlogged_period *period = &engine->replica.loads.period;
     struct buf path = {0}, text = {0};
     buf_printf(&path, "%s/" LOAD_FILE, engine->config->state_dir);
-    if (file_read(buf_text(&path), LONGEST_FILE, &text) && slice_starts(buf_slice(&text), slice_of(HEADING))) {
+    if (file_read(buf_text(&path), MAX_FILE_SIZE, &text) && slice_starts(buf_slice(&text), slice_of(HEADING))) {
         char *rest;
         period->since = strtoll(buf_text(&text) + strlen(HEADING), &rest, 10);
         period->until = strtoll(rest, NULL, 10);
@@ -28,9 +27,9 @@ void loads_resume(struct engine *engine)
     buf_free(&text);
 }
 
-static bool save_period(const struct engine *engine, struct error *error)
+static bool save_period(struct engine *engine, struct error *error)
 {
-    const struct unlogged_period *period = &engine->feed.loads.period;
+    const struct unlogged_period *period = &engine->replica.loads.period;
     const char *directory = engine->config->state_dir;
     struct buf text = {0};
     buf_printf(&text, HEADING "%" PRId64 " %" PRId64 "\n", period->since, period->until);
@@ -43,56 +42,85 @@ static bool save_period(const struct engine *engine, struct error *error)
 /* The period starts with the next second, so the caller's resync must not start before that. */
 bool loads_expect(struct engine *engine, int64_t now, struct error *error)
 {
-    engine->feed.loads.period = (struct unlogged_period){now + 1, now + LONGEST_LOAD_S};
+    engine->replica.loads.period = (struct unlogged_period){now + 1, now + MAX_LOAD_S};
     wait_ms(1000);
     return save_period(engine, error);
 }
 
-static bool repair_all(struct engine *engine, const struct unlogged_signs *signs, struct error *error)
+struct resync_cause loads_cause(void)
 {
-    if (!loads_expect(engine, signs->now, error))
-        return false;
-    statements_distrust_all(&engine->follower, CAUSE_UNLOGGED_GTIDS);
-    routes_owe_all(&engine->routes, CAUSE_UNLOGGED_GTIDS);
-    gtid_set_add_all(&engine->follower.decoder.position.gtids, &signs->purged);
-    return definitions_read(engine, error);
+    return resync_cause_printf(
+        RESYNC_BINLOG, "a gap in the binlog: the server has GTIDs that it never sent, as when a dump is loaded");
 }
 
-/* Returns whether the table concerns a rule. */
-static bool distrust_table(struct catalog *catalog, struct slice database, struct slice name)
+static void finish(struct engine *engine)
 {
-    struct watched *watched = catalog_find(catalog, database, name);
-    if (watched)
-        catalog_distrust(catalog, watched, "a table has changed while a dump may be loading");
-    return watched || catalog_note_candidate(catalog, database, name);
+    unlogged_free(&engine->replica.loads.signs);
+    if (engine->replica.state != REPLICA_STREAMING)
+        replica_resume(engine);
+}
+
+static bool begin_period(struct engine *engine, struct error *error)
+{
+    return loads_expect(engine, engine->replica.loads.signs.now, error);
+}
+
+static void repair_all(struct engine *engine)
+{
+    struct resync_request request = {EVERY_RULE, loads_cause()};
+    capture_invalidate_all(engine->capture, &request.cause);
+    core_resync(engine->core, &request);
+    capture_add_gtids(engine->capture, &engine->replica.loads.signs.purged);
+    finish(engine);
+}
+
+/* The file need not move on past changes that concern no rule, unless that ends the period. */
+static void advance_period(struct engine *engine, bool concerns_rules)
+{
+    struct loads *loads = &engine->replica.loads;
+    bool advances = loads->signs.tables_until > loads->period.since;
+    if (advances)
+        loads->period.since = loads->signs.tables_until;
+    if (advances && (concerns_rules || loads->period.since >= loads->period.until))
+        replica_run_step(engine, REPLICA_SAVING, save_period, finish);
+    else
+        finish(engine);
+}
+
+static void on_resyncs_saved(struct engine *engine)
+{
+    advance_period(engine, true);
 }
 
 /* The period moves on in its file only once the resyncs are in the checkpoint. */
-static bool repair_tables(struct engine *engine, const struct unlogged_signs *signs, struct error *error)
+static void on_tables_read(struct engine *engine)
 {
-    struct unlogged_period *period = &engine->feed.loads.period;
-    bool concerns_rules = false;
-    for (struct slice rest = buf_slice(&signs->tables); rest.size > 0;) {
-        struct slice database = slice_of(rest.data), name = slice_of(rest.data + database.size + 1);
-        concerns_rules = distrust_table(&engine->catalog, database, name) || concerns_rules;
-        rest = slice_after(rest, database.size + name.size + 2);
-    }
-    if (concerns_rules && !(definitions_read(engine, error) && progress_save_debts(&engine->progress, error)))
-        return false;
-    if (signs->tables_until <= period->since)
-        return true;
-    period->since = signs->tables_until;
-    return (!concerns_rules && period->since < period->until) || save_period(engine, error);
+    replica_save(engine, on_resyncs_saved);
 }
 
-bool loads_repair(struct engine *engine, struct error *error)
+static void repair_tables(struct engine *engine)
 {
-    struct unlogged_signs *signs = &engine->feed.loads.signs;
-    const struct position *position = engine->routes.position;
-    if (engine->follower.decoder.in_group || coordinate_before(position->at, signs->end))
-        return true;
-    bool has_gap = position->has_gtids && !gtid_set_covers(&position->gtids, &signs->purged);
-    bool repaired = has_gap ? repair_all(engine, signs, error) : repair_tables(engine, signs, error);
-    unlogged_free(signs);
-    return repaired;
+    struct resync_cause cause = resync_cause_printf(RESYNC_BINLOG, "a table has changed while a dump may be loading");
+    bool concerns_rules = false;
+    for (struct slice rest = buf_slice(&engine->replica.loads.signs.tables); rest.size > 0;) {
+        struct slice database = slice_of(rest.data), name = slice_of(rest.data + database.size + 1);
+        concerns_rules = capture_invalidate_table(engine->capture, database, name, &cause) || concerns_rules;
+        rest = slice_after(rest, database.size + name.size + 2);
+    }
+    if (concerns_rules)
+        apply_ask_server(engine, on_tables_read);
+    else
+        advance_period(engine, false);
+}
+
+void loads_repair(struct engine *engine)
+{
+    const struct unlogged_signs *signs = &engine->replica.loads.signs;
+    const struct position *position = capture_position(engine->capture);
+    if (coordinate_before(position->at, signs->end))
+        return;
+    if (position->has_gtids && !gtid_set_covers(&position->gtids, &signs->purged))
+        replica_run_step(engine, REPLICA_SAVING, begin_period, repair_all);
+    else
+        repair_tables(engine);
 }

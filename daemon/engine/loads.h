@@ -7,9 +7,8 @@
  */
 #pragma once
 
+#include "model/resync.h"
 #include "source/unlogged.h"
-
-#define CAUSE_UNLOGGED_GTIDS "a gap in the binlog: the server has GTIDs that it never sent, as when a dump is loaded"
 
 struct engine;
 
@@ -20,7 +19,9 @@ struct loads {
 
 /* Takes up the period of an earlier run. */
 void loads_resume(struct engine *engine);
-/* A load may be under way at `now`, by the server's clock. Owe the resync of every rule after this call. */
+/* Of the resync for GTIDs that were never sent. */
+struct resync_cause loads_cause(void);
+/* On a worker: a load may be under way at `now`, by the server's clock. Request the resync of every rule after this. */
 bool loads_expect(struct engine *engine, int64_t now, struct error *error);
-/* Acts on the signs, if the stream is between transactions and has reached their end. */
-bool loads_repair(struct engine *engine, struct error *error);
+/* Between two transactions: acts on the signs, if the stream has reached their end. It may start a step. */
+void loads_repair(struct engine *engine);

@@ -28,7 +28,7 @@ void reloader_free(struct reloader *reloader)
     for (size_t i = 0; i < reloader->loaded_count; i++)
         config_free(reloader->loaded[i]);
     free(reloader->loaded);
-    free(reloader->unsurveyed.at);
+    free(reloader->held.hashes);
 }
 
 static bool try_rules(struct reloader *reloader, const struct config *config, struct error *error)
@@ -36,8 +36,8 @@ static bool try_rules(struct reloader *reloader, const struct config *config, st
     struct server server;
     struct sql *sql = server_choose(config, reloader->followed, &server, error);
     sql_close(sql);
-    reloader->unsurveyed.count = 0;
-    return sql && admission_try_reload(config, &reloader->config, &server, &reloader->unsurveyed, error);
+    reloader->held.count = 0;
+    return sql && admission_try_reload(config, &reloader->config, &server, &reloader->held, error);
 }
 
 static bool try_config(struct reloader *reloader, const struct config *config, struct error *error)

@@ -8,7 +8,7 @@
 struct reloader {
     const char *path;
     struct config config;   /* the first, with the latest rules that were good */
-    struct config **loaded; /* which rules may still point into */
+    struct config **loaded; /* every config that was taken, as retired rules still point into theirs */
     size_t loaded_count;
     struct error problem; /* why the last reload failed; empty text if it did not */
 
@@ -16,8 +16,8 @@ struct reloader {
     char followed[SERVER_IDENTITY_SIZE];
     bool running;
     atomic_bool again, finished;
-    struct config *candidate;      /* once finished; NULL if it is no good */
-    struct route_names unsurveyed; /* of the candidate */
+    struct config *candidate; /* once finished; NULL if it is no good */
+    struct route_names held;  /* the candidate's new routes whose keys could not be checked in time */
     struct error error;
 };
 

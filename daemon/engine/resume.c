@@ -3,8 +3,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "engine/causes.h"
-#include "engine/state/snapshot.h"
+#include "state/checkpoint_file.h"
 
 #define DAMAGED_FILE CHECKPOINT_FILE ".damaged"
 
@@ -26,35 +25,28 @@ static enum checkpoint_result load(struct engine *engine, struct error *error)
     return checkpoint_load(&engine->resumed, engine->config->state_dir, error);
 }
 
-bool resume(struct engine *engine, struct error *error)
+bool resume_load(struct engine *engine, enum resync_reason *reason, struct error *error)
 {
-    struct checkpoint *saved = &engine->resumed;
-    const char *cause = CAUSE_FIRST_START;
-    enum checkpoint_result result = load(engine, error);
-    switch (result) {
+    const struct checkpoint *saved = &engine->resumed;
+    struct server *server = &engine->replica.server;
+    switch (load(engine, error)) {
     case CHECKPOINT_UNUSABLE:
         return false;
     case CHECKPOINT_DAMAGED:
         set_aside(engine);
-        cause = "the checkpoint was damaged";
+        *reason = RESYNC_CHECKPOINT_DAMAGED;
         break;
     case CHECKPOINT_LOADED:
-        snprintf(engine->feed.server.identity, sizeof engine->feed.server.identity, "%s", saved->identity);
-        engine->feed.server.started = (int64_t)saved->started;
-        position_copy(&engine->follower.decoder.position, &saved->position);
-        engine->feed.server.durable = saved->durable;
-        timeline_rebase(&engine->timeline, &saved->position);
-        progress_rebase(&engine->progress, &saved->position);
-        cause = CAUSE_NEW_RULE;
+        snprintf(server->identity, sizeof server->identity, "%s", saved->identity);
+        server->started = (int64_t)saved->started;
+        server->durable = saved->durable;
+        *reason = RESYNC_NEW_RULE;
         break;
     case CHECKPOINT_ABSENT:
+        *reason = RESYNC_FIRST_START;
         break;
     }
     for (size_t i = 0; i < saved->table_count; i++)
         rules_extend(engine->rules, slice_of(saved->tables[i].database), slice_of(saved->tables[i].name));
-    routes_adopt_rules(&engine->routes, engine->config, engine->rules);
-    snapshot_restore_routes(&engine->routes, saved, cause);
-    if (result == CHECKPOINT_DAMAGED)
-        routes_note_gap(&engine->routes, cause);
     return true;
 }

@@ -8,8 +8,8 @@
 #include "model/position.h"
 
 struct rule_view {
-    bool is_broken; /* its keys could go stale as things stand; never set for a retired rule */
-    char *problem;  /* why, if it is broken; may be NULL */
+    bool is_broken;      /* its keys could go stale as things stand; never set for a retired rule */
+    const char *problem; /* why, if it is broken; may be NULL */
 };
 
 /* A zeroed struct is empty. */

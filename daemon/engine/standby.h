@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "source/lease.h"
 
 struct engine;
@@ -17,14 +19,25 @@ struct standby {
     struct lease_news news;
     bool waiting, deposed;
     bool ran_before; /* in this process, so a refusal is no longer a reason to exit */
-    int64_t sweeps_from_ms;
+    int64_t log_ms;
+
+    /* Once deposed */
+    struct buf *keys_in_flight; /* effects, for each target */
+    struct work *step_down;
+    atomic_bool is_stopping; /* tells that work not to wait for caches that are down */
 };
 
-/* Leaves `waiting` set if the engine is to stop or start again. Fails if the source refuses the first login. */
-bool standby_wait(struct engine *engine, struct error *error);
+/* Starts asking for the lock. */
+void standby_start(struct engine *engine);
+/* While `waiting`, which it clears once it has the lock. Fails if the source refuses the first login. */
+bool standby_tick(struct engine *engine, struct error *error);
 /* Once the checkpoint is resumed. */
 void standby_take_over(struct engine *engine);
-/* Stops the engine if the lock is lost, and returns whether it may go on writing. */
-bool standby_tend(struct engine *engine);
-/* Closes the caches, and deletes the keys that were in flight. */
+/* Returns whether this daemon may go on writing. If not, it sets `deposed`, and logs why. */
+bool standby_check_lock(struct engine *engine);
+
+/* Closes the caches, and starts deleting the keys that were in flight. */
 void standby_step_down(struct engine *engine);
+/* Whether those deletes are over. */
+bool standby_has_stepped_down(struct engine *engine);
+void standby_free(struct engine *engine);

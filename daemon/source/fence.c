@@ -5,14 +5,8 @@
 #include "base/thread.h"
 #include "base/wait.h"
 
-enum { GRACE_MS = 1000, RETRY_MS = 500, SAMPLES_PER_HORIZON = 32 };
-enum { DESCRIBE_MS = GRACE_MS / 2 }; /* semi-sync being switched on is noticed within the grace */
-
-struct sample {
-    struct position position;
-    int64_t taken_ms;
-    bool everything; /* the reader turned out to be the source itself */
-};
+enum { GRACE_MS = 1000, RETRY_MS = 500, SAMPLES_PER_WINDOW = 32, MIN_INTERVAL_MS = 40, MAX_INTERVAL_MS = 250 };
+enum { DESCRIBE_MS = GRACE_MS / 2 }; /* so that semi-sync is noticed within the grace of being turned on */
 
 struct fence {
     /* Constant */
@@ -30,19 +24,15 @@ struct fence {
     struct coordinate shown; /* by such a reader, in the source's binlog */
 
     /* Under the thread's lock */
-    struct sample *samples; /* oldest first */
+    struct fence_sample *samples; /* oldest first */
     size_t sample_count;
     struct coordinate newest;
-    int64_t semi_sync_ms;
+    int64_t grace_ms;
     atomic_bool went_back;
     struct error problem; /* empty text if none */
-
-    /* The asking thread */
-    struct sample in_force;
-    int64_t grace_ms;
 };
 
-/* Unlike the binlog's end, this moves only once a commit is visible. */
+/* MariaDB's snapshot position. Unlike the binlog's end, it moves only once a commit is visible. */
 static bool sample_snapshot(struct sql *sql, struct position *position, struct error *error)
 {
     MYSQL_RES *result = sql_query(sql, "SHOW STATUS LIKE 'binlog\\_snapshot\\_%'", error);
@@ -149,10 +139,12 @@ static bool keep_connected(struct fence *fence, struct error *error)
     return server_describe(fence->sql, &fence->server, error);
 }
 
-static bool take_sample(struct fence *fence, struct sample *sample, struct error *error)
+static bool take_sample(struct fence *fence, struct fence_sample *sample, struct error *error)
 {
     if (!keep_connected(fence, error))
         return false;
+    sample->asked_ms = clock_ms();
+    sample->grace_ms = fence->is_reader || fence->source.mariadb ? 0 : GRACE_MS + fence->server.semi_sync_ms;
     if (!fence->is_reader)
         return sample_source(fence->sql, &fence->server, &sample->position, error);
     sample->everything = strcmp(fence->server.identity, fence->source.identity) == 0;
@@ -168,7 +160,7 @@ static void run(void *context)
 {
     struct fence *fence = context;
     for (int pause_ms = 0; thread_idle(&fence->thread, pause_ms);) {
-        struct sample sample = {0};
+        struct fence_sample sample = {0};
         struct error error = {0};
         bool taken = take_sample(fence, &sample, &error);
         pthread_mutex_lock(&fence->thread.lock);
@@ -178,7 +170,7 @@ static void run(void *context)
             *APPEND(fence->samples, fence->sample_count) = sample;
             fence->went_back = fence->went_back || coordinate_before(sample.position.at, fence->newest);
             fence->newest = sample.position.at;
-            fence->semi_sync_ms = fence->server.semi_sync_ms;
+            fence->grace_ms = fence->server.gtids ? 0 : sample.grace_ms;
         }
         pthread_mutex_unlock(&fence->thread.lock);
         if (!taken) {
@@ -190,15 +182,16 @@ static void run(void *context)
     disconnect(fence);
 }
 
-struct fence *fence_start(const struct server *source, const struct reader_config *reader, int64_t horizon_ms)
+struct fence *fence_start(const struct server *source, const struct reader_config *reader, int64_t window_ms)
 {
-    enum { SHORTEST_MS = 40, LONGEST_MS = 5000 };
     struct fence *fence = xcalloc(1, sizeof *fence);
-    int64_t interval = horizon_ms / SAMPLES_PER_HORIZON;
+    int64_t interval_ms = window_ms / SAMPLES_PER_WINDOW;
     fence->source = *source;
     fence->is_reader = reader != NULL;
     fence->login = reader ? login_of_reader(reader) : source->login;
-    fence->interval_ms = interval < SHORTEST_MS ? SHORTEST_MS : interval > LONGEST_MS ? LONGEST_MS : (int)interval;
+    fence->interval_ms = interval_ms < MIN_INTERVAL_MS   ? MIN_INTERVAL_MS
+                         : interval_ms > MAX_INTERVAL_MS ? MAX_INTERVAL_MS
+                                                         : (int)interval_ms;
     thread_start(&fence->thread, "fence", run, fence);
     return fence;
 }
@@ -206,64 +199,21 @@ struct fence *fence_start(const struct server *source, const struct reader_confi
 void fence_stop(struct fence *fence)
 {
     thread_stop(&fence->thread);
-    fence_reset(fence);
+    for (size_t i = 0; i < fence->sample_count; i++)
+        position_free(&fence->samples[i].position);
     free(fence->samples);
     free(fence);
 }
 
-/* Call with the lock held. The last of the first `count` samples comes into force. */
-static void adopt(struct fence *fence, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        position_free(&fence->in_force.position);
-        fence->in_force = fence->samples[i];
-    }
-    fence->sample_count -= count;
-    if (count > 0)
-        memmove(fence->samples, fence->samples + count, fence->sample_count * sizeof *fence->samples);
-}
-
-int64_t fence_advance(struct fence *fence, int64_t cutoff_ms, bool by_gtid)
-{
-    enum { MOST_SAMPLES = 4096 }; /* an endless semi-sync timeout would keep them all */
-    pthread_mutex_lock(&fence->thread.lock);
-    bool exact = fence->is_reader || fence->source.mariadb || by_gtid;
-    fence->grace_ms = exact ? 0 : GRACE_MS + fence->semi_sync_ms;
-    size_t count = 0;
-    while (count < fence->sample_count && fence->samples[count].taken_ms + fence->grace_ms <= cutoff_ms)
-        count++;
-    adopt(fence, count);
-    while (fence->sample_count > MOST_SAMPLES)
-        position_free(&fence->samples[--fence->sample_count].position);
-    pthread_mutex_unlock(&fence->thread.lock);
-    return count ? fence->in_force.taken_ms + fence->grace_ms : 0;
-}
-
-bool fence_covers(const struct fence *fence, const struct position *position)
-{
-    return fence->in_force.everything || position_covers(&fence->in_force.position, position);
-}
-
-void fence_reset(struct fence *fence)
+struct fence_sample *fence_take_samples(struct fence *fence, size_t *count)
 {
     pthread_mutex_lock(&fence->thread.lock);
-    adopt(fence, fence->sample_count);
+    struct fence_sample *samples = fence->samples;
+    *count = fence->sample_count;
+    fence->samples = NULL;
+    fence->sample_count = 0;
     pthread_mutex_unlock(&fence->thread.lock);
-    position_free(&fence->in_force.position);
-    fence->in_force.everything = false;
-}
-
-int64_t fence_grace_ms(const struct fence *fence)
-{
-    return fence->grace_ms;
-}
-
-struct coordinate fence_newest(struct fence *fence)
-{
-    pthread_mutex_lock(&fence->thread.lock);
-    struct coordinate newest = fence->newest;
-    pthread_mutex_unlock(&fence->thread.lock);
-    return newest;
+    return samples;
 }
 
 bool fence_went_back(const struct fence *fence)

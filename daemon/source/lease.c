@@ -6,17 +6,18 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/thread.h"
+#include "base/wakeup.h"
 
 #define OPENING "DO SLEEP(0.25) /* "
 #define CLOSING " */"
 
-enum { POLL_MS = 200, CHOOSE_MS = 2000, MOST_SHOWN = 60000 }; /* MySQL shows 65,535 bytes of a statement */
+enum { POLL_MS = 200, CHOOSE_MS = 2000, MAX_SHOWN = 60000 }; /* MySQL shows 65,535 bytes of a statement */
 
 struct lease {
     const struct config *config;
     char *checkpoint_path;
     char followed[SERVER_IDENTITY_SIZE];
-    int bell;
+    int wakeup;
     struct thread thread;
     struct sql *sql;
     struct buf inheritance;
@@ -33,7 +34,7 @@ static void tell(struct lease *lease, const struct lease_news *news)
     pthread_mutex_lock(&lease->thread.lock);
     lease->news = *news;
     pthread_mutex_unlock(&lease->thread.lock);
-    bell_ring(lease->bell);
+    wakeup_signal(lease->wakeup);
 }
 
 static bool ask(struct lease *lease, const char *before, const char *after, struct buf *answer, struct error *error)
@@ -131,7 +132,7 @@ static void contend(struct lease *lease, struct lease_news *news)
 static bool renew(struct lease *lease, struct error *error)
 {
     struct buf checkpoint = {0}, statement = {0};
-    bool shows = file_read(lease->checkpoint_path, MOST_SHOWN, &checkpoint) && !slice_has(buf_slice(&checkpoint), '*');
+    bool shows = file_read(lease->checkpoint_path, MAX_SHOWN, &checkpoint) && !slice_has(buf_slice(&checkpoint), '*');
     buf_printf(&statement, OPENING "%s" CLOSING, shows ? buf_text(&checkpoint) : "");
     int64_t sent_ms = clock_ms();
     bool renewed = sql_run(lease->sql, buf_text(&statement), error) &&
@@ -158,13 +159,13 @@ static void run(void *context)
     sql_close(lease->sql);
 }
 
-struct lease *lease_start(const struct config *config, const char *checkpoint_path, const char *followed, int bell)
+struct lease *lease_start(const struct config *config, const char *checkpoint_path, const char *followed, int wakeup)
 {
     struct lease *lease = xcalloc(1, sizeof *lease);
     lease->config = config;
     lease->checkpoint_path = xstrdup(checkpoint_path);
     snprintf(lease->followed, sizeof lease->followed, "%s", followed);
-    lease->bell = bell;
+    lease->wakeup = wakeup;
     thread_start(&lease->thread, "lease", run, lease);
     return lease;
 }

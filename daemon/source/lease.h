@@ -15,7 +15,7 @@ struct lease;
 
 /* `checkpoint_path` is the file to show to the others. `followed` is the identity of the server to prefer among equals,
  * or empty text. */
-struct lease *lease_start(const struct config *config, const char *checkpoint_path, const char *followed, int bell);
+struct lease *lease_start(const struct config *config, const char *checkpoint_path, const char *followed, int wakeup);
 void lease_stop(struct lease *lease);
 
 /* False until it has the lock, and for good once it may have lost it. */

@@ -6,32 +6,32 @@
 enum { INTERVAL_MS = 250 };
 
 /* MySQL has two plugins, whose names say master and slave, or source and replica. */
-struct facts {
+struct server_info {
     const char *word;
     bool installed, enabled, after_commit;
     uint64_t needed, replicas;
 };
 
-static void note(struct facts *facts, struct semisync_state *state, const char *name, const char *value)
+static void note(struct server_info *info, struct semisync_state *state, const char *name, const char *value)
 {
     const char *end = name + strlen("rpl_semi_sync_master_");
-    facts->installed = true;
-    facts->word = strcasestr(name, "source") ? "source" : "master";
+    info->installed = true;
+    info->word = strcasestr(name, "source") ? "source" : "master";
     if (strcmp(end, "enabled") == 0)
-        facts->enabled = strcmp(value, "ON") == 0;
+        info->enabled = strcmp(value, "ON") == 0;
     else if (strcmp(end, "wait_point") == 0)
-        facts->after_commit = strcmp(value, "AFTER_COMMIT") == 0;
+        info->after_commit = strcmp(value, "AFTER_COMMIT") == 0;
     else if (strncmp(end, "wait_for_", strlen("wait_for_")) == 0)
-        facts->needed = strtoull(value, NULL, 10);
+        info->needed = strtoull(value, NULL, 10);
     else if (strcmp(end, "clients") == 0)
-        facts->replicas = strtoull(value, NULL, 10);
+        info->replicas = strtoull(value, NULL, 10);
     else if (strcmp(end, "status") == 0)
         state->waits = strcmp(value, "ON") == 0;
     else if (strcmp(end, "no_tx") == 0)
         state->unacknowledged = strtoull(value, NULL, 10);
 }
 
-static bool gather(struct sql *sql, const char *what, struct facts *facts, struct semisync_state *state,
+static bool gather(struct sql *sql, const char *what, struct server_info *info, struct semisync_state *state,
                    struct error *error)
 {
     struct buf query = {0};
@@ -41,30 +41,30 @@ static bool gather(struct sql *sql, const char *what, struct facts *facts, struc
                what);
     MYSQL_RES *result = sql_query(sql, buf_text(&query), error);
     for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));)
-        note(facts, state, row[0], row[1] ? row[1] : "");
+        note(info, state, row[0], row[1] ? row[1] : "");
     mysql_free_result(result);
     buf_free(&query);
     return result != NULL;
 }
 
 /* Unless every replica's acknowledgement is needed, stoker's could stand in for one, and one could for stoker's. */
-static void judge(const struct sql *sql, const struct facts *facts, bool attached, struct semisync_state *state)
+static void judge(const struct sql *sql, const struct server_info *info, bool attached, struct semisync_state *state)
 {
-    const char *address = sql->login.address.text, *word = facts->installed       ? facts->word
+    const char *address = sql->login.address.text, *word = info->installed        ? info->word
                                                            : sql->version < 80026 ? "master"
                                                                                   : "source";
-    uint64_t others = facts->replicas - (attached && facts->replicas > 0);
-    if (!facts->installed)
+    uint64_t others = info->replicas - (attached && info->replicas > 0);
+    if (!info->installed)
         error_set(&state->refusal, ERROR_REFUSED,
                   "sync needs semi-synchronous replication on %s: run INSTALL PLUGIN rpl_semi_sync_%s SONAME "
                   "'semisync_%s.so'",
                   address, word, word);
-    else if (!facts->enabled || !facts->after_commit)
+    else if (!info->enabled || !info->after_commit)
         error_set(&state->refusal, ERROR_REFUSED,
                   "sync needs other settings on %s: SET GLOBAL rpl_semi_sync_%s_wait_point = AFTER_COMMIT, GLOBAL "
                   "rpl_semi_sync_%s_enabled = ON, and put them in its config",
                   address, word, word);
-    else if ((state->has_rivals = others >= facts->needed))
+    else if ((state->has_rivals = others >= info->needed))
         error_set(
             &state->refusal, ERROR_REFUSED,
             "%s has another semi-synchronous replica, and stoker's acknowledgement, which is no durable copy, could "
@@ -76,11 +76,11 @@ static void judge(const struct sql *sql, const struct facts *facts, bool attache
 
 bool semisync_ask(struct sql *sql, bool attached, struct semisync_state *state, struct error *error)
 {
-    struct facts facts = {.needed = 1};
+    struct server_info info = {.needed = 1};
     *state = (struct semisync_state){0};
-    if (!gather(sql, "VARIABLES", &facts, state, error) || !gather(sql, "STATUS", &facts, state, error))
+    if (!gather(sql, "VARIABLES", &info, state, error) || !gather(sql, "STATUS", &info, state, error))
         return false;
-    judge(sql, &facts, attached, state);
+    judge(sql, &info, attached, state);
     return true;
 }
 

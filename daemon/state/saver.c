@@ -2,67 +2,44 @@
 
 #include <errno.h>
 
-#include "base/alloc.h"
 #include "base/file.h"
-#include "base/thread.h"
-#include "core/checkpoint.h"
+#include "base/wakeup.h"
+#include "state/checkpoint_file.h"
 
-struct saver {
-    const char *state_dir;
-    int bell;
-    struct thread thread;
-    atomic_bool busy; /* while set, the rest belongs to the thread */
-    struct buf text;
-    int failure; /* an errno value */
-};
-
-static void run(void *context)
+static void write_checkpoint(void *context)
 {
     struct saver *saver = context;
-    while (thread_idle(&saver->thread, -1)) {
-        if (!saver->busy)
-            continue;
-        saver->failure = file_replace(saver->state_dir, CHECKPOINT_FILE, buf_slice(&saver->text)) ? 0 : errno;
-        saver->busy = false;
-        bell_ring(saver->bell);
-    }
+    saver->failure = file_replace(saver->state_dir, CHECKPOINT_FILE, buf_slice(&saver->text)) ? 0 : errno;
 }
 
-struct saver *saver_start(const char *state_dir, int bell)
+void saver_free(struct saver *saver)
 {
-    struct saver *saver = xcalloc(1, sizeof *saver);
-    saver->state_dir = state_dir;
-    saver->bell = bell;
-    thread_start(&saver->thread, "saver", run, saver);
-    return saver;
-}
-
-void saver_stop(struct saver *saver)
-{
-    if (!saver)
-        return;
-    thread_stop(&saver->thread);
+    work_free(saver->work);
     buf_free(&saver->text);
-    free(saver);
 }
 
-void saver_submit(struct saver *saver, struct slice text)
+void saver_start(struct saver *saver, struct slice text)
 {
-    if (!saver->failure && slice_equal(text, buf_slice(&saver->text)))
+    saver->is_busy = true;
+    if (!saver->failure && slice_equal(text, buf_slice(&saver->text))) {
+        wakeup_signal(saver->wakeup);
         return;
+    }
     saver->text.size = 0;
     buf_add_slice(&saver->text, text);
-    saver->busy = true;
-    thread_wake(&saver->thread);
+    saver->work = work_start(saver->pool, write_checkpoint, saver, saver->wakeup);
 }
 
-bool saver_busy(struct saver *saver)
+bool saver_take_result(struct saver *saver, struct error *failure)
 {
-    return saver->busy;
-}
-
-bool saver_succeeded(struct saver *saver, struct error *error)
-{
-    return !saver->failure || REFUSE(error, "cannot write %s/" CHECKPOINT_FILE ": %s%s", saver->state_dir,
-                                     strerror(saver->failure), file_advice(saver->failure));
+    if (!saver->is_busy || (saver->work && !work_is_done(saver->work)))
+        return false;
+    work_free(saver->work);
+    saver->work = NULL;
+    saver->is_busy = false;
+    failure->text[0] = '\0';
+    if (saver->failure)
+        error_set(failure, ERROR_REFUSED, "cannot write %s/" CHECKPOINT_FILE ": %s%s", saver->state_dir,
+                  strerror(saver->failure), file_advice(saver->failure));
+    return true;
 }

@@ -1,0 +1,123 @@
+#include "engine/loop.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/wakeup.h"
+#include "engine/fences.h"
+#include "engine/poller.h"
+
+enum { TICK_MS = 20, TRIM_MS = 10000 };
+
+struct loop {
+    struct engine *engine;
+    struct poller *poller;
+    int64_t next_tick_ms, next_core_tick_ms, next_trim_ms;
+    bool commit_waits; /* a semi-synchronous one, for the caches */
+};
+
+static int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static void take_signal(struct engine *engine)
+{
+    struct signalfd_siginfo signal;
+    if (read(engine->signals, &signal, sizeof signal) != sizeof signal)
+        return;
+    if (signal.ssi_signo == SIGHUP) {
+        reloader_start(engine->reloader, engine->standby.waiting ? engine->standby.news.server.identity
+                                                                 : engine->replica.server.identity);
+    } else if (!engine->stop_asked_ms) {
+        log_info("stopping");
+        engine->stop_asked_ms = engine->now_ms;
+    }
+}
+
+/* Takes in what other threads have found or finished. */
+static void collect_results(struct engine *engine)
+{
+    struct error failure;
+    if (saver_take_result(&engine->saver, &failure))
+        core_saved(engine->core, failure.text[0] ? &failure : NULL);
+    fences_tick(engine);
+    recovery_tick(engine);
+    sync_tick(engine);
+    replica_tick(engine);
+}
+
+/* The stream comes last but for the flush, so that it can use the room that the rest has made. */
+static void serve_core(struct loop *loop, unsigned ready, bool ticks)
+{
+    struct engine *engine = loop->engine;
+    struct core *core = engine->core;
+    if (ticks)
+        collect_results(engine);
+    if (ready & READY_CACHES)
+        core_serve_caches(core);
+    bool is_due = ticks || engine->now_ms >= loop->next_core_tick_ms;
+    if ((is_due || ready & READY_CACHES) && (read_runner_deliver(engine->reads, core) || is_due))
+        loop->next_core_tick_ms = core_tick(core, read_runner_oldest_read_ms(engine->reads));
+    replica_run(engine, ready & READY_STREAM);
+    loop->next_core_tick_ms = earlier(loop->next_core_tick_ms, core_flush(core));
+    loop->commit_waits = sync_acknowledge(engine);
+}
+
+static void report(struct loop *loop)
+{
+    struct engine *engine = loop->engine;
+    loop->next_tick_ms = engine->now_ms + TICK_MS;
+    meters_tick(&engine->meters, engine, engine->now_ms);
+    notifier_tick(&engine->notifier, engine, engine->now_ms);
+    if (engine->now_ms >= loop->next_trim_ms) { /* or a backlog would leave its peak resident */
+        loop->next_trim_ms = engine->now_ms + TRIM_MS;
+        malloc_trim(0);
+    }
+}
+
+static unsigned sleep_until_ready(struct loop *loop)
+{
+    struct engine *engine = loop->engine;
+    struct poll_request request = {.stream = -1, .cache_sockets = engine->targets.sockets};
+    int64_t deadline_ms = loop->next_tick_ms;
+    if (engine->core) {
+        request.stream = replica_socket(&engine->replica);
+        if (loop->commit_waits || core_awaits_caches(engine->core))
+            request.cache_socket_count = targets_list_sockets(&engine->targets);
+        deadline_ms = engine->replica.has_backlog ? 0 : earlier(deadline_ms, loop->next_core_tick_ms);
+    }
+    request.timeout_ms = deadline_ms - clock_ms();
+    return poller_wait(loop->poller, &request);
+}
+
+static void run_round(struct loop *loop, unsigned ready)
+{
+    struct engine *engine = loop->engine;
+    engine_read_clock(engine);
+    bool reports = engine->now_ms >= loop->next_tick_ms;
+    bool ticks = reports || ready & (READY_WAKEUP | READY_SIGNAL);
+    if (ready & READY_WAKEUP)
+        wakeup_clear(engine->wakeup);
+    if (ready & READY_SIGNAL)
+        take_signal(engine);
+    engine_advance(engine);
+    if (engine->core && engine->phase != PHASE_ENDED)
+        serve_core(loop, ready, ticks);
+    if (reports)
+        report(loop);
+    if (ready & READY_WAKEUP)
+        engine_answer_call(engine);
+}
+
+void loop_run(struct engine *engine)
+{
+    struct loop loop = {engine, .poller = poller_new(engine->wakeup, engine->signals)};
+    while (engine->phase != PHASE_ENDED)
+        run_round(&loop, sleep_until_ready(&loop));
+    poller_free(loop.poller);
+}

@@ -1,0 +1,108 @@
+#include "engine/recovery.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/wakeup.h"
+#include "capture/replay.h"
+#include "engine/engine.h"
+
+enum { MAX_WAITING_BYTES = 128 << 10 };
+
+static bool is_full(struct recovery *recovery)
+{
+    pthread_mutex_lock(&recovery->lock);
+    bool full = recovery->effects.size >= MAX_WAITING_BYTES;
+    pthread_mutex_unlock(&recovery->lock);
+    return full;
+}
+
+/* The loop collects the effects at its next tick, so it is woken only when they fill the buffer. */
+static bool hand_over(void *context, struct slice effects)
+{
+    struct engine *engine = context;
+    struct recovery *recovery = &engine->recovery;
+    pthread_mutex_lock(&recovery->lock);
+    buf_add_slice(&recovery->effects, effects);
+    pthread_mutex_unlock(&recovery->lock);
+    while (is_full(recovery)) {
+        wakeup_signal(engine->wakeup);
+        if (!work_sleep(-1))
+            break;
+    }
+    return !work_is_cancelled();
+}
+
+static void run(void *context)
+{
+    struct engine *engine = context;
+    struct recovery *recovery = &engine->recovery;
+    struct replay replay = {&recovery->config,
+                            &recovery->server,
+                            &engine->resumed.late,
+                            &engine->resumed.position,
+                            recovery->fingerprints,
+                            recovery->rule_count,
+                            hand_over,
+                            engine};
+    recovery->succeeded = replay_run(&replay, &recovery->error);
+}
+
+void recovery_start(struct engine *engine)
+{
+    struct recovery *recovery = &engine->recovery;
+    const struct rules *rules = engine->rules;
+    if (recovery->work || !core_is_recovering(engine->core))
+        return;
+    *recovery = (struct recovery){.config = *engine->config,
+                                  .server = engine->replica.server,
+                                  .fingerprints = xcalloc(rules->count, sizeof *recovery->fingerprints),
+                                  .rule_count = rules->count,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER};
+    for (size_t i = 0; i < rules->count; i++)
+        recovery->fingerprints[i] = rules->at[i]->retired ? 0 : rules->at[i]->fingerprint;
+    recovery->work = work_start(engine->pool, run, engine, engine->wakeup);
+}
+
+void recovery_stop(struct recovery *recovery)
+{
+    work_free(recovery->work);
+    free(recovery->fingerprints);
+    buf_free(&recovery->effects);
+    *recovery = (struct recovery){0};
+}
+
+static void deliver(struct recovery *recovery, struct core *core)
+{
+    pthread_mutex_lock(&recovery->lock);
+    struct buf effects = recovery->effects;
+    recovery->effects = (struct buf){0};
+    pthread_mutex_unlock(&recovery->lock);
+    if (effects.size > 0) {
+        work_wake(recovery->work);
+        core_recover(core, buf_slice(&effects));
+    }
+    buf_free(&effects);
+}
+
+void recovery_tick(struct engine *engine)
+{
+    struct recovery *recovery = &engine->recovery;
+    if (!recovery->work)
+        return;
+    bool is_done = work_is_done(recovery->work);
+    if (core_is_recovering(engine->core))
+        deliver(recovery, engine->core);
+    else
+        work_cancel(recovery->work);
+    if (!is_done)
+        return;
+    if (core_is_recovering(engine->core)) {
+        if (!recovery->succeeded)
+            log_warn(
+                "cannot read the binlog before the checkpoint again, so the last commits before the restart get no "
+                "late pass: %s",
+                recovery->error.text);
+        core_end_recovery(engine->core);
+    }
+    recovery_stop(recovery);
+}

@@ -1,0 +1,23 @@
+/* The cache servers of a config, opened for writing. */
+#pragma once
+
+#include "core/core.h"
+
+/* A zeroed struct has none. */
+struct targets {
+    struct cache_setup *setups;
+    struct core_target *at;
+    size_t setup_count, count;
+    struct pollfd *sockets; /* room for those of every cache */
+};
+
+/* `wakeup` is signalled when a cache has news. Free the targets even if this fails. */
+bool targets_open(struct targets *targets, const struct config *config, int wakeup, struct error *error);
+/* Closes the caches, so that nothing more is written. Their spots stay valid. */
+void targets_close(struct targets *targets);
+void targets_free(struct targets *targets);
+
+/* Fills in `sockets` with those on which some cache could go on, and returns how many. */
+size_t targets_list_sockets(struct targets *targets);
+/* Whether a cache is up whose keys will outlive this process. */
+bool targets_have_lasting_cache(const struct targets *targets);

@@ -1,0 +1,60 @@
+#include "state/scratch_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+
+void scratch_file_init(struct scratch_file *file, const char *directory, size_t block_size)
+{
+    *file = (struct scratch_file){directory, block_size, .fd = -1};
+}
+
+void scratch_file_close(struct scratch_file *file)
+{
+    if (file->fd >= 0)
+        close(file->fd);
+    file->fd = -1;
+}
+
+static off_t offset_of(const struct scratch_file *file, uint32_t number)
+{
+    return (off_t)number * (off_t)file->block_size;
+}
+
+/* Not with O_TMPFILE, which NFS and some container file systems lack. */
+static bool create(struct scratch_file *file)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/scratch.XXXXXX", file->directory);
+    file->fd = mkostemp(path, O_CLOEXEC);
+    return file->fd >= 0 && unlink(path) == 0;
+}
+
+bool scratch_file_write(struct scratch_file *file, uint32_t number, const char *bytes, struct error *error)
+{
+    if ((file->fd >= 0 || create(file)) &&
+        file_write_at(file->fd, (struct slice){bytes, file->block_size}, offset_of(file, number)))
+        return true;
+    int failure = errno;
+    return FAIL(error, "cannot write a temporary file in %s: %s%s", file->directory, strerror(failure),
+                file_advice(failure));
+}
+
+bool scratch_file_read(const struct scratch_file *file, uint32_t number, char *bytes, struct error *error)
+{
+    ssize_t size = pread(file->fd, bytes, file->block_size, offset_of(file, number));
+    return size == (ssize_t)file->block_size || FAIL(error, "cannot read a temporary file in %s: %s; check that disk",
+                                                     file->directory, size < 0 ? strerror(errno) : "it is cut short");
+}
+
+void scratch_file_truncate(struct scratch_file *file, uint32_t count)
+{
+    if (file->fd >= 0 && ftruncate(file->fd, offset_of(file, count)) != 0)
+        log_warn("cannot shrink a temporary file in %s: %s", file->directory, strerror(errno));
+}
