@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,6 +41,8 @@ void spool_free(struct spool *spool)
 
 static bool open_file(struct spool *spool)
 {
+    if (!spool->directory)
+        return (spool->fd = memfd_create("spool", MFD_CLOEXEC)) >= 0;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/spool.XXXXXX", spool->directory);
     spool->fd = mkostemp(path, O_CLOEXEC);
@@ -49,13 +52,18 @@ static bool open_file(struct spool *spool)
     return unlink(path) == 0;
 }
 
+static const char *place_of(const struct spool *spool)
+{
+    return spool->directory ? spool->directory : "memory";
+}
+
 /* Gives back the room that part of a chunk took, which the checkpoint may need. */
 static bool fail_to_write(const struct spool *spool, struct error *error)
 {
     int failure = errno;
     if (spool->fd >= 0 && ftruncate(spool->fd, spool->file_size) != 0)
         failure = errno;
-    return FAIL(error, "cannot write a temporary file in %s: %s%s", spool->directory, strerror(failure),
+    return FAIL(error, "cannot write a temporary file in %s: %s%s", place_of(spool), strerror(failure),
                 file_advice(failure));
 }
 
@@ -80,7 +88,7 @@ static bool read_chunk(const struct spool *spool, off_t *offset, struct buf *chu
     errno = EIO;
     if (pread(spool->fd, &size, sizeof size, *offset) != sizeof size ||
         pread(spool->fd, buf_reserve(chunk, size), size, *offset + (off_t)sizeof size) != (ssize_t)size)
-        return FAIL(error, "cannot read a temporary file in %s: %s", spool->directory, strerror(errno));
+        return FAIL(error, "cannot read a temporary file in %s: %s", place_of(spool), strerror(errno));
     chunk->size = size;
     *offset += (off_t)(sizeof size + size);
     return true;

@@ -19,7 +19,7 @@ struct spool_point {
     size_t memory_size;
 };
 
-/* `directory` is borrowed. */
+/* `directory` is borrowed. With NULL, the file is in memory. */
 void spool_init(struct spool *spool, const char *directory);
 /* For a command, which may be unable to write to the state directory: $TMPDIR, or /var/tmp. */
 const char *spool_default_directory(void);

@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/per_row.h"
-#include "engine/causes.h"
 #include "rules/computation.h"
 #include "rules/spelling.h"
 #include "sql/generated.h"
@@ -25,17 +24,20 @@ void changes_free(struct changes *changes)
     buf_free(&changes->inflated);
 }
 
-/* The outbox has one shape, so its rows are right if they can be read at all. */
-static void doubt(struct changes *changes, const struct watched *watched, bool unread, const char *cause)
+void changes_resync(struct changes *changes, const struct watched *watched, enum resync_reason reason,
+                    const char *detail)
 {
     for (struct dependent each = {0}; catalog_next_dependent(changes->catalog, watched, &each);)
-        if (unread || changes->catalog->rules->at[each.rule]->config->kind != RULE_OUTBOX)
-            transaction_doubt(changes->transaction, each.rule, "%s", cause);
+        transaction_resync(changes->transaction, each.rule, reason, "%s", detail);
 }
 
-void changes_doubt(struct changes *changes, const struct watched *watched, const char *cause)
+/* The outbox has one shape, so its rows are right if they can be read at all. */
+static void resync_unproven(struct changes *changes, const struct watched *watched)
 {
-    doubt(changes, watched, true, cause);
+    for (struct dependent each = {0}; catalog_next_dependent(changes->catalog, watched, &each);)
+        if (changes->catalog->rules->at[each.rule]->config->kind != RULE_OUTBOX)
+            transaction_resync(changes->transaction, each.rule, RESYNC_UNPROVEN_ROWS, "%s",
+                               RESYNC_REASONS[RESYNC_UNPROVEN_ROWS].text);
 }
 
 /* What an update leaves out of its after image has not changed, unless the server computes it. */
@@ -103,14 +105,14 @@ static void recover_keys(struct changes *changes, const struct plan *plan, const
     decode(changes, watched, &sources, change->before_cells, NULL, &changes->before);
     decode(changes, watched, &sources, change->after_cells, change->before_cells, &changes->after);
     if (!computable)
-        transaction_doubt(changes->transaction, plan->rule->index,
-                          "a row image of %s.%s lacks a generated column of the key, which stoker cannot compute",
-                          watched->database, watched->name);
+        transaction_resync(changes->transaction, plan->rule->index, RESYNC_ROW_IMAGE,
+                           "a row image of %s.%s lacks a generated column of the key, which stoker cannot compute",
+                           watched->database, watched->name);
     else if (plan->rule->config->kind == RULE_OUTBOX || !compute_key(changes, plan, &sources, change->before) ||
              !compute_key(changes, plan, &sources, change->after))
-        transaction_doubt(changes->transaction, plan->rule->index,
-                          "a row image of %s.%s lacks a column of the key (binlog_row_image=FULL avoids this)",
-                          watched->database, watched->name);
+        transaction_resync(changes->transaction, plan->rule->index, RESYNC_ROW_IMAGE,
+                           "a row image of %s.%s lacks a column of the key (binlog_row_image=FULL avoids this)",
+                           watched->database, watched->name);
     free(sources.at);
 }
 
@@ -121,7 +123,7 @@ static void apply_plan(struct changes *changes, const struct plan *plan, const s
                            &transaction->effects.memory))
         recover_keys(changes, plan, change);
     if (plan->rule->query.sql && (spelling_is_unsure(plan, change->before) || spelling_is_unsure(plan, change->after)))
-        transaction_doubt(transaction, plan->rule->index, SPELLING_CAUSE);
+        transaction_resync(transaction, plan->rule->index, RESYNC_OTHER, SPELLING_CAUSE);
 }
 
 static void apply_rules(struct changes *changes, const struct change *change)
@@ -136,8 +138,9 @@ static void apply_rules(struct changes *changes, const struct change *change)
         if (!watched->table->transactional)
             transaction_note_irreversible(transaction, rule);
         if (!plan)
-            transaction_doubt(transaction, rule, "a write to %s.%s, whose keys the rule can no longer make",
-                              watched->database, watched->name);
+            transaction_resync(transaction, rule, RESYNC_DDL,
+                               "a write to %s.%s, whose keys the rule can no longer make", watched->database,
+                               watched->name);
         else if (concerns(plan, change))
             apply_plan(changes, plan, change);
     }
@@ -168,8 +171,8 @@ static void apply_cascades(struct changes *changes, const struct change *change)
         const struct cascade_path *path = &watched->paths[i];
         if (sets_off(path, change) && !(path->key_sources && derive_key(changes, path, change->before) &&
                                         (!change->after || derive_key(changes, path, change->after))))
-            transaction_doubt(changes->transaction, changes->catalog->bindings[path->binding].rule,
-                              "a foreign-key cascade from %s.%s", watched->database, watched->name);
+            transaction_resync(changes->transaction, changes->catalog->bindings[path->binding].rule, RESYNC_CASCADE,
+                               "a foreign-key cascade from %s.%s", watched->database, watched->name);
     }
 }
 
@@ -189,13 +192,13 @@ PER_ROW bool changes_apply(struct changes *changes, const struct watched *watche
     if (watched->bindings.count == 0 && rows->kind == ROWS_INSERT)
         return true; /* an insert cascades nowhere */
     if (!proven)
-        doubt(changes, watched, false, CAUSE_UNPROVEN);
+        resync_unproven(changes, watched);
     if (!rows_open(rows, layout, changes->inflater, &changes->inflated))
         return false;
     reserve(changes, layout->count);
     struct cell *before = changes->cells, *after = changes->cells + layout->count;
     struct change change = {watched, rows->kind == ROWS_INSERT ? NULL : before,
-                            rows->kind == ROWS_DELETE ? NULL : after, .proven = proven};
+                            rows->kind == ROWS_DELETE ? NULL : after, .proven = proven && !watched->locked};
     while (rows_next(rows, layout, before, after)) {
         changes->row_count++;
         change.before = decode(changes, watched, &watched->before_columns, change.before_cells, NULL, &changes->before);

@@ -1,4 +1,4 @@
-/* Turns a rows event of a watched table into the effects and doubts of the open transaction. */
+/* Turns a rows event of a watched table into the effects and resync requests of the open transaction. */
 #pragma once
 
 #include "binlog/rows.h"
@@ -23,10 +23,12 @@ struct changes {
 void changes_free(struct changes *changes);
 
 /*
- * Unless the table's definition is `proven`, the rows only hint at keys to delete and read again, and its rules are in
- * doubt. Returns false if the rows do not fit the table's layout.
+ * Unless the table's definition is `proven`, the rows only hint at keys to delete and read again, and its rules are
+ * resynced. The rows of a `locked` table are hints too, but need no resync. Returns false if the rows do not fit the
+ * table's layout.
  */
 bool changes_apply(struct changes *changes, const struct watched *watched, struct rows *rows, bool proven);
 
-/* Puts in doubt the table's rules, and every rule that it can cascade to. */
-void changes_doubt(struct changes *changes, const struct watched *watched, const char *cause);
+/* For rows that cannot be read: resyncs the table's rules, and every rule that it can cascade to. */
+void changes_resync(struct changes *changes, const struct watched *watched, enum resync_reason reason,
+                    const char *detail);

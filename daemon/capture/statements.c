@@ -1,4 +1,5 @@
-#include "capture/statements.h"
+/* What a logged statement means for the watched tables and the open transaction. */
+#include "capture/state.h"
 
 #include <stdio.h>
 #include <unistr.h>
@@ -6,34 +7,26 @@
 #include "base/alloc.h"
 #include "catalog/merges.h"
 
-void statements_distrust_all(struct follower *follower, const char *cause)
-{
-    for (size_t i = 0; i < follower->catalog->table_count; i++)
-        catalog_distrust(follower->catalog, follower->catalog->tables[i], cause);
-    follower->tables_stale = follower->catalog->lacks_tables = true;
-}
-
 struct occasion {
-    struct follower *follower;
+    struct capture *capture;
     const struct statement *statement;
-    struct error *error;
-    bool failed;
 };
 
 struct written_table {
     struct table_name name;
     enum table_kind kind;
+    bool is_known;
 };
 
-void statements_forget_tables(struct follower *follower)
+void statements_forget_tables(struct capture *capture)
 {
-    while (follower->written_count > 0) {
-        struct table_name *name = &follower->written[--follower->written_count].name;
+    while (capture->written_count > 0) {
+        struct table_name *name = &capture->written[--capture->written_count].name;
         free(name->database);
         free(name->name);
     }
-    free(follower->written);
-    follower->written = NULL;
+    free(capture->written);
+    capture->written = NULL;
 }
 
 /* Whether an ALTER changes a key column's type, which can change a row's key without changing the row. */
@@ -49,31 +42,35 @@ static bool redefines_key(const struct catalog *catalog, const struct watched *w
     return false;
 }
 
-static void on_ddl(const struct occasion *occasion, enum impact impact, const char *verb, struct slice database,
+static void on_ddl(const struct occasion *occasion, enum impact impact, enum verb verb, struct slice database,
                    struct slice name)
 {
-    struct follower *follower = occasion->follower;
-    struct catalog *catalog = follower->catalog;
-    struct coordinate at = follower->decoder.position.at;
-    statements_forget_tables(follower);
+    struct capture *capture = occasion->capture;
+    struct catalog *catalog = &capture->catalog;
+    struct coordinate at = capture->decoder.position.at;
+    statements_forget_tables(capture);
     if (catalog_note_candidate(catalog, database, name))
-        follower->tables_stale = true;
+        capture_want_refresh(capture);
     if (catalog_retry(catalog)) /* a refused query may have lacked just this table, whose name stoker never learnt */
-        follower->tables_stale = true;
-    if (strcmp(verb, "TRUNCATE") == 0 ? merges_note_truncate(catalog, database, name, at)
-                                      : impact == IMPACT_TABLE && merges_note_ddl(catalog, database, name, at))
-        follower->tables_stale = true;
+        capture_want_refresh(capture);
+    if (verb == VERB_TRUNCATE ? merges_note_truncate(catalog, database, name, at)
+                              : impact == IMPACT_TABLE && merges_note_ddl(catalog, database, name, at))
+        capture_want_refresh(capture);
     for (size_t i = 0; i < catalog->table_count; i++) {
         struct watched *watched = catalog->tables[i];
-        char cause[sizeof watched->cause];
         if (!catalog_names_table(catalog, database, name, &(struct table_name){watched->database, watched->name}))
             continue;
-        bool changes_keys = strcmp(verb, "ALTER TABLE") == 0 && redefines_key(catalog, watched, occasion->statement);
-        snprintf(cause, sizeof cause, "%s%s on %s.%s", verb, changes_keys ? " of a key's column" : "",
-                 watched->database, watched->name);
+        bool changes_keys = verb == VERB_ALTER && redefines_key(catalog, watched, occasion->statement);
+        enum resync_reason reason = verb == VERB_TRUNCATE                 ? RESYNC_TRUNCATE
+                                    : verb == VERB_ALTER && !changes_keys ? RESYNC_ALTER
+                                                                          : RESYNC_DDL;
+        struct resync_cause cause =
+            resync_cause_printf(reason, "%s%s on %s.%s", verb_text(verb), changes_keys ? " of a key's column" : "",
+                                watched->database, watched->name);
         if (impact == IMPACT_TABLE || watched->readers.count > 0)
-            catalog_distrust(catalog, watched, cause);
-        watched->stale = follower->tables_stale = true;
+            catalog_invalidate(catalog, watched, &cause);
+        watched->stale = true;
+        capture_want_refresh(capture);
     }
 }
 
@@ -87,30 +84,45 @@ static bool is_listed(const struct catalog *catalog, const struct table_name *ta
 }
 
 /* No trigger or view leads out of the tables of the server, of Percona Toolkit, or of the config's heartbeats. */
-static bool is_housekeeping(const struct follower *follower, struct slice database, struct slice name)
+static bool is_housekeeping(const struct capture *capture, struct slice database, struct slice name)
 {
     static const struct table_name percona[] = {
         {"percona", "checksums"}, {"percona", "heartbeat"},           {"percona", "dsns"},
         {"percona", "deadlocks"}, {"percona_schema", "query_review"}, {"percona_schema", "query_history"},
     };
-    const struct source_config *source = follower->source;
-    return slice_is(database, "mysql") || is_listed(follower->catalog, percona, COUNT(percona), database, name) ||
-           is_listed(follower->catalog, source->heartbeat_tables, source->heartbeat_table_count, database, name);
+    const struct source_config *source = capture->options.source;
+    return slice_is(database, "mysql") || is_listed(&capture->catalog, percona, COUNT(percona), database, name) ||
+           is_listed(&capture->catalog, source->heartbeat_tables, source->heartbeat_table_count, database, name);
 }
 
-static enum table_kind kind_of(struct occasion *occasion, struct slice database, struct slice name)
+/* If the server has yet to be asked about the table, this sets the question, and the kind means nothing. */
+static enum table_kind kind_of(struct capture *capture, struct slice database, struct slice name)
 {
-    struct follower *follower = occasion->follower;
-    for (size_t i = 0; i < follower->written_count; i++)
-        if (catalog_names_table(follower->catalog, database, name, &follower->written[i].name))
-            return follower->written[i].kind;
-    struct written_table *table = APPEND(follower->written, follower->written_count);
-    table->name = (struct table_name){xstrndup(database.data, database.size), xstrndup(name.data, name.size)};
-    struct sql *sql = server_connect(follower->server, SQL_READ_TIMEOUT_S, occasion->error);
-    occasion->failed =
-        !sql || !schema_find_kind(sql, table->name.database, table->name.name, &table->kind, occasion->error);
-    sql_close(sql);
+    struct written_table *table = NULL;
+    for (size_t i = 0; !table && i < capture->written_count; i++)
+        if (catalog_names_table(&capture->catalog, database, name, &capture->written[i].name))
+            table = &capture->written[i];
+    if (!table) {
+        table = APPEND(capture->written, capture->written_count);
+        table->name = (struct table_name){xstrndup(database.data, database.size), xstrndup(name.data, name.size)};
+    }
+    if (!table->is_known)
+        capture->question = QUESTION_TABLE_KIND;
+    table->is_known = table->is_known && table->kind != TABLE_LOCKED; /* the next statement asks again */
     return table->kind;
+}
+
+bool statements_answer(struct capture *capture, struct sql *sql, struct error *error)
+{
+    if (capture->question == QUESTION_CHARSET)
+        return charsets_learn_collation(&capture->catalog.charsets, sql, capture->item.statement.collation, error);
+    for (size_t i = 0; i < capture->written_count; i++) {
+        struct written_table *table = &capture->written[i];
+        if (!table->is_known && !schema_find_kind(sql, table->name.database, table->name.name, &table->kind, error))
+            return false;
+        table->is_known = true;
+    }
+    return true;
 }
 
 /* How MySQL 5.7 tells its replicas that a restart has emptied a MEMORY table. */
@@ -130,52 +142,63 @@ static bool is_servers_delete(const struct statement *statement, struct slice da
  * Whether the write reaches no other table unseen. A server logs some writes as statements whatever the binlog_format,
  * and then logs what their triggers do as rows.
  */
-static bool is_confined(struct occasion *occasion, struct slice database, struct slice name)
+static bool is_confined(const struct occasion *occasion, struct slice database, struct slice name)
 {
-    if (is_housekeeping(occasion->follower, database, name))
+    struct capture *capture = occasion->capture;
+    if (is_housekeeping(capture, database, name))
         return true;
-    if (is_servers_delete(occasion->statement, database, name) && kind_of(occasion, database, name) == TABLE_MEMORY)
-        return true;
-    return occasion->follower->server->mariadb && kind_of(occasion, database, name) == TABLE_VERSIONED_BY_ID;
+    bool may_be_servers = is_servers_delete(occasion->statement, database, name);
+    enum table_kind kind =
+        may_be_servers || capture->server.mariadb ? kind_of(capture, database, name) : TABLE_ORDINARY;
+    return kind == TABLE_VERSIONED_BY_ID || (kind == TABLE_MEMORY && may_be_servers);
 }
 
-/* A view, a trigger or a routine can carry the write to any table, and stoker's grants do not let it see which. */
-static void on_write(struct occasion *occasion, const char *verb, struct slice database, struct slice name)
+/*
+ * A view, a trigger or a routine can carry the write to any table, and stoker's grants do not let it see which. A write
+ * to a named table is its statement's only impact, so the statement can be applied again after a question.
+ */
+static void on_write(const struct occasion *occasion, enum verb verb, struct slice database, struct slice name)
 {
-    struct follower *follower = occasion->follower;
-    const struct watched *watched = catalog_find(follower->catalog, database, name);
-    char cause[400];
-    if (catalog_is_outbox(follower->catalog, watched)) {
-        if (strcmp(verb, "INSERT") == 0)
-            follower->hooks.outbox_gap(follower->hooks.context,
-                                       "a call was logged as a statement, by a session whose binlog_format is not ROW");
-    } else if (name.size == 0) {
-        snprintf(cause, sizeof cause, "a write logged as a statement (%s), by a session whose binlog_format is not ROW",
-                 verb);
-        transaction_doubt_all(&follower->transaction, cause);
-    } else if (!is_confined(occasion, database, name)) {
-        snprintf(cause, sizeof cause,
+    struct capture *capture = occasion->capture;
+    const struct watched *watched = catalog_find(&capture->catalog, database, name);
+    char detail[RESYNC_DETAIL_SIZE];
+    if (catalog_is_outbox(&capture->catalog, watched)) {
+        if (verb == VERB_INSERT)
+            capture_note_outbox_gap(capture,
+                                    "a call was logged as a statement, by a session whose binlog_format is not ROW");
+        return;
+    }
+    bool confined = name.size > 0 && is_confined(occasion, database, name);
+    if (capture->question != QUESTION_NONE)
+        return;
+    if (name.size == 0) {
+        snprintf(detail, sizeof detail,
+                 "a write logged as a statement (%s), by a session whose binlog_format is not ROW", verb_text(verb));
+        transaction_resync_all(&capture->transaction, RESYNC_STATEMENT, detail);
+    } else if (!confined) {
+        snprintf(detail, sizeof detail,
                  "a write logged as a statement (%s on %.*s.%.*s), by a session whose binlog_format "
                  "is not ROW; if that is a heartbeat, list its table in source.heartbeat_tables",
-                 verb, SLICE_ARGS(database), SLICE_ARGS(name));
-        transaction_doubt_all(&follower->transaction, cause);
+                 verb_text(verb), SLICE_ARGS(database), SLICE_ARGS(name));
+        transaction_resync_all(&capture->transaction, RESYNC_STATEMENT, detail);
     } else if (watched) {
-        snprintf(cause, sizeof cause, "a write logged as a statement (%s on %s.%s)", verb, watched->database,
-                 watched->name);
-        changes_doubt(&follower->changes, watched, cause);
+        snprintf(detail, sizeof detail, "a write logged as a statement (%s on %s.%s)", verb_text(verb),
+                 watched->database, watched->name);
+        changes_resync(&capture->changes, watched, RESYNC_STATEMENT, detail);
     }
 }
 
-static void on_impact(void *context, enum impact impact, const char *verb, struct slice written_database,
+static void on_impact(void *context, enum impact impact, enum verb verb, struct slice written_database,
                       struct slice written_name)
 {
     struct occasion *occasion = context;
-    char *database = catalog_logged_name(occasion->follower->catalog, written_database);
-    char *name = catalog_logged_name(occasion->follower->catalog, written_name);
+    char *database = catalog_logged_name(&occasion->capture->catalog, written_database);
+    char *name = catalog_logged_name(&occasion->capture->catalog, written_name);
     if (impact == IMPACT_INDEXES || impact == IMPACT_TABLE)
         on_ddl(occasion, impact, verb, slice_of(database), slice_of(name));
     else if (impact == IMPACT_UNKNOWN)
-        statements_distrust_all(occasion->follower, "a statement that stoker does not know");
+        capture_invalidate_all(occasion->capture,
+                               &(struct resync_cause){RESYNC_STATEMENT, "a statement that stoker does not know"});
     else
         on_write(occasion, verb, slice_of(database), slice_of(name));
     free(database);
@@ -183,8 +206,7 @@ static void on_impact(void *context, enum impact impact, const char *verb, struc
 }
 
 /* For a second reading of a statement, which can add to the tables that it names, and to nothing else. */
-static void on_named_table(void *context, enum impact impact, const char *verb, struct slice database,
-                           struct slice name)
+static void on_named_table(void *context, enum impact impact, enum verb verb, struct slice database, struct slice name)
 {
     if (impact == IMPACT_INDEXES || impact == IMPACT_TABLE)
         on_impact(context, impact, verb, database, name);
@@ -194,16 +216,17 @@ static void on_named_table(void *context, enum impact impact, const char *verb, 
  * A statement is in the client's character set, unless the server composed it, as it does for CREATE TABLE ... SELECT
  * and on MySQL for CREATE VIEW. Those are in UTF-8, though their events name the client's set all the same.
  */
-bool statements_apply(struct follower *follower, const struct statement *statement, struct error *error)
+void statements_apply(struct capture *capture, const struct statement *statement)
 {
     struct statement converted = *statement;
-    struct occasion occasion = {follower, &converted, error, false};
+    struct occasion occasion = {capture, &converted};
     struct buf text = {0};
     if (!slice_is_ascii(statement->sql)) {
-        const struct charset *charset =
-            charsets_of_collation(&follower->catalog->charsets, follower->server, statement->collation, error);
-        if (!charset)
-            return false;
+        const struct charset *charset = charsets_of_collation(&capture->catalog.charsets, statement->collation);
+        if (!charset) {
+            capture->question = QUESTION_CHARSET;
+            return;
+        }
         charset_add_statement(charset, statement->sql, &text);
         converted.sql = buf_slice(&text);
     }
@@ -212,5 +235,4 @@ bool statements_apply(struct follower *follower, const struct statement *stateme
         !u8_check((const uint8_t *)statement->sql.data, statement->sql.size))
         statement_classify(statement, on_named_table, &occasion);
     buf_free(&text);
-    return !occasion.failed;
 }

@@ -6,22 +6,22 @@
 #include "base/alloc.h"
 #include "base/log.h"
 
-enum { DOUBTED = 1, IRREVERSIBLE = 2 };
-enum { MOST_PREPARED = 4096, MOST_PREPARED_BYTES = 8 << 20, MOST_SAVEPOINTS = 1024, MOST_UNSPILLED = 64 << 20 };
+enum { REQUESTED = 1, LOSES_ROWS = 2, IRREVERSIBLE = 4 };
+enum { MAX_PREPARED = 4096, MAX_PREPARED_BYTES = 8 << 20, MAX_SAVEPOINTS = 1024, MAX_UNSPILLED = 64 << 20 };
 
 /* A savepoint, or a prepared transaction. */
 struct named {
     char *name;
     struct spool_point point;
-    struct buf effects, doubts;
-    bool has_outbox, distrusted;
+    struct buf effects, requests;
+    bool has_outbox, invalidated;
 };
 
 static void free_named(struct named *named)
 {
     free(named->name);
     buf_free(&named->effects);
-    buf_free(&named->doubts);
+    buf_free(&named->requests);
 }
 
 static struct named *add_named(struct named **list, size_t *count, struct slice name)
@@ -50,8 +50,8 @@ static void shorten(struct named *list, size_t *count, size_t kept)
 
 void transaction_init(struct transaction *transaction, const char *spool_directory, size_t rule_count)
 {
-    *transaction = (struct transaction){
-        .flags = xcalloc(rule_count, 1), .rule_count = rule_count, .most_unspilled = MOST_UNSPILLED};
+    *transaction =
+        (struct transaction){.flags = xcalloc(rule_count, 1), .rule_count = rule_count, .max_unspilled = MAX_UNSPILLED};
     spool_init(&transaction->effects, spool_directory);
 }
 
@@ -67,7 +67,7 @@ void transaction_free(struct transaction *transaction)
     transaction_clear(transaction);
     transaction_forget_prepared(transaction);
     spool_free(&transaction->effects);
-    buf_free(&transaction->doubts);
+    buf_free(&transaction->requests);
     free(transaction->flags);
     free(transaction->savepoints);
     free(transaction->prepared);
@@ -76,32 +76,45 @@ void transaction_free(struct transaction *transaction)
 void transaction_clear(struct transaction *transaction)
 {
     spool_clear(&transaction->effects);
-    transaction->doubts.size = 0;
+    transaction->requests.size = 0;
     shorten(transaction->savepoints, &transaction->savepoint_count, 0);
     if (transaction->flagged)
         memset(transaction->flags, 0, transaction->rule_count);
     transaction->flagged = transaction->overflowed = transaction->disk_failed = transaction->has_outbox = false;
+    transaction->too_large = false;
 }
 
-void transaction_doubt(struct transaction *transaction, uint32_t rule, const char *format, ...)
+static struct resync_request *find_request(struct transaction *transaction, uint32_t rule)
 {
-    if (transaction->flags[rule] & DOUBTED)
+    struct buf *requests = &transaction->requests;
+    if (!(transaction->flags[rule] & REQUESTED))
+        buf_add(requests, &(struct resync_request){.rule = {rule}}, sizeof(struct resync_request));
+    struct resync_request *request = (void *)(requests->data + requests->size - sizeof *request);
+    while (request->rule.index != rule)
+        request--;
+    return request;
+}
+
+void transaction_resync(struct transaction *transaction, uint32_t rule, enum resync_reason reason, const char *format,
+                        ...)
+{
+    uint8_t flags = REQUESTED | (RESYNC_REASONS[reason].loses_rows ? LOSES_ROWS : 0);
+    if ((transaction->flags[rule] & flags) == flags)
         return;
-    char cause[512];
+    struct resync_cause *cause = &find_request(transaction, rule)->cause;
+    cause->reason = reason;
     va_list args;
     va_start(args, format);
-    vsnprintf(cause, sizeof cause, format, args);
+    vsnprintf(cause->detail, sizeof cause->detail, format, args);
     va_end(args);
-    transaction->flags[rule] |= DOUBTED;
+    transaction->flags[rule] |= flags;
     transaction->flagged = true;
-    effect_append(&transaction->doubts,
-                  &(struct effect){.op = EFFECT_RESYNC, .origin = rule, .value = slice_of(cause)});
 }
 
-void transaction_doubt_all(struct transaction *transaction, const char *cause)
+void transaction_resync_all(struct transaction *transaction, enum resync_reason reason, const char *detail)
 {
     for (uint32_t rule = 0; rule < transaction->rule_count; rule++)
-        transaction_doubt(transaction, rule, "%s", cause);
+        transaction_resync(transaction, rule, reason, "%s", detail);
 }
 
 static void drop_effects(struct transaction *transaction)
@@ -110,10 +123,9 @@ static void drop_effects(struct transaction *transaction)
     spool_clear(&transaction->effects);
 }
 
-/* From here on the transaction keeps no effect: some of them might be of rows that it goes on to roll back. */
-static void give_up(struct transaction *transaction, const char *cause)
+void transaction_give_up(struct transaction *transaction, const char *detail)
 {
-    transaction_doubt_all(transaction, cause);
+    transaction_resync_all(transaction, RESYNC_TRANSACTION, detail);
     transaction->overflowed = true;
     drop_effects(transaction);
 }
@@ -122,19 +134,21 @@ static void give_up(struct transaction *transaction, const char *cause)
 static void spill(struct transaction *transaction)
 {
     struct error error;
-    bool fits = transaction->effects.memory.size <= transaction->most_unspilled;
+    bool fits = transaction->effects.memory.size <= transaction->max_unspilled;
     if (transaction->disk_failed && fits)
         return;
     transaction->disk_failed = !spool_spill(&transaction->effects, &error);
     if (transaction->disk_failed && !fits)
-        give_up(transaction, error.text);
+        transaction_give_up(transaction, error.text);
     else if (transaction->disk_failed && log_due(&transaction->next_warning_ms))
-        log_warn("keeping up to %zu MB of a large transaction in memory: %s", transaction->most_unspilled >> 20,
+        log_warn("keeping up to %zu MB of a large transaction in memory: %s", transaction->max_unspilled >> 20,
                  error.text);
 }
 
 void transaction_spill(struct transaction *transaction)
 {
+    if (transaction->max_spooled && transaction->effects.file_size > transaction->max_spooled)
+        transaction->overflowed = transaction->too_large = true;
     if (transaction->overflowed)
         drop_effects(transaction);
     else
@@ -147,22 +161,23 @@ void transaction_note_irreversible(struct transaction *transaction, uint32_t rul
     transaction->flagged = true;
 }
 
-static void doubt_irreversible(struct transaction *transaction)
+static void resync_irreversible(struct transaction *transaction)
 {
     for (uint32_t rule = 0; transaction->flagged && rule < transaction->rule_count; rule++)
         if (transaction->flags[rule] & IRREVERSIBLE)
-            transaction_doubt(transaction, rule, "a rollback after a write to a table that cannot roll back");
+            transaction_resync(transaction, rule, RESYNC_TRANSACTION,
+                               "a rollback after a write to a table that cannot roll back");
 }
 
 /* Releases are not logged, so a long transaction can pile up savepoints: the older half is forgotten. */
 void transaction_savepoint(struct transaction *transaction, struct slice name)
 {
     struct named *list = transaction->savepoints;
-    if (transaction->savepoint_count == MOST_SAVEPOINTS) {
-        transaction->savepoint_count = MOST_SAVEPOINTS / 2;
+    if (transaction->savepoint_count == MAX_SAVEPOINTS) {
+        transaction->savepoint_count = MAX_SAVEPOINTS / 2;
         shorten(list, &transaction->savepoint_count, 0);
-        memcpy(list, list + MOST_SAVEPOINTS / 2, MOST_SAVEPOINTS / 2 * sizeof *list);
-        transaction->savepoint_count = MOST_SAVEPOINTS / 2;
+        memcpy(list, list + MAX_SAVEPOINTS / 2, MAX_SAVEPOINTS / 2 * sizeof *list);
+        transaction->savepoint_count = MAX_SAVEPOINTS / 2;
     }
     add_named(&transaction->savepoints, &transaction->savepoint_count, name)->point = spool_tell(&transaction->effects);
 }
@@ -187,12 +202,12 @@ void transaction_rollback_to(struct transaction *transaction, struct slice name)
 {
     const struct named *savepoint = find_named(transaction->savepoints, transaction->savepoint_count, name);
     struct error error;
-    doubt_irreversible(transaction);
+    resync_irreversible(transaction);
     if (!savepoint || may_be_replaced(transaction, savepoint)) {
-        give_up(transaction, "a rollback to a savepoint that stoker does not hold");
+        transaction_give_up(transaction, "a rollback to a savepoint that stoker does not hold");
     } else if (!transaction->overflowed) {
         if (!spool_truncate(&transaction->effects, savepoint->point, &error))
-            give_up(transaction, error.text);
+            transaction_give_up(transaction, error.text);
         shorten(transaction->savepoints, &transaction->savepoint_count,
                 (size_t)(savepoint - transaction->savepoints) + 1);
     }
@@ -200,14 +215,14 @@ void transaction_rollback_to(struct transaction *transaction, struct slice name)
 
 void transaction_rollback(struct transaction *transaction)
 {
-    doubt_irreversible(transaction);
+    resync_irreversible(transaction);
     spool_clear(&transaction->effects);
     shorten(transaction->savepoints, &transaction->savepoint_count, 0);
 }
 
 static void drop_prepared(struct transaction *transaction, struct named *held)
 {
-    transaction->prepared_bytes -= held->effects.size + held->doubts.size;
+    transaction->prepared_bytes -= held->effects.size + held->requests.size;
     transaction->prepared_outboxes -= held->has_outbox;
     free_named(held);
     *held = transaction->prepared[--transaction->prepared_count];
@@ -218,12 +233,12 @@ void transaction_prepare(struct transaction *transaction, struct slice xid)
     struct named *held = find_named(transaction->prepared, transaction->prepared_count, xid);
     if (held)
         drop_prepared(transaction, held);
-    size_t bytes = transaction->effects.memory.size + transaction->doubts.size;
-    if (transaction->effects.file_size == 0 && transaction->prepared_count < MOST_PREPARED &&
-        transaction->prepared_bytes + bytes <= MOST_PREPARED_BYTES) {
+    size_t bytes = transaction->effects.memory.size + transaction->requests.size;
+    if (transaction->effects.file_size == 0 && transaction->prepared_count < MAX_PREPARED &&
+        transaction->prepared_bytes + bytes <= MAX_PREPARED_BYTES) {
         held = add_named(&transaction->prepared, &transaction->prepared_count, xid);
         buf_add_slice(&held->effects, buf_slice(&transaction->effects.memory));
-        buf_add_slice(&held->doubts, buf_slice(&transaction->doubts));
+        buf_add_slice(&held->requests, buf_slice(&transaction->requests));
         transaction->prepared_bytes += bytes;
         held->has_outbox = transaction->has_outbox;
         transaction->prepared_outboxes += held->has_outbox;
@@ -237,21 +252,23 @@ void transaction_conclude(struct transaction *transaction, struct slice xid, boo
 {
     struct named *held = find_named(transaction->prepared, transaction->prepared_count, xid);
     if (!held && commits)
-        transaction_doubt_all(transaction, "XA COMMIT of a transaction whose rows stoker does not hold");
+        transaction_resync_all(transaction, RESYNC_TRANSACTION,
+                               "XA COMMIT of a transaction whose rows stoker does not hold");
     if (held && commits) {
         buf_add_slice(&transaction->effects.memory, buf_slice(&held->effects));
-        buf_add_slice(&transaction->doubts, buf_slice(&held->doubts));
+        buf_add_slice(&transaction->requests, buf_slice(&held->requests));
     }
-    if (held && commits && held->distrusted)
-        transaction_doubt_all(transaction, "XA COMMIT of a transaction from before a table changed");
+    if (held && commits && held->invalidated)
+        transaction_resync_all(transaction, RESYNC_TRANSACTION,
+                               "XA COMMIT of a transaction from before a table changed");
     if (held)
         drop_prepared(transaction, held);
 }
 
-void transaction_distrust_prepared(struct transaction *transaction)
+void transaction_invalidate_prepared(struct transaction *transaction)
 {
     for (size_t i = transaction->prepared_count; i-- > 0;) {
-        transaction->prepared[i].distrusted = true;
+        transaction->prepared[i].invalidated = true;
         if (!transaction->prepared[i].has_outbox)
             drop_prepared(transaction, &transaction->prepared[i]);
     }

@@ -31,9 +31,11 @@ static bool explain_table(const struct watched *watched, const struct table_name
     }
     if (watched_is_absent(watched))
         fix = "create it, or name another table";
-    else if (strcmp(watched->why_not, SCHEMA_VERSIONED_BY_ID) == 0)
+    else if (watched->why_not == NO_TABLE_LOCKED)
+        fix = "end the statement that holds the lock";
+    else if (watched->why_not == NO_TABLE_VERSIONED_BY_ID)
         fix = "version it by TIMESTAMP(6) columns";
-    return MISCONFIGURED(error, "%s.%s %s: %s", table->database, table->name, watched->why_not, fix);
+    return MISCONFIGURED(error, "%s.%s %s: %s", table->database, table->name, no_table_text(watched->why_not), fix);
 }
 
 static bool check_binding(const struct binding *binding, const struct table_name *table, struct error *error)
@@ -56,7 +58,8 @@ bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct err
     const struct rule_config *config = catalog->rules->at[rule]->config;
     if (config->kind == RULE_OUTBOX && !first->watched->table && !first->watched->trouble)
         return MISCONFIGURED(error, "%s: the outbox %s.%s %s: create it with outbox.sql", config->place,
-                             config->watches->table.database, config->watches->table.name, first->watched->why_not);
+                             config->watches->table.database, config->watches->table.name,
+                             no_table_text(first->watched->why_not));
     bool fits = true;
     for (size_t i = 0; fits && i < config->watch_count; i++)
         fits = check_binding(first + i, &config->watches[i].table, error);

@@ -1,6 +1,5 @@
 #include "catalog/catalog.h"
 
-#include <stdio.h>
 #include <unicase.h>
 #include <unistr.h>
 
@@ -9,7 +8,6 @@
 #include "catalog/cascade.h"
 #include "catalog/merges.h"
 #include "catalog/whole.h"
-#include "engine/causes.h"
 #include "source/filters.h"
 
 enum { NO_TABLE_FINGERPRINT = 2, NO_BASE_TABLE_FINGERPRINT = 4 }; /* a table's is odd */
@@ -91,7 +89,7 @@ bool catalog_note_candidate(struct catalog *catalog, struct slice database, stru
 {
     for (size_t i = 0; i < catalog->rules->family_count; i++) {
         if (family_matches(catalog->rules->families[i], database, name)) {
-            *APPEND(catalog->candidates, catalog->candidate_count) =
+            APPEND(catalog->candidates, catalog->candidate_count)->name =
                 (struct table_name){xstrndup(database.data, database.size), xstrndup(name.data, name.size)};
             return true;
         }
@@ -99,11 +97,11 @@ bool catalog_note_candidate(struct catalog *catalog, struct slice database, stru
     return false;
 }
 
-static void drop_last_candidate(struct catalog *catalog)
+static void drop_candidate(struct catalog *catalog, size_t index)
 {
-    struct table_name *last = &catalog->candidates[--catalog->candidate_count];
-    free(last->database);
-    free(last->name);
+    free(catalog->candidates[index].name.database);
+    free(catalog->candidates[index].name.name);
+    catalog->candidates[index] = catalog->candidates[--catalog->candidate_count];
 }
 
 void catalog_adopt_rules(struct catalog *catalog)
@@ -119,6 +117,22 @@ void catalog_adopt_rules(struct catalog *catalog)
             *APPEND(catalog->bindings, catalog->binding_count) = (struct binding){rule, .watched = watched};
             watched->stale = true;
         }
+    }
+}
+
+void catalog_unwatch_retired(struct catalog *catalog)
+{
+    for (size_t table = 0; table < catalog->table_count; table++) {
+        struct watched *watched = catalog->tables[table];
+        size_t bindings = 0, readers = 0;
+        for (size_t i = 0; i < watched->bindings.count; i++)
+            if (!catalog_rule_at(catalog, watched, i)->retired)
+                watched->bindings.at[bindings++] = watched->bindings.at[i];
+        for (size_t i = 0; i < watched->readers.count; i++)
+            if (!catalog->rules->at[watched->readers.at[i]]->retired)
+                watched->readers.at[readers++] = watched->readers.at[i];
+        watched->bindings.count = bindings;
+        watched->readers.count = readers;
     }
 }
 
@@ -140,10 +154,11 @@ void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whol
     struct bound_rule *bound = &catalog->bound[rule];
     struct watched *first = catalog->bindings[bound->first_binding].watched;
     first->changed = first->changed || !bound->problem != !problem;
-    plan_release(bound->whole);
-    free(bound->problem);
-    *bound =
-        (struct bound_rule){bound->first_binding, plan_retain(whole), .problem = problem ? xstrdup(problem) : NULL};
+    struct bound_rule former = *bound;
+    *bound = (struct bound_rule){former.first_binding, plan_retain(whole), .problem = problem ? xstrdup(problem) : NULL,
+                                 .was_locked = former.was_locked};
+    plan_release(former.whole);
+    free(former.problem);
 }
 
 static void free_watched(struct watched *watched)
@@ -171,7 +186,7 @@ void catalog_free(struct catalog *catalog)
     for (size_t i = 0; i < catalog->table_count; i++)
         free_watched(catalog->tables[i]);
     while (catalog->candidate_count > 0)
-        drop_last_candidate(catalog);
+        drop_candidate(catalog, 0);
     free(catalog->candidates);
     merges_forget(catalog);
     free(catalog->bound);
@@ -181,24 +196,32 @@ void catalog_free(struct catalog *catalog)
     *catalog = (struct catalog){0};
 }
 
-static void distrust(struct watched *watched, const char *cause)
+static void invalidate(struct watched *watched, const struct resync_cause *cause)
 {
     watched->stale = watched->changed = true;
-    if (!watched->cause[0] || cause_keeps_rows(watched->cause))
-        snprintf(watched->cause, sizeof watched->cause, "%s", cause);
+    if (!watched->has_cause || !RESYNC_REASONS[watched->cause.reason].loses_rows)
+        watched->cause = *cause;
+    watched->has_cause = true;
 }
 
-void catalog_distrust(struct catalog *catalog, struct watched *watched, const char *cause)
+void catalog_invalidate(struct catalog *catalog, struct watched *watched, const struct resync_cause *cause)
 {
-    distrust(watched, cause);
+    invalidate(watched, cause);
     for (size_t i = 0; i < catalog->table_count; i++) {
         const struct table *child = catalog->tables[i]->table;
         for (size_t j = 0; child && j < child->foreign_key_count; j++) {
             const struct foreign_key *key = &child->foreign_keys[j];
             if (catalog_find(catalog, slice_of(key->parent_database), slice_of(key->parent_name)) == watched)
-                distrust(catalog->tables[i], cause);
+                invalidate(catalog->tables[i], cause);
         }
     }
+}
+
+void catalog_invalidate_all(struct catalog *catalog, const struct resync_cause *cause)
+{
+    for (size_t i = 0; i < catalog->table_count; i++)
+        invalidate(catalog->tables[i], cause);
+    catalog->lacks_tables = true;
 }
 
 static void bind_rules(struct catalog *catalog, struct watched *watched)
@@ -228,16 +251,29 @@ static void set_trouble(struct watched *watched, const struct error *trouble)
     watched->trouble = trouble ? memcpy(xcalloc(1, sizeof *trouble), trouble, sizeof *trouble) : NULL;
 }
 
+/* The former definition stays. If the next read gives another, that change brings its own resync. */
+static bool keep_definition(struct catalog *catalog, struct watched *watched)
+{
+    watched->stale = false;
+    if (!watched->table && !watched->why_not)
+        watched->why_not = NO_TABLE_LOCKED;
+    bind_rules(catalog, watched);
+    return true;
+}
+
 static bool reload(struct catalog *catalog, struct watched *watched, struct sql *sql, const struct server *server,
                    struct error *error)
 {
     struct table *table;
-    const char *why_not;
+    enum no_table why_not;
     bool loaded = schema_load(sql, &catalog->charsets, watched->database, watched->name, &table, &why_not, error);
+    watched->locked = !loaded && sql->waits_briefly && sql_error_is_timeout(error);
+    if (watched->locked)
+        return keep_definition(catalog, watched);
     if (!loaded && !sql_error_is_refusal(error))
         return false;
     set_trouble(watched, loaded ? NULL : error);
-    watched->why_not = loaded ? why_not : "cannot be read";
+    watched->why_not = loaded ? why_not : NO_TABLE_UNREADABLE;
     uint64_t fingerprint = table                        ? table_fingerprint(table)
                            : watched_is_absent(watched) ? NO_TABLE_FINGERPRINT
                                                         : NO_BASE_TABLE_FINGERPRINT;
@@ -319,13 +355,17 @@ static bool find_members(struct catalog *catalog, struct sql *sql, struct error 
 /* MySQL sends a CREATE TABLE to its replicas before it lists the table, so each is asked for by name. */
 static bool try_candidates(struct catalog *catalog, struct sql *sql, struct error *error)
 {
-    for (; catalog->candidate_count > 0; drop_last_candidate(catalog)) {
-        const struct table_name *table = &catalog->candidates[catalog->candidate_count - 1];
-        enum table_kind kind;
-        if (!schema_find_kind(sql, table->database, table->name, &kind, error))
+    for (size_t i = catalog->candidate_count; i-- > 0;) {
+        struct candidate_table *table = &catalog->candidates[i];
+        enum table_kind kind = TABLE_LOCKED;
+        if (!table->locked && !schema_find_kind(sql, table->name.database, table->name.name, &kind, error))
             return false;
+        table->locked = kind == TABLE_LOCKED;
+        if (table->locked)
+            continue;
         if (kind != TABLE_NONE)
-            extend(catalog, table->database, table->name);
+            extend(catalog, table->name.database, table->name.name);
+        drop_candidate(catalog, i);
     }
     return true;
 }
@@ -368,6 +408,7 @@ bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct serv
         else
             cascade_trace(catalog, catalog->tables[i]);
         choose_columns(catalog, catalog->tables[i]);
+        catalog->tables[i]->probe = PROBE_NONE;
     }
     note_obstacles(catalog);
     return loaded;
@@ -407,4 +448,27 @@ bool catalog_retry(struct catalog *catalog)
         if (catalog->bound[i].problem && !catalog->rules->at[i]->retired)
             any = catalog->bound[i].stale = true;
     return any;
+}
+
+bool catalog_has_locked(const struct catalog *catalog)
+{
+    bool any = false;
+    for (size_t i = 0; i < catalog->table_count; i++)
+        any = any || catalog->tables[i]->locked;
+    for (size_t i = 0; i < catalog->rule_count; i++)
+        any = any || (catalog->bound[i].locked && !catalog->rules->at[i]->retired);
+    for (size_t i = 0; i < catalog->candidate_count; i++)
+        any = any || catalog->candidates[i].locked;
+    return any;
+}
+
+void catalog_retry_locked(struct catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->table_count; i++)
+        catalog->tables[i]->stale = catalog->tables[i]->stale || catalog->tables[i]->locked;
+    for (size_t i = 0; i < catalog->rule_count; i++)
+        if (catalog->bound[i].locked && !catalog->rules->at[i]->retired)
+            catalog->bound[i].stale = true;
+    for (size_t i = 0; i < catalog->candidate_count; i++)
+        catalog->candidates[i].locked = false;
 }

@@ -4,6 +4,7 @@
 
 #include "binlog/table_map.h"
 #include "model/position.h"
+#include "model/resync.h"
 #include "rules/plan.h"
 #include "rules/rules.h"
 #include "source/schema.h"
@@ -30,9 +31,12 @@ struct watched {
     size_t path_count;
     struct column_list before_columns, after_columns; /* what to decode of each image */
 
-    bool stale;      /* the definition must be read again */
-    bool changed;    /* the last read gave a definition that is not known to hold at the stream's position */
-    char cause[320]; /* of `changed`, or empty if the definition simply differs */
+    bool stale;     /* the definition must be read again */
+    bool changed;   /* the last read gave a definition that is not known to hold at the stream's position */
+    bool has_cause; /* a statement or an event has said why it is `changed`; otherwise the definition simply differs */
+    bool locked;    /* the last read timed out, so `table` is the former definition, and its rows give no values */
+    enum { PROBE_NONE, PROBE_FREE, PROBE_LOCKED } probe; /* whether a SELECT would wait, as of this refresh */
+    struct resync_cause cause;
     struct coordinate proven_from; /* rows before this may have had another definition */
 
     struct buf map_bytes; /* the table map that `layout` was built from, or empty */
@@ -52,6 +56,8 @@ struct bound_rule {
     struct plan *whole;             /* NULL for a row rule, and while a watch has no plan */
     char *problem;                  /* beside those of its watches */
     bool stale;                     /* `whole` must be made again */
+    bool locked;                    /* a lock kept its SQL from being checked, so `whole` only deletes */
+    bool was_locked;                /* when the capture last took its plan */
     const struct watched *obstacle; /* a table that the rule depends on, and that cannot be followed; or NULL */
 };
 
@@ -60,6 +66,12 @@ struct truncations {
     struct table_name *at;
     size_t count, answered;
     struct coordinate answered_at; /* the binlog's end, after the last answer */
+};
+
+/* A table that DDL has named, and that fits a pattern. */
+struct candidate_table {
+    struct table_name name;
+    bool locked; /* it is not asked for again until catalog_retry_locked() */
 };
 
 struct catalog {
@@ -71,8 +83,8 @@ struct catalog {
     struct charsets charsets;
     struct truncations truncations;
     bool folds_names;
-    bool lacks_tables;             /* any table may be new for a pattern, so all must be listed */
-    struct table_name *candidates; /* tables that DDL has named, and that fit a pattern */
+    bool lacks_tables; /* any table may be new for a pattern, so all must be listed */
+    struct candidate_table *candidates;
     size_t candidate_count;
 };
 
@@ -82,6 +94,9 @@ void catalog_free(struct catalog *catalog);
 
 /* Takes in the rules that have been added since. Their tables become stale. */
 void catalog_adopt_rules(struct catalog *catalog);
+
+/* Stops watching tables for the rules that are retired. Their plans stay, for whatever still names them. */
+void catalog_unwatch_retired(struct catalog *catalog);
 
 struct watched *catalog_find(const struct catalog *catalog, struct slice database, struct slice name);
 /* The same, but adds the table if it is not watched. */
@@ -96,15 +111,23 @@ bool catalog_names_table(const struct catalog *catalog, struct slice database, s
 bool catalog_note_candidate(struct catalog *catalog, struct slice database, struct slice name);
 
 /* Makes the table stale and changed, with the tables whose foreign keys name it. The gravest cause is kept. */
-void catalog_distrust(struct catalog *catalog, struct watched *watched, const char *cause);
-/* Adds the rules of new tables, reads the stale tables, sets `changed` on those that differ, and binds their rules
- * again. A table that the server refuses to show gets a `trouble`; only a failure to ask the server is an error. */
+void catalog_invalidate(struct catalog *catalog, struct watched *watched, const struct resync_cause *cause);
+/* The same for every table, and has the next refresh look for new ones. */
+void catalog_invalidate_all(struct catalog *catalog, const struct resync_cause *cause);
+/*
+ * Adds the rules of new tables, reads the stale tables, sets `changed` on those that differ, and binds their rules
+ * again. A table that the server refuses to show gets a `trouble`; only a failure to ask the server is an error. After
+ * sql_wait_briefly(), a table or a rule that would have to wait for a lock is marked `locked` instead.
+ */
 bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error);
 /* After a refresh: gives a `trouble` to each table that the server's filters keep out of the binlog. */
 bool catalog_check_filters(struct catalog *catalog, struct sql *sql, const struct server *server, bool *filters_ddl,
                            struct error *error);
 /* Makes stale what the server refused and may now allow, as after a GRANT. Returns whether a refresh could help. */
 bool catalog_retry(struct catalog *catalog);
+bool catalog_has_locked(const struct catalog *catalog);
+/* Makes stale what was `locked`. */
+void catalog_retry_locked(struct catalog *catalog);
 
 /* For whole_bind(). Retains the plan, and copies the problem. */
 void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whole, const char *problem);
@@ -123,6 +146,11 @@ static inline bool watched_is_opaque(const struct watched *watched)
 static inline bool watched_is_mergeable(const struct watched *watched)
 {
     return watched->table && watched->table->mergeable;
+}
+
+static inline bool watched_is_volatile(const struct watched *watched)
+{
+    return watched->table && !watched->table->transactional;
 }
 
 /* Whether anything needs its rows. */

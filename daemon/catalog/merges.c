@@ -1,7 +1,5 @@
 #include "catalog/merges.h"
 
-#include <stdio.h>
-
 #include "base/alloc.h"
 
 static void forget_if_passed(struct catalog *catalog, struct coordinate at)
@@ -25,14 +23,13 @@ bool merges_note_truncate(struct catalog *catalog, struct slice database, struct
     return any;
 }
 
-static void distrust_parts(struct catalog *catalog, const struct table_name *whole)
+static void invalidate_parts(struct catalog *catalog, const struct table_name *whole)
 {
-    char cause[sizeof catalog->tables[0]->cause];
-    snprintf(cause, sizeof cause, "TRUNCATE on %s.%s, which may be a MERGE table over its table", whole->database,
-             whole->name);
+    struct resync_cause cause = resync_cause_printf(
+        RESYNC_TRUNCATE, "TRUNCATE on %s.%s, which may be a MERGE table over its table", whole->database, whole->name);
     for (size_t i = 0; i < catalog->table_count; i++)
         if (watched_is_mergeable(catalog->tables[i]))
-            catalog_distrust(catalog, catalog->tables[i], cause);
+            catalog_invalidate(catalog, catalog->tables[i], &cause);
 }
 
 bool merges_note_ddl(struct catalog *catalog, struct slice database, struct slice name, struct coordinate at)
@@ -41,7 +38,7 @@ bool merges_note_ddl(struct catalog *catalog, struct slice database, struct slic
     forget_if_passed(catalog, at);
     for (const struct table_name *known = truncations->at; known < truncations->at + truncations->count; known++) {
         if (catalog_names_table(catalog, database, name, known)) {
-            distrust_parts(catalog, known);
+            invalidate_parts(catalog, known);
             return true;
         }
     }
@@ -58,8 +55,8 @@ bool merges_resolve(struct catalog *catalog, struct sql *sql, const struct serve
         enum table_kind kind;
         if (!schema_find_kind(sql, table->database, table->name, &kind, error))
             return false;
-        if (kind == TABLE_NONE || kind == TABLE_MERGE)
-            distrust_parts(catalog, table);
+        if (kind == TABLE_NONE || kind == TABLE_MERGE || kind == TABLE_LOCKED)
+            invalidate_parts(catalog, table);
     }
     struct position end = {0};
     bool found = server_end(sql, server, &end, error);

@@ -232,10 +232,40 @@ static bool bind(struct binder *b)
     return check_ignored(b) && (!rule_stores(b->rule) || check_query(b));
 }
 
+/* A PREPARE waits at least a second for a lock, and would do so for each rule. A SELECT can be made to wait less. */
+static bool is_locked(struct sql *sql, struct watched *watched)
+{
+    if (!watched->locked && watched->probe == PROBE_NONE)
+        watched->probe = schema_is_locked(sql, watched->database, watched->name) ? PROBE_LOCKED : PROBE_FREE;
+    return watched->locked || watched->probe == PROBE_LOCKED;
+}
+
+/* Without asking the server: the key's fields keep the types that they had, and every change counts. */
+static void bind_as_before(struct binder *b, const struct plan *former)
+{
+    plan_release(b->whole);
+    b->whole = NULL;
+    for (size_t i = 0; i < b->rule->config->watch_count; i++) {
+        plan_choose_triggers(b->watches[i], NULL);
+        b->watches[i]->pads_text = former && former->pads_text;
+    }
+    if (former && plan_bind_whole(&b->whole, b->rule, former->table, b->watches, b->error))
+        b->whole->pads_text = former->pads_text;
+}
+
+static bool has_sql(const struct rule *rule)
+{
+    for (size_t i = 0; i < rule->config->watch_count; i++)
+        if (rule->config->watches[i].lookup)
+            return true;
+    return rule->query.sql || rule->keys.sql;
+}
+
 bool whole_bind(struct catalog *catalog, uint32_t index, struct sql *sql, struct error *error)
 {
     const struct rule *rule = catalog->rules->at[index];
-    const struct binding *bindings = &catalog->bindings[catalog->bound[index].first_binding];
+    struct bound_rule *bound = &catalog->bound[index];
+    const struct binding *bindings = &catalog->bindings[bound->first_binding];
     struct binder b = {catalog,
                        rule,
                        sql,
@@ -248,11 +278,20 @@ bool whole_bind(struct catalog *catalog, uint32_t index, struct sql *sql, struct
         complete = complete && (b.watches[i] = bindings[i].plan);
         sound = sound && !bindings[i].problem;
     }
-    bool fits = !complete || bind(&b), answered = fits || error->kind != ERROR_PASSING;
+    bool locked = false;
+    for (size_t i = 0; complete && sql->waits_briefly && has_sql(rule) && i < rule->config->watch_count; i++)
+        locked = locked || is_locked(sql, bindings[i].watched);
+    bool fits = !locked && (!complete || bind(&b));
+    locked = locked || (!fits && sql->waits_briefly && sql_error_is_timeout(error));
+    bool answered = fits || locked || error->kind != ERROR_PASSING;
+    if (locked)
+        bind_as_before(&b, bound->whole);
     if (b.whole && !(fits && sound))
         b.whole->action = EFFECT_DELETE;
-    if (answered)
-        catalog_set_whole(catalog, index, b.whole, fits ? NULL : error->text);
+    if (answered) {
+        catalog_set_whole(catalog, index, b.whole, locked ? bound->problem : fits ? NULL : error->text);
+        bound->locked = locked;
+    }
     plan_release(b.whole);
     table_release(b.fields);
     free(b.watches);

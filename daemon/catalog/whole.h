@@ -5,6 +5,6 @@
 
 /*
  * After its watches have been bound. Sets the rule's whole plan, or its problem, and watches the views that its query
- * reads. Fails only if the server cannot be asked.
+ * reads. If a lock is in the way, the rule is `locked` instead. Fails only if the server cannot be asked.
  */
 bool whole_bind(struct catalog *catalog, uint32_t rule, struct sql *sql, struct error *error);

@@ -24,7 +24,7 @@ bool computation_append(const struct plan *watch, const struct column_list *sour
         tuple_add(&key, slice_of(watch->table->columns[sources->at[i]].name));
         tuple_add(&key, value->state == VALUE_KNOWN ? value->text : slice_of(""));
     }
-    effect_append(queue, &(struct effect){EFFECT_LOOKUP, watch->rule->index, .key = buf_slice(&key)});
+    effect_append(queue, &(struct effect){EFFECT_LOOKUP, {watch->rule->index}, .key = buf_slice(&key)});
     buf_free(&key);
     return true;
 }

@@ -14,7 +14,7 @@
 #include "base/encode.h"
 #include "sql/lexer.h"
 
-enum { MOST_DEPTH = 32, MOST_NODES = 4096 };
+enum { MAX_DEPTH = 32, MAX_NODES = 4096 };
 
 struct parser {
     struct lexer lexer;
@@ -47,8 +47,8 @@ static unsigned fail(struct parser *p, const char *expected)
 static unsigned add(struct parser *p, struct node node)
 {
     *APPEND(p->condition->nodes, p->condition->node_count) = node;
-    if (p->condition->node_count > MOST_NODES && !p->failed)
-        p->failed = !MISCONFIGURED(p->error, "it has over %d parts: shorten it", MOST_NODES);
+    if (p->condition->node_count > MAX_NODES && !p->failed)
+        p->failed = !MISCONFIGURED(p->error, "it has over %d parts: shorten it", MAX_NODES);
     return (unsigned)p->condition->node_count - 1;
 }
 
@@ -176,7 +176,7 @@ static unsigned parse_term(struct parser *p)
 }
 
 /* The server compares a list of mixed types in one common type. */
-static void distrust_if_mixed(struct parser *p, size_t first)
+static void mark_unsure_if_mixed(struct parser *p, size_t first)
 {
     struct node *nodes = p->condition->nodes;
     bool numbers = false, strings = false, columns = false;
@@ -246,13 +246,13 @@ static unsigned parse_predicate(struct parser *p)
     } else if (negated) {
         return fail(p, "IN or BETWEEN");
     }
-    distrust_if_mixed(p, first);
+    mark_unsure_if_mixed(p, first);
     return negated ? join(p, NODE_NOT, result, result) : result;
 }
 
 static unsigned parse_negation(struct parser *p)
 {
-    if (++p->depth > MOST_DEPTH)
+    if (++p->depth > MAX_DEPTH)
         return fail(p, "less nesting");
     bool negated = accept(p, "NOT");
     unsigned inner = negated ? parse_negation(p) : parse_predicate(p);

@@ -38,7 +38,7 @@ bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple)
     return valid;
 }
 
-/* A lookup's effect has a key that no cache sees: the rule, the watch and the arguments. */
+/* A lookup's effect has a key that no cache sees: 0(1) rule(4) watch(4), and the arguments. */
 static enum value_state render_lookup(const struct plan *plan, const struct value *row, struct buf *key)
 {
     for (size_t i = 0; i < plan->key_columns.count; i++)
@@ -62,6 +62,17 @@ const struct plan *effect_read_lookup(const struct plan *whole, struct slice key
         tuple_next(&tuple, &arguments[i].text);
     }
     return plan;
+}
+
+void effect_append_as(struct buf *effects, struct effect effect, struct rule_id rule)
+{
+    effect.rule = rule;
+    effect_append(effects, &effect);
+    if (effect.op != EFFECT_LOOKUP)
+        return;
+    char *index = effects->data + effects->size - effect.value.size - effect.key.size + 1;
+    for (unsigned i = 0; i < 4; i++)
+        index[i] = (char)(rule.index >> 8 * i);
 }
 
 static enum value_state render_key(const struct plan *plan, const struct value *row, struct renderer *renderer,
@@ -133,7 +144,7 @@ static struct effect with_tuple(const struct plan *plan, enum effect_op op, cons
 {
     buf_reset(&renderer->value);
     tuple_of_row(plan, row, &renderer->value);
-    return (struct effect){op, plan->rule->index, .key = key, .value = buf_slice(&renderer->value)};
+    return (struct effect){op, {plan->rule->index}, .key = key, .value = buf_slice(&renderer->value)};
 }
 
 /* The effect for a key that the row had, or has but does not give the value of. */
@@ -142,11 +153,11 @@ static struct effect invalidate(const struct plan *plan, const struct value *row
 {
     if (plan->action != EFFECT_DELETE && plan->rule->query.sql && !plan->lookup && !may_be_shared(plan, key))
         return with_tuple(plan, EFFECT_QUERY, row, key, renderer);
-    return (struct effect){plan->lookup ? EFFECT_LOOKUP : EFFECT_DELETE, plan->rule->index, .key = key};
+    return (struct effect){plan->lookup ? EFFECT_LOOKUP : EFFECT_DELETE, {plan->rule->index}, .key = key};
 }
 
 /* Gives the effect for the key in `renderer->key`. */
-static void decide(const struct plan *plan, const struct value *row, bool doubtful, struct renderer *renderer,
+static void decide(const struct plan *plan, const struct value *row, bool unproven, struct renderer *renderer,
                    struct effect *effect)
 {
     const struct rule_config *config = plan->rule->config;
@@ -156,14 +167,14 @@ static void decide(const struct plan *plan, const struct value *row, bool doubtf
         return;
     }
     enum encoding encoding = rule_encoding(plan->rule);
-    enum value_state state = doubtful ? VALUE_UNKNOWN : render_value(plan, row, encoding, renderer);
+    enum value_state state = unproven ? VALUE_UNKNOWN : render_value(plan, row, encoding, renderer);
     if (state != VALUE_KNOWN) {
         bool rereads = state == VALUE_UNKNOWN && plan->action == EFFECT_SET;
         *effect = rereads ? with_tuple(plan, EFFECT_REREAD, row, key, renderer)
-                          : (struct effect){EFFECT_DELETE, plan->rule->index, .key = key};
+                          : (struct effect){EFFECT_DELETE, {plan->rule->index}, .key = key};
         return;
     }
-    *effect = (struct effect){plan->action, plan->rule->index, 0, key, buf_slice(&renderer->value), encoding};
+    *effect = (struct effect){plan->action, {plan->rule->index}, 0, key, buf_slice(&renderer->value), encoding};
     if (plan->ttl_column >= 0)
         ttl_apply(config, &plan->table->columns[plan->ttl_column], &row[plan->ttl_column], effect);
     else if (config->ttl_ms)
@@ -179,9 +190,9 @@ bool effect_of_row(const struct plan *plan, const struct value *row, struct rend
 }
 
 /* Values that are not to be trusted may match. */
-static enum judgement judge(const struct plan *plan, const struct value *row, bool doubtful)
+static enum judgement judge(const struct plan *plan, const struct value *row, bool unproven)
 {
-    return !row ? MATCH_NO : !plan->where ? MATCH_YES : doubtful ? MATCH_UNSURE : condition_judge(plan->where, row);
+    return !row ? MATCH_NO : !plan->where ? MATCH_YES : unproven ? MATCH_UNSURE : condition_judge(plan->where, row);
 }
 
 bool effects_lack_key(const struct plan *plan, const struct value *row, struct renderer *renderer)
@@ -189,13 +200,13 @@ bool effects_lack_key(const struct plan *plan, const struct value *row, struct r
     return judge(plan, row, false) != MATCH_NO && render_key(plan, row, renderer, &renderer->key) == VALUE_UNKNOWN;
 }
 
-bool effects_of_change(const struct plan *plan, const struct value *before, const struct value *after, bool doubtful,
+bool effects_of_change(const struct plan *plan, const struct value *before, const struct value *after, bool unproven,
                        struct renderer *renderer, struct buf *queue)
 {
     if (plan->rule->config->kind == RULE_OUTBOX)
         return before || !after || outbox_effect(plan, after, &renderer->value, queue);
-    enum judgement match = judge(plan, after, doubtful);
-    before = judge(plan, before, doubtful) == MATCH_NO ? NULL : before;
+    enum judgement match = judge(plan, after, unproven);
+    before = judge(plan, before, unproven) == MATCH_NO ? NULL : before;
     after = match == MATCH_NO ? NULL : after;
     enum value_state old_state = render_key(plan, before, renderer, &renderer->old_key);
     enum value_state new_state = render_key(plan, after, renderer, &renderer->key);
@@ -207,7 +218,7 @@ bool effects_of_change(const struct plan *plan, const struct value *before, cons
     }
     if (after && new_state == VALUE_KNOWN) {
         struct effect effect;
-        decide(plan, after, doubtful || match == MATCH_UNSURE, renderer, &effect);
+        decide(plan, after, unproven || match == MATCH_UNSURE, renderer, &effect);
         effect_append(queue, &effect);
     }
     return old_state != VALUE_UNKNOWN && new_state != VALUE_UNKNOWN;

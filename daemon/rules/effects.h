@@ -1,4 +1,4 @@
-/* What a rule makes of a row, or of a change to one. Effects are appended to a queue, with the rule as their origin. */
+/* What a rule makes of a row, or of a change to one. Effects are appended to a queue. */
 #pragma once
 
 #include "model/tuple.h"
@@ -13,10 +13,10 @@ void renderer_free(struct renderer *renderer);
 
 /*
  * `before` is NULL for an insert and `after` for a delete. `before` needs the columns of the plan's key and `where`,
- * and `after` its used ones. With `doubtful`, no value is trusted. Returns false if a key that the change affects
+ * and `after` its used ones. With `unproven`, no value is trusted. Returns false if a key that the change affects
  * cannot be known.
  */
-bool effects_of_change(const struct plan *plan, const struct value *before, const struct value *after, bool doubtful,
+bool effects_of_change(const struct plan *plan, const struct value *before, const struct value *after, bool unproven,
                        struct renderer *renderer, struct buf *queue);
 /* Whether this side of a change, which may be NULL, is one for which effects_of_change() returns false. */
 bool effects_lack_key(const struct plan *plan, const struct value *row, struct renderer *renderer);
@@ -34,3 +34,5 @@ void tuple_of_row(const struct plan *plan, const struct value *row, struct buf *
 
 /* Takes the key of an EFFECT_LOOKUP apart, into a value for each parameter. Returns the plan of its watch. */
 const struct plan *effect_read_lookup(const struct plan *whole, struct slice key, struct value *arguments);
+/* Appends the effect under another id for its rule, which the key of an EFFECT_LOOKUP holds too. */
+void effect_append_as(struct buf *effects, struct effect effect, struct rule_id rule);

@@ -32,7 +32,7 @@ bool outbox_effect(const struct plan *plan, const struct value *row, struct buf 
 {
     const unsigned *columns = plan->used_columns.at;
     const struct value *key = &row[columns[KEY]], *value = &row[columns[VALUE]], *ttl = &row[columns[TTL]];
-    struct effect effect = {.op = EFFECT_DELETE, .origin = plan->rule->index, .key = key->text};
+    struct effect effect = {.op = EFFECT_DELETE, .rule = {plan->rule->index}, .key = key->text};
     if (value->state == VALUE_KNOWN && ttl->state != VALUE_UNKNOWN) {
         effect.op = EFFECT_SET;
         effect.encoding = plan->rule->config->encoding;

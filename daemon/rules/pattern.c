@@ -141,7 +141,7 @@ bool pattern_match_head(const struct pattern *pattern, struct slice head)
     return match_from(&(struct match){pattern, NULL, false, 1 << 20, true}, 0, head);
 }
 
-/* In doubt a key is owned, so that at worst it is deleted. */
+/* A key that the condition cannot judge counts as owned, so that at worst it is deleted. */
 bool pattern_disowns(const struct pattern *pattern, struct slice key)
 {
     struct slice fields[TEMPLATE_MAX_FIELDS];

@@ -39,7 +39,7 @@ static void begin(struct result *result, const struct table *columns, const stru
     const struct rule *rule = result->plan->rule;
     int ttl = columns && rule->config->ttl_column ? table_find_column(columns, rule->config->ttl_column) : -1;
     result->effect =
-        (struct effect){result->plan->action, rule->index, .key = result->key, .encoding = rule_encoding(rule)};
+        (struct effect){result->plan->action, {rule->index}, .key = result->key, .encoding = rule_encoding(rule)};
     ttl_apply(rule->config, ttl < 0 ? NULL : &columns->columns[ttl], ttl < 0 ? NULL : &row[ttl], &result->effect);
     for (unsigned i = 0; columns && i < columns->column_count; i++)
         *APPEND(result->columns.at, result->columns.count) = i;

@@ -83,27 +83,29 @@ const struct charset *charsets_get(struct charsets *charsets, struct sql *sql, c
     return NULL;
 }
 
-/* MariaDB lists no id for its newer collations, which are all of Unicode. A binary client's names are UTF-8 too. */
-const struct charset *charsets_of_collation(struct charsets *charsets, const struct server *server, unsigned id,
-                                            struct error *error)
+const struct charset *charsets_of_collation(const struct charsets *charsets, unsigned id)
 {
     for (size_t i = 0; i < charsets->collation_count; i++)
         if (charsets->collations[i].id == id)
             return charsets->collations[i].charset;
+    return NULL;
+}
+
+/* MariaDB lists no id for its newer collations, which are all of Unicode. A binary client's names are UTF-8 too. */
+bool charsets_learn_collation(struct charsets *charsets, struct sql *sql, unsigned id, struct error *error)
+{
     struct buf query = {0}, name = {0};
     const struct charset *charset = NULL;
-    struct sql *sql = server_connect(server, SQL_READ_TIMEOUT_S, error);
     buf_printf(&query,
                "SELECT COALESCE(NULLIF(MIN(CHARACTER_SET_NAME), 'binary'), 'utf8mb4') "
                "FROM information_schema.COLLATIONS WHERE ID = %u",
                id);
-    if (sql && sql_value(sql, buf_text(&query), &name, error) &&
+    if (sql_value(sql, buf_text(&query), &name, error) &&
         (charset = charsets_get(charsets, sql, buf_text(&name), error)))
         *APPEND(charsets->collations, charsets->collation_count) = (struct known_collation){id, charset};
-    sql_close(sql);
     buf_free(&query);
     buf_free(&name);
-    return charset;
+    return charset != NULL;
 }
 
 void charsets_free(struct charsets *charsets)

@@ -16,7 +16,7 @@ struct charsets {
 };
 
 const struct charset *charsets_get(struct charsets *charsets, struct sql *sql, const char *name, struct error *error);
-/* The character set of a collation's id. Connects to the server only the first time that it meets the id. */
-const struct charset *charsets_of_collation(struct charsets *charsets, const struct server *server, unsigned id,
-                                            struct error *error);
+/* The character set of a collation's id, or NULL if that has not been learnt yet. */
+const struct charset *charsets_of_collation(const struct charsets *charsets, unsigned id);
+bool charsets_learn_collation(struct charsets *charsets, struct sql *sql, unsigned id, struct error *error);
 void charsets_free(struct charsets *charsets);

@@ -1,11 +1,9 @@
 #include "source/packets.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include "base/cursor.h"
-#include "base/wait.h"
 #include "binlog/event.h"
 #include "source/tls.h"
 
@@ -16,74 +14,73 @@ enum { MAX_PACKET = EVENT_MAX_SIZE + 16 }; /* an event has a few bytes before it
 static ssize_t receive_some(struct packets *packets, char *room, size_t size)
 {
     struct sql *sql = packets->sql;
-    if (sql && mysql_get_socket(sql->mysql) != packets->fd) /* Connector/C closes it when a command fails */
+    if (mysql_get_socket(sql->mysql) != packets->fd) /* Connector/C closes it when a command fails */
         return 0;
-    return sql && sql->login.tls.enabled ? tls_receive(sql, room, size) : recv(packets->fd, room, size, 0);
+    return sql->login.tls.enabled ? tls_receive(sql, room, size) : recv(packets->fd, room, size, 0);
 }
 
-static bool receive(struct packets *packets, size_t size, struct error *error)
+/* It reports that it would block only when a read has said so, and so never while TLS holds bytes. */
+static enum packet_result receive(struct packets *packets, size_t size, struct error *error)
 {
     struct buf *input = &packets->input;
-    buf_consume(input, packets->consumed);
+    if (packets->consumed > 0)
+        buf_consume(input, packets->consumed);
     packets->consumed = 0;
     while (input->size < size) {
         size_t room = (size > READ_SIZE ? size : READ_SIZE) - input->size;
         ssize_t got = receive_some(packets, buf_reserve(input, room), room);
-        if (got > 0)
-            input->size += (size_t)got;
-        else if (got == 0 || errno != EAGAIN)
-            return FAIL(error, "%s", got == 0 ? "the server closed the connection" : strerror(errno));
-        else if (!wait_fd(packets->fd, POLLIN, packets->timeout_ms))
-            return FAIL(error, "the server has been silent for %d s", packets->timeout_ms / 1000);
+        if (got < 0 && errno == EAGAIN)
+            return PACKET_WOULD_BLOCK;
+        if (got <= 0) {
+            error_set(error, ERROR_PASSING, "%s", got == 0 ? "the server closed the connection" : strerror(errno));
+            return PACKET_FAILED;
+        }
+        input->size += (size_t)got;
     }
-    return true;
+    return PACKET_READY;
 }
 
-static bool take(struct packets *packets, size_t size, struct slice *bytes, struct error *error)
+static enum packet_result need(struct packets *packets, size_t size, struct error *error)
 {
-    if (packets->input.size - packets->consumed < size && !receive(packets, size, error))
-        return false;
-    *bytes = (struct slice){packets->input.data + packets->consumed, size};
-    packets->consumed += size;
-    return true;
+    return packets->input.size - packets->consumed >= size ? PACKET_READY : receive(packets, size, error);
 }
 
-static bool next_frame(struct packets *packets, struct slice *frame, struct error *error)
+/* Consumes a frame only once all of it is there. */
+static enum packet_result next_frame(struct packets *packets, struct slice *frame, struct error *error)
 {
-    if (!take(packets, HEADER_SIZE, frame, error))
-        return false;
-    struct cursor header = cursor_over(*frame);
-    return take(packets, cursor_le(&header, 3), frame, error);
+    enum packet_result result = need(packets, HEADER_SIZE, error);
+    if (result != PACKET_READY)
+        return result;
+    struct cursor header = cursor_over((struct slice){packets->input.data + packets->consumed, HEADER_SIZE});
+    size_t size = cursor_le(&header, 3);
+    if ((result = need(packets, HEADER_SIZE + size, error)) != PACKET_READY)
+        return result;
+    *frame = (struct slice){packets->input.data + packets->consumed + HEADER_SIZE, size};
+    packets->consumed += HEADER_SIZE + size;
+    return PACKET_READY;
 }
 
-/* `packet` comes in as the first of several frames. */
-static bool join_frames(struct packets *packets, struct slice *packet, struct error *error)
+enum packet_result packets_next(struct packets *packets, struct slice *packet, struct error *error)
 {
-    struct buf *joined = &packets->joined;
-    for (size_t total = packet->size;; total += packet->size) {
-        if (total <= MAX_PACKET)
-            buf_add_slice(joined, *packet);
-        if (packet->size < FULL_FRAME)
-            break;
-        if (!next_frame(packets, packet, error))
-            return false;
-    }
-    *packet = buf_slice(joined);
-    return true;
-}
-
-bool packets_next(struct packets *packets, struct slice *packet, struct error *error)
-{
-    if (packets->joined.size > 0)
+    if (packets->joined.size > 0 && packets->joining == 0)
         buf_free(&packets->joined);
-    return next_frame(packets, packet, error) && (packet->size < FULL_FRAME || join_frames(packets, packet, error));
+    do {
+        enum packet_result result = next_frame(packets, packet, error);
+        if (result != PACKET_READY || (packets->joining == 0 && packet->size < FULL_FRAME))
+            return result;
+        if ((packets->joining += packet->size) <= MAX_PACKET)
+            buf_add_slice(&packets->joined, *packet);
+    } while (packet->size == FULL_FRAME);
+    packets->joining = 0;
+    *packet = buf_slice(&packets->joined);
+    return PACKET_READY;
 }
 
-struct packets packets_over(struct sql *sql, unsigned timeout_s)
+struct packets packets_over(struct sql *sql)
 {
     if (sql->login.tls.enabled)
         tls_take_over_reads(sql, READ_SIZE);
-    return (struct packets){mysql_get_socket(sql->mysql), .timeout_ms = (int)timeout_s * 1000, .sql = sql};
+    return (struct packets){mysql_get_socket(sql->mysql), .sql = sql};
 }
 
 void packets_free(struct packets *packets)

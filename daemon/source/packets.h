@@ -7,19 +7,23 @@
 #include "base/buf.h"
 #include "source/sql.h"
 
-/* Set `fd` and `timeout_ms`, and zero the rest. */
 struct packets {
-    int fd, timeout_ms;
-    struct sql *sql; /* whose socket it is, or NULL */
+    int fd;
+    struct sql *sql; /* whose socket it is */
     struct buf input;
     size_t consumed;
     struct buf joined; /* a packet of several frames */
+    size_t joining;    /* the size of its frames so far, or 0 once it is complete */
 };
 
-/* Waits, through wait_fd(), for the next packet, which is valid until the next call. Of one that holds an event over
- * EVENT_MAX_SIZE, only the start is given. */
-bool packets_next(struct packets *packets, struct slice *packet, struct error *error);
+enum packet_result { PACKET_READY, PACKET_WOULD_BLOCK, PACKET_FAILED };
+
+/*
+ * Gives the next packet, which is valid until the next call, and never waits. Of one that holds an event over
+ * EVENT_MAX_SIZE, only the start is given.
+ */
+enum packet_result packets_next(struct packets *packets, struct slice *packet, struct error *error);
 /* Takes over the reading side of a connection whose answers have all been read. Commands that get no answer may still
- * be sent on it, between calls or from the waiter. */
-struct packets packets_over(struct sql *sql, unsigned timeout_s);
+ * be sent on it. */
+struct packets packets_over(struct sql *sql);
 void packets_free(struct packets *packets);

@@ -6,14 +6,48 @@
 #include "source/foreign_keys.h"
 #include "sql/generated.h"
 
+/* Shorter waits for a lock than lock_wait_timeout can give. MySQL's applies only to a SELECT. */
+#define MARIADB_BRIEFLY "SET STATEMENT max_statement_time = 0.25 FOR "
+#define MYSQL_BRIEFLY "/*+ MAX_EXECUTION_TIME(250) */ "
+
 struct loader {
     struct sql *sql;
     struct charsets *charsets;
     struct table *table;
     bool versioned, hashes_are_hidden;
-    const char *why_not;
+    enum no_table why_not;
     struct error *error;
 };
+
+const char *no_table_text(enum no_table why_not)
+{
+    static const char *const texts[] = {
+        [NO_TABLE_NONE] = "exists",
+        [NO_TABLE_ABSENT] = "does not exist",
+        [NO_TABLE_BAD_NAME] = "is not a valid name",
+        [NO_TABLE_VIEW] = "is a view, and the binlog names only the tables under it",
+        [NO_TABLE_REMOTE] = "keeps its rows in other tables, whose changes the binlog does not show under its name",
+        [NO_TABLE_VERSIONED_BY_ID] =
+            "is system-versioned by transaction id, so MariaDB logs its changes as statements, and some not at all",
+        [NO_TABLE_UNREADABLE] = "cannot be read",
+        [NO_TABLE_LOCKED] = "is locked, so its definition cannot be read",
+    };
+    return texts[why_not];
+}
+
+/* If MariaDB cannot lock a table in time, information_schema leaves it out with only a warning. */
+static bool check_warnings(struct loader *loader)
+{
+    if (mysql_warning_count(loader->sql->mysql) == 0)
+        return true;
+    MYSQL_RES *warnings = sql_query(loader->sql, "SHOW WARNINGS", loader->error);
+    bool complete = warnings != NULL;
+    for (MYSQL_ROW row; complete && (row = mysql_fetch_row(warnings));)
+        complete = strtoul(row[1], NULL, 10) != ER_LOCK_WAIT_TIMEOUT ||
+                   sql_fail_with(loader->sql, ER_LOCK_WAIT_TIMEOUT, row[2], loader->error);
+    mysql_free_result(warnings);
+    return complete;
+}
 
 static MYSQL_RES *ask(struct loader *loader, const char *select, const char *order)
 {
@@ -25,7 +59,10 @@ static MYSQL_RES *ask(struct loader *loader, const char *select, const char *ord
     buf_add_text(&query, order);
     MYSQL_RES *result = sql_query(loader->sql, buf_text(&query), loader->error);
     buf_free(&query);
-    return result;
+    if (!result || check_warnings(loader))
+        return result;
+    mysql_free_result(result);
+    return NULL;
 }
 
 static bool is_one_of(const char *text, const char *const *choices)
@@ -44,11 +81,11 @@ static bool read_kind(struct loader *loader)
         return false;
     MYSQL_ROW row = mysql_fetch_row(result);
     if (!row) {
-        loader->why_not = SCHEMA_ABSENT;
+        loader->why_not = NO_TABLE_ABSENT;
     } else if (strstr(row[0], "VIEW")) {
-        loader->why_not = "is a view, and the binlog names only the tables under it";
+        loader->why_not = NO_TABLE_VIEW;
     } else if (is_one_of(row[1], remote)) {
-        loader->why_not = "keeps its rows in other tables, whose changes the binlog does not show under its name";
+        loader->why_not = NO_TABLE_REMOTE;
     } else {
         loader->versioned = strcmp(row[0], "SYSTEM VERSIONED") == 0;
         loader->hashes_are_hidden = loader->sql->mariadb && !is_one_of(row[1], (const char *[]){"MEMORY", NULL});
@@ -105,11 +142,11 @@ static bool read_columns(struct loader *loader)
     mysql_free_result(result);
     generated_find_inputs(loader->table);
     if (read && loader->table->column_count == 0)
-        loader->why_not = SCHEMA_ABSENT;
+        loader->why_not = NO_TABLE_ABSENT;
     else if (loader->versioned && loader->table->row_end < 0)
         add_implicit_period(loader->table);
     else if (loader->versioned && loader->table->columns[loader->table->row_end].kind == COLUMN_INTEGER)
-        loader->why_not = SCHEMA_VERSIONED_BY_ID;
+        loader->why_not = NO_TABLE_VERSIONED_BY_ID;
     return read;
 }
 
@@ -156,14 +193,15 @@ static bool read_indexes(struct loader *loader)
 static MYSQL_RES *show_create(struct loader *loader)
 {
     struct buf query = {0};
-    buf_add_text(&query, "SHOW CREATE TABLE ");
+    buf_printf(&query, "%sSHOW CREATE TABLE ",
+               loader->sql->mariadb && loader->sql->waits_briefly ? MARIADB_BRIEFLY : "");
     sql_add_table(&query, loader->table->database, loader->table->name);
     MYSQL_RES *result = sql_query(loader->sql, buf_text(&query), loader->error);
     buf_free(&query);
     if (!result && (loader->error->code == ER_NO_SUCH_TABLE || loader->error->code == ER_BAD_DB_ERROR))
-        loader->why_not = SCHEMA_ABSENT;
+        loader->why_not = NO_TABLE_ABSENT;
     if (!result && (loader->error->code == ER_WRONG_TABLE_NAME || loader->error->code == ER_WRONG_DB_NAME))
-        loader->why_not = "is not a valid name";
+        loader->why_not = NO_TABLE_BAD_NAME;
     return result;
 }
 
@@ -207,7 +245,7 @@ static bool load(struct loader *loader)
 {
     MYSQL_RES *create = prepare_session(loader->sql, loader->error) ? show_create(loader) : NULL;
     if (!create)
-        return loader->why_not != NULL;
+        return loader->why_not != NO_TABLE_NONE;
     MYSQL_ROW row = mysql_fetch_row(create);
     bool read =
         read_kind(loader) &&
@@ -219,7 +257,7 @@ static bool load(struct loader *loader)
 }
 
 bool schema_load(struct sql *sql, struct charsets *charsets, const char *database, const char *name,
-                 struct table **table, const char **why_not, struct error *error)
+                 struct table **table, enum no_table *why_not, struct error *error)
 {
     struct loader loader = {.sql = sql, .charsets = charsets, .table = table_new(database, name), .error = error};
     bool read = load(&loader);
@@ -233,14 +271,19 @@ bool schema_find_kind(struct sql *sql, const char *database, const char *name, e
                       struct error *error)
 {
     struct loader loader = {.sql = sql, .table = table_new(database, name), .error = error};
-    mysql_free_result(show_create(&loader));
-    MYSQL_RES *result = ask(&loader, "SELECT TABLE_TYPE, ENGINE FROM information_schema.TABLES", "");
+    MYSQL_RES *create = show_create(&loader);
+    MYSQL_RES *result = create || !sql_error_is_timeout(error)
+                            ? ask(&loader, "SELECT TABLE_TYPE, ENGINE FROM information_schema.TABLES", "")
+                            : NULL;
+    bool is_locked = !result && sql->waits_briefly && sql_error_is_timeout(error);
     MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
     MYSQL_RES *ids = row && strcmp(row[0], "SYSTEM VERSIONED") == 0
                          ? ask(&loader, "SELECT 1 FROM information_schema.COLUMNS",
                                " AND GENERATION_EXPRESSION = 'ROW END' AND DATA_TYPE = 'bigint'")
                          : NULL;
-    if (!row || strstr(row[0], "VIEW") || strcmp(row[0], "SEQUENCE") == 0)
+    if (is_locked)
+        *kind = TABLE_LOCKED;
+    else if (!row || strstr(row[0], "VIEW") || strcmp(row[0], "SEQUENCE") == 0)
         *kind = TABLE_NONE;
     else if (ids && mysql_num_rows(ids) > 0)
         *kind = TABLE_VERSIONED_BY_ID;
@@ -248,10 +291,25 @@ bool schema_find_kind(struct sql *sql, const char *database, const char *name, e
         *kind = TABLE_MEMORY;
     else
         *kind = !row[1] || strcasecmp(row[1], "MRG_MyISAM") == 0 ? TABLE_MERGE : TABLE_ORDINARY;
+    mysql_free_result(create);
     mysql_free_result(ids);
     mysql_free_result(result);
     table_release(loader.table);
-    return result || sql_error_is_refusal(error);
+    return result || is_locked || sql_error_is_refusal(error);
+}
+
+bool schema_is_locked(struct sql *sql, const char *database, const char *name)
+{
+    struct buf query = {0};
+    struct error error;
+    buf_add_text(&query, sql->mariadb ? MARIADB_BRIEFLY "SELECT 1 FROM " : "SELECT " MYSQL_BRIEFLY "1 FROM ");
+    sql_add_table(&query, database, name);
+    buf_add_text(&query, " LIMIT 0");
+    MYSQL_RES *result = sql_query(sql, buf_text(&query), &error);
+    bool is_locked = !result && sql_error_is_timeout(&error);
+    mysql_free_result(result);
+    buf_free(&query);
+    return is_locked;
 }
 
 bool schema_list_tables(struct sql *sql, void (*visit)(void *context, const char *database, const char *name),

@@ -13,6 +13,7 @@ enum no_table {
     NO_TABLE_REMOTE,
     NO_TABLE_VERSIONED_BY_ID,
     NO_TABLE_UNREADABLE,
+    NO_TABLE_LOCKED,
 };
 
 /* The end of a sentence that starts with the table's name, such as "does not exist". */
@@ -28,7 +29,7 @@ enum table_kind {
     TABLE_MERGE, /* or one so broken that the server cannot name its engine */
     TABLE_MEMORY,
     TABLE_VERSIONED_BY_ID,
-    TABLE_LOCKED, /* for longer than the connection waits, so its kind is unknown */
+    TABLE_LOCKED, /* only after sql_wait_briefly(); its kind is unknown */
 };
 
 /* Like schema_load(), this first waits for any DDL on the table that is already in the binlog. */
@@ -41,3 +42,6 @@ bool schema_find_kind(struct sql *sql, const char *database, const char *name, e
  */
 bool schema_load(struct sql *sql, struct charsets *charsets, const char *database, const char *name,
                  struct table **table, enum no_table *why_not, struct error *error);
+
+/* Whether a lock, such as that of LOCK TABLES ... WRITE, keeps a SELECT off the table for a quarter of a second. */
+bool schema_is_locked(struct sql *sql, const char *database, const char *name);

@@ -97,13 +97,18 @@ bool sql_error_is_from_server(const struct error *error)
            code != ER_SERVER_SHUTDOWN && code != ER_KILLED_CONNECTION && code != ER_IDLE_TOO_LONG;
 }
 
-bool sql_error_is_refusal(const struct error *error)
+bool sql_error_is_timeout(const struct error *error)
 {
     enum { ER_MARIADB_TIMEOUT = 1969, ER_MYSQL_TIMEOUT = 3024 };
+    return error->code == ER_LOCK_WAIT_TIMEOUT || error->code == ER_MARIADB_TIMEOUT || error->code == ER_MYSQL_TIMEOUT;
+}
+
+bool sql_error_is_refusal(const struct error *error)
+{
     unsigned code = error->code;
-    return sql_error_is_from_server(error) && code != ER_MARIADB_TIMEOUT && code != ER_MYSQL_TIMEOUT &&
-           code != ER_QUERY_INTERRUPTED && code != ER_LOCK_WAIT_TIMEOUT && code != ER_LOCK_DEADLOCK &&
-           code != ER_MAX_PREPARED_STMT_COUNT_REACHED && code != ER_CON_COUNT_ERROR && code != ER_OUT_OF_RESOURCES;
+    return sql_error_is_from_server(error) && !sql_error_is_timeout(error) && code != ER_QUERY_INTERRUPTED &&
+           code != ER_LOCK_DEADLOCK && code != ER_MAX_PREPARED_STMT_COUNT_REACHED && code != ER_CON_COUNT_ERROR &&
+           code != ER_OUT_OF_RESOURCES;
 }
 
 /*
@@ -213,6 +218,14 @@ bool sql_limit_time(struct sql *sql, int64_t limit_ms, struct error *error)
              (long long)limit_ms);
     sql->time_limit_ms = limit_ms;
     return sql_run(sql, statement, error);
+}
+
+bool sql_wait_briefly(struct sql *sql, bool briefly, struct error *error)
+{
+    if (sql->waits_briefly == briefly)
+        return true;
+    sql->waits_briefly = briefly;
+    return sql_run(sql, briefly ? "SET lock_wait_timeout = 1" : "SET lock_wait_timeout = 30", error);
 }
 
 bool sql_run(struct sql *sql, const char *statement, struct error *error)

@@ -33,6 +33,7 @@ struct sql {
     int timeout_ms;
     char *database;        /* the default, or NULL */
     int64_t time_limit_ms; /* in force, or 0 */
+    bool waits_briefly;    /* see sql_wait_briefly() */
     struct prepared *prepared;
     size_t prepared_count;
 };
@@ -56,10 +57,14 @@ bool sql_error_is_answer(const struct error *error);
 /* The same, for SQL from the config, which can be wrong in any way. A timeout is no refusal. */
 bool sql_error_is_refusal(const struct error *error);
 bool sql_error_is_from_server(const struct error *error);
+/* Whether the server gave up on a statement, as it does after waiting too long for a lock. */
+bool sql_error_is_timeout(const struct error *error);
 
 bool sql_use_database(struct sql *sql, const char *database, struct error *error);
 /* Has the server end any SELECT that takes longer; 0 for no limit. */
 bool sql_limit_time(struct sql *sql, int64_t limit_ms, struct error *error);
+/* Has the server wait a second for a metadata lock, the least that MySQL allows; or else the usual 30. */
+bool sql_wait_briefly(struct sql *sql, bool briefly, struct error *error);
 void sql_forget_prepared(struct sql *sql);
 
 bool sql_run(struct sql *sql, const char *statement, struct error *error);

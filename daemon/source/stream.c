@@ -1,9 +1,11 @@
 #include "source/stream.h"
 
+#include <poll.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/cursor.h"
+#include "base/random.h"
 #include "base/wait.h"
 #include "binlog/event.h"
 #include "source/packets.h"
@@ -134,7 +136,7 @@ static struct stream *open_as(uint32_t mark, const struct server *server, uint32
     struct sql *sql = stream->sql = server_connect(server, timeout_s, error);
     if (sql && announce(sql, server, error) && (!mark || ask_for_semisync(sql, mark, error)) &&
         (!replica_id || register_replica(sql, replica_id, error)) && dump(sql, replica_id, from, error)) {
-        stream->packets = packets_over(sql, timeout_s);
+        stream->packets = packets_over(sql);
         return stream;
     }
     stream_close(stream);
@@ -187,13 +189,10 @@ static bool read_failure(struct stream *stream, struct slice body, struct error 
     return sql_fail_with(stream->sql, code, text, error);
 }
 
-bool stream_read(struct stream *stream, struct slice *event, struct error *error)
+static bool unwrap_event(struct stream *stream, struct slice packet, struct slice *event, struct error *error)
 {
     enum { PACKET_EVENT = 0, PACKET_ERROR = 0xFF };
     const char *address = stream->sql->login.address.text;
-    struct slice packet;
-    if (!packets_next(&stream->packets, &packet, error))
-        return WRAP(error, "%s", address);
     if (packet.size > 0 && (uint8_t)packet.data[0] == PACKET_ERROR)
         return read_failure(stream, slice_after(packet, 1), error);
     if (packet.size == 0 || packet.data[0] != PACKET_EVENT)
@@ -203,6 +202,44 @@ bool stream_read(struct stream *stream, struct slice *event, struct error *error
     stream->wants_acknowledgement = stream->is_semisync && packet.data[2] & 1;
     *event = slice_after(packet, stream->is_semisync ? 3 : 1);
     return true;
+}
+
+enum stream_result stream_try_read(struct stream *stream, struct slice *event, struct error *error)
+{
+    struct slice packet;
+    enum packet_result result = packets_next(&stream->packets, &packet, error);
+    if (result == PACKET_READY)
+        return unwrap_event(stream, packet, event, error) ? STREAM_EVENT : STREAM_FAILED;
+    if (result == PACKET_WOULD_BLOCK)
+        return STREAM_WOULD_BLOCK;
+    error_prefix(error, "%s", stream->sql->login.address.text);
+    return STREAM_FAILED;
+}
+
+int stream_socket(const struct stream *stream)
+{
+    return stream->packets.fd;
+}
+
+bool stream_fail_silent(const struct stream *stream, struct error *error)
+{
+    return FAIL(error, "%s: the server has been silent for %d s", stream->sql->login.address.text,
+                stream->sql->timeout_ms / 1000);
+}
+
+bool stream_read(struct stream *stream, struct slice *event, struct error *error)
+{
+    enum stream_result result;
+    while ((result = stream_try_read(stream, event, error)) == STREAM_WOULD_BLOCK)
+        if (!wait_fd(stream_socket(stream), POLLIN, stream->sql->timeout_ms))
+            return stream_fail_silent(stream, error);
+    return result == STREAM_EVENT;
+}
+
+uint32_t stream_spare_id(const struct source_config *source)
+{
+    uint32_t id = stream_reserved_id(random_u32());
+    return id == source->server_id ? id ^ 1 : id;
 }
 
 bool stream_error_is_clash(const struct error *error)

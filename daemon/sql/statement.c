@@ -14,6 +14,30 @@ struct parser {
     void *context;
 };
 
+const char *verb_text(enum verb verb)
+{
+    static const char *const texts[] = {
+        [VERB_ALTER] = "ALTER TABLE",
+        [VERB_ALTER_ROWS] = "ALTER TABLE that may remove rows",
+        [VERB_CREATE] = "CREATE TABLE",
+        [VERB_CREATE_SELECT] = "CREATE TABLE ... SELECT",
+        [VERB_CREATE_INDEX] = "CREATE INDEX",
+        [VERB_REPLACE_DATABASE] = "CREATE OR REPLACE DATABASE",
+        [VERB_DROP] = "DROP TABLE",
+        [VERB_DROP_DATABASE] = "DROP DATABASE",
+        [VERB_DROP_INDEX] = "DROP INDEX",
+        [VERB_RENAME] = "RENAME TABLE",
+        [VERB_REPAIR] = "REPAIR TABLE",
+        [VERB_TRUNCATE] = "TRUNCATE",
+        [VERB_VIEW] = "a change of a view",
+        [VERB_INSERT] = "INSERT",
+        [VERB_UPDATE] = "UPDATE",
+        [VERB_DELETE] = "DELETE",
+        [VERB_OTHER] = "statement",
+    };
+    return texts[verb];
+}
+
 static bool accept(struct parser *p, const char *choices)
 {
     return lexer_accept(&p->lexer, choices);
@@ -47,13 +71,13 @@ static struct slice plain_name(const struct buf *name)
 }
 
 /* These return true, for "understood". */
-static bool report_read(struct parser *p, enum impact impact, const char *verb)
+static bool report_read(struct parser *p, enum impact impact, enum verb verb)
 {
     p->report(p->context, impact, verb, plain_name(&p->database), plain_name(&p->name));
     return true;
 }
 
-static bool report_anything(struct parser *p, enum impact impact, const char *verb)
+static bool report_anything(struct parser *p, enum impact impact, enum verb verb)
 {
     p->database.size = p->name.size = 0;
     return report_read(p, impact, verb);
@@ -68,7 +92,7 @@ static bool skip_condition(struct parser *p)
     return true;
 }
 
-static bool report_list(struct parser *p, const char *verb)
+static bool report_list(struct parser *p, enum verb verb)
 {
     skip_condition(p);
     do {
@@ -79,14 +103,14 @@ static bool report_list(struct parser *p, const char *verb)
     return true;
 }
 
-static bool report_database(struct parser *p, const char *verb)
+static bool report_database(struct parser *p, enum verb verb)
 {
     skip_condition(p);
     p->name.size = 0;
     return lexer_name(&p->lexer, &p->database) && report_read(p, IMPACT_TABLE, verb);
 }
 
-static bool report_index(struct parser *p, const char *verb)
+static bool report_index(struct parser *p, enum verb verb)
 {
     return seek(&p->lexer, "ON") && read_table(p) && report_read(p, IMPACT_INDEXES, verb);
 }
@@ -100,7 +124,7 @@ static bool report_other_object(struct parser *p, const char *harmless)
     skip_condition(p);
     do {
         if (read_table(p))
-            report_read(p, IMPACT_INDEXES, "a change of a view");
+            report_read(p, IMPACT_INDEXES, VERB_VIEW);
     } while (accept(p, ","));
     return true;
 }
@@ -147,11 +171,11 @@ static bool classify_alter(struct parser *p)
     if (!read_table(p))
         return false;
     report_read(p, only_indexes(p->lexer) ? IMPACT_INDEXES : IMPACT_TABLE,
-                may_remove_rows(p->lexer) || ignores ? "ALTER TABLE that may remove rows" : "ALTER TABLE");
+                may_remove_rows(p->lexer) || ignores ? VERB_ALTER_ROWS : VERB_ALTER);
     while (seek(&p->lexer, "RENAME TABLE")) { /* a new name, or the table that a partition is exchanged with */
         accept(p, "TO AS =");
         if (!lexer_at(&p->lexer, "COLUMN INDEX KEY") && read_table(p))
-            report_read(p, IMPACT_TABLE, "ALTER TABLE that may remove rows");
+            report_read(p, IMPACT_TABLE, VERB_ALTER_ROWS);
     }
     return true;
 }
@@ -162,33 +186,33 @@ static bool classify_create(struct parser *p)
     bool temporary = accept(p, "TEMPORARY");
     skip_all(p, "UNIQUE FULLTEXT SPATIAL VECTOR");
     if (accept(p, "INDEX"))
-        return report_index(p, "CREATE INDEX");
+        return report_index(p, VERB_CREATE_INDEX);
     if (accept(p, "DATABASE SCHEMA"))
-        return !replaces || report_database(p, "CREATE OR REPLACE DATABASE");
+        return !replaces || report_database(p, VERB_REPLACE_DATABASE);
     if (!accept(p, "TABLE"))
         return report_other_object(p, HARMLESS_OBJECTS);
     bool keeps_existing = skip_condition(p);
     if (!read_table(p))
         return false;
     if (!temporary)
-        report_read(p, keeps_existing ? IMPACT_INDEXES : IMPACT_TABLE, "CREATE TABLE");
+        report_read(p, keeps_existing ? IMPACT_INDEXES : IMPACT_TABLE, VERB_CREATE);
     /* Row format never logs the SELECT. Here it may have called a function that writes. */
-    return !seek(&p->lexer, "SELECT") || report_anything(p, IMPACT_ANY, "CREATE TABLE ... SELECT");
+    return !seek(&p->lexer, "SELECT") || report_anything(p, IMPACT_ANY, VERB_CREATE_SELECT);
 }
 
 static bool classify_drop(struct parser *p)
 {
     if (accept(p, "TABLE TABLES"))
-        return report_list(p, "DROP TABLE");
+        return report_list(p, VERB_DROP);
     if (accept(p, "DATABASE SCHEMA"))
-        return report_database(p, "DROP DATABASE");
+        return report_database(p, VERB_DROP_DATABASE);
     if (accept(p, "INDEX"))
-        return report_index(p, "DROP INDEX");
+        return report_index(p, VERB_DROP_INDEX);
     return report_other_object(p, HARMLESS_OBJECTS " TEMPORARY SPATIAL");
 }
 
 /* `then` lists what may follow the table if it is the only one written; NULL for anything. */
-static bool classify_write(struct parser *p, const char *verb, const char *then)
+static bool classify_write(struct parser *p, enum verb verb, const char *then)
 {
     skip_all(p, "LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK IGNORE INTO FROM");
     bool single = read_table(p) && (!then || p->lexer.token.kind == TOKEN_END || lexer_at(&p->lexer, then));
@@ -212,7 +236,7 @@ static bool classify_maintenance(struct parser *p, bool repairs)
 {
     accept(p, "NO_WRITE_TO_BINLOG LOCAL");
     if (accept(p, "TABLE TABLES"))
-        return !repairs || report_list(p, "REPAIR TABLE");
+        return !repairs || report_list(p, VERB_REPAIR);
     return repairs && lexer_at(&p->lexer, "VIEW"); /* MariaDB's ANALYZE UPDATE runs the update */
 }
 
@@ -230,19 +254,19 @@ static bool classify(struct parser *p)
     if (accept(p, "DROP"))
         return classify_drop(p);
     if (accept(p, "RENAME"))
-        return accept(p, "TABLE TABLES") ? report_list(p, "RENAME TABLE") : lexer_at(&p->lexer, "USER");
+        return accept(p, "TABLE TABLES") ? report_list(p, VERB_RENAME) : lexer_at(&p->lexer, "USER");
     if (accept(p, "TRUNCATE")) {
         accept(p, "TABLE");
-        return read_table(p) && report_read(p, IMPACT_TABLE, "TRUNCATE");
+        return read_table(p) && report_read(p, IMPACT_TABLE, VERB_TRUNCATE);
     }
     if (accept(p, "INSERT REPLACE"))
-        return classify_write(p, "INSERT", NULL);
+        return classify_write(p, VERB_INSERT, NULL);
     if (accept(p, "UPDATE"))
-        return classify_write(p, "UPDATE", "SET");
+        return classify_write(p, VERB_UPDATE, "SET");
     if (accept(p, "DELETE"))
-        return deletes_history(p->lexer) || classify_write(p, "DELETE", "WHERE ORDER LIMIT");
+        return deletes_history(p->lexer) || classify_write(p, VERB_DELETE, "WHERE ORDER LIMIT");
     if (accept(p, "SELECT DO CALL WITH LOAD"))
-        return report_anything(p, IMPACT_ANY, "statement");
+        return report_anything(p, IMPACT_ANY, VERB_OTHER);
     if (accept(p, "ANALYZE OPTIMIZE"))
         return classify_maintenance(p, false);
     if (accept(p, "REPAIR"))
@@ -261,7 +285,7 @@ void statement_classify(const struct statement *statement, impact_fn *report, vo
 {
     struct parser p = {start_lexer(statement), statement, {0}, {0}, report, context};
     if (!classify(&p))
-        report_anything(&p, IMPACT_UNKNOWN, "statement that stoker does not know");
+        report_anything(&p, IMPACT_UNKNOWN, VERB_OTHER);
     buf_free(&p.database);
     buf_free(&p.name);
 }

@@ -1,4 +1,4 @@
-/* What a logged statement may have done, and to which tables. In doubt, the answer is the graver one. */
+/* What a logged statement may have done, and to which tables. If that is unclear, the answer is the graver one. */
 #pragma once
 
 #include "base/slice.h"
@@ -19,8 +19,31 @@ enum impact {
     IMPACT_UNKNOWN, /* any definition too */
 };
 
-/* `verb` is a constant such as "TRUNCATE", safe to log. The names last only for the call. */
-typedef void impact_fn(void *context, enum impact impact, const char *verb, struct slice database, struct slice name);
+enum verb {
+    VERB_ALTER,
+    VERB_ALTER_ROWS, /* an ALTER TABLE that may remove rows */
+    VERB_CREATE,
+    VERB_CREATE_SELECT,
+    VERB_CREATE_INDEX,
+    VERB_REPLACE_DATABASE,
+    VERB_DROP,
+    VERB_DROP_DATABASE,
+    VERB_DROP_INDEX,
+    VERB_RENAME,
+    VERB_REPAIR,
+    VERB_TRUNCATE,
+    VERB_VIEW, /* CREATE, ALTER or DROP of one */
+    VERB_INSERT,
+    VERB_UPDATE,
+    VERB_DELETE,
+    VERB_OTHER,
+};
+
+/* For a log line, such as "DROP TABLE". */
+const char *verb_text(enum verb verb);
+
+/* The names last only for the call. */
+typedef void impact_fn(void *context, enum impact impact, enum verb verb, struct slice database, struct slice name);
 
 /* Calls `report` for each table affected; not at all for a harmless statement. The text must be UTF-8. */
 void statement_classify(const struct statement *statement, impact_fn *report, void *context);

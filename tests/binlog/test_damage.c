@@ -96,7 +96,7 @@ static void json_that_shares_offsets_cannot_explode(void **state)
     buf_free(&out);
 }
 
-static void check_names(void *statement, enum impact impact, const char *verb, struct slice database, struct slice name)
+static void check_names(void *statement, enum impact impact, enum verb verb, struct slice database, struct slice name)
 {
     const struct statement *whole = statement;
     (void)verb;

@@ -1,10 +1,10 @@
 #include "binlog/fixture.h"
 #include "binlog/query_event.h"
 
-static void note(void *out, enum impact impact, const char *verb, struct slice database, struct slice name)
+static void note(void *out, enum impact impact, enum verb verb, struct slice database, struct slice name)
 {
     static const char *const words[] = {"indexes", "table", "write", "any", "unknown"};
-    assert_true(verb[0]);
+    assert_true(verb_text(verb)[0]);
     buf_printf(out, "%s%s", ((struct buf *)out)->size ? ", " : "", words[impact]);
     if (database.size || name.size)
         buf_printf(out, " %.*s/%.*s", SLICE_ARGS(database), SLICE_ARGS(name));

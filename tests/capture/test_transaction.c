@@ -14,7 +14,7 @@ static void write_key(struct transaction *transaction, char key, size_t value_si
 
 /*
  * A script has a word for each step: a (write key a), A (with a value that spills), +p (savepoint p), <p (roll back to
- * it), < (roll back), ?0 (doubt rule 0), !0 (rule 0 cannot roll back), =x (prepare x), >x (commit it), -x (roll it
+ * it), < (roll back), ?0 (resync rule 0), !0 (rule 0 cannot roll back), =x (prepare x), >x (commit it), -x (roll it
  * back), . (clear), ~ (forget what is prepared).
  */
 static void take_step(struct transaction *transaction, struct slice word)
@@ -28,7 +28,7 @@ static void take_step(struct transaction *transaction, struct slice word)
     else if (verb == '<')
         transaction_rollback(transaction);
     else if (verb == '?')
-        transaction_doubt(transaction, name.data[0] - '0', "a cause");
+        transaction_resync(transaction, name.data[0] - '0', RESYNC_OTHER, "a cause");
     else if (verb == '!')
         transaction_note_irreversible(transaction, name.data[0] - '0');
     else if (verb == '=')
@@ -54,12 +54,8 @@ static void run(struct transaction *transaction, const char *script)
 
 static bool list_effects(void *out, struct slice queue)
 {
-    for (struct effect effect; effect_next(&queue, &effect);) {
-        if (effect.op == EFFECT_RESYNC)
-            buf_add_uint(out, effect.origin);
-        else
-            buf_add_slice(out, effect.key);
-    }
+    for (struct effect effect; effect_next(&queue, &effect);)
+        buf_add_slice(out, effect.key);
     return true;
 }
 
@@ -69,7 +65,10 @@ static void assert_outcome(struct transaction *transaction, const char *expected
     struct buf out = {0};
     struct error error;
     assert_true(spool_read(&transaction->effects, list_effects, &out, &error));
-    list_effects(&out, buf_slice(&transaction->doubts));
+    size_t count;
+    const struct resync_request *requests = transaction_requests(transaction, &count);
+    for (size_t i = 0; i < count; i++)
+        buf_add_uint(&out, requests[i].rule.index);
     if (strcmp(buf_text(&out), expected) != 0)
         fail_msg("\"%s\" gives \"%s\", not \"%s\"", script, buf_text(&out), expected);
     buf_free(&out);
@@ -104,7 +103,7 @@ static void a_rollback_drops_the_effects_after_its_savepoint(void **state)
     check_scripts(cases, COUNT(cases), P_tmpdir);
 }
 
-static void doubts_outlast_a_rollback(void **state)
+static void resync_requests_outlast_a_rollback(void **state)
 {
     static const char *const cases[][2] = {
         {"?2 ?0 ?2", "20"}, {"+p a ?1 <p", "1"}, {"a ?1 <", "1"},        {"?1 . ?1", "1"},
@@ -144,25 +143,31 @@ static void memory_stands_in_for_a_failed_disk_up_to_a_limit(void **state)
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct transaction transaction;
         transaction_init(&transaction, "/dev/null/spool", RULES);
-        transaction.most_unspilled = LARGE + LARGE / 2;
+        transaction.max_unspilled = LARGE + LARGE / 2;
         run(&transaction, cases[i][0]);
         assert_outcome(&transaction, cases[i][1], cases[i][0]);
         transaction_free(&transaction);
     }
 }
 
-static void the_first_cause_of_a_doubt_is_kept(void **state)
+static void the_first_cause_that_may_lose_rows_is_kept(void **state)
 {
     (void)state;
     struct transaction transaction;
-    transaction_init(&transaction, P_tmpdir, 1);
-    transaction_doubt(&transaction, 0, "TRUNCATE of %s", "shop.users");
-    transaction_doubt_all(&transaction, "a gap");
-    assert_bytes(effect_load(buf_slice(&transaction.doubts).data).value, BYTES("TRUNCATE of shop.users"));
+    size_t count;
+    transaction_init(&transaction, P_tmpdir, 2);
+    transaction_resync_all(&transaction, RESYNC_UNPROVEN_ROWS, "unproven");
+    transaction_resync(&transaction, 0, RESYNC_CASCADE, "a cascade from %s", "shop.users");
+    transaction_resync(&transaction, 0, RESYNC_BINLOG, "a gap");
+    const struct resync_request *requests = transaction_requests(&transaction, &count);
+    assert_int_equal(count, 2);
+    assert_int_equal(requests[0].cause.reason, RESYNC_CASCADE);
+    assert_string_equal(requests[0].cause.detail, "a cascade from shop.users");
+    assert_int_equal(requests[1].cause.reason, RESYNC_UNPROVEN_ROWS);
     transaction_free(&transaction);
 }
 
-static void what_is_forgotten_under_pressure_becomes_a_doubt(void **state)
+static void what_is_forgotten_under_pressure_becomes_a_resync(void **state)
 {
     static const char *const piles[] = {"+", "a ="};
     static const char *const checks[][3][2] = {
@@ -190,11 +195,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rollback_drops_the_effects_after_its_savepoint),
-        cmocka_unit_test(doubts_outlast_a_rollback),
+        cmocka_unit_test(resync_requests_outlast_a_rollback),
         cmocka_unit_test(xa_effects_wait_for_the_commit),
         cmocka_unit_test(memory_stands_in_for_a_failed_disk_up_to_a_limit),
-        cmocka_unit_test(the_first_cause_of_a_doubt_is_kept),
-        cmocka_unit_test(what_is_forgotten_under_pressure_becomes_a_doubt),
+        cmocka_unit_test(the_first_cause_that_may_lose_rows_is_kept),
+        cmocka_unit_test(what_is_forgotten_under_pressure_becomes_a_resync),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

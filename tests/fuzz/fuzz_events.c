@@ -20,9 +20,9 @@ struct stream {
 };
 
 /* Copies the names, so that ASan checks them. */
-static void on_impact(void *scratch, enum impact impact, const char *verb, struct slice database, struct slice name)
+static void on_impact(void *scratch, enum impact impact, enum verb verb, struct slice database, struct slice name)
 {
-    REQUIRE(impact <= IMPACT_UNKNOWN && *verb);
+    REQUIRE(impact <= IMPACT_UNKNOWN && *verb_text(verb));
     buf_add_slice(scratch, database);
     buf_add_slice(scratch, name);
 }
@@ -39,7 +39,7 @@ static void use_item(struct stream *stream, struct item *item)
 {
     struct error error;
     if (item->kind == ITEM_TABLE_MAP) {
-        on_impact(&stream->scratch, IMPACT_TABLE, "map", item->map.database, item->map.name);
+        on_impact(&stream->scratch, IMPACT_TABLE, VERB_OTHER, item->map.database, item->map.name);
         stream->mapped = layout_build(&stream->layout, &item->map, stream->table, &error);
     } else if (item->kind == ITEM_ROWS) {
         read_rows(stream, &item->rows);

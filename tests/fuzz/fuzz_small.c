@@ -66,7 +66,7 @@ static void parse_query(const char *text)
     query_free(&query);
 }
 
-static void ignore_impact(void *context, enum impact impact, const char *verb, struct slice database, struct slice name)
+static void ignore_impact(void *context, enum impact impact, enum verb verb, struct slice database, struct slice name)
 {
     (void)context, (void)impact, (void)verb, (void)database, (void)name;
 }

@@ -26,7 +26,7 @@ static void describe(struct slice queue, struct buf *out)
 {
     static const char *const verbs[] = {"delete", "set", "replace", "reread"};
     for (struct effect effect; effect_next(&queue, &effect); buf_add_char(out, ';')) {
-        assert_int_equal(effect.origin, 1);
+        assert_int_equal(effect.rule.index, 1);
         buf_printf(out, "%s %.*s%s", verbs[effect.op], SLICE_ARGS(effect.key), effect.value.size ? " " : "");
         if (effect.op == EFFECT_REREAD)
             describe_tuple(effect.value, out);

@@ -4,21 +4,12 @@
 #include <time.h>
 
 #include "cache/setup.h"
-#include "catalog/bindings.h"
+#include "capture/capture.h"
 #include "cli/printable.h"
 #include "rules/computation.h"
 #include "rules/effects.h"
 
-#define MARK_ORIGIN UINT32_MAX
 enum { FLUSH_SIZE = 64 << 10 };
-
-void lines_mark(struct buf *effects, const struct watched *watched, enum rows_kind change)
-{
-    effect_append(effects, &(struct effect){.origin = MARK_ORIGIN,
-                                            .ttl = change,
-                                            .key = slice_of(watched->database),
-                                            .value = slice_of(watched->name)});
-}
 
 static void take_mark(struct lines *lines, const struct effect *mark)
 {
@@ -35,21 +26,22 @@ bool lines_want(const struct lines *lines, const struct rule_config *rule)
 static const char *name_op(const struct rule_config *rule, enum effect_op op)
 {
     static const char *const names[] = {
-        [EFFECT_DELETE] = "delete", [EFFECT_SET] = "set",     [EFFECT_REPLACE] = "replace", [EFFECT_REREAD] = "reread",
-        [EFFECT_RESYNC] = "resync", [EFFECT_QUERY] = "query", [EFFECT_LOOKUP] = "lookup"};
+        [EFFECT_DELETE] = "delete", [EFFECT_SET] = "set",     [EFFECT_REPLACE] = "replace",
+        [EFFECT_REREAD] = "reread", [EFFECT_QUERY] = "query", [EFFECT_LOOKUP] = "lookup"};
     return op == EFFECT_DELETE && rule->bumps ? "bump" : names[op];
 }
 
+/* Here and below, a NULL effect stands for a resync. */
 static bool has_key(const struct effect *effect)
 {
-    return effect->op != EFFECT_RESYNC && effect->op != EFFECT_LOOKUP;
+    return effect && effect->op != EFFECT_LOOKUP;
 }
 
 /* Lists the caches that the effect would reach, and says why any is left out. */
 static void add_caches(const struct lines *lines, const struct rule_config *rule, const struct effect *effect)
 {
     struct buf *out = &lines->outlet->lines;
-    const struct plan *plan = has_key(effect) ? catalog_plan(lines->catalog, effect->origin) : NULL;
+    const struct plan *plan = has_key(effect) ? catalog_plan(lines->catalog, effect->rule.index) : NULL;
     bool disowned = plan && plan->pattern && pattern_disowns(plan->pattern, effect->key);
     const struct cache_config *unfit = NULL;
     buf_add_text(out, ",\"caches\":[");
@@ -90,11 +82,8 @@ static void add_details(const struct lines *lines, const struct effect *effect)
 {
     static const char *const changes[] = {[ROWS_INSERT] = "insert", [ROWS_UPDATE] = "update", [ROWS_DELETE] = "delete"};
     struct buf *out = &lines->outlet->lines;
-    const struct plan *plan = catalog_plan(lines->catalog, effect->origin);
-    if (effect->op == EFFECT_RESYNC)
-        printable_json_member(out, "cause", effect->value);
-    else
-        buf_printf(out, ",\"change\":\"%s\"", changes[lines->change]);
+    const struct plan *plan = catalog_plan(lines->catalog, effect->rule.index);
+    buf_printf(out, ",\"change\":\"%s\"", changes[lines->change]);
     if (effect->ttl)
         buf_printf(out, ",\"ttl\":%" PRIu32, effect->ttl);
     if (lines->shows_values && (effect->op == EFFECT_SET || effect->op == EFFECT_REPLACE))
@@ -112,22 +101,27 @@ static void add_position(struct buf *out, const struct position *position)
     buf_printf(out, ",\"offset\":%" PRIu64, position->at.offset);
 }
 
-static void add_line(struct lines *lines, const struct effect *effect)
+/* Returns false if the line is not wanted. */
+static bool begin_line(struct lines *lines, const struct rule_config *rule, const struct effect *effect)
 {
-    const struct rule_config *rule = lines->catalog->rules->at[effect->origin]->config;
     struct buf *out = &lines->outlet->lines;
     if (lines_ended(lines) || !lines_want(lines, rule))
-        return;
+        return false;
     buf_add_text(out, "{\"rule\":");
     printable_json(out, slice_of(rule->name));
     printable_json_member(out, "table", buf_slice(&lines->table));
-    printable_json_member(out, "op", slice_of(name_op(rule, effect->op)));
+    printable_json_member(out, "op", slice_of(effect ? name_op(rule, effect->op) : "resync"));
     if (has_key(effect))
         printable_json_key(out, effect->key);
     else
         printable_json_member(out, "template", slice_of(rule->key));
     add_caches(lines, rule, effect);
-    add_details(lines, effect);
+    return true;
+}
+
+static void end_line(struct lines *lines)
+{
+    struct buf *out = &lines->outlet->lines;
     add_position(out, lines->position);
     buf_add_text(out, "}\n");
     lines->left--;
@@ -135,21 +129,27 @@ static void add_line(struct lines *lines, const struct effect *effect)
         outlet_flush(lines->outlet);
 }
 
-bool lines_add_effects(void *context, struct slice effects)
+void lines_add_effects(struct lines *lines, struct slice effects)
 {
-    struct lines *lines = context;
-    for (struct effect effect; !lines_ended(lines) && effect_next(&effects, &effect);)
-        (effect.origin == MARK_ORIGIN ? take_mark : add_line)(lines, &effect);
-    return !lines_ended(lines);
+    for (struct effect effect; !lines_ended(lines) && effect_next(&effects, &effect);) {
+        if (effect.rule.index == ROWS_MARK.index) {
+            take_mark(lines, &effect);
+        } else if (begin_line(lines, lines->catalog->rules->at[effect.rule.index]->config, &effect)) {
+            add_details(lines, &effect);
+            end_line(lines);
+        }
+    }
 }
 
-void lines_add_resync(struct lines *lines, uint32_t rule, const struct watched *watched, struct slice cause)
+void lines_add_resync(struct lines *lines, const struct resync_request *request, const char *database,
+                      const char *table)
 {
-    const struct rule_config *config = lines->catalog->rules->at[rule]->config;
+    const struct rule_config *config = lines->catalog->rules->at[request->rule.index]->config;
     const struct table_name *own = &config->watches->table;
     lines->table.size = 0;
-    buf_printf(&lines->table, "%s.%s", watched ? watched->database : own->database,
-               watched ? watched->name : own->name);
-    if (config->kind != RULE_OUTBOX)
-        add_line(lines, &(struct effect){EFFECT_RESYNC, rule, .value = cause});
+    buf_printf(&lines->table, "%s.%s", table ? database : own->database, table ? table : own->name);
+    if (config->kind == RULE_OUTBOX || !begin_line(lines, config, NULL))
+        return;
+    printable_json_member(&lines->outlet->lines, "cause", slice_of(resync_cause_text(&request->cause)));
+    end_line(lines);
 }

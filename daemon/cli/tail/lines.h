@@ -19,12 +19,11 @@ struct lines {
     enum rows_kind change;
 };
 
-/* Appends a mark to a transaction's effects: those that follow come from such rows of this table. */
-void lines_mark(struct buf *effects, const struct watched *watched, enum rows_kind change);
-/* Prints effects and takes note of marks. `context` is the lines. Returns false once no more are wanted. */
-bool lines_add_effects(void *context, struct slice effects);
-/* Without a table, that of the rule is named. */
-void lines_add_resync(struct lines *lines, uint32_t rule, const struct watched *watched, struct slice cause);
+/* Prints effects. Each ROWS_MARK among them says which rows those after it come from. */
+void lines_add_effects(struct lines *lines, struct slice effects);
+/* With a NULL `table`, that of the rule is named. */
+void lines_add_resync(struct lines *lines, const struct resync_request *request, const char *database,
+                      const char *table);
 
 bool lines_want(const struct lines *lines, const struct rule_config *rule);
 

@@ -1,164 +1,99 @@
 #include "cli/tail/tailer.h"
 
 #include <stdio.h>
-#include <sys/mman.h>
 
 #include "base/alloc.h"
-#include "base/random.h"
-#include "capture/follower.h"
-#include "engine/causes.h"
+#include "capture/capture.h"
 #include "source/stream.h"
 
-enum { MOST_HELD_MB = 256 };
+enum { MAX_HELD_MB = 256 };
 
 struct tailer {
     struct lines *lines;
     struct server server;
-    struct catalog catalog;
-    struct follower follower;
+    struct capture *capture;
     struct coordinate start; /* what ends before it, or at it, is not printed */
-    size_t seen_rules;       /* the others are new members of families */
-    bool is_too_large;       /* the open transaction */
+    size_t seen_rules;       /* the others are new members of table patterns */
 };
-
-static void adopt_rules(void *context)
-{
-    struct tailer *tailer = context;
-    catalog_adopt_rules(&tailer->catalog);
-    transaction_add_rules(&tailer->follower.transaction, tailer->catalog.rule_count);
-    tailer->follower.tables_stale = true;
-}
-
-static void warn_of_gap(void *context, const char *cause)
-{
-    (void)context;
-    fprintf(stderr, "stoker: outbox entries were missed: %s\n", cause);
-}
 
 static bool has_started(const struct tailer *tailer)
 {
-    return coordinate_before(tailer->start, tailer->follower.decoder.position.at);
+    return coordinate_before(tailer->start, capture_position(tailer->capture)->at);
 }
 
-/* `owed` has a flag for each rule, so that one statement gives it one line. */
-static void owe(struct tailer *tailer, uint32_t rule, const struct watched *watched, bool *owed)
+static void print_definition_resync(struct tailer *tailer, struct definition_resync resync)
 {
-    struct buf cause = {0};
+    const struct catalog *catalog = tailer->lines->catalog;
+    uint32_t rule = resync.request.rule.index;
     struct error error;
-    if (owed[rule] || !has_started(tailer) || !lines_want(tailer->lines, tailer->catalog.rules->at[rule]->config))
+    if (!lines_want(tailer->lines, catalog->rules->at[rule]->config))
         return;
-    owed[rule] = true;
     if (rule >= tailer->seen_rules)
-        buf_add_text(&cause, CAUSE_NEW_RULE);
-    else if (watched->cause[0])
-        buf_add_text(&cause, watched->cause);
-    else
-        buf_printf(&cause, "the definition of %s.%s has changed", watched->database, watched->name);
-    lines_add_resync(tailer->lines, rule, watched, buf_slice(&cause));
-    if (!catalog_check_rule(&tailer->catalog, rule, &error))
+        resync.request.cause = resync_cause(RESYNC_NEW_RULE);
+    lines_add_resync(tailer->lines, &resync.request, resync.database, resync.table);
+    if (!catalog_check_rule(catalog, rule, &error))
         fprintf(stderr, "stoker: %s\n", error.text);
-    buf_free(&cause);
 }
 
-static void take_change(struct tailer *tailer, struct watched *watched, struct coordinate end, bool *owed)
+/* One statement gives a rule one line, however many of its tables it changes. */
+static void print_definitions(struct tailer *tailer, const struct definitions *definitions)
 {
-    for (struct dependent each = {0}; catalog_next_dependent(&tailer->catalog, watched, &each);)
-        owe(tailer, each.rule, watched, owed);
-    follower_prove_from(&tailer->follower, watched, end);
-}
-
-static bool reload(struct tailer *tailer, struct error *error)
-{
-    struct catalog *catalog = &tailer->catalog;
-    struct position end = {0};
-    struct sql *sql = server_connect(&tailer->server, SQL_READ_TIMEOUT_S, error);
-    bool loaded =
-        sql && catalog_refresh(catalog, sql, &tailer->server, error) && server_end(sql, &tailer->server, &end, error);
-    bool *owed = xcalloc(catalog->rule_count, sizeof *owed);
-    transaction_add_rules(&tailer->follower.transaction, catalog->rule_count);
+    bool *printed = xcalloc(definitions->rule_count + 1, sizeof *printed);
     if (!tailer->start.offset)
-        tailer->start = end.at;
-    for (size_t i = 0; loaded && i < catalog->table_count; i++)
-        if (catalog->tables[i]->changed)
-            take_change(tailer, catalog->tables[i], end.at, owed);
-    tailer->seen_rules = catalog->rule_count;
-    tailer->follower.tables_stale = false;
-    free(owed);
-    position_free(&end);
-    sql_close(sql);
-    return loaded;
+        tailer->start = definitions->from;
+    for (size_t i = 0; has_started(tailer) && i < definitions->resync_count; i++) {
+        uint32_t rule = definitions->resyncs[i].request.rule.index;
+        if (!printed[rule])
+            print_definition_resync(tailer, definitions->resyncs[i]);
+        printed[rule] = true;
+    }
+    tailer->seen_rules = definitions->rule_count;
+    free(printed);
 }
 
-/* Where the daemon would spill to its disk, a file in memory stands in, up to a limit. */
-static void before_rows(struct tailer *tailer, const struct rows *rows)
+static bool ask(struct tailer *tailer, struct sql *sql, struct error *error)
 {
-    struct transaction *transaction = &tailer->follower.transaction;
-    const struct watched *watched = follower_table_of(&tailer->follower, rows);
-    if (!watched)
-        return;
-    if (transaction->effects.file_size > (off_t)MOST_HELD_MB << 20)
-        transaction->overflowed = tailer->is_too_large = true;
-    if (transaction->effects.fd < 0)
-        transaction->effects.fd = memfd_create("transaction", MFD_CLOEXEC);
-    lines_mark(&transaction->effects.memory, watched, rows->kind);
-}
-
-static bool print_transaction(struct tailer *tailer, struct error *error)
-{
-    struct transaction *transaction = &tailer->follower.transaction;
-    struct effect doubt;
-    if (tailer->is_too_large)
-        fprintf(stderr, "stoker: a transaction is left out, as its effects are over the %d MB that tail holds\n",
-                MOST_HELD_MB);
-    if (!spool_read(&transaction->effects, lines_add_effects, tailer->lines, error))
+    if (!capture_ask(tailer->capture, sql, error))
         return false;
-    for (struct slice rest = buf_slice(&transaction->doubts); effect_next(&rest, &doubt);)
-        lines_add_resync(tailer->lines, doubt.origin, NULL, doubt.value);
+    const struct definitions *definitions = capture_take_definitions(tailer->capture, NULL);
+    if (definitions)
+        print_definitions(tailer, definitions);
     return true;
 }
 
-static bool end_group(struct tailer *tailer, struct error *error)
+static void print_transaction(struct tailer *tailer)
 {
-    bool printed = !has_started(tailer) || print_transaction(tailer, error);
-    transaction_clear(&tailer->follower.transaction);
-    tailer->follower.map_count = 0;
-    tailer->is_too_large = false;
-    return printed && (!tailer->follower.tables_stale || reload(tailer, error));
+    const struct captured *transaction = capture_transaction(tailer->capture);
+    if (transaction->too_large)
+        fprintf(stderr, "stoker: a transaction is left out, as its effects are over the %d MB that tail holds\n",
+                MAX_HELD_MB);
+    for (struct slice effects; !lines_ended(tailer->lines) && capture_next_effects(tailer->capture, &effects);)
+        lines_add_effects(tailer->lines, effects);
+    for (size_t i = 0; i < transaction->request_count; i++)
+        lines_add_resync(tailer->lines, &transaction->requests[i], NULL, NULL);
+    if (transaction->outbox_gap)
+        fprintf(stderr, "stoker: outbox entries were missed: %s\n", transaction->outbox_gap);
 }
 
 static bool take_event(struct tailer *tailer, struct slice event, struct error *error)
 {
-    struct follower *follower = &tailer->follower;
-    enum decode_result result = DECODE_EMPTY;
-    struct item item;
-    decoder_feed(&follower->decoder, event);
-    while (!lines_ended(tailer->lines) && (result = decoder_next(&follower->decoder, &item, error)) == DECODE_ITEM) {
-        if (item.kind == ITEM_ROWS)
-            before_rows(tailer, &item.rows);
-        bool going = follower_gather(follower, &item, error) && (!item.ends_group || end_group(tailer, error));
-        outlet_flush(tailer->lines->outlet);
-        if (!going)
+    capture_feed(tailer->capture, event);
+    for (enum capture_step step = CAPTURE_MORE; step != CAPTURE_EVENT_DONE && !lines_ended(tailer->lines);) {
+        step = capture_step(tailer->capture, error);
+        if (step == CAPTURE_UNREADABLE || (step == CAPTURE_ASK && !ask(tailer, NULL, error)))
             return false;
+        if (step == CAPTURE_TRANSACTION && has_started(tailer))
+            print_transaction(tailer);
+        outlet_flush(tailer->lines->outlet);
     }
-    if (result == DECODE_FAILED || follower->decoder.in_group)
-        return result != DECODE_FAILED;
-    follower_retry(follower);
-    return !follower->tables_stale || reload(tailer, error);
-}
-
-/* A server drops the older of two replicas that share an id. The range is the daemon's, which no server uses. */
-static uint32_t choose_replica_id(const struct source_config *source)
-{
-    uint32_t id = 0xF0000000 + random_below(0x0FFFFFFF);
-    return id == source->server_id ? id ^ 1 : id;
+    return true;
 }
 
 static bool follow(struct tailer *tailer, struct error *error)
 {
-    struct stream *stream = stream_open(&tailer->server, choose_replica_id(&tailer->lines->config->source),
-                                        &tailer->follower.decoder.position, STREAM_TIMEOUT_S, error);
+    struct stream *stream = stream_open(&tailer->server, stream_spare_id(&tailer->lines->config->source),
+                                        capture_position(tailer->capture), STREAM_TIMEOUT_S, error);
     struct slice event;
-    follower_restart(&tailer->follower, &tailer->server);
     bool going = stream && stream_read(stream, &event, error);
     if (going)
         fprintf(stderr, "stoker: following %s from the end of its binlog\n", tailer->server.login.address.text);
@@ -171,7 +106,7 @@ static bool follow(struct tailer *tailer, struct error *error)
 /* The daemon may be running with a broken rule, so that stops a tail only if it leaves nothing to follow. */
 static bool check_rules(const struct tailer *tailer, struct error *error)
 {
-    const struct catalog *catalog = &tailer->catalog;
+    const struct catalog *catalog = tailer->lines->catalog;
     size_t wanted = 0, unfit = 0;
     for (uint32_t rule = 0; rule < catalog->rule_count; rule++)
         wanted += lines_want(tailer->lines, catalog->rules->at[rule]->config);
@@ -189,31 +124,32 @@ static bool check_rules(const struct tailer *tailer, struct error *error)
  * The stream starts from before the definitions are read, so that it shows any DDL meanwhile, and the lines from after.
  * It goes by file and offset, which unlike GTIDs the server need not search for.
  */
-static bool attach(struct tailer *tailer, struct rules *rules, struct error *error)
+static bool attach(struct tailer *tailer, struct error *error)
 {
     const struct config *config = tailer->lines->config;
-    struct position *position = &tailer->follower.decoder.position;
+    struct position end = {0};
     struct sql *sql = server_choose(config, "", &tailer->server, error);
     bool attached =
-        sql && server_check(sql, &tailer->server, config, error) && server_end(sql, &tailer->server, position, error);
+        sql && server_check(sql, &tailer->server, config, error) && server_end(sql, &tailer->server, &end, error);
+    end.has_gtids = false;
+    capture_seek(tailer->capture, &end);
+    capture_restart(tailer->capture, &tailer->server);
+    attached = attached && ask(tailer, sql, error) && check_rules(tailer, error);
+    position_free(&end);
     sql_close(sql);
-    position->has_gtids = false;
-    catalog_init(&tailer->catalog, rules, &tailer->server);
-    return attached && reload(tailer, error) && check_rules(tailer, error);
+    return attached;
 }
 
 bool tailer_run(struct rules *rules, struct lines *lines, struct error *error)
 {
-    struct tailer tailer = {.lines = lines};
-    follower_open(&tailer.follower, &lines->config->source, &tailer.catalog,
-                  (struct follower_hooks){adopt_rules, warn_of_gap, &tailer});
-    transaction_init(&tailer.follower.transaction, "/dev/shm", rules->count);
-    lines->catalog = &tailer.catalog;
-    lines->position = &tailer.follower.decoder.position;
-    bool ran = attach(&tailer, rules, error) && follow(&tailer, error);
+    struct capture_options options = {&lines->config->source, .max_spooled = (off_t)MAX_HELD_MB << 20,
+                                      .marks_rows = true};
+    struct tailer tailer = {.lines = lines, .capture = capture_new(rules, options)};
+    lines->catalog = capture_catalog(tailer.capture);
+    lines->position = capture_position(tailer.capture);
+    bool ran = attach(&tailer, error) && follow(&tailer, error);
     lines->catalog = NULL;
     lines->position = NULL;
-    follower_free(&tailer.follower);
-    catalog_free(&tailer.catalog);
+    capture_free(tailer.capture);
     return ran || lines_ended(lines);
 }

@@ -1,0 +1,238 @@
+/*
+ * Brings the catalog up to date. A changed definition is read first and the binlog's end after it, so the definition is
+ * proven from that end on: any later DDL will be in the stream. Earlier rows may have had another definition.
+ */
+#include "capture/state.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+/* A GRANT, a repair or the end of a lock need not be in the binlog, so the server is asked again after a while. */
+enum { REFUSAL_RETRY_MS = 3000, FIRST_LOCK_RETRY_MS = 500, MAX_LOCK_RETRY_MS = 4000 };
+
+void definitions_free(struct definitions *definitions)
+{
+    free(definitions->plans);
+    free(definitions->redefined);
+    free(definitions->resyncs);
+}
+
+void definitions_adopt_rules(struct capture *capture)
+{
+    if (capture->catalog.rules)
+        catalog_adopt_rules(&capture->catalog);
+    transaction_add_rules(&capture->transaction, capture->rules->count);
+    capture_want_refresh(capture);
+}
+
+void definitions_retry(struct capture *capture)
+{
+    int64_t now_ms = clock_coarse_ms();
+    if (capture->lock_retry.pause_ms && backoff_is_due(&capture->lock_retry, now_ms)) {
+        catalog_retry_locked(&capture->catalog);
+        capture_want_refresh(capture);
+    }
+    if (now_ms < capture->refusal_retry_ms)
+        return;
+    if (capture->refusal_retry_ms && catalog_retry(&capture->catalog))
+        capture_want_refresh(capture);
+    capture->refusal_retry_ms = now_ms + REFUSAL_RETRY_MS;
+}
+
+bool capture_needs_refresh(const struct capture *capture)
+{
+    return capture->needs_refresh;
+}
+
+struct catalog *capture_catalog(struct capture *capture)
+{
+    return &capture->catalog;
+}
+
+static bool check_filters(struct capture *capture, struct sql *sql, struct error *error)
+{
+    bool filtered = false;
+    bool checked = catalog_check_filters(&capture->catalog, sql, &capture->server, &filtered, error);
+    if (filtered && capture->options.logs_problems && !capture->has_definitions)
+        log_warn(
+            "the source has binlog_do_db or binlog_ignore_db, which filter TRUNCATE and other DDL by the session's "
+            "default database: stoker misses such a statement unless that is a logged one");
+    return checked;
+}
+
+static bool refresh(struct capture *capture, struct sql *sql, struct error *error)
+{
+    struct position end = {0};
+    capture->is_refreshed = catalog_refresh(&capture->catalog, sql, &capture->server, error) &&
+                            check_filters(capture, sql, error) && server_end(sql, &capture->server, &end, error);
+    transaction_add_rules(&capture->transaction, capture->rules->count);
+    capture->definitions.from = end.at;
+    position_free(&end);
+    return capture->is_refreshed;
+}
+
+/* The first refresh waits for locks, as the checks of a start must see every table and query. */
+bool capture_ask(struct capture *capture, struct sql *sql, struct error *error)
+{
+    struct sql *own = sql ? NULL : (sql = server_connect(&capture->server, SQL_READ_TIMEOUT_S, error));
+    bool answered =
+        sql && sql_wait_briefly(sql, capture->has_definitions, error) &&
+        (capture->question != QUESTION_NONE ? statements_answer(capture, sql, error) : refresh(capture, sql, error)) &&
+        (own || sql_wait_briefly(sql, false, error));
+    sql_close(own);
+    return answered;
+}
+
+static void report_fit(const struct capture *capture, uint32_t rule)
+{
+    const struct catalog *catalog = &capture->catalog;
+    struct error error;
+    if (!capture->options.logs_problems || catalog_check_rule(catalog, rule, &error))
+        return;
+    if (catalog->bound[rule].obstacle)
+        log_error("%s; until then its keys may go stale", error.text);
+    else if (catalog_rule_is_broken(catalog, rule))
+        log_error("%s; until then its keys are deleted", error.text);
+    else
+        log_warn("%s", error.text);
+}
+
+static void restore_tables(struct capture *capture, const struct checkpoint *saved)
+{
+    struct catalog *catalog = &capture->catalog;
+    for (size_t i = 0; saved && i < saved->table_count; i++) {
+        const struct saved_table *table = &saved->tables[i];
+        struct watched *watched = catalog_find(catalog, slice_of(table->database), slice_of(table->name));
+        if (watched && !watched->has_cause && watched->fingerprint == table->fingerprint)
+            watched->changed = false;
+    }
+    for (size_t i = 0; i < catalog->table_count; i++) {
+        const struct watched *watched = catalog->tables[i];
+        for (size_t j = 0; !watched->changed && j < watched->bindings.count; j++)
+            report_fit(capture, catalog_rule_at(catalog, watched, j)->index);
+    }
+}
+
+/* A restart empties a MEMORY table, and a crash can damage a MyISAM one, with nothing in the binlog. */
+static void invalidate_volatile_tables(struct catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->table_count; i++) {
+        struct watched *watched = catalog->tables[i];
+        if (watched_is_volatile(watched)) {
+            watched->changed = watched->has_cause = true;
+            watched->cause = resync_cause_printf(RESYNC_SOURCE, "the source restarted, and %s.%s has no transactions",
+                                                 watched->database, watched->name);
+        }
+    }
+}
+
+static void take_change(struct capture *capture, struct watched *watched)
+{
+    struct definitions *definitions = &capture->definitions;
+    if (!watched->has_cause)
+        watched->cause = resync_cause_printf(RESYNC_DEFINITION, "the definition of %s.%s has changed",
+                                             watched->database, watched->name);
+    for (struct dependent each = {0}; catalog_next_dependent(&capture->catalog, watched, &each);) {
+        bool is_own = each.how != DEPENDS_BY_CASCADE;
+        definitions->redefined[each.rule] = definitions->redefined[each.rule] || is_own;
+        if (is_own || watched_is_opaque(watched))
+            report_fit(capture, each.rule);
+        *APPEND(definitions->resyncs, definitions->resync_count) =
+            (struct definition_resync){{{each.rule}, watched->cause}, watched->database, watched->name};
+    }
+    if (watched_is_followed(watched))
+        transaction_invalidate_prepared(&capture->transaction);
+    if (!capture->options.trusts_definitions)
+        watched->proven_from = definitions->from;
+    watched->changed = false;
+}
+
+/* A query that a lock left unbound has only deleted keys meanwhile, so its prefill must start over. */
+static void take_plans(struct capture *capture)
+{
+    struct catalog *catalog = &capture->catalog;
+    struct definitions *definitions = &capture->definitions;
+    definitions_free(definitions);
+    *definitions = (struct definitions){xcalloc(catalog->rule_count + 1, sizeof *definitions->plans),
+                                        xcalloc(catalog->rule_count + 1, sizeof *definitions->redefined),
+                                        catalog->rule_count, .from = definitions->from};
+    for (uint32_t rule = 0; rule < catalog->rule_count; rule++) {
+        struct bound_rule *bound = &catalog->bound[rule];
+        const struct rule_config *config = catalog->rules->at[rule]->config;
+        if (bound->locked && !bound->was_locked && capture->options.logs_problems)
+            log_info("rule \"%s\": a table of its query is locked, so changes delete its keys for now", config->name);
+        definitions->plans[rule] = catalog_plan(catalog, rule);
+        definitions->redefined[rule] = bound->was_locked && !bound->locked;
+        bound->was_locked = bound->locked;
+    }
+}
+
+static void schedule_lock_retry(struct capture *capture)
+{
+    int64_t now_ms = clock_coarse_ms();
+    if (!catalog_has_locked(&capture->catalog))
+        backoff_reset(&capture->lock_retry);
+    else if (backoff_is_due(&capture->lock_retry, now_ms))
+        backoff_fail(&capture->lock_retry, now_ms, FIRST_LOCK_RETRY_MS, MAX_LOCK_RETRY_MS);
+}
+
+const struct definitions *capture_take_definitions(struct capture *capture, const struct checkpoint *saved)
+{
+    struct catalog *catalog = &capture->catalog;
+    if (!capture->is_refreshed)
+        return NULL;
+    if (!capture->has_definitions)
+        restore_tables(capture, saved);
+    if (capture->server_restarted)
+        invalidate_volatile_tables(catalog);
+    take_plans(capture);
+    for (size_t i = 0; i < catalog->table_count; i++) {
+        struct watched *watched = catalog->tables[i];
+        if (watched->changed)
+            take_change(capture, watched);
+        watched->has_cause = watched->has_cause && watched->locked; /* its new definition has yet to be seen */
+    }
+    capture->is_refreshed = capture->needs_refresh = capture->captured.needs_refresh = false;
+    capture->server_restarted = false;
+    capture->has_definitions = true;
+    schedule_lock_retry(capture);
+    status_copy_tables(capture);
+    status_copy_problems(capture);
+    return &capture->definitions;
+}
+
+void capture_invalidate_all(struct capture *capture, const struct resync_cause *cause)
+{
+    catalog_invalidate_all(&capture->catalog, cause);
+    capture_want_refresh(capture);
+    status_copy_tables(capture);
+}
+
+bool capture_invalidate_table(struct capture *capture, struct slice database, struct slice name,
+                              const struct resync_cause *cause)
+{
+    struct watched *watched = catalog_find(&capture->catalog, database, name);
+    if (watched)
+        catalog_invalidate(&capture->catalog, watched, cause);
+    else if (!catalog_note_candidate(&capture->catalog, database, name))
+        return false;
+    capture_want_refresh(capture);
+    return true;
+}
+
+void capture_note_server_restart(struct capture *capture)
+{
+    capture->server_restarted = true;
+    capture_want_refresh(capture);
+    status_copy_tables(capture);
+}
+
+void capture_update_rules(struct capture *capture, bool added)
+{
+    catalog_unwatch_retired(&capture->catalog);
+    capture->catalog.lacks_tables = true;
+    if (added)
+        transaction_invalidate_prepared(&capture->transaction);
+    definitions_adopt_rules(capture);
+}

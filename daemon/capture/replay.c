@@ -1,0 +1,120 @@
+#include "capture/replay.h"
+
+#include "base/alloc.h"
+#include "base/wait.h"
+#include "capture/capture.h"
+#include "rules/effects.h"
+#include "source/stream.h"
+
+#define NO_RULE UINT32_MAX
+
+struct replayer {
+    const struct replay *replay;
+    struct rules rules;
+    struct capture *capture;
+    uint32_t *ids; /* for each of `rules`, the index of the caller's rule, or NO_RULE */
+    size_t id_count;
+    bool *matched; /* for each of the caller's rules, as two may differ only in their caches */
+    struct buf translated;
+    struct coordinate binlog_end; /* ends the replay too, in case `to` has GTIDs that the binlog lacks */
+    bool is_over;
+};
+
+static uint32_t match_rule(struct replayer *replayer, const struct rule *rule)
+{
+    const struct replay *replay = replayer->replay;
+    for (uint32_t i = 0; i < replay->rule_count; i++) {
+        if (!replayer->matched[i] && replay->fingerprints[i] == rule->fingerprint) {
+            replayer->matched[i] = true;
+            return i;
+        }
+    }
+    return NO_RULE;
+}
+
+static struct slice translate(struct replayer *replayer, struct slice effects)
+{
+    while (replayer->id_count < replayer->rules.count) {
+        uint32_t id = match_rule(replayer, replayer->rules.at[replayer->id_count]);
+        *APPEND(replayer->ids, replayer->id_count) = id;
+    }
+    replayer->translated.size = 0;
+    for (struct effect effect; effect_next(&effects, &effect);)
+        if (replayer->ids[effect.rule.index] != NO_RULE)
+            effect_append_as(&replayer->translated, effect, (struct rule_id){replayer->ids[effect.rule.index]});
+    return buf_slice(&replayer->translated);
+}
+
+static void take_transaction(struct replayer *replayer)
+{
+    const struct replay *replay = replayer->replay;
+    for (struct slice effects; !replayer->is_over && capture_next_effects(replayer->capture, &effects);)
+        replayer->is_over = !replay->take(replay->context, translate(replayer, effects));
+    const struct position *end = capture_transaction(replayer->capture)->end;
+    replayer->is_over =
+        replayer->is_over || position_covers(end, replay->to) || !coordinate_before(end->at, replayer->binlog_end);
+}
+
+static bool ask(struct replayer *replayer, struct error *error)
+{
+    if (!capture_ask(replayer->capture, NULL, error))
+        return false;
+    const struct definitions *definitions = capture_take_definitions(replayer->capture, NULL);
+    if (definitions)
+        replayer->binlog_end = definitions->from;
+    return true;
+}
+
+/* A long stretch may never have to wait for the server, so it looks for a stop between events now and then. */
+static bool read_stretch(struct replayer *replayer, struct stream *stream, struct error *error)
+{
+    enum { STEPS_PER_STOP_CHECK = 256 };
+    struct capture *capture = replayer->capture;
+    struct slice event;
+    for (unsigned steps = 1; !replayer->is_over; steps++) {
+        if (steps % STEPS_PER_STOP_CHECK == 0 && !wait_ms(0))
+            return FAIL(error, "stopping");
+        switch (capture_step(capture, error)) {
+        case CAPTURE_EVENT_DONE:
+            if (!stream_read(stream, &event, error))
+                return false;
+            capture_feed(capture, event);
+            break;
+        case CAPTURE_MORE:
+            break;
+        case CAPTURE_TRANSACTION:
+            take_transaction(replayer);
+            break;
+        case CAPTURE_ASK:
+            if (!ask(replayer, error))
+                return false;
+            break;
+        case CAPTURE_UNREADABLE:
+            return false;
+        }
+    }
+    return true;
+}
+
+bool replay_run(const struct replay *replay, struct error *error)
+{
+    const struct config *config = replay->config;
+    if (position_covers(replay->from, replay->to))
+        return true;
+    struct replayer replayer = {replay, .matched = xcalloc(replay->rule_count + 1, sizeof *replayer.matched)};
+    struct stream *stream = NULL;
+    if (rules_load(&replayer.rules, config, error))
+        stream = stream_open(replay->server, stream_spare_id(&config->source), replay->from, STREAM_TIMEOUT_S, error);
+    replayer.capture = capture_new(
+        &replayer.rules, (struct capture_options){&config->source, config->state_dir, .trusts_definitions = true});
+    capture_seek(replayer.capture, replay->from);
+    capture_restart(replayer.capture, replay->server);
+    bool read = stream && read_stretch(&replayer, stream, error);
+    stream_close(stream);
+    capture_free(replayer.capture);
+    rules_free(&replayer.rules);
+    buf_free(&replayer.translated);
+    free(replayer.ids);
+    free(replayer.matched);
+    return read;
+}
