@@ -28,7 +28,7 @@ static void raise_file_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-/* One life of the engine. `again` comes in as whether there was one before, and is set unless a signal ends this. */
+/* Runs the engine once. `again` comes in as whether it ran before, and is set unless a signal ends this. */
 static bool run_engine(struct reloader *reloader, struct rules *rules, int signals, bool *again, struct error *error)
 {
     struct engine engine;
@@ -50,13 +50,13 @@ static int run(const struct invocation *invocation)
     int signals = catch_signals();
     bool ran, again = false, logs_json = invocation->config->logs_json;
     raise_file_limit();
-    mallopt(M_ARENA_MAX, 1); /* each further arena would keep the peak of any job that had run in it */
+    mallopt(M_ARENA_MAX, 1); /* each further arena would keep the peak of any read task that had run in it */
     log_use_json(logs_json);
     log_info("stoker " STOKER_VERSION " starts");
     reloader_init(&reloader, invocation->config_path, invocation->config);
     do {
         struct rules rules;
-        if (reloader_has_news(&reloader)) {
+        if (reloader_has_rules(&reloader)) {
             reloader_take(&reloader);
             log_info("reloaded the rules");
         }

@@ -48,8 +48,7 @@ void engine_close(struct engine *engine)
     read_runner_free(engine->reads);
     worker_pool_free(engine->pool);
     targets_free(&engine->targets);
-    if (engine->capture)
-        capture_free(engine->capture);
+    capture_free(engine->capture);
     free(engine->schema.rules);
     scratch_file_close(&engine->scratch);
     checkpoint_free(&engine->resumed);
@@ -111,7 +110,7 @@ static void become_active(struct engine *engine)
 static void stand_by(struct engine *engine)
 {
     struct error error;
-    if (engine->stop_asked_ms || reloader_has_news(engine->reloader))
+    if (engine->stop_asked_ms || reloader_has_rules(engine->reloader))
         engine->phase = PHASE_ENDED;
     else if (!standby_tick(engine, &error))
         engine_fail(engine, &error);

@@ -36,8 +36,8 @@ static void on_tables_read(struct engine *engine)
 void reload_while_streaming(struct engine *engine)
 {
     struct replica *replica = &engine->replica;
-    lookout_stop(replica->lookout); /* its thread reads the config's rules */
+    failover_monitor_stop(replica->monitor); /* its thread reads the config's rules */
     reload_while_detached(engine);
-    replica->lookout = lookout_start(engine->config, &replica->server);
+    replica->monitor = failover_monitor_start(engine->config, &replica->server);
     apply_ask_server(engine, on_tables_read);
 }

@@ -86,7 +86,7 @@ void reloader_start(struct reloader *reloader, const char *followed)
     thread_start(&reloader->thread, "reload", run, reloader);
 }
 
-bool reloader_has_news(struct reloader *reloader)
+bool reloader_has_rules(struct reloader *reloader)
 {
     if (!reloader->finished || (reloader->candidate && !reloader->again))
         return reloader->finished;

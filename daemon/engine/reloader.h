@@ -28,6 +28,6 @@ void reloader_free(struct reloader *reloader);
 /* While no source answers, the reload waits for one. `followed` is the identity of the server to prefer. */
 void reloader_start(struct reloader *reloader, const char *followed);
 /* Reports a reload that has failed. Returns whether there are new rules to take. */
-bool reloader_has_news(struct reloader *reloader);
+bool reloader_has_rules(struct reloader *reloader);
 /* Puts those rules in `config`. */
 void reloader_take(struct reloader *reloader);

@@ -143,7 +143,7 @@ static bool may_retry(const struct engine *engine)
 static void begin_attempt(struct engine *engine)
 {
     engine->replica.began_ms = engine->now_ms;
-    if (reloader_has_news(engine->reloader))
+    if (reloader_has_rules(engine->reloader))
         reload_while_detached(engine);
     attach_begin(engine);
 }
@@ -196,7 +196,7 @@ static void on_first_event(struct engine *engine)
     const struct position *position = capture_position(engine->capture);
     const char *address = replica->server.login.address.text;
     replica->streaming = replica->ever_streamed = true;
-    replica->lookout = lookout_start(engine->config, &replica->server);
+    replica->monitor = failover_monitor_start(engine->config, &replica->server);
     replica->log_ms = 0;
     tell_core(engine);
     sync_note_position(&engine->sync, position);
@@ -210,12 +210,12 @@ static void on_first_event(struct engine *engine)
 static void close_connections(struct engine *engine)
 {
     struct replica *replica = &engine->replica;
-    lookout_stop(replica->lookout);
+    failover_monitor_stop(replica->monitor);
     sync_end(&engine->sync);
     stream_close(replica->stream);
     attach_end(&replica->attach);
     unlogged_free(&replica->loads.signs);
-    replica->lookout = NULL;
+    replica->monitor = NULL;
     replica->stream = NULL;
     replica->condition = NULL;
     replica->streaming = replica->is_leaving = replica->rewinds = replica->has_backlog = false;
@@ -298,9 +298,9 @@ void replica_leave(struct engine *engine, const struct error *reason)
         work_cancel(replica->work);
 }
 
-/* News from outside the stream */
+/* Events from outside the stream */
 
-static void take_lookout_news(struct engine *engine)
+static void take_findings(struct engine *engine)
 {
     struct replica *replica = &engine->replica;
     struct error reason;
@@ -311,16 +311,16 @@ static void take_lookout_news(struct engine *engine)
         replica_leave(engine, &reason);
         return;
     }
-    replica->server.durable = replica->server.durable && lookout_saw_durable(replica->lookout);
+    replica->server.durable = replica->server.durable && failover_monitor_saw_durable(replica->monitor);
     if (!replica->loads.signs.now)
-        lookout_take_signs(replica->lookout, replica->loads.period, &replica->loads.signs);
-    enum lookout_news news = lookout_news(replica->lookout, &reason);
-    if (news == LOOKOUT_REFUSED)
+        failover_monitor_take_signs(replica->monitor, replica->loads.period, &replica->loads.signs);
+    enum failover_finding finding = failover_monitor_finding(replica->monitor, &reason);
+    if (finding == FAILOVER_REFUSED)
         replica->attach.refusal = reason;
-    replica->rewinds = news == LOOKOUT_QUIET && !replica->work && core_can_replay(engine->core);
+    replica->rewinds = finding == FAILOVER_NONE && !replica->work && core_can_replay(engine->core);
     if (replica->rewinds)
         error_set(&reason, ERROR_PASSING, "going back to the checkpoint, for outbox entries that a cache has missed");
-    if (news != LOOKOUT_QUIET || replica->rewinds)
+    if (finding != FAILOVER_NONE || replica->rewinds)
         replica_leave(engine, &reason);
 }
 
@@ -345,9 +345,9 @@ void replica_tick(struct engine *engine)
     if (replica->state == REPLICA_STOPPED)
         return;
     replica->row_count = capture_row_count(engine->capture);
-    replica->has_new_rules = reloader_has_news(engine->reloader);
-    if (replica->lookout && !replica->is_leaving)
-        take_lookout_news(engine);
+    replica->has_new_rules = reloader_has_rules(engine->reloader);
+    if (replica->monitor && !replica->is_leaving)
+        take_findings(engine);
     if (replica->state == REPLICA_STREAMING && (replica->has_new_rules || replica->loads.signs.now))
         replica->has_backlog = true;
     if (engine->stop_asked_ms)
@@ -362,7 +362,7 @@ static bool interrupt(struct engine *engine)
     struct replica *replica = &engine->replica;
     if (capture_in_transaction(engine->capture))
         return false;
-    if (replica->has_new_rules && reloader_has_news(engine->reloader))
+    if (replica->has_new_rules && reloader_has_rules(engine->reloader))
         reload_while_streaming(engine);
     else if (replica->loads.signs.now)
         loads_repair(engine);

@@ -15,7 +15,7 @@
 #include "engine/apply.h"
 #include "engine/attach.h"
 #include "engine/loads.h"
-#include "source/lookout.h"
+#include "source/failover_monitor.h"
 #include "source/stream.h"
 
 struct engine;
@@ -59,7 +59,7 @@ struct replica {
     /* The current attempt */
     int64_t began_ms, opened_ms;
     struct stream *stream;
-    struct lookout *lookout;
+    struct failover_monitor *monitor;
     bool has_backlog; /* it can go on without waiting for the socket */
     bool is_leaving;  /* because of `problem`, once no transaction is half submitted */
     bool rewinds;     /* and will go on from the checkpoint */

@@ -29,7 +29,7 @@ struct lease {
     struct lease_news news;
 };
 
-static void tell(struct lease *lease, const struct lease_news *news)
+static void publish(struct lease *lease, const struct lease_news *news)
 {
     pthread_mutex_lock(&lease->thread.lock);
     lease->news = *news;
@@ -119,12 +119,12 @@ static void contend(struct lease *lease, struct lease_news *news)
         news->problem.text[0] = '\0';
         lease->until_ms = news->acquired ? asked_ms + LEASE_MS : 0;
         if (going)
-            tell(lease, news);
+            publish(lease, news);
         going = going && (news->acquired || (inherit(lease, &error) && thread_idle(&lease->thread, POLL_MS)));
     }
     if (!going) {
         news->problem = error;
-        tell(lease, news);
+        publish(lease, news);
     }
     buf_free(&answer);
 }
@@ -155,7 +155,7 @@ static void run(void *context)
     while (news.acquired && renew(lease, &news.problem))
         continue;
     lease->lost = true;
-    tell(lease, &news);
+    publish(lease, &news);
     sql_close(lease->sql);
 }
 
