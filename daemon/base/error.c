@@ -21,7 +21,8 @@ void error_prefix(struct error *error, const char *format, ...)
     va_start(args, format);
     vsnprintf(context, sizeof context, format, args);
     va_end(args);
-    unsigned code = error->code;
-    error_set(error, error->kind, "%s: %s", context, error->text);
-    error->code = code;
+    struct error inner = *error;
+    error_set(error, inner.kind, "%s: %s", context, inner.text);
+    error->code = inner.code;
+    error->option = inner.option;
 }

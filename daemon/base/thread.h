@@ -10,10 +10,6 @@
 
 #include "base/wakeup.h"
 
-#define bell_new wakeup_new
-#define bell_ring wakeup_signal
-#define bell_clear wakeup_clear
-
 struct thread {
     pthread_t id;
     int wake_fd, stop_fd;

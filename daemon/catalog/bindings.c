@@ -38,11 +38,19 @@ static bool explain_table(const struct watched *watched, const struct table_name
     return MISCONFIGURED(error, "%s.%s %s: %s", table->database, table->name, no_table_text(watched->why_not), fix);
 }
 
+static bool check_problem(const struct error *problem, struct error *error)
+{
+    if (problem) {
+        *error = *problem;
+        error->kind = ERROR_CONFIG;
+    }
+    return !problem;
+}
+
 static bool check_binding(const struct binding *binding, const struct table_name *table, struct error *error)
 {
-    if (binding->problem)
-        return MISCONFIGURED(error, "%s", binding->problem);
-    return (binding->watched->table && !binding->watched->trouble) || explain_table(binding->watched, table, error);
+    return check_problem(binding->problem, error) &&
+           ((binding->watched->table && !binding->watched->trouble) || explain_table(binding->watched, table, error));
 }
 
 static bool check_obstacle(const struct watched *obstacle, struct error *error)
@@ -51,21 +59,38 @@ static bool check_obstacle(const struct watched *obstacle, struct error *error)
            WRAP(error, "a foreign key or its query leads to %s.%s", obstacle->database, obstacle->name);
 }
 
-bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error)
+static bool lacks_outbox(const struct catalog *catalog, uint32_t rule)
+{
+    const struct watched *watched = catalog->bindings[catalog->bound[rule].first_binding].watched;
+    return catalog->rules->at[rule]->config->kind == RULE_OUTBOX && !watched->table && !watched->trouble;
+}
+
+bool catalog_find_fault(const struct catalog *catalog, uint32_t rule, struct rule_fault *fault)
 {
     const struct bound_rule *bound = &catalog->bound[rule];
     const struct binding *first = &catalog->bindings[bound->first_binding];
     const struct rule_config *config = catalog->rules->at[rule]->config;
-    if (config->kind == RULE_OUTBOX && !first->watched->table && !first->watched->trouble)
-        return MISCONFIGURED(error, "%s: the outbox %s.%s %s: create it with outbox.sql", config->place,
-                             config->watches->table.database, config->watches->table.name,
-                             no_table_text(first->watched->why_not));
-    bool fits = true;
-    for (size_t i = 0; fits && i < config->watch_count; i++)
-        fits = check_binding(first + i, &config->watches[i].table, error);
-    return (fits && check_obstacle(bound->obstacle, error) &&
-            (!bound->problem || MISCONFIGURED(error, "%s", bound->problem))) ||
-           WRAP(error, "%s: rule \"%s\"", config->place, config->name);
+    fault->watch = 0;
+    if (lacks_outbox(catalog, rule))
+        return !MISCONFIGURED(&fault->error, "the outbox %s.%s %s: create it with outbox.sql",
+                              config->watches->table.database, config->watches->table.name,
+                              no_table_text(first->watched->why_not));
+    for (; (size_t)fault->watch < config->watch_count; fault->watch++)
+        if (!check_binding(first + fault->watch, &config->watches[fault->watch].table, &fault->error))
+            return true;
+    fault->watch = -1;
+    return !check_obstacle(bound->obstacle, &fault->error) || !check_problem(bound->problem, &fault->error);
+}
+
+bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error)
+{
+    const struct rule_config *config = catalog->rules->at[rule]->config;
+    struct rule_fault fault;
+    if (!catalog_find_fault(catalog, rule, &fault))
+        return true;
+    *error = fault.error;
+    return lacks_outbox(catalog, rule) ? WRAP(error, "%s", config->place)
+                                       : WRAP(error, "%s: rule \"%s\"", config->place, config->name);
 }
 
 bool catalog_next_dependent(const struct catalog *catalog, const struct watched *watched, struct dependent *dependent)

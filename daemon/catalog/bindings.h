@@ -7,7 +7,16 @@
 struct plan *catalog_plan(const struct catalog *catalog, uint32_t rule);
 /* Whether the rule's keys could go stale as things stand. A table that does not exist has no keys to keep. */
 bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule);
-/* Fails if the rule does not fit its tables, or lacks one. */
+
+/* The first thing found that keeps a rule from fitting its tables. */
+struct rule_fault {
+    int watch;          /* the index of the watch at fault; -1 if it is the rule as a whole */
+    struct error error; /* its text does not name the rule */
+};
+
+/* Returns whether the rule does not fit its tables, or lacks one. */
+bool catalog_find_fault(const struct catalog *catalog, uint32_t rule, struct rule_fault *fault);
+/* Fails with that fault, after the rule's place in the config and its name. */
 bool catalog_check_rule(const struct catalog *catalog, uint32_t rule, struct error *error);
 
 /*

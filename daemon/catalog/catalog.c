@@ -142,6 +142,13 @@ void catalog_init(struct catalog *catalog, struct rules *rules, const struct ser
     catalog_adopt_rules(catalog);
 }
 
+static struct error *copy_error(const struct error *error)
+{
+    struct error *copy = xcalloc(1, sizeof *copy);
+    *copy = *error;
+    return copy;
+}
+
 static void unbind(struct binding *binding)
 {
     plan_release(binding->plan);
@@ -149,14 +156,14 @@ static void unbind(struct binding *binding)
     *binding = (struct binding){binding->rule, .watched = binding->watched};
 }
 
-void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whole, const char *problem)
+void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whole, const struct error *problem)
 {
     struct bound_rule *bound = &catalog->bound[rule];
     struct watched *first = catalog->bindings[bound->first_binding].watched;
     first->changed = first->changed || !bound->problem != !problem;
     struct bound_rule former = *bound;
-    *bound = (struct bound_rule){former.first_binding, plan_retain(whole), .problem = problem ? xstrdup(problem) : NULL,
-                                 .was_locked = former.was_locked};
+    *bound = (struct bound_rule){former.first_binding, plan_retain(whole),
+                                 .problem = problem ? copy_error(problem) : NULL, .was_locked = former.was_locked};
     plan_release(former.whole);
     free(former.problem);
 }
@@ -235,7 +242,7 @@ static void bind_rules(struct catalog *catalog, struct watched *watched)
         unbind(binding);
         if (watched->table &&
             !plan_bind(&binding->plan, rule, watched->bindings.at[i] - bound->first_binding, watched->table, &error))
-            binding->problem = xstrdup(error.text);
+            binding->problem = copy_error(&error);
         watched->changed = watched->changed || was_broken != (binding->problem != NULL);
         bound->stale = rule->config->kind == RULE_WATCHES;
     }

@@ -47,14 +47,14 @@ struct watched {
 struct binding {
     uint32_t rule;
     struct watched *watched;
-    struct plan *plan; /* NULL while the table is missing, or the key cannot be made */
-    char *problem;     /* why the watch does not fit its table, or NULL */
+    struct plan *plan;     /* NULL while the table is missing, or the key cannot be made */
+    struct error *problem; /* why the watch does not fit its table, or NULL */
 };
 
 struct bound_rule {
     uint32_t first_binding;         /* its others follow */
     struct plan *whole;             /* NULL for a row rule, and while a watch has no plan */
-    char *problem;                  /* beside those of its watches */
+    struct error *problem;          /* beside those of its watches */
     bool stale;                     /* `whole` must be made again */
     bool locked;                    /* a lock kept its SQL from being checked, so `whole` only deletes */
     bool was_locked;                /* when the capture last took its plan */
@@ -130,7 +130,7 @@ bool catalog_has_locked(const struct catalog *catalog);
 void catalog_retry_locked(struct catalog *catalog);
 
 /* For whole_bind(). Retains the plan, and copies the problem. */
-void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whole, const char *problem);
+void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whole, const struct error *problem);
 
 static inline bool watched_is_absent(const struct watched *watched)
 {

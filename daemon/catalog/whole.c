@@ -89,7 +89,8 @@ static bool find_fields(struct binder *b)
         found = !(*watch)->lookup || add_selected_fields(b, (*watch)->lookup->sql, buf_text(&description));
         buf_free(&description);
     }
-    return found && (!b->rule->keys.sql || add_selected_fields(b, b->rule->keys.sql, "keys"));
+    return found && (!b->rule->keys.sql || add_selected_fields(b, b->rule->keys.sql, "keys") ||
+                     error_blame_option(b->error, "keys"));
 }
 
 /* A binary collation can still use the column's index. MySQL has one that counts trailing spaces only for utf8mb4. */
@@ -124,7 +125,8 @@ static bool check_ignored(const struct binder *b)
         while (watch < config->watch_count && table_find_column(b->watches[watch]->table, config->ignore.at[i]) < 0)
             watch++;
         if (watch == config->watch_count)
-            return MISCONFIGURED(b->error, "ignore: no watched table has a column %s", config->ignore.at[i]);
+            return MISCONFIGURED(b->error, "no watched table has a column %s", config->ignore.at[i]) ||
+                   WRAP_OPTION(b->error, "ignore");
     }
     return true;
 }
@@ -218,7 +220,7 @@ static bool check_query(struct binder *b)
         valid = generated_check_stable(b->watches[i]->table, &b->watches[i]->triggers, b->error);
     reads_free(&reads);
     table_release(result);
-    return valid || WRAP(b->error, "query");
+    return valid || WRAP_OPTION(b->error, "query");
 }
 
 static bool bind(struct binder *b)
@@ -289,7 +291,7 @@ bool whole_bind(struct catalog *catalog, uint32_t index, struct sql *sql, struct
     if (b.whole && !(fits && sound))
         b.whole->action = EFFECT_DELETE;
     if (answered) {
-        catalog_set_whole(catalog, index, b.whole, locked ? bound->problem : fits ? NULL : error->text);
+        catalog_set_whole(catalog, index, b.whole, locked ? bound->problem : fits ? NULL : error);
         bound->locked = locked;
     }
     plan_release(b.whole);

@@ -1,66 +1,70 @@
 #include "check/schema_check.h"
 
+#include <mysqld_error.h>
+
 #include "base/alloc.h"
 #include "base/nearest.h"
 #include "cache/setup.h"
 #include "check/grants.h"
 
-/* Binding stops at a rule's first mistake, so the names in it are looked up here first. */
-struct fitting {
+/* The catalog knows only a rule's first fault. To report them all at once, each name in the rule is looked up here. */
+struct rule_check {
     const struct inspection *inspection;
     struct texts *tables; /* every "database.table", read when first needed */
     const struct rule *rule;
-    struct error first; /* what binding says, or empty text once that has been said */
+    int watch; /* the index of the one being checked */
+    struct rule_fault fault;
+    bool is_unreported; /* the catalog has a fault, and no check here has found it too */
 };
 
-static void blame(struct fitting *fitting, unsigned line, const char *option, const struct error *error)
+static void blame(struct rule_check *check, unsigned line, const char *option, const struct error *error)
 {
-    inspection_blame(fitting->inspection, fitting->rule, line, "%s: %s", option, error->text);
-    if (strstr(fitting->first.text, error->text))
-        fitting->first.text[0] = '\0';
+    inspection_blame(check->inspection, check->rule, line, "%s: %s", option, error->text);
+    const struct rule_fault *fault = &check->fault;
+    if (fault->watch == check->watch && fault->error.option && strcmp(fault->error.option, option) == 0)
+        check->is_unreported = false;
 }
 
-static void need_column(struct fitting *fitting, const struct origin *origin, const char *option,
+static void need_column(struct rule_check *check, const struct origin *origin, const char *option,
                         const struct table *table, const char *name)
 {
     struct error error;
     if (!table_need_column(table, name, &(unsigned){0}, &error))
-        blame(fitting, origin_line(origin, option), option, &error);
+        blame(check, origin_line(origin, option), option, &error);
 }
 
-static void check_row_rule(struct fitting *fitting, const struct table *table)
+static void check_row_rule(struct rule_check *check, const struct table *table)
 {
-    const struct rule *rule = fitting->rule;
+    const struct rule *rule = check->rule;
     const struct rule_config *config = rule->config;
     for (size_t i = 0; i < rule->key.field_count; i++)
-        need_column(fitting, &config->origin, "key", table, rule->key.fields[i].column);
+        need_column(check, &config->origin, "key", table, rule->key.fields[i].column);
     for (size_t i = 0; i < rule->value.field_count; i++)
-        need_column(fitting, &config->origin, config->has_score ? "score" : "value", table,
-                    rule->value.fields[i].column);
+        need_column(check, &config->origin, config->has_score ? "score" : "value", table, rule->value.fields[i].column);
     for (size_t i = 0; i < config->columns.count; i++)
         if (strcmp(config->columns.at[i], "*") != 0)
-            need_column(fitting, &config->origin, "columns", table, config->columns.at[i]);
+            need_column(check, &config->origin, "columns", table, config->columns.at[i]);
     for (size_t i = 0; i < config->ignore.count; i++)
-        need_column(fitting, &config->origin, "ignore", table, config->ignore.at[i]);
+        need_column(check, &config->origin, "ignore", table, config->ignore.at[i]);
     if (config->ttl_column)
-        need_column(fitting, &config->origin, "ttl_column", table, config->ttl_column);
+        need_column(check, &config->origin, "ttl_column", table, config->ttl_column);
 }
 
-static void check_watch(struct fitting *fitting, size_t index, struct table *table)
+static void check_watch(struct rule_check *check, size_t index, struct table *table)
 {
-    const struct watch_config *watch = &fitting->rule->config->watches[index];
-    const struct query *lookup = &fitting->rule->lookups[index];
+    const struct watch_config *watch = &check->rule->config->watches[index];
+    const struct query *lookup = &check->rule->lookups[index];
     struct error error;
     for (size_t i = 0; i < watch->bind.count; i++)
-        if (template_find_field(&fitting->rule->key, watch->bind.at[i].name) >= 0)
-            need_column(fitting, &watch->origin, "bind", table, watch->bind.at[i].text);
+        if (template_find_field(&check->rule->key, watch->bind.at[i].name) >= 0)
+            need_column(check, &watch->origin, "bind", table, watch->bind.at[i].text);
     for (size_t i = 0; i < lookup->parameter_count; i++)
-        need_column(fitting, &watch->origin, "lookup", table, lookup->parameters[i].name);
+        need_column(check, &watch->origin, "lookup", table, lookup->parameters[i].name);
     for (size_t i = 0; i < watch->ignore.count; i++)
-        need_column(fitting, &watch->origin, "ignore", table, watch->ignore.at[i]);
+        need_column(check, &watch->origin, "ignore", table, watch->ignore.at[i]);
     struct condition *where = watch->where ? condition_new(watch->where, table, &error) : NULL;
     if (watch->where && !where)
-        blame(fitting, origin_line(&watch->origin, "where"), "where", &error);
+        blame(check, origin_line(&watch->origin, "where"), "where", &error);
     condition_free(where);
 }
 
@@ -73,55 +77,41 @@ static void add_table(void *context, const char *database, const char *name)
     *APPEND(tables->at, tables->count) = both.data;
 }
 
-static void check_absent(struct fitting *fitting, const struct watch_config *watch)
+static void check_absent(struct rule_check *check, const struct watch_config *watch)
 {
     struct buf wanted = {0};
     buf_printf(&wanted, "%s.%s", watch->table.database, watch->table.name);
     struct nearest nearest = {.wanted = buf_text(&wanted)};
-    if (!fitting->tables->at)
-        schema_list_tables(fitting->inspection->sql, add_table, fitting->tables, &(struct error){0});
-    for (size_t i = 0; i < fitting->tables->count; i++)
-        nearest_offer(&nearest, fitting->tables->at[i]);
+    if (!check->tables->at)
+        schema_list_tables(check->inspection->sql, add_table, check->tables, &(struct error){0});
+    for (size_t i = 0; i < check->tables->count; i++)
+        nearest_offer(&nearest, check->tables->at[i]);
     unsigned line = origin_line(&watch->origin, "table");
     if (nearest.best)
-        inspection_blame(fitting->inspection, fitting->rule, line, "%s " SCHEMA_ABSENT ": did you mean %s?",
-                         nearest.wanted, nearest.best);
+        inspection_blame(check->inspection, check->rule, line, "%s %s: did you mean %s?", nearest.wanted,
+                         no_table_text(NO_TABLE_ABSENT), nearest.best);
     else
-        inspection_blame(fitting->inspection, fitting->rule, line,
-                         "%s " SCHEMA_ABSENT ": create it, or name another table", nearest.wanted);
-    if (strstr(fitting->first.text, nearest.wanted) && strstr(fitting->first.text, SCHEMA_ABSENT))
-        fitting->first.text[0] = '\0';
+        inspection_blame(check->inspection, check->rule, line, "%s %s: create it, or name another table",
+                         nearest.wanted, no_table_text(NO_TABLE_ABSENT));
+    if (check->fault.watch == check->watch && check->fault.error.kind == ERROR_CONFIG)
+        check->is_unreported = false;
     buf_free(&wanted);
 }
 
-/* Without the place and the rule's name that catalog_check_rule() puts in front. */
-static const char *bare_text(const struct rule_config *config, const char *text)
+static void report_fault(const struct rule_check *check)
 {
-    struct buf prefix = {0};
-    buf_printf(&prefix, "%s: ", config->place);
-    if (config->kind != RULE_OUTBOX || strstr(text, ": rule \""))
-        buf_printf(&prefix, "rule \"%s\": ", config->name);
-    text += slice_starts(slice_of(text), buf_slice(&prefix)) ? prefix.size : 0;
-    buf_free(&prefix);
-    return text;
-}
-
-static void blame_first(const struct fitting *fitting)
-{
-    const struct inspection *inspection = fitting->inspection;
-    const struct rule_config *config = fitting->rule->config;
-    const char *text = bare_text(config, fitting->first.text);
-    struct buf option = {0}, purpose = {0};
-    buf_add(&option, text, strcspn(text, ":"));
-    unsigned line = origin_line(&config->origin, buf_text(&option));
+    const struct inspection *inspection = check->inspection;
+    const struct rule_config *config = check->rule->config;
+    const struct error *error = &check->fault.error;
+    unsigned line = error->option ? origin_line(&config->origin, error->option) : config->origin.line;
+    struct buf purpose = {0};
     buf_printf(&purpose, "to see the view in the query of rule \"%s\"", config->name);
-    if (strstr(text, "run GRANT SHOW VIEW"))
+    if (error->code == ER_VIEW_NO_EXPLAIN)
         grants_blame(inspection->problems, line, inspection->sql, GRANT_SHOW_VIEW, buf_text(&purpose));
-    else if (fitting->first.kind == ERROR_REFUSED)
-        problems_add(inspection->problems, ERROR_REFUSED, line, "rule \"%s\": %s", config->name, text);
+    else if (error->kind == ERROR_REFUSED)
+        problems_add(inspection->problems, ERROR_REFUSED, line, "rule \"%s\": %s", config->name, error->text);
     else
-        inspection_blame(inspection, fitting->rule, line, "%s", text);
-    buf_free(&option);
+        inspection_blame(inspection, check->rule, line, "%s", error->text);
     buf_free(&purpose);
 }
 
@@ -133,7 +123,7 @@ static void check_spaces(const struct inspection *inspection, const struct rule 
     for (size_t i = 0; shape && i < rule->config->cache_count; i++) {
         const struct cache_config *cache = &inspection->config->caches[rule->config->caches[i]];
         const char *column = pattern->template.fields[shape - pattern->shapes].column;
-        if (cache->kind != CACHE_HTTP && !cache_key_fits(cache, slice_of(" ")))
+        if (cache_can(cache)->holds_values && !cache_key_fits(cache, slice_of(" ")))
             inspection_blame(inspection, rule, origin_line(&rule->config->origin, "key"),
                              "key: {%s} always has a space, which cache \"%s\" allows in no key: write {%s|urlencode}",
                              column, cache->name, column);
@@ -152,32 +142,33 @@ static void warn_of_few_watches(const struct inspection *inspection, const struc
                       rule->config->name, SLICE_ARGS(buf_slice(&plan->underwatched)));
 }
 
-static void check_rule(struct fitting *fitting)
+static void check_rule(struct rule_check *check)
 {
-    const struct catalog *catalog = fitting->inspection->catalog;
-    const struct rule_config *config = fitting->rule->config;
-    const struct binding *bindings = &catalog->bindings[catalog->bound[fitting->rule->index].first_binding];
-    const struct watched *obstacle = catalog->bound[fitting->rule->index].obstacle;
+    const struct catalog *catalog = check->inspection->catalog;
+    const struct rule_config *config = check->rule->config;
+    const struct binding *bindings = &catalog->bindings[catalog->bound[check->rule->index].first_binding];
+    const struct watched *obstacle = catalog->bound[check->rule->index].obstacle;
     if (obstacle && grants_hide_table(obstacle)) /* which grants_check_tables() reports */
-        fitting->first.text[0] = '\0';
+        check->is_unreported = false;
     for (size_t i = 0; i < config->watch_count; i++) {
         const struct watched *watched = bindings[i].watched;
+        check->watch = (int)i;
         if (config->kind == RULE_OUTBOX)
             continue;
         if (watched_is_absent(watched))
-            check_absent(fitting, &config->watches[i]);
+            check_absent(check, &config->watches[i]);
         if (watched->table && config->kind != RULE_WATCHES)
-            check_row_rule(fitting, watched->table);
+            check_row_rule(check, watched->table);
         if (watched->table)
-            check_watch(fitting, i, watched->table);
+            check_watch(check, i, watched->table);
     }
-    if (fitting->first.text[0])
-        blame_first(fitting);
-    check_spaces(fitting->inspection, fitting->rule);
-    warn_of_few_watches(fitting->inspection, fitting->rule);
+    if (check->is_unreported)
+        report_fault(check);
+    check_spaces(check->inspection, check->rule);
+    warn_of_few_watches(check->inspection, check->rule);
 }
 
-/* One odd table stops no other of its family. */
+/* One table that does not fit does not stop the others of its table pattern. */
 static bool is_excused(const struct catalog *catalog, uint32_t rule)
 {
     const struct family *family = catalog->rules->at[rule]->family;
@@ -193,16 +184,16 @@ static void check_rules(const struct inspection *inspection)
     const struct catalog *catalog = inspection->catalog;
     struct texts tables = {0};
     for (uint32_t rule = 0; rule < catalog->rule_count; rule++) {
-        struct fitting fitting = {inspection, &tables, .rule = inspection_rule(inspection, rule)};
-        const struct rule_config *config = fitting.rule->config;
-        bool fits = catalog_check_rule(catalog, rule, &fitting.first);
+        struct rule_check check = {inspection, &tables, .rule = inspection_rule(inspection, rule)};
+        const struct rule_config *config = check.rule->config;
+        check.is_unreported = catalog_find_fault(catalog, rule, &check.fault);
         if (!inspection_is_new(inspection, rule))
             continue;
-        if (fits || !is_excused(catalog, rule))
-            check_rule(&fitting);
+        if (!check.is_unreported || !is_excused(catalog, rule))
+            check_rule(&check);
         else if (inspection->is_thorough)
             problems_warn(inspection->problems, config->origin.line, "rule \"%s\" is broken for one table: %s",
-                          config->name, bare_text(config, fitting.first.text));
+                          config->name, check.fault.error.text);
     }
     free_strings(tables.at, tables.count);
 }
@@ -226,7 +217,7 @@ static void warn_of_cascades(const struct inspection *inspection, const struct w
     }
 }
 
-static void warn_of_empty_families(const struct inspection *inspection)
+static void warn_of_unmatched_patterns(const struct inspection *inspection)
 {
     const struct rules *rules = inspection->catalog->rules;
     for (struct family **family = rules->families; family < rules->families + rules->family_count; family++) {
@@ -247,5 +238,5 @@ void schema_check(const struct inspection *inspection)
     check_rules(inspection);
     for (size_t i = 0; i < inspection->catalog->table_count; i++)
         warn_of_cascades(inspection, inspection->catalog->tables[i]);
-    warn_of_empty_families(inspection);
+    warn_of_unmatched_patterns(inspection);
 }

@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "cache/memcached/flags.h"
-#include "model/cache_op.h"
 
 /* Serializers that stoker does not write, by the bytes with which their output starts. */
 static const struct {

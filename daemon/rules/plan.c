@@ -26,7 +26,7 @@ static bool bind_lookup(struct plan *plan, struct error *error)
     for (size_t i = 0; i < plan->lookup->parameter_count; i++)
         if (!table_need_column(plan->table, plan->lookup->parameters[i].name,
                                APPEND(plan->key_columns.at, plan->key_columns.count), error))
-            return WRAP(error, "lookup");
+            return WRAP_OPTION(error, "lookup");
     column_list_merge(&plan->used_columns, &plan->key_columns);
     return true;
 }
@@ -40,8 +40,9 @@ static bool bind_key(struct plan *plan, struct error *error)
         const struct field *field = &key->fields[i];
         if (!table_need_column(plan->table, column_for(plan, field->column), &plan->key_fields[i], error))
             return plan->rule->config->kind != RULE_WATCHES
-                       ? false
-                       : WRAP(error, "a watch needs a bind or a lookup for {%s}", field->column);
+                       ? error_blame_option(error, "key")
+                       : WRAP(error, "a watch needs a bind or a lookup for {%s}", field->column) ||
+                             error_blame_option(error, "bind");
         if (template_find_field(key, field->column) == (int)i)
             *APPEND(plan->key_columns.at, plan->key_columns.count) = plan->key_fields[i];
         column_list_add(&plan->used_columns, plan->key_fields[i]);
@@ -51,14 +52,14 @@ static bool bind_key(struct plan *plan, struct error *error)
             plan->reversible = plan->reversible && filter_reversible(field->filters[j]);
     }
     plan->pattern = pattern_new(plan->rule->config->template, shapes);
-    return pattern_restrict(plan->pattern, plan->rule->config->owns, error) || WRAP(error, "owns");
+    return pattern_restrict(plan->pattern, plan->rule->config->owns, error) || WRAP_OPTION(error, "owns");
 }
 
 static bool bind_where(struct plan *plan, struct error *error)
 {
     const char *text = watch_of(plan)->where;
     if (text && !(plan->where = condition_new(text, plan->table, error)))
-        return WRAP(error, "where");
+        return WRAP_OPTION(error, "where");
     if (text)
         column_list_merge(&plan->used_columns, &plan->where->columns);
     return true;
@@ -89,7 +90,7 @@ static bool check_ignored(const struct plan *plan, struct error *error)
     struct texts names = plan->rule->config->kind != RULE_WATCHES ? plan->rule->config->ignore : watch_of(plan)->ignore;
     for (unsigned i = 0, column; i < names.count; i++)
         if (!table_need_column(plan->table, names.at[i], &column, error))
-            return WRAP(error, "ignore");
+            return WRAP_OPTION(error, "ignore");
     for (unsigned i = 0; i < plan->table->column_count; i++)
         if (is_ignored(plan, i) && selects_keys(plan, i))
             return MISCONFIGURED(error, "column %s decides which keys a row has, so it cannot be ignored",
@@ -142,7 +143,7 @@ static bool bind_columns(struct plan *plan, struct error *error)
         if (named[i] || (all && !table->columns[i].implicit))
             add_json_column(plan, i);
     free(named);
-    return valid;
+    return valid || error_blame_option(error, "columns");
 }
 
 static bool bind_value(struct plan *plan, struct error *error)
@@ -150,7 +151,7 @@ static bool bind_value(struct plan *plan, struct error *error)
     const struct template *value = &plan->rule->value;
     for (size_t i = 0; i < value->field_count; i++) {
         if (!table_need_column(plan->table, value->fields[i].column, &plan->value_fields[i], error))
-            return false;
+            return error_blame_option(error, plan->rule->config->has_score ? "score" : "value");
         column_list_add(&plan->used_columns, plan->value_fields[i]);
         const struct column *column = &plan->table->columns[plan->value_fields[i]];
         if (plan->rule->config->has_score && !column_is_number(column) && column->kind != COLUMN_DECIMAL)
@@ -165,7 +166,7 @@ static bool bind_ttl(struct plan *plan, struct error *error)
     if (!plan->rule->config->ttl_column)
         return true;
     if (!table_need_column(plan->table, plan->rule->config->ttl_column, &column, error))
-        return WRAP(error, "ttl_column");
+        return WRAP_OPTION(error, "ttl_column");
     plan->ttl_column = (int)column;
     column_list_add(&plan->used_columns, column);
     return ttl_check_column(&plan->table->columns[column], error);

@@ -67,12 +67,13 @@ static bool add_view(struct reads *reads, struct sql *sql, struct candidate *vie
 {
     MYSQL_RES *result = ask(sql, "SELECT VIEW_DEFINITION FROM information_schema.VIEWS WHERE", "TABLE", view, error);
     MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
-    bool added =
-        row && row[0] && row[0][0]
-            ? add_definition(reads, sql, view, row[0], error)
-            : result && MISCONFIGURED(error,
-                                      "stoker cannot see what the view %s.%s reads: run GRANT SHOW VIEW ON *.* TO '%s'",
-                                      buf_text(&view->database), buf_text(&view->name), sql->login.user);
+    bool is_shown = row && row[0] && row[0][0], added = is_shown && add_definition(reads, sql, view, row[0], error);
+    if (result && !is_shown) {
+        error_set(error, ERROR_CONFIG,
+                  "stoker cannot see what the view %s.%s reads: run GRANT SHOW VIEW ON *.* TO '%s'",
+                  buf_text(&view->database), buf_text(&view->name), sql->login.user);
+        error->code = ER_VIEW_NO_EXPLAIN; /* the server's own code for a lack of SHOW VIEW */
+    }
     mysql_free_result(result);
     return added;
 }

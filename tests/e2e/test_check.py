@@ -373,3 +373,12 @@ def test_places_that_differ_in_letter_case_are_counted_together(site):
     query = "SELECT y.id FROM T x JOIN t y ON y.id = x.parent WHERE x.id = :id"
     report = check(site, query_rule("k:{id}", query, watch("t")))
     assert report.status == 0 and "in more places" in report.problems[0]["message"]
+
+
+@on_mariadb
+def test_late_window_that_gives_no_late_pass_is_a_warning(site):
+    site.sql(USERS)
+    check(site, set_rule("users"), fill_window="5s", late_fill_window="5s").expect(
+        0, "warning: late_fill_window is not longer than fill_window")
+    for late in "0s", "6s":
+        check(site, set_rule("users"), fill_window="5s", late_fill_window=late).expect(0)

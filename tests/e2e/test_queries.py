@@ -417,3 +417,26 @@ def test_group_concat_is_not_cut_short(site):
     site.start(query_rule("all", "SELECT GROUP_CONCAT(REPEAT('x', 999) SEPARATOR '') FROM posts", watch("posts"),
                           prefill=True, **{"as": "scalar"}))
     site.expect_now({"all": "x" * 2997})
+
+
+@on_all_servers
+def test_idle_connection_is_reused_and_replaced_once_the_server_has_closed_it(site):
+    def readers():
+        return {thread for (thread,) in site.db.admin.sql(
+            "SELECT id FROM information_schema.processlist WHERE user = 'stoker' AND db = 'shop'")}
+
+    def retitle(title):
+        site.sql("UPDATE posts SET title = %s WHERE id = 3", [title])
+        site.expect_settled({"feed:2": feed((3, title))})
+
+    site.sql(BLOG)
+    site.start(FEED, query_connections=1)
+    before = readers()
+    retitle("x")
+    kept = readers() - before
+    retitle("y")
+    assert kept and kept == readers() - before
+    for thread in kept:
+        site.db.kill_connection(thread)
+    retitle("z")
+    assert not site.daemon.logged("warning|error")

@@ -4,6 +4,7 @@
 #include <unistr.h>
 
 #include "config/config.h"
+#include "model/cache_op.h"
 
 /* Python's clients give bytes for flags 0, and text for 16, as does Django's. The others take 0 as a string. */
 static inline uint32_t client_flags(const struct cache_config *cache, const struct cache_op *op)

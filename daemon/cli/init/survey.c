@@ -105,13 +105,16 @@ static bool read_size(struct proposal *proposal, struct sql *sql, struct error *
 static bool load(struct proposal *proposal, struct sql *sql, struct charsets *charsets, struct error *error)
 {
     const char *why_not = NULL;
+    enum no_table no_table = NO_TABLE_NONE;
     if (proposal->is_view)
         why_not = "is a view; a query rule can cache one";
-    else if (!schema_load(sql, charsets, proposal->name.database, proposal->name.name, &proposal->table, &why_not,
+    else if (!schema_load(sql, charsets, proposal->name.database, proposal->name.name, &proposal->table, &no_table,
                           error))
         why_not = !sql_error_is_from_server(error) ? NULL
                   : error->kind == ERROR_REFUSED   ? "has columns on which this user lacks SELECT"
                                                    : "has a definition that the server fails to give";
+    else if (no_table)
+        why_not = no_table_text(no_table);
     if (why_not)
         buf_printf(&proposal->why_not, "it %s", why_not);
     return why_not || (proposal->table && read_size(proposal, sql, error));
