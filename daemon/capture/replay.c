@@ -1,5 +1,7 @@
 #include "capture/replay.h"
 
+#include <poll.h>
+
 #include "base/alloc.h"
 #include "base/wait.h"
 #include "capture/capture.h"
@@ -65,14 +67,14 @@ static bool ask(struct replayer *replayer, struct error *error)
     return true;
 }
 
-/* A long stretch may never have to wait for the server, so it looks for a stop between events now and then. */
+/* A long stretch may never wait for the server. Waiting for room to write, which there always is, notices a stop. */
 static bool read_stretch(struct replayer *replayer, struct stream *stream, struct error *error)
 {
     enum { STEPS_PER_STOP_CHECK = 256 };
     struct capture *capture = replayer->capture;
     struct slice event;
     for (unsigned steps = 1; !replayer->is_over; steps++) {
-        if (steps % STEPS_PER_STOP_CHECK == 0 && !wait_ms(0))
+        if (steps % STEPS_PER_STOP_CHECK == 0 && !wait_fd(stream_socket(stream), POLLOUT, STREAM_TIMEOUT_S * 1000))
             return FAIL(error, "stopping");
         switch (capture_step(capture, error)) {
         case CAPTURE_EVENT_DONE:

@@ -273,6 +273,9 @@ static bool reload(struct catalog *catalog, struct watched *watched, struct sql 
 {
     struct table *table;
     enum no_table why_not;
+    /* A probe gives up sooner than MySQL lets schema_load() do. */
+    if (watched->locked && schema_is_locked(sql, watched->database, watched->name))
+        return keep_definition(catalog, watched);
     bool loaded = schema_load(sql, &catalog->charsets, watched->database, watched->name, &table, &why_not, error);
     watched->locked = !loaded && sql->waits_briefly && sql_error_is_timeout(error);
     if (watched->locked)

@@ -61,7 +61,9 @@ def test_table_whose_event_arrives_before_it_is_listed(site, statement):
                                          "state LIKE '%%metadata lock'", [USER]), "stoker to wait for the DDL")
     site.db.admin.sql(f"SET GLOBAL {prefix}_enabled = OFF")
     ddl.join()
-    assert {rule["key"] for rule in site.wait_settled()["rules"]} == {"p:old:{id}", "p:new:{id}"}
+    daemon.wait_status(lambda status: {rule["key"] for rule in status["rules"]} == {"p:old:{id}", "p:new:{id}"},
+                       "a rule for the new table")
+    site.wait_settled()
     with site.no_resync():
         site.sql("INSERT INTO p_new VALUES (1)")
     site.expect({"p:new:1": "1"})
