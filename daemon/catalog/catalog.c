@@ -193,7 +193,7 @@ void catalog_free(struct catalog *catalog)
     for (size_t i = 0; i < catalog->table_count; i++)
         free_watched(catalog->tables[i]);
     while (catalog->candidate_count > 0)
-        drop_candidate(catalog, 0);
+        drop_candidate(catalog, catalog->candidate_count - 1);
     free(catalog->candidates);
     merges_forget(catalog);
     free(catalog->bound);

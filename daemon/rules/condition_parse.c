@@ -104,7 +104,7 @@ static size_t measure_number(const char *text)
     return whole == 0 || runs_on ? 0 : size;
 }
 
-/* A quote that is not closed would swallow the space after it too. */
+/* Reads the string again with a space after it, which becomes part of the token if the closing quote is missing. */
 static bool is_closed(struct slice quoted)
 {
     struct buf padded = {0};

@@ -98,7 +98,7 @@ static enum value_state render_json(const struct plan *plan, const struct value 
     return VALUE_KNOWN;
 }
 
-/* A hash with no field is no hash. */
+/* Redis cannot hold a hash with no fields, so an empty result counts as NULL. */
 static enum value_state render_encoded(const struct plan *plan, const struct value *row, enum encoding encoding,
                                        struct renderer *renderer)
 {
@@ -189,7 +189,7 @@ bool effect_of_row(const struct plan *plan, const struct value *row, struct rend
     return true;
 }
 
-/* Values that are not to be trusted may match. */
+/* A row that was read by an unproven definition may match, whatever its values seem to be. */
 static enum judgement judge(const struct plan *plan, const struct value *row, bool unproven)
 {
     return !row ? MATCH_NO : !plan->where ? MATCH_YES : unproven ? MATCH_UNSURE : condition_judge(plan->where, row);

@@ -6,7 +6,7 @@
 
 #define BORDER "\x1e" /* between a database and a table */
 
-/* Where a capture is written, which says how it stays text. */
+/* Where a captured part of a table's name is inserted, which decides how it must be escaped. */
 enum setting { IN_NAME, IN_TEMPLATE, IN_URL, IN_BACKTICKS, IN_CONDITION };
 
 struct captures {

@@ -34,7 +34,7 @@ struct pattern *pattern_new(const char *text, const char *shapes)
     return NULL;
 }
 
-/* Nobody could be asked about a key, so every shard would take it for its own. */
+/* Refuses an `owns` that only the server could judge, as every shard would then take every key for its own. */
 static bool check_decidable(const struct condition *owns, struct error *error)
 {
     struct value sample[TEMPLATE_MAX_FIELDS];

@@ -180,7 +180,7 @@ static bool covers(const struct column_list *columns, const struct column_list *
     return true;
 }
 
-/* Where the only unique key is one that the server made up, the rule's is taken on trust. */
+/* If the table's only unique key is one that the server generated, the rule's key is assumed to be unique. */
 static bool bind_order(struct plan *plan, struct error *error)
 {
     const struct table *table = plan->table;

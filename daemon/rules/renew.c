@@ -12,7 +12,7 @@ bool rule_stores_the_same(const struct rule_config *a, const struct rule_config 
     return has_same_caches(a, b) && rule_fingerprint(a) == rule_fingerprint(b);
 }
 
-/* Its members have copies of its config, so nothing that they read from those may differ. */
+/* A pattern's rules have copies of its config, so it is kept only if nothing that they read from those differs. */
 static bool is_same_family(const struct rule_config *a, const struct rule_config *b)
 {
     return strcmp(a->name, b->name) == 0 && a->interval_ms == b->interval_ms && a->refresh_ms == b->refresh_ms &&
@@ -42,7 +42,7 @@ static bool keep_rule(struct rule *rule, struct rules *fresh)
     return false;
 }
 
-/* What `fresh` has marked as retired is already here, and stays there to be freed. */
+/* Moves the new rules out of `fresh`. Those that it has marked as retired are duplicates, and stay to be freed. */
 static size_t take_new(struct rules *rules, struct rules *fresh)
 {
     size_t count = fresh->count, family_count = fresh->family_count;

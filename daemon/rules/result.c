@@ -45,7 +45,7 @@ static void begin(struct result *result, const struct table *columns, const stru
         *APPEND(result->columns.at, result->columns.count) = i;
 }
 
-/* A whole value, in place of the last. Returns false if a scalar is NULL. */
+/* Replaces `result->value` with the row's. Returns false if a scalar is NULL. */
 static bool render(struct result *result, bool is_scalar, enum encoding encoding, const struct table *columns,
                    const struct value *row)
 {

@@ -30,7 +30,10 @@ static int64_t seconds_left(const struct column *column, struct slice written)
     return timegm(&expiry) - time(NULL);
 }
 
-/* The jitter comes from the key, so that a replay gives the same. It never takes more than it leaves of a column's. */
+/*
+ * The jitter comes from the key, so that a replay gives the same TTL. If the TTL is no longer than the jitter, as one
+ * from a column may be, the jitter takes at most half of it.
+ */
 void ttl_apply(const struct rule_config *rule, const struct column *column, const struct value *value,
                struct effect *effect)
 {

@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/wait.h"
 
-/* A pipe with no reader has POLLERR, which needs no asking for. */
+/* Also ends on a signal, or when the output's reader is gone: poll() reports that POLLERR without being asked. */
 static bool wait_or_end(void *context, int fd, short events, int timeout_ms)
 {
     struct outlet *outlet = context;
@@ -40,7 +40,7 @@ void outlet_close(struct outlet *outlet)
     buf_free(&outlet->lines);
 }
 
-/* As much as a pipe with room takes without blocking, and whole lines where they fit in that. */
+/* A writable pipe takes PIPE_BUF bytes without blocking. The write ends with a line, if one ends within those. */
 static size_t next_size(struct slice rest)
 {
     size_t most = rest.size < PIPE_BUF ? rest.size : PIPE_BUF;
