@@ -13,7 +13,8 @@
 enum { CLIENT_TIMEOUT_S = 10, MAX_HEADERS_SIZE = 16 << 10 };
 
 struct admin {
-    struct engine *engine;
+    struct engine *engine; /* only to make calls on its loop */
+    bool has_source;
     struct event_base *base;
     struct evhttp *public, *control;
     struct waits *waits;
@@ -23,49 +24,50 @@ struct admin {
 static const struct endpoint {
     const char *path, *type;
     page_fn *page;
-    bool is_control;
+    enum status_scope scope;
+    bool is_control; /* only the socket in `state_dir` has it */
 } ENDPOINTS[] = {
-    {"/healthz", HTTP_TEXT, .page = page_health},
-    {"/readyz", HTTP_TEXT, .page = page_readiness},
-    {"/status", "application/json", .page = page_status},
-    {"/history", "application/json", .page = page_history},
-    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", .page = page_metrics},
-    {"/summary", HTTP_TEXT, page_summary, .is_control = true},
-    {"/progress", HTTP_TEXT, page_progress, .is_control = true},
+    {"/healthz", HTTP_TEXT, page_health, .scope = STATUS_FOR_HEALTH},
+    {"/readyz", HTTP_TEXT, page_readiness, .scope = STATUS_FOR_HEALTH},
+    {"/status", "application/json", page_status, .scope = STATUS_ALL_ROUTES},
+    {"/history", "application/json", page_history, .scope = STATUS_FOR_HEALTH},
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", page_metrics, .scope = STATUS_ALL_ROUTES},
+    {"/summary", HTTP_TEXT, page_summary, .scope = STATUS_ALL_ROUTES, .is_control = true},
+    {"/progress", HTTP_TEXT, page_progress, .scope = STATUS_ALL_ROUTES, .is_control = true},
 };
 
-struct visit {
-    const struct endpoint *endpoint;
-    struct buf body;
-    bool yes;
-};
-
-static void render(struct engine *engine, void *context)
+static void serve_page(struct admin *admin, struct evhttp_request *request, const struct endpoint *endpoint,
+                       bool is_control)
 {
-    struct visit *visit = context;
-    visit->yes = visit->endpoint->page(engine, &visit->body);
+    struct status *status = status_fetch(admin->engine, endpoint->scope);
+    if (!status) {
+        http_reply(request, is_control ? HTTP_INTERNAL : HTTP_SERVUNAVAIL, HTTP_TEXT, slice_of(HTTP_NO_ENGINE));
+        return;
+    }
+    struct buf body = {0};
+    bool yes = endpoint->page(status, &body);
+    http_reply(request, yes ? HTTP_OK : HTTP_SERVUNAVAIL, endpoint->type, buf_slice(&body));
+    buf_free(&body);
+    status_free(status);
 }
 
 static void serve(struct admin *admin, struct evhttp_request *request, bool is_control)
 {
     const char *path = http_path(request);
     const struct asset *asset = asset_find(path);
-    struct visit visit = {0};
+    const struct endpoint *endpoint = NULL;
     for (size_t i = 0; i < COUNT(ENDPOINTS); i++)
         if (strcmp(path, ENDPOINTS[i].path) == 0 && (is_control || !ENDPOINTS[i].is_control))
-            visit.endpoint = &ENDPOINTS[i];
+            endpoint = &ENDPOINTS[i];
     if (asset)
         http_reply(request, HTTP_OK, asset->type, asset->body);
-    else if (strcmp(path, "/wait") == 0 && engine_has_source(admin->engine))
+    else if (strcmp(path, "/wait") == 0 && admin->has_source)
         waits_serve(admin->waits, request);
-    else if (!visit.endpoint)
+    else if (endpoint)
+        serve_page(admin, request, endpoint, is_control);
+    else
         http_reply(request, HTTP_NOTFOUND, HTTP_TEXT,
                    slice_of("There are /, /healthz, /readyz, /status, /history, /metrics and /wait.\n"));
-    else if (!engine_call(admin->engine, render, &visit))
-        http_reply(request, is_control ? HTTP_INTERNAL : HTTP_SERVUNAVAIL, HTTP_TEXT, slice_of(HTTP_NO_ENGINE));
-    else
-        http_reply(request, visit.yes ? HTTP_OK : HTTP_SERVUNAVAIL, visit.endpoint->type, buf_slice(&visit.body));
-    buf_free(&visit.body);
 }
 
 static void serve_public(struct evhttp_request *request, void *admin)
@@ -90,7 +92,7 @@ static void stop(evutil_socket_t fd, short events, void *base)
 static void run(void *context)
 {
     struct admin *admin = context;
-    event_base_once(admin->base, admin->thread.stop_bell, EV_READ, stop, admin->base, NULL);
+    event_base_once(admin->base, admin->thread.stop_fd, EV_READ, stop, admin->base, NULL);
     event_base_dispatch(admin->base);
 }
 
@@ -118,11 +120,12 @@ struct admin *admin_start(struct engine *engine, struct error *error)
     }
     struct admin *admin = xcalloc(1, sizeof *admin);
     admin->engine = engine;
+    admin->has_source = engine_has_source(engine);
     if (!(admin->base = event_base_new()))
         abort();
     admin->waits = waits_new(admin->base, engine);
     admin->public = listen_on(admin, listener, serve_public);
-    admin->control = listen_on(admin, engine_has_source(engine) ? dup(engine->state_dir.listener) : -1, serve_control);
+    admin->control = listen_on(admin, admin->has_source ? dup(engine->state_dir.listener) : -1, serve_control);
     thread_start(&admin->thread, "admin", run, admin);
     return admin;
 }
@@ -132,7 +135,7 @@ void admin_stop(struct admin *admin)
     if (!admin)
         return;
     thread_stop(&admin->thread);
-    waits_dismiss(admin->waits);
+    waits_dismiss(admin->waits, admin->engine->stop_asked_ms ? "stoker is stopping\n" : "stoker is standing by\n");
     event_base_loop(admin->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
     waits_free(admin->waits);
     evhttp_free(admin->public);

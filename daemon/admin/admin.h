@@ -6,4 +6,5 @@
 struct admin;
 
 struct admin *admin_start(struct engine *engine, struct error *error);
+/* Call it on the loop's thread, once the engine has ended. */
 void admin_stop(struct admin *admin);

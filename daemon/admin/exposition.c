@@ -41,7 +41,7 @@ static struct buf *text_of(struct exposition *page, const char *name, const char
     return &metric->text;
 }
 
-/* The stream waits meanwhile, and printf is slow with doubles. */
+/* Most values are whole numbers, for which printf is needlessly slow. */
 static void add_value(struct buf *out, double value)
 {
     if (value >= 0 && value < 1e18 && value == (double)(uint64_t)value)

@@ -19,9 +19,9 @@ static void add_sample(struct buf *out, const struct sample *sample, int64_t now
     buf_add_char(out, ']');
 }
 
-bool page_history(const struct engine *engine, struct buf *out)
+bool page_history(const struct status *status, struct buf *out)
 {
-    const struct meters *meters = &engine->routes.meters;
+    const struct meters *meters = &status->meters;
     buf_add_text(out, "{\"fields\":[\"age_ms\",\"length_ms\",\"rows\",\"effects\",\"lag_ms\",\"latency_us\","
                       "\"interrupted\"],\"spans\":[");
     for (size_t span = 0; span < METER_SPANS; span++) {
@@ -30,7 +30,7 @@ bool page_history(const struct engine *engine, struct buf *out)
                    METER_STEPS_MS[span] * METER_SAMPLES);
         for (size_t i = 0; (sample = history_at(&meters->histories[span], i)); i++) {
             buf_add_text(out, i ? "," : "");
-            add_sample(out, sample, meters->tended_ms);
+            add_sample(out, sample, meters->ticked_ms);
         }
         buf_add_text(out, "]}");
     }

@@ -1,12 +1,9 @@
 #include <inttypes.h>
 
 #include "admin/pages.h"
-#include "base/clock.h"
 #include "base/encode.h"
 #include "base/printable.h"
-#include "core/overflow.h"
 #include "engine/health.h"
-#include "store/store.h"
 
 static const char *boolean(bool value)
 {
@@ -32,15 +29,20 @@ static void add_lines(struct buf *out, const char *before, struct buf *lines)
     buf_add_char(out, ']');
 }
 
-static void add_verdicts(const struct engine *engine, struct buf *out)
+static void add_lag(struct buf *out, struct lag lag)
+{
+    buf_printf(out, ",\"lag_seconds\":%.3f,\"lag_cause\":\"%s\"", (double)lag.ms / 1000, LAG_CAUSE_NAMES[lag.cause]);
+}
+
+static void add_health(const struct status *status, struct buf *out)
 {
     struct buf problems = {0}, waits = {0}, warnings = {0};
-    health_problems(engine, &problems);
-    health_waits(engine, &waits);
+    health_problems(status, &problems);
+    health_waits(status, &waits);
     buf_printf(out, "\"healthy\":%s,\"ready\":%s", boolean(!problems.size), boolean(!problems.size && !waits.size));
     add_lines(out, ",\"problems\":", &problems);
     add_lines(out, ",\"waiting_for\":", &waits);
-    overflow_warnings(&engine->routes, &warnings);
+    buf_add_text(&warnings, status->warnings);
     add_lines(out, ",\"warnings\":", &warnings);
     buf_free(&warnings);
     buf_free(&problems);
@@ -59,34 +61,32 @@ static void add_position(struct buf *out, const char *name, const struct positio
     buf_free(&gtids);
 }
 
-static void add_prefill(const struct engine *engine, uint32_t index, struct buf *out)
+static void add_prefill(const struct prefill_status *prefill, struct buf *out)
 {
-    struct prefill_progress progress = prefill_progress(&engine->crew, index);
     buf_printf(out, ",\"prefill\":{\"rows\":%" PRIu64 ",\"rows_per_second\":%" PRIu64 ",\"seconds_left\":%" PRIu64,
-               progress.rows, progress.rows_per_second, progress.seconds_left);
-    buf_printf(out, ",\"begun\":%s}", boolean(engine->routes.at[index].prefill.begun));
+               prefill->rows, prefill->rows_per_second, prefill->seconds_left);
+    buf_printf(out, ",\"begun\":%s}", boolean(prefill->has_begun));
 }
 
-static void add_route(const struct engine *engine, uint32_t index, struct buf *out)
+static void add_route(const struct route_snapshot *route, struct buf *out)
 {
-    const struct route *route = &engine->routes.at[index];
-    const struct cache *cache = engine->routes.targets[route->target].cache;
-    add_text(out, out->data[out->size - 1] == '[' ? "{\"name\":" : ",{\"name\":", route->rule->config->name);
-    add_text(out, ",\"key\":", route->rule->config->key);
-    add_text(out, ",\"cache\":", cache->config->name);
-    add_text(out, ",\"server\":", cache->address->text);
-    add_text(out, ",\"state\":", health_of_route(engine, route));
-    add_text(out, ",\"cause\":", route->sweep.cause);
-    buf_printf(out, ",\"resyncs\":%" PRIu64 ",\"skipped_keys\":%" PRIu64, route->sweep.paid, route->skipped_keys);
-    const struct rounds *rounds = &engine->dispatch.rounds;
-    const struct rule_rounds *own = route->rule->index < rounds->count ? rounds->at[route->rule->index] : NULL;
-    if (route->rule->query.sql)
-        buf_printf(out, ",\"reads\":%" PRIu64 ",\"failed_reads\":%" PRIu64, own ? own->reads : 0,
-                   own ? own->failures : 0);
-    if (route->rule->config->owns)
-        buf_printf(out, ",\"disowned_keys\":%" PRIu64, route->disowned_keys);
-    if (route_is_prefilled(route))
-        add_prefill(engine, index, out);
+    const struct route_status *core = &route->core;
+    add_text(out, out->data[out->size - 1] == '[' ? "{\"name\":" : ",{\"name\":", route->name);
+    add_text(out, ",\"key\":", route->key);
+    add_text(out, ",\"cache\":", route->cache->name);
+    add_text(out, ",\"server\":", route->cache->server);
+    add_text(out, ",\"state\":", RULE_STATE_NAMES[route->state]);
+    add_text(out, ",\"cause\":", core->resync_cause);
+    add_lag(out, core->lag);
+    buf_printf(out, ",\"queued_writes\":%" PRIu64 ",\"queued_bytes\":%" PRIu64 ",\"cold_keys\":%" PRIu64,
+               core->queued_writes, core->queued_bytes, core->cold_keys);
+    buf_printf(out, ",\"resyncs\":%" PRIu64 ",\"skipped_keys\":%" PRIu64, core->resyncs, core->skipped_keys);
+    if (route->has_query)
+        buf_printf(out, ",\"reads\":%" PRIu64 ",\"failed_reads\":%" PRIu64, core->reads, core->failed_reads);
+    if (route->has_owns)
+        buf_printf(out, ",\"disowned_keys\":%" PRIu64, core->disowned_keys);
+    if (route->is_prefilled)
+        add_prefill(&core->prefill, out);
     buf_add_char(out, '}');
 }
 
@@ -98,48 +98,58 @@ static void add_store(struct buf *out, struct store_totals store)
                store.memory, store.evictions);
 }
 
-static void add_caches(const struct engine *engine, struct buf *out)
+static void add_caches(const struct status *status, struct buf *out)
 {
     buf_add_text(out, ",\"caches\":[");
-    for (size_t i = 0; i < engine->routes.target_count; i++) {
-        const struct cache *cache = engine->routes.targets[i].cache;
-        add_text(out, i ? ",{\"name\":" : "{\"name\":", cache->config->name);
-        add_text(out, ",\"server\":", cache->address->text);
+    for (size_t i = 0; i < status->cache_count; i++) {
+        const struct cache_snapshot *cache = &status->caches[i];
+        add_text(out, i ? ",{\"name\":" : "{\"name\":", cache->name);
+        add_text(out, ",\"server\":", cache->server);
         buf_printf(out, ",\"up\":%s,\"refused\":%" PRIu64, boolean(cache->up), cache->refused);
-        buf_printf(out, ",\"writes\":%" PRIu64 ",\"backlog\":%" PRIu64, cache->sent, cache->sent - cache->acknowledged);
-        add_text(out, ",\"problem\":", cache->problem.text);
-        if (cache->store)
-            add_store(out, store_totals(cache->store));
+        buf_printf(out, ",\"writes\":%" PRIu64 ",\"backlog\":%" PRIu64, cache->writes, cache->backlog_writes);
+        add_text(out, ",\"problem\":", cache->problem);
+        if (cache->has_store)
+            add_store(out, cache->store);
         buf_add_char(out, '}');
     }
     buf_add_char(out, ']');
 }
 
-bool page_status(const struct engine *engine, struct buf *out)
+static void add_stream(const struct status *status, struct buf *out)
 {
-    const struct dispatch *dispatch = &engine->dispatch;
+    const struct core_status *core = &status->core;
+    add_lag(out, core->lag);
+    buf_printf(out, ",\"lag_limit_seconds\":%.3f", (double)status->lag_limit_ms / 1000);
+    add_text(out, ",\"source\":{\"address\":", status->source_address);
+    buf_printf(out, ",\"streaming\":%s,\"lag_seconds\":%.3f}", boolean(status->is_streaming),
+               (double)core->lag.ms / 1000);
+    add_position(out, "applied", core->applied);
+    add_position(out, "checkpoint", core->saved);
+    buf_printf(out, ",\"ledger\":{\"entries\":%" PRIu64 ",\"bytes\":%" PRIu64 ",\"limit_bytes\":%" PRId64 "}",
+               core->ledger_entries, core->ledger_bytes, status->ledger_limit_bytes);
+    buf_printf(out, ",\"late_pass\":{\"entries\":%" PRIu64 ",\"passes\":%" PRIu64 ",\"repairs\":%" PRIu64 "}",
+               core->late_entries, core->totals->late_passes, core->totals->late_repairs);
+    buf_printf(out, ",\"spilled_bytes\":%" PRIu64, core->spilled_bytes);
+    buf_printf(out, ",\"rows\":%" PRIu64 ",\"effects\":%" PRIu64 ",\"second_passes\":%" PRIu64, status->rows,
+               core->totals->first_passes, core->totals->second_passes);
+}
+
+bool page_status(const struct status *status, struct buf *out)
+{
     buf_add_text(out, "{\"version\":\"" STOKER_VERSION "\",");
-    add_verdicts(engine, out);
+    add_health(status, out);
     buf_printf(out, ",\"uptime_seconds\":%" PRId64 ",\"has_source\":%s",
-               (clock_ms() - engine->routes.meters.started_ms) / 1000, boolean(engine_has_source(engine)));
-    buf_printf(out, ",\"standing_by\":%s,\"sync_active\":%s", boolean(engine->standby.waiting),
-               boolean(sync_is_active(&engine->sync)));
-    add_text(out, ",\"source\":{\"address\":", engine->feed.server.login.address.text);
-    buf_printf(out, ",\"streaming\":%s,\"lag_seconds\":%.3f}", boolean(engine->feed.streaming),
-               (double)timeline_lag_ms(&engine->timeline, clock_ms()) / 1000);
-    add_position(out, "applied", &engine->progress.applied);
-    add_position(out, "checkpoint", &engine->progress.saved);
-    buf_printf(out, ",\"ledger\":{\"entries\":%zu,\"bytes\":%zu,\"limit_bytes\":%" PRId64 "}", dispatch->ledger.count,
-               dispatch->ledger.bytes, engine->config->ledger_memory);
-    buf_printf(out, ",\"rows\":%" PRIu64 ",\"effects\":%" PRIu64 ",\"second_passes\":%" PRIu64,
-               engine->follower.changes.row_count, dispatch->first_passes, dispatch->second_passes);
+               (status->now_ms - status->meters.started_ms) / 1000, boolean(status->has_source));
+    buf_printf(out, ",\"standing_by\":%s,\"sync_active\":%s", boolean(status->is_standing_by),
+               boolean(status->is_sync_active));
+    add_stream(status, out);
     buf_add_text(out, ",\"rules\":[");
-    for (uint32_t i = 0; i < engine->routes.count; i++)
-        if (engine->routes.at[i].rule)
-            add_route(engine, i, out);
+    for (size_t i = 0; i < status->route_count; i++)
+        if (status->routes[i].name)
+            add_route(&status->routes[i], out);
     buf_add_char(out, ']');
-    add_caches(engine, out);
+    add_caches(status, out);
     buf_printf(out, ",\"audit\":{\"checked\":%" PRIu64 ",\"consistent\":%" PRIu64 ",\"recent_ratio\":%.6f}}\n",
-               engine->auditor.total.checked, engine->auditor.total.consistent, auditor_ratio(&engine->auditor));
+               status->core.totals->audit_checked, status->core.totals->audit_consistent, status->core.audit_ratio);
     return true;
 }

@@ -11,7 +11,7 @@
 #include "engine/health.h"
 #include "source/end_finder.h"
 
-enum { MOST_WAITERS = 1000, LONGEST_MS = 3600 * 1000, FIRST_PAUSE_US = 200, LONGEST_PAUSE_US = 20000 };
+enum { MAX_WAITERS = 1000, MAX_TIMEOUT_MS = 3600 * 1000, FIRST_PAUSE_US = 200, MAX_PAUSE_US = 20000 };
 
 struct waiter {
     struct evhttp_request *request;
@@ -30,23 +30,28 @@ struct waits {
     struct end_finder *finder;
     struct waiter *at;
     size_t count;
+    struct stream_status stream;
     struct buf reasons; /* why keys may be stale, however far the stream is */
 };
 
-/* An offset means nothing on another server. */
-static void aim(struct waits *waits, struct waiter *waiter, const struct feed *feed)
+/* Finds where the binlog ends for a waiter without GTIDs. After a change of server it asks again, as offsets differ. */
+static void find_target(struct waits *waits, struct waiter *waiter)
 {
-    if (waiter->has_target && !waiter->names_gtids && strcmp(waiter->identity, feed->server.identity) != 0) {
+    const struct server *server = &waits->stream.server;
+    if (waiter->has_target && !waiter->names_gtids && strcmp(waiter->identity, server->identity) != 0) {
         waiter->has_target = false;
         waiter->ticket = 0;
     }
-    if (waiter->has_target || !feed->streaming)
+    if (waiter->has_target || !waits->stream.is_streaming)
         return;
     waits->finder = waits->finder ? waits->finder : end_finder_start();
     if (!waiter->ticket)
-        waiter->ticket = end_finder_ask(waits->finder, &feed->server);
-    waiter->has_target = end_finder_answer(waits->finder, waiter->ticket, &waiter->target, waiter->identity) &&
-                         (strcmp(waiter->identity, feed->server.identity) == 0 || (waiter->ticket = 0));
+        waiter->ticket = end_finder_ask(waits->finder, server);
+    if (!end_finder_answer(waits->finder, waiter->ticket, &waiter->target, waiter->identity))
+        return;
+    waiter->has_target = strcmp(waiter->identity, server->identity) == 0;
+    if (!waiter->has_target)
+        waiter->ticket = 0;
 }
 
 /* The end is judged by its offset, as a GTID may be out of order, or be among the executed and in no binlog. */
@@ -57,21 +62,43 @@ static bool is_reached(const struct waiter *waiter, const struct position *appli
     return waiter->has_target && applied->file[0] && !coordinate_before(applied->at, waiter->target.at);
 }
 
-/* On the engine's thread. */
-static void examine(struct engine *engine, void *context)
+static void fetch_reasons(struct waits *waits)
 {
-    struct waits *waits = context;
-    const struct feed *feed = &engine->feed;
+    struct status *status = status_fetch(waits->engine, STATUS_FOR_HEALTH);
+    if (status)
+        health_stale_reasons(status, &waits->reasons);
+    else
+        buf_add_text(&waits->reasons, HTTP_NO_ENGINE);
+    status_free(status);
+}
+
+/*
+ * Sets the status of the waiters that can be answered. The reasons take a snapshot, so they are fetched only when a
+ * waiter's commit is reached or its time is up. They are fetched after the position, and so include its resyncs.
+ */
+static void examine(struct waits *waits, int64_t now_ms)
+{
+    const struct stream_status *stream = &waits->stream;
+    bool needs_reasons = false;
     waits->reasons.size = 0;
-    health_doubts(engine, &waits->reasons);
-    for (struct waiter *waiter = waits->at; waiter < waits->at + waits->count; waiter++) {
-        aim(waits, waiter, feed);
-        if (waiter->names_gtids && feed->streaming &&
-            !(feed->server.gtids && feed->server.mariadb == waiter->target.gtids.mariadb))
-            waiter->status = HTTP_BADREQUEST;
-        else if (waits->reasons.size == 0 && is_reached(waiter, &engine->progress.applied))
-            waiter->status = HTTP_OK;
+    if (!status_fetch_stream(waits->engine, &waits->stream)) {
+        buf_add_text(&waits->reasons, HTTP_NO_ENGINE);
+        return;
     }
+    for (struct waiter *waiter = waits->at; waiter < waits->at + waits->count; waiter++) {
+        find_target(waits, waiter);
+        if (waiter->names_gtids && stream->is_streaming &&
+            !(stream->server.gtids && stream->server.mariadb == waiter->target.gtids.mariadb))
+            waiter->status = HTTP_BADREQUEST;
+        else if (is_reached(waiter, &stream->applied) || now_ms >= waiter->deadline_ms)
+            needs_reasons = true;
+    }
+    if (!needs_reasons)
+        return;
+    fetch_reasons(waits);
+    for (struct waiter *waiter = waits->at; waiter < waits->at + waits->count; waiter++)
+        if (!waiter->status && waits->reasons.size == 0 && is_reached(waiter, &stream->applied))
+            waiter->status = HTTP_OK;
 }
 
 static void answer(struct waits *waits, struct waiter *waiter)
@@ -88,22 +115,23 @@ static void poll_engine(evutil_socket_t fd, short events, void *context)
 {
     struct waits *waits = context;
     size_t kept = 0;
+    int64_t now_ms = clock_ms();
     (void)fd;
     (void)events;
-    engine_call(waits->engine, examine, waits);
+    examine(waits, now_ms);
     for (size_t i = 0; i < waits->count; i++) {
-        if (waits->at[i].status || clock_ms() >= waits->at[i].deadline_ms)
+        if (waits->at[i].status || now_ms >= waits->at[i].deadline_ms)
             answer(waits, &waits->at[i]);
         else
             waits->at[kept++] = waits->at[i];
     }
     waits->count = kept;
-    waits->pause_us += waits->pause_us < LONGEST_PAUSE_US ? waits->pause_us / 4 : 0;
+    waits->pause_us += waits->pause_us < MAX_PAUSE_US ? waits->pause_us / 4 : 0;
     if (kept > 0)
         evtimer_add(waits->timer, &(struct timeval){.tv_usec = waits->pause_us});
 }
 
-/* libevent does not read a connection while its answer is due, and so does not notice. */
+/* libevent does not read a connection while its answer is due, and so does not notice a client that has left. */
 static bool has_hung_up(const struct waiter *waiter)
 {
     struct evhttp_connection *connection = evhttp_request_get_connection(waiter->request);
@@ -131,7 +159,7 @@ static const char *read_request(struct waiter *waiter, const struct evkeyvalq *q
     double timeout_ms = quantity_parse(timeout ? timeout : "10s", QUANTITY_DURATION);
     if (!http_has_only(query, "gtid", "timeout"))
         return "the parameters are gtid and timeout\n";
-    if (!(timeout_ms >= 0 && timeout_ms <= LONGEST_MS))
+    if (!(timeout_ms >= 0 && timeout_ms <= MAX_TIMEOUT_MS))
         return "timeout is a duration such as 500ms, of at most 1h\n";
     waiter->deadline_ms = clock_ms() + (int64_t)timeout_ms;
     waiter->names_gtids = waiter->has_target = waiter->target.has_gtids = gtid != NULL;
@@ -146,9 +174,9 @@ void waits_serve(struct waits *waits, struct evhttp_request *request)
     struct evkeyvalq query;
     const char *mistake = http_read_query(request, &query) ? read_request(&waiter, &query) : "the query is malformed\n";
     evhttp_clear_headers(&query);
-    if (waits->count == MOST_WAITERS)
+    if (waits->count == MAX_WAITERS)
         drop_hung_up(waits);
-    if (mistake || waits->count == MOST_WAITERS) {
+    if (mistake || waits->count == MAX_WAITERS) {
         http_reply(request, mistake ? HTTP_BADREQUEST : HTTP_SERVUNAVAIL, HTTP_TEXT,
                    slice_of(mistake ? mistake : "too many are waiting\n"));
         position_free(&waiter.target);
@@ -168,10 +196,10 @@ struct waits *waits_new(struct event_base *base, struct engine *engine)
     return waits;
 }
 
-void waits_dismiss(struct waits *waits)
+void waits_dismiss(struct waits *waits, const char *reason)
 {
     waits->reasons.size = 0;
-    buf_add_text(&waits->reasons, waits->engine->stop_asked_ms ? "stoker is stopping\n" : "stoker is standing by\n");
+    buf_add_text(&waits->reasons, reason);
     for (size_t i = 0; i < waits->count; i++)
         answer(waits, &waits->at[i]);
     waits->count = 0;
@@ -179,7 +207,8 @@ void waits_dismiss(struct waits *waits)
 
 void waits_free(struct waits *waits)
 {
-    waits_dismiss(waits);
+    waits_dismiss(waits, HTTP_NO_ENGINE);
+    position_free(&waits->stream.applied);
     event_free(waits->timer);
     end_finder_stop(waits->finder);
     buf_free(&waits->reasons);

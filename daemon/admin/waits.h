@@ -6,13 +6,12 @@
 
 #include <event2/http.h>
 
-#include "engine/engine.h"
-
+struct engine;
 struct waits;
 
 struct waits *waits_new(struct event_base *base, struct engine *engine);
-/* Once the engine has ended: answers those that are left. The loop has to run again for them to hear it. */
-void waits_dismiss(struct waits *waits);
+/* Once the engine has ended: answers 503 to those that are left. Run the libevent loop again to send the answers. */
+void waits_dismiss(struct waits *waits, const char *reason);
 void waits_free(struct waits *waits);
 
 void waits_serve(struct waits *waits, struct evhttp_request *request);

@@ -1,14 +1,11 @@
-/* Whether the promise holds. For the engine's thread. Each reason is appended as a line. */
+/* Judges from a snapshot whether stoker is keeping its promise. Each function appends a line for each reason. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/status.h"
 
-/* Why a key may be stale with no repair under way. None means healthy. */
-void health_problems(const struct engine *engine, struct buf *reasons);
-/* What a healthy daemon is still at before its caches are right and warm. None of either means ready. */
-void health_waits(const struct engine *engine, struct buf *reasons);
-/* "broken", "sweeping", "owed", "prefilling" or "live". */
-const char *health_of_route(const struct engine *engine, const struct route *route);
-
-/* Appends a line for each reason why a commit that has been applied may yet have left a key stale. */
-void health_doubts(const struct engine *engine, struct buf *reasons);
+/* Why a key may be stale with no repair under way, or for longer than `max_lag`. None means healthy. */
+void health_problems(const struct status *status, struct buf *lines);
+/* What a healthy daemon has left to do before its caches are right and warm. None of either kind means ready. */
+void health_waits(const struct status *status, struct buf *lines);
+/* For /wait: why a commit that has been applied may still have left a key stale. */
+void health_stale_reasons(const struct status *status, struct buf *lines);

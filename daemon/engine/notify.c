@@ -7,11 +7,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "engine/engine.h"
 #include "engine/health.h"
 
 enum { INTERVAL_MS = 500 };
 
-/* The protocol is one datagram, which does not earn a library. A name that starts with '@' is abstract. */
+/* The protocol is one datagram, which is too little to need libsystemd. A name that starts with '@' is abstract. */
 static void send_state(const char *name, struct slice state)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -26,15 +27,18 @@ static void send_state(const char *name, struct slice state)
     close(fd);
 }
 
-/* What stops a start shows at the first attach. A source that is down must not hold up the host's boot. */
+/*
+ * A mistake that stops a start shows at the first attach, so systemd waits for that attempt. It does not wait for its
+ * success, as a source that is down must not hold up the host's boot.
+ */
 static bool has_started(const struct engine *engine)
 {
     const struct lease_news *lock = &engine->standby.news;
-    return !engine_has_source(engine) || engine->feed.ever_streamed || engine->feed.problem.text[0] ||
+    return !engine_has_source(engine) || engine->replica.ever_streamed || engine->replica.problem.text[0] ||
            lock->saw_holder || lock->problem.text[0];
 }
 
-void notifier_tend(struct notifier *notifier, const struct engine *engine, int64_t now_ms)
+void notifier_tick(struct notifier *notifier, const struct engine *engine, int64_t now_ms)
 {
     bool starts = !notifier->started && has_started(engine);
     if (now_ms < notifier->next_ms && !starts)
@@ -45,8 +49,10 @@ void notifier_tend(struct notifier *notifier, const struct engine *engine, int64
     if (!name)
         return;
     struct buf reasons = {0}, state = {0};
-    health_problems(engine, &reasons);
-    health_waits(engine, &reasons);
+    struct status *status = status_take(engine, STATUS_FOR_HEALTH);
+    health_problems(status, &reasons);
+    health_waits(status, &reasons);
+    status_free(status);
     const char *first = reasons.size ? buf_text(&reasons) : "ready";
     buf_printf(&state, "WATCHDOG=1\n%sSTATUS=%.*s\n",
                engine->stop_asked_ms ? "STOPPING=1\n"

@@ -12,4 +12,4 @@ struct notifier {
     bool started;
 };
 
-void notifier_tend(struct notifier *notifier, const struct engine *engine, int64_t now_ms);
+void notifier_tick(struct notifier *notifier, const struct engine *engine, int64_t now_ms);

@@ -1,8 +1,8 @@
+#include "engine/health.h"
 #include "admin/pages.h"
 #include "base/printable.h"
-#include "engine/health.h"
 
-/* Frees the reasons. */
+/* Appends the reasons, or "ok" if there are none, and frees them. */
 static bool conclude(struct buf *reasons, struct buf *body)
 {
     bool none = reasons->size == 0;
@@ -16,17 +16,17 @@ static bool conclude(struct buf *reasons, struct buf *body)
     return none;
 }
 
-bool page_health(const struct engine *engine, struct buf *body)
+bool page_health(const struct status *status, struct buf *body)
 {
     struct buf reasons = {0};
-    health_problems(engine, &reasons);
+    health_problems(status, &reasons);
     return conclude(&reasons, body);
 }
 
-bool page_readiness(const struct engine *engine, struct buf *body)
+bool page_readiness(const struct status *status, struct buf *body)
 {
     struct buf reasons = {0};
-    health_problems(engine, &reasons);
-    health_waits(engine, &reasons);
+    health_problems(status, &reasons);
+    health_waits(status, &reasons);
     return conclude(&reasons, body);
 }
