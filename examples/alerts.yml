@@ -31,11 +31,11 @@ groups:
           summary: Rule {{ $labels.rule }} is broken. /healthz has the fix.
 
       - alert: StokerLagging
-        expr: stoker_lag_seconds > 10
+        expr: stoker_lag_seconds > stoker_lag_limit_seconds
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: stoker is over 10 s behind the binlog.
+          summary: Keys have held old values for longer than max_lag. /healthz names the rule and the cause.
 
       - alert: StokerSlow
         expr: histogram_quantile(0.99, rate(stoker_commit_to_cache_seconds_bucket[5m])) > 1
@@ -71,12 +71,19 @@ groups:
         annotations:
           summary: A resync, prefill or catch-up has lasted an hour. /readyz says which.
 
-      - alert: StokerLedgerNearlyFull
-        expr: stoker_ledger_bytes / stoker_ledger_limit_bytes > 0.9
+      - alert: StokerSpilling
+        expr: stoker_spilled_bytes > 1e9
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A full ledger holds up the stream. Raise ledger_memory, or shorten fill_window.
+          summary: Over 1 GB of changes are waiting in state_dir. Check the caches, and the room on that disk.
+
+      - alert: StokerKeysStayCold
+        expr: stoker_rule_cold_keys > 1000
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: Keys of rule {{ $labels.rule }} are deleted faster than they are read again. Raise warm_rate.
 
       - alert: StokerQueriesFailing
         expr: increase(stoker_query_failures_total[5m]) > 0

@@ -61,3 +61,39 @@ tests:
         exp_alerts:
           - exp_labels: {rule: user, state: broken, severity: warning}
             exp_annotations: {summary: Rule user is broken. /healthz has the fix.}
+
+  - name: lag is judged by each daemon's own limit
+    interval: 1m
+    input_series:
+      - {series: 'stoker_lag_seconds{instance="strict"}', values: 20x5}
+      - {series: 'stoker_lag_limit_seconds{instance="strict"}', values: 10x5}
+      - {series: 'stoker_lag_seconds{instance="patient"}', values: 20x5}
+      - {series: 'stoker_lag_limit_seconds{instance="patient"}', values: 60x5}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: StokerLagging
+        exp_alerts:
+          - exp_labels: {instance: strict, severity: warning}
+            exp_annotations:
+              summary: Keys have held old values for longer than max_lag. /healthz names the rule and the cause.
+
+  - name: a burst that drains is no alarm, but a backlog that stays is
+    interval: 1m
+    input_series:
+      - {series: 'stoker_spilled_bytes{instance="burst"}', values: 2e9x2 0x40}
+      - {series: 'stoker_spilled_bytes{instance="stuck"}', values: 2e9x40}
+      - {series: 'stoker_rule_cold_keys{rule="burst"}', values: 50000x10 0x30}
+      - {series: 'stoker_rule_cold_keys{rule="feed"}', values: 50000x40}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: StokerSpilling
+        exp_alerts:
+          - exp_labels: {instance: stuck, severity: warning}
+            exp_annotations:
+              summary: Over 1 GB of changes are waiting in state_dir. Check the caches, and the room on that disk.
+      - eval_time: 35m
+        alertname: StokerKeysStayCold
+        exp_alerts:
+          - exp_labels: {rule: feed, severity: info}
+            exp_annotations:
+              summary: Keys of rule feed are deleted faster than they are read again. Raise warm_rate.

@@ -5,6 +5,9 @@ import { bytes, count, duration, element, percent, setText, short, update, whole
 const POLL_MS = 2000, TIMEOUT_MS = 3000, RATE_MS = 5000, RULES_A_PAGE = 50, FEW_REASONS = 5;
 const TONES = { broken: "bad", sweeping: "busy", owed: "busy", prefilling: "busy", live: "good" }; // worst first
 const STATES = Object.keys(TONES);
+const LAG_CAUSES = { stream: "the binlog to be read", writes: "the cache to take writes", queries: "queries",
+                     lookups: "lookups", resync: "a resync" };
+const SHOWN_LAG_S = 1; // a rule that lags less gets no note
 
 const view = { span: 0, page: 0, allReasons: false };
 const last = { status: null, spans: null, at: null, failure: null };
@@ -30,7 +33,7 @@ function judge({ status, failure, at }) {
   if (!status.healthy) return ["bad", "Unhealthy", "Keys may be stale.", status.problems];
   if (status.standing_by) return ["busy", "Standing by", "Another daemon has the lock.", []];
   if (!status.ready) return ["busy", "Healthy, not ready", "Work is under way.", status.waiting_for];
-  const meaning = status.has_source ? "Streaming, with no resync or prefill owed." : "Serving the embedded store only.";
+  const meaning = status.has_source ? "Streaming, with no resync or prefill pending." : "Serving the embedded store only.";
   return ["good", "Healthy", meaning, []];
 }
 
@@ -57,12 +60,31 @@ function recentRate(field) {
   return short(perSecond(sum(field), sum("length_ms")));
 }
 
-function showFigures({ source, applied, ledger, audit }) {
+const lagTone = seconds => seconds > last.status.lag_limit_seconds ? "bad" : "";
+
+function lagFigure({ source, applied, lag_seconds, lag_cause }) {
+  if (!source.streaming) return figure("Lag", "unknown", "not streaming", "bad");
+  const note = lag_seconds < SHOWN_LAG_S ? `${applied.file} at ${applied.offset}`
+    : `waiting for ${LAG_CAUSES[lag_cause]}`;
+  return figure("Lag", duration(lag_seconds), note, lagTone(lag_seconds));
+}
+
+function queueFigure({ rules, spilled_bytes }) {
+  const sum = name => rules.reduce((total, rule) => total + rule[name], 0);
+  return figure("Queued", count(sum("queued_writes"), "write"),
+                `${bytes(sum("queued_bytes"))}; ${count(sum("cold_keys"), "key")} to read again; ` +
+                `${bytes(spilled_bytes)} on disk`);
+}
+
+function showFigures(status) {
+  const { ledger, late_pass, audit } = status;
   update($("#figures"), [
-    source.streaming ? figure("Lag", duration(source.lag_seconds), `${applied.file} at ${applied.offset}`)
-      : figure("Lag", "unknown", "not streaming", "bad"),
+    lagFigure(status),
     figure("Rows a second", recentRate("rows"), `${recentRate("effects")} effects a second`),
+    queueFigure(status),
     figure("Ledger", count(ledger.entries, "key"), `${bytes(ledger.bytes)} of ${bytes(ledger.limit_bytes)}`),
+    figure("Late pass", `${count(late_pass.entries, "key")} waiting`,
+           `${whole(late_pass.passes)} done, ${whole(late_pass.repairs)} repaired`),
     audit.checked ? figure("Audit", percent(audit.recent_ratio), "of recent keys were right",
                            audit.recent_ratio < 1 ? "bad" : "")
       : figure("Audit", "none", "no key checked yet"),
@@ -100,10 +122,17 @@ function prefillNotes({ state, prefill: { begun, rows, rows_per_second, seconds_
   return [bar, text(`${count(rows, "row")}, ${short(rows_per_second)} a second${left}`)];
 }
 
+function queueNotes({ lag_seconds, lag_cause, queued_writes, queued_bytes, cold_keys }) {
+  return [lag_seconds >= SHOWN_LAG_S &&
+            text(`${duration(lag_seconds)} behind, waiting for ${LAG_CAUSES[lag_cause]}`, lagTone(lag_seconds)),
+          queued_writes && text(`${count(queued_writes, "write")} queued, ${bytes(queued_bytes)}`),
+          cold_keys && text(`${count(cold_keys, "key")} to read again`)];
+}
+
 function ruleRow(rule) {
   return row([text(rule.state, `state ${TONES[rule.state]}`)], [text(rule.name), element("code", "quiet", rule.key)],
              [text(rule.cache), text(rule.server, "quiet")], [text(whole(rule.resyncs))],
-             [...rule.prefill ? prefillNotes(rule) : [],
+             [...queueNotes(rule), ...rule.prefill ? prefillNotes(rule) : [],
               rule.reads && text(count(rule.reads, "read")),
               rule.failed_reads && text(count(rule.failed_reads, "failed read"), "bad"),
               rule.skipped_keys && text(`${count(rule.skipped_keys, "key")} that the cache cannot hold`, "busy"),
@@ -117,7 +146,9 @@ function matchingRules() {
     const all = [name, key, cache, server, state].join(" ").toLowerCase();
     return words.every(word => all.includes(word));
   };
-  const rank = rule => 2 * STATES.indexOf(rule.state) - Boolean(rule.prefill?.begun);
+  // A rule that is over max_lag comes next to the broken ones, whatever its state.
+  const rank = rule => rule.state !== "broken" && lagTone(rule.lag_seconds) ? 0.5
+    : 2 * STATES.indexOf(rule.state) - Boolean(rule.prefill?.begun);
   return last.status.rules.filter(matches).sort((a, b) => rank(a) - rank(b));
 }
 
