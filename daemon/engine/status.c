@@ -55,8 +55,8 @@ static void copy_source(struct status *status, const struct engine *engine)
     status->source_problem = copy_text(status, replica->problem.text);
     status->source_silence_ms = replica->waiting_since_ms ? status->now_ms - replica->waiting_since_ms : 0;
     status->rows = replica->row_count;
-    status->has_definitions = engine->schema.has_definitions;
-    status->has_stale_definitions = engine->schema.is_stale;
+    status->has_definitions = engine->core && capture_has_definitions(engine->capture);
+    status->has_stale_definitions = replica->state == REPLICA_READING_SCHEMA || replica->state == REPLICA_SAVING;
     status->is_sync_active = sync_is_active(&engine->sync);
     sync_add_problem(&engine->sync, &sync_problem);
     status->sync_problem = take_text(status, &sync_problem);
@@ -143,11 +143,10 @@ static void copy_routes(struct status *status, const struct engine *engine, enum
         struct route_snapshot route = {.core = core_route_status(engine->core, id)};
         const struct rule *rule = route.core.rule;
         struct cache_snapshot *cache = &status->caches[route.core.target];
-        bool is_broken = rule && schema_view_is_broken(&engine->schema, (struct rule_id){rule->index});
+        route.rule_problem = rule ? capture_rule_problem(engine->capture, (struct rule_id){rule->index}) : NULL;
         cache->awaits_resync_acks = cache->awaits_resync_acks || route.core.awaits_resync_acks;
         route.cache = cache;
-        route.state = rule_state_of(&route.core, is_broken);
-        route.rule_problem = is_broken ? engine->schema.rules[rule->index].problem : NULL;
+        route.state = rule_state_of(&route.core, route.rule_problem != NULL);
         route.is_first_of_rule = rule != last_rule;
         last_rule = rule;
         if (scope == STATUS_FOR_HEALTH && !concerns_health(status, &route))

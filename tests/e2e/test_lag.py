@@ -22,16 +22,9 @@ def lag_problems(status):
     return [problem for problem in status["problems"] if "max_lag" in problem]
 
 
-def wait_for_status(daemon, condition, what):
-    """Returns the very status that met the condition."""
-    seen = []
-    daemon.wait_status(lambda status: seen.append(status) or condition(status), what)
-    return seen[-1]
-
-
 def wait_for_lag_that_spares(daemon, name):
-    return wait_for_status(daemon, lambda status: lag_problems(status) and not rule_in(status, name)["lag_seconds"],
-                           f"lag in a rule other than {name}")
+    return daemon.wait_status(lambda status: lag_problems(status) and not rule_in(status, name)["lag_seconds"],
+                              f"lag in a rule other than {name}")
 
 
 @on_mariadb
@@ -75,7 +68,7 @@ def test_many_lagging_rules_take_a_few_lines(site):
     suspend(site.memcached.process)
     try:
         site.sql("INSERT INTO t VALUES (1, 1)")
-        status = wait_for_status(daemon, lambda status: all(
+        status = daemon.wait_status(lambda status: all(
             rule["lag_seconds"] > 1 and rule["lag_cause"] == "writes" for rule in status["rules"]), "every rule to lag")
     finally:
         site.memcached.process.send_signal(signal.SIGCONT)
@@ -111,9 +104,9 @@ def test_resync_of_a_first_start_is_no_lag(site):
     site.cache.set_many(MANY_KEYS)
     daemon = site.configure(delete_rule("t", "t:{id}"), **SLOW_SWEEP)
     daemon.launch()
-    began = wait_for_status(daemon, lambda status: [rule["state"] for rule in status["rules"]] == ["sweeping"],
-                            "the sweep")["uptime_seconds"]
-    status = wait_for_status(daemon, lambda status: status["uptime_seconds"] > began + 2, "max_lag to pass")
+    began = daemon.wait_status(lambda status: [rule["state"] for rule in status["rules"]] == ["sweeping"],
+                               "the sweep")["uptime_seconds"]
+    status = daemon.wait_status(lambda status: status["uptime_seconds"] > began + 2, "max_lag to pass")
     assert (status["healthy"], status["ready"], status["lag_seconds"]) == (True, False, 0)
     assert status["rules"][0]["state"] == "sweeping"
 
@@ -127,8 +120,8 @@ def test_late_pass_is_shown_but_is_neither_lag_nor_waited_for(site):
     with site.resync("t", "TRUNCATE"):
         site.sql("TRUNCATE t")
     site.sql("INSERT INTO t VALUES (2, 2)")
-    status = wait_for_status(daemon, lambda status: status["late_pass"]["entries"] and status["ready"]
-                             and not status["lag_seconds"], "readiness while a late pass is waiting")
+    status = daemon.wait_status(lambda status: status["late_pass"]["entries"] and status["ready"]
+                                and not status["lag_seconds"], "readiness while a late pass is waiting")
     assert (status["rules"][0]["state"], status["late_pass"]["passes"]) == ("live", 0)
     assert daemon.get("/wait")[0] == 200
     assert Metrics(daemon)("late_entries") > 0
