@@ -1,6 +1,5 @@
 #include "engine/apply.h"
 
-#include "base/alloc.h"
 #include "engine/engine.h"
 
 void apply_restart(struct engine *engine)
@@ -79,16 +78,6 @@ void apply_end_stream(struct engine *engine)
         end_transaction(engine);
 }
 
-static void update_view(struct engine *engine)
-{
-    struct schema_view *view = &engine->schema;
-    view->has_definitions = true;
-    for (view->rule_count = 0; view->rule_count < engine->rules->count;) {
-        const char *problem = capture_rule_problem(engine->capture, (struct rule_id){(uint32_t)view->rule_count});
-        *APPEND(view->rules, view->rule_count) = (struct rule_view){problem != NULL, problem};
-    }
-}
-
 void apply_definitions(struct engine *engine)
 {
     const struct definitions *definitions = capture_take_definitions(engine->capture, &engine->resumed);
@@ -102,7 +91,6 @@ void apply_definitions(struct engine *engine)
     for (size_t i = 0; i < definitions->resync_count; i++)
         core_resync_from(engine->core, &definitions->resyncs[i].request, definitions->from);
     end_transaction(engine);
-    update_view(engine);
 }
 
 /* On a connection of its own, as DDL is too rare to keep one for. */

@@ -49,7 +49,6 @@ void engine_close(struct engine *engine)
     worker_pool_free(engine->pool);
     targets_free(&engine->targets);
     capture_free(engine->capture);
-    free(engine->schema.rules);
     scratch_file_close(&engine->scratch);
     checkpoint_free(&engine->resumed);
     state_dir_close(&engine->state_dir);

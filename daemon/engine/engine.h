@@ -18,7 +18,6 @@
 #include "engine/recovery.h"
 #include "engine/reloader.h"
 #include "engine/replica.h"
-#include "engine/schema_view.h"
 #include "engine/standby.h"
 #include "engine/sync.h"
 #include "engine/targets.h"
@@ -60,7 +59,6 @@ struct engine {
     struct scratch_file scratch;
     struct recovery recovery;
     struct replica replica;
-    struct schema_view schema;
     struct fence **fences; /* numbered as the core's `stuck_fence` is */
     size_t fence_count;
     struct standby standby;

@@ -30,10 +30,10 @@ static const unsigned TRANSITIONS[] = {
 static void tell_core(struct engine *engine)
 {
     const struct replica *replica = &engine->replica;
-    engine->schema.is_stale = replica->state == REPLICA_READING_SCHEMA || replica->state == REPLICA_SAVING;
+    bool awaits_schema = replica->state == REPLICA_READING_SCHEMA || replica->state == REPLICA_SAVING;
     core_set_source_state(engine->core, engine->stop_asked_ms && replica->is_on_record ? SOURCE_DRAINING
                                         : !replica->streaming                          ? SOURCE_DETACHED
-                                        : engine->schema.is_stale                      ? SOURCE_READING_SCHEMA
+                                        : awaits_schema                                ? SOURCE_READING_SCHEMA
                                                                                        : SOURCE_STREAMING);
 }
 
