@@ -4,7 +4,6 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
-#include "base/random.h"
 
 enum { BLOCK_SIZE = 128 << 10, FIRST_BUCKETS = 1024 };
 
@@ -14,6 +13,7 @@ struct ledger_record {
     int64_t sent_ms;
     uint32_t hash;
     uint32_t target : 31, live : 1;
+    struct route_id route;
     char effect[];
 };
 
@@ -26,12 +26,13 @@ struct ledger_block {
 static size_t record_size(const struct effect *effect)
 {
     size_t unit = alignof(struct ledger_record);
-    return (sizeof(struct ledger_record) + effect_size(effect) + unit - 1) / unit * unit;
+    return (offsetof(struct ledger_record, effect) + effect_size(effect) + unit - 1) / unit * unit;
 }
 
 static struct ledger_entry entry_of(const struct ledger_record *record)
 {
-    return (struct ledger_entry){record->sequence, record->sent_ms, record->target, effect_load(record->effect)};
+    return (struct ledger_entry){record->sequence, record->sent_ms, record->target, record->route,
+                                 effect_load(record->effect)};
 }
 
 static uint32_t hash_of(const struct ledger *ledger, uint32_t target, struct slice key)
@@ -67,8 +68,6 @@ static void grow_buckets(struct ledger *ledger)
     size_t old_count = ledger->bucket_count, added = bucket_growth(ledger);
     if (added == 0)
         return;
-    if (!old)
-        ledger->seed = random_u32(); /* keys are users' text */
     ledger->bucket_count += added;
     ledger->bytes += added * sizeof *old;
     ledger->buckets = xcalloc(ledger->bucket_count, sizeof *old);
@@ -143,7 +142,7 @@ void ledger_put(struct ledger *ledger, const struct ledger_entry *entry)
     uint32_t hash = hash_of(ledger, entry->target, entry->effect.key);
     unlink_record(ledger, find_link(ledger, hash, entry->target, entry->effect.key));
     struct ledger_record *record = allocate(ledger, record_size(&entry->effect));
-    *record = (struct ledger_record){NULL, entry->sequence, entry->sent_ms, hash, entry->target, true};
+    *record = (struct ledger_record){NULL, entry->sequence, entry->sent_ms, hash, entry->target, true, entry->route};
     effect_store(record->effect, &entry->effect);
     link_record(ledger, record);
     ledger->count++;
@@ -202,5 +201,5 @@ void ledger_free(struct ledger *ledger)
         free(block);
     }
     free(ledger->buckets);
-    *ledger = (struct ledger){0};
+    *ledger = (struct ledger){.seed = ledger->seed};
 }

@@ -10,10 +10,11 @@ struct ledger_entry {
     uint64_t sequence; /* of the transaction; never below an earlier entry's */
     int64_t sent_ms;   /* the first pass, from which a TTL counts */
     uint32_t target;   /* the cache server: with the effect's key, the entry's identity */
+    struct route_id route;
     struct effect effect;
 };
 
-/* A zeroed struct is empty. */
+/* A zeroed struct is empty. Set `seed` at random, as keys are users' text. */
 struct ledger {
     size_t count; /* of live entries */
     size_t bytes; /* allocated */

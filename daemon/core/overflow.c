@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "core/routes.h"
 #include "store/store.h"
 
 static uint64_t megabytes(uint64_t bytes)
@@ -40,31 +41,19 @@ bool prefill_total_explain(const struct prefill_total *total, const struct cache
     return true;
 }
 
-static struct cache *cache_of(const struct routes *routes, uint32_t route)
+void overflow_begin(struct route *route)
 {
-    return routes->targets[routes->at[route].target].cache;
-}
-
-void overflow_begin(struct routes *routes, uint32_t route)
-{
-    struct store *store = cache_of(routes, route)->store;
-    struct prefill_size *size = &routes->at[route].prefill.size;
-    size->bytes_so_far = 0;
-    size->evictions_before = store ? store_totals(store).evictions : 0;
-}
-
-void overflow_count(struct routes *routes, struct slice effects)
-{
-    for (struct effect effect; effect_next(&effects, &effect);)
-        routes->at[effect.origin].prefill.size.bytes_so_far += prefill_bytes(&effect);
+    struct store *store = route->target->cache->store;
+    route->prefill.size.bytes_so_far = 0;
+    route->prefill.size.evictions_before = store ? store_totals(store).evictions : 0;
 }
 
 /* Items that clients read are safe from a prefill, so they take from its room. */
-static bool explain(const struct routes *routes, uint32_t target, struct buf *out)
+static bool explain(const struct core *core, const struct target *target, struct buf *out)
 {
     struct prefill_total total = {0};
     uint64_t evicted = 0, hot_bytes = 0;
-    for (const struct route *route = routes->at; route < routes->at + routes->count; route++) {
+    FOR_EACH_ROUTE (route, core) {
         if (route->target != target || !route_is_prefilled(route))
             continue;
         const struct prefill_size *size = &route->prefill.size;
@@ -72,32 +61,32 @@ static bool explain(const struct routes *routes, uint32_t target, struct buf *ou
         evicted += size->evicted;
         hot_bytes = size->evicted && size->hot_bytes > hot_bytes ? size->hot_bytes : hot_bytes;
     }
-    if (evicted == 0 || !prefill_total_explain(&total, routes->targets[target].cache->config, hot_bytes, out))
+    if (evicted == 0 || !prefill_total_explain(&total, target->cache->config, hot_bytes, out))
         return false;
     buf_printf(out, " (%" PRIu64 " items were evicted during the prefills)", evicted);
     return true;
 }
 
-void overflow_end(struct routes *routes, uint32_t route)
+void overflow_end(struct core *core, struct route *route)
 {
-    struct cache *cache = cache_of(routes, route);
+    struct cache *cache = route->target->cache;
     if (!cache->store)
         return;
     cache->driver->flush(cache);
     struct store_totals store = store_totals(cache->store);
-    struct prefill_size *size = &routes->at[route].prefill.size;
+    struct prefill_size *size = &route->prefill.size;
     size->bytes = size->bytes_so_far;
     size->evicted = store.evictions - size->evictions_before;
     size->hot_bytes = store.hot_bytes;
     struct buf text = {0};
-    if (size->evicted > 0 && explain(routes, routes->at[route].target, &text))
+    if (size->evicted > 0 && explain(core, route->target, &text))
         log_warn("%s", buf_text(&text));
     buf_free(&text);
 }
 
-void overflow_warnings(const struct routes *routes, struct buf *lines)
+void core_add_warnings(const struct core *core, struct buf *lines)
 {
-    for (uint32_t i = 0; i < routes->target_count; i++)
-        if (routes->targets[i].cache->store && explain(routes, i, lines))
+    for (size_t i = 0; i < core->target_count; i++)
+        if (core->targets[i].cache->store && explain(core, &core->targets[i], lines))
             buf_add_char(lines, '\n');
 }

@@ -7,16 +7,13 @@
  */
 #pragma once
 
-#include "engine/send/routes.h"
+#include "core/status.h"
 
-/* For the start of a route's prefill, each of its batches, and its end, which logs the warning. Other caches are
- * ignored. */
-void overflow_begin(struct routes *routes, uint32_t route);
-void overflow_count(struct routes *routes, struct slice effects);
-void overflow_end(struct routes *routes, uint32_t route);
+struct route;
 
-/* Appends a line for each store that is too small. */
-void overflow_warnings(const struct routes *routes, struct buf *lines);
+/* For the start of a route's prefill, and its end, which logs the warning. Other caches are ignored. */
+void overflow_begin(struct route *route);
+void overflow_end(struct core *core, struct route *route);
 
 /* What the prefills of one store take. Starts zeroed. */
 struct prefill_total {

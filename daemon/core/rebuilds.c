@@ -17,11 +17,12 @@ static struct slice without_member(struct slice key)
 void rebuilds_take_news(struct rebuilds *rebuilds, struct cache *cache)
 {
     struct ledger_entry entry;
-    struct effect effect;
-    for (struct slice rest = buf_slice(&cache->homeless); effect_next(&rest, &effect);) {
-        effect.key = without_member(effect.key);
-        if (!ledger_find(&rebuilds->waiting, 0, effect.key, &entry))
-            ledger_put(&rebuilds->waiting, &(struct ledger_entry){rebuilds->acknowledged, .effect = effect});
+    struct cache_op op;
+    for (struct slice rest = buf_slice(&cache->homeless); cache_op_next(&rest, &op);) {
+        struct slice key = without_member(op.key);
+        if (!ledger_find(&rebuilds->waiting, 0, key, &entry))
+            ledger_put(&rebuilds->waiting,
+                       &(struct ledger_entry){rebuilds->acknowledged, .route = op.route, .effect.key = key});
     }
     buf_free(&cache->homeless);
     rebuilds->acknowledged = cache->acknowledged;
@@ -47,28 +48,28 @@ static int compare_drafts(const void *a, const void *b)
     return compare_with_draft(&key, b);
 }
 
-static void add(struct rebuilds *rebuilds, const struct effect *effect, bool is_read)
+static void add(struct rebuilds *rebuilds, const struct cache_op *op, bool is_read)
 {
     if (rebuilds->draft_count == 0)
         return;
-    struct slice key = without_member(effect->key);
+    struct slice key = without_member(op->key);
     struct structure_draft *draft =
         bsearch(&key, rebuilds->drafts, rebuilds->draft_count, sizeof *draft, compare_with_draft);
     if (!draft)
         return;
-    effect_append(is_read ? &draft->read : &draft->changed, effect);
-    rebuilds->effect_count++;
-    rebuilds->size += effect_size(effect);
+    cache_op_append(is_read ? &draft->read : &draft->changed, op);
+    rebuilds->op_count++;
+    rebuilds->size += op->key.size + op->value.size;
 }
 
-void rebuilds_add_read(struct rebuilds *rebuilds, const struct effect *effect)
+void rebuilds_add_read(struct rebuilds *rebuilds, const struct cache_op *op)
 {
-    add(rebuilds, effect, true);
+    add(rebuilds, op, true);
 }
 
-void rebuilds_add_change(struct rebuilds *rebuilds, const struct effect *effect)
+void rebuilds_add_change(struct rebuilds *rebuilds, const struct cache_op *op)
 {
-    add(rebuilds, effect, false);
+    add(rebuilds, op, false);
 }
 
 struct beginning {
@@ -84,7 +85,7 @@ static bool open_draft(void *context, const struct ledger_entry *entry)
     struct beginning *beginning = context;
     struct structure_draft *draft = APPEND(beginning->rebuilds->drafts, beginning->rebuilds->draft_count);
     buf_add_slice(&draft->key, entry->effect.key);
-    draft->route = entry->effect.origin;
+    draft->route = entry->route;
     beginning->key_bytes += entry->effect.key.size;
     return beginning->rebuilds->draft_count < beginning->most && beginning->key_bytes < MAX_KEY_BYTES;
 }
@@ -94,8 +95,9 @@ static bool add_unsettled(void *context, const struct ledger_entry *entry)
 {
     const struct beginning *beginning = context;
     struct effect effect = entry->effect.op == EFFECT_REREAD ? effect_as_delete(&entry->effect) : entry->effect;
+    struct cache_op op = cache_op_of(entry->route, &effect);
     if (entry->target == beginning->target && (effect.op == EFFECT_SET || effect.op == EFFECT_DELETE))
-        rebuilds_add_change(beginning->rebuilds, &effect);
+        rebuilds_add_change(beginning->rebuilds, &op);
     return true;
 }
 
@@ -116,7 +118,7 @@ void rebuilds_abandon(struct rebuilds *rebuilds)
     }
     free(rebuilds->drafts);
     rebuilds->drafts = NULL;
-    rebuilds->draft_count = rebuilds->effect_count = rebuilds->size = 0;
+    rebuilds->draft_count = rebuilds->op_count = rebuilds->size = 0;
 }
 
 void rebuilds_end(struct rebuilds *rebuilds, const struct cache *cache)

@@ -51,7 +51,8 @@ struct route_status {
         bool is_pending, has_begun;
         bool is_urgent;                 /* the cache is cold, which it is not for a mere refresh */
         uint64_t rows, rows_per_second; /* of the current run, or else the last */
-        uint64_t seconds_left;          /* by the server's estimate of the table's rows */
+        uint64_t estimated_rows;        /* in the table, by the server */
+        uint64_t seconds_left;
     } prefill;
 };
 

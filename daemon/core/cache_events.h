@@ -1,0 +1,12 @@
+/* Acts on what happens to a cache server: it goes down, loses a connection or writes, or is flushed or replaced. */
+#pragma once
+
+#include "core/state.h"
+
+/* Reads the server's replies, acts on its news, and gives it more to do. */
+void cache_events_serve(struct core *core, struct target *target);
+/* Makes up for whatever the routes' queues and logs have had to drop. */
+void cache_events_repair_losses(struct core *core);
+/* Whether something that counts as acknowledged may have to be sent again, so that the checkpoint must stay where it
+ * is. */
+bool cache_events_hold_checkpoint(const struct core *core);

@@ -1,0 +1,33 @@
+/*
+ * Each route has two logs of keys that are waiting for a pass, in scratch storage: one for the second passes that the
+ * ledger had no room for, and one for the late pass. They keep only a digest of a value. So when its pass is due, a key
+ * with a value is compared with the cache, and read again only if that holds something else.
+ *
+ * A key's later change makes its earlier entry needless. A lossy table finds most of those; the rest cost a comparison.
+ *
+ * The logs do not outlive the daemon. The checkpoint says from where in the binlog they can be made again (progress.h).
+ */
+#pragma once
+
+#include "core/state.h"
+
+void pass_logs_add_second(struct core *core, struct route *route, const struct effect *effect, uint64_t sequence);
+/* For a key's last delete, set or replace. Does nothing if there is no late pass. */
+void pass_logs_add_late(struct core *core, struct route *route, const struct effect *effect);
+
+/* Sends the route's passes that are due. Returns whether more are due than it has sent. */
+bool pass_logs_tick(struct core *core, struct route *route);
+/* Frees the tables of logs that are empty on every route. */
+void pass_logs_trim(struct core *core);
+/* The routes must have no tasks. */
+void pass_logs_clear(struct core *core, struct route *route);
+
+void pass_logs_take_results(struct core *core, struct task *task, const struct read_batch *batch);
+void pass_logs_task_ended(struct core *core, struct task *task, bool was_cancelled);
+
+/* The time from a key's second pass to its late pass; 0 if there is none. */
+static inline int64_t late_pass_delay_ms(const struct config *config)
+{
+    bool has_late_pass = config->fill_window_ms > 0 && config->late_fill_window_ms > config->fill_window_ms;
+    return has_late_pass ? config->late_fill_window_ms - config->fill_window_ms : 0;
+}

@@ -1,0 +1,265 @@
+#include "core/passes.h"
+
+#include "base/per_row.h"
+#include "core/pass_logs.h"
+#include "core/queries.h"
+#include "core/routes.h"
+#include "core/warmup.h"
+#include "core/writes.h"
+
+enum { BACKLOG_SHARE = 16, RELEASES_PER_TICK = 16384, MAX_QUEUED_RELEASES = 256 << 10 };
+
+/* Moves a key that has had its first pass from the ledger's care to its route's log. */
+static void spill_entry(struct core *core, const struct ledger_entry *entry)
+{
+    struct route *route = core->routes[entry->route.index];
+    route->unshielded = entry->sequence > route->unshielded ? entry->sequence : route->unshielded;
+    pass_logs_add_second(core, route, &entry->effect, entry->sequence);
+}
+
+static void spill_oldest(struct core *core)
+{
+    struct ledger_entry oldest;
+    ledger_oldest(&core->ledger, &oldest);
+    spill_entry(core, &oldest);
+    ledger_remove_oldest(&core->ledger);
+}
+
+/*
+ * A full ledger gives up its oldest entries, which need its shield least. A backlog gets only a share of it: all of a
+ * backlog is visible already, and most would only pass through.
+ */
+static void keep_for_second_pass(struct core *core, const struct ledger_entry *entry)
+{
+    struct ledger *ledger = &core->ledger;
+    bool in_backlog = timeline_in_backlog(&core->timeline);
+    size_t cap = (size_t)core->config->ledger_memory / (in_backlog ? BACKLOG_SHARE : 1);
+    core->bypasses_ledger = core->bypasses_ledger && in_backlog;
+    while (ledger->count > 0 && (core->bypasses_ledger || ledger->bytes + ledger_cost(ledger, &entry->effect) > cap)) {
+        core->bypasses_ledger = in_backlog;
+        spill_oldest(core);
+    }
+    if (core->bypasses_ledger)
+        spill_entry(core, entry);
+    else
+        ledger_put(ledger, entry);
+}
+
+/* What follows a key's last write: a read if its value is not known, and otherwise the late pass. */
+static void finish(struct core *core, struct route *route, const struct effect *effect)
+{
+    if (effect->op == EFFECT_REREAD)
+        warmup_add(core, route, effect, false);
+    else if (effect->op != EFFECT_QUERY && effect->op != EFFECT_LOOKUP)
+        pass_logs_add_late(core, route, effect);
+}
+
+static void send_pass(struct core *core, struct route *route, const struct effect *effect, int64_t since_ms,
+                      bool is_final)
+{
+    if (effect->op == EFFECT_QUERY || effect->op == EFFECT_LOOKUP)
+        queries_add(core, effect, since_ms, is_final);
+    else if (effect->op == EFFECT_REREAD)
+        writes_delete(core, route, effect, since_ms);
+    else
+        writes_put(core, route, effect, since_ms, is_final);
+}
+
+/* After a restart, a cache that outlived the daemon is not sent again what it had acknowledged. */
+static void first_pass(struct core *core, struct route *route, const struct effect *effect)
+{
+    const struct timeline *timeline = &core->timeline;
+    bool is_settled = timeline_is_settled(timeline);
+    core->totals.first_passes++;
+    if (!timeline_is_replaying(timeline) || !route->target->can->outlives_daemon)
+        send_pass(core, route, effect, core_since_ms(core), is_settled);
+    if (is_settled) {
+        ledger_remove(&core->ledger, route->target->index, effect->key);
+        finish(core, route, effect);
+    } else {
+        keep_for_second_pass(
+            core, &(struct ledger_entry){timeline->sequence, core->now_ms, route->target->index, route->id, *effect});
+    }
+}
+
+static bool any_cache_is_alive(const struct core *core)
+{
+    for (size_t i = 0; i < core->target_count; i++)
+        if (cache_is_alive(core->targets[i].cache))
+            return true;
+    return false;
+}
+
+/*
+ * The stream waits for a cache only if no other route could go on, or in a backlog for a server so fast that queueing
+ * would only add work.
+ */
+static bool must_pause(const struct core *core, const struct rule_state *rule)
+{
+    FOR_ROUTES_OF (route, core, rule)
+        if (!writes_have_room(route) && (core->live_route_count == 1 || !any_cache_is_alive(core) ||
+                                         (timeline_in_backlog(&core->timeline) && target_is_fast(route->target))))
+            return true;
+    return false;
+}
+
+static void note_arrival(struct core *core)
+{
+    struct arrivals *arrivals = &core->progress.arrivals;
+    if (arrivals->count == 0)
+        arrivals->first_ms = core->timeline.end_count > 0 ? core_since_ms(core) : core->now_ms;
+    arrivals->count += arrivals->last_sequence != core->timeline.sequence;
+    arrivals->last_sequence = core->timeline.sequence;
+}
+
+/* A lookup has no server of its own, so the rule's first route keeps it. */
+PER_ROW struct slice core_submit(struct core *core, struct slice effects)
+{
+    struct effect effect;
+    if (effects.size > 0)
+        note_arrival(core);
+    for (struct slice rest = effects; effect_next(&rest, &effect); effects = rest) {
+        const struct rule_state *rule = &core->rules[effect.rule.index];
+        size_t home = 0;
+        if (must_pause(core, rule))
+            break;
+        if (queries_is_needless(core, &effect, core->timeline.sequence))
+            continue;
+        FOR_ROUTES_OF (route, core, rule) {
+            struct effect aimed = effect;
+            struct route *taker = effect.op == EFFECT_LOOKUP ? route : routes_aim(core, route, &aimed, &home);
+            if (taker)
+                first_pass(core, taker, &aimed);
+            if (effect.op == EFFECT_LOOKUP)
+                break;
+        }
+    }
+    return effects;
+}
+
+/* The key expires when its first pass said. */
+static void second_pass(struct core *core, struct route *route, const struct ledger_entry *entry)
+{
+    struct effect effect = entry->effect;
+    int64_t left = effect.ttl - (core->now_ms - entry->sent_ms) / 1000;
+    if (effect.ttl && left <= 0)
+        effect = effect_as_delete(&effect);
+    else if (effect.ttl)
+        effect.ttl = (uint32_t)left;
+    if (effect.op == EFFECT_SET && route_is_outbox(route))
+        effect.op = EFFECT_REPLACE; /* the application may have deleted the key since, and nothing would do so again */
+    bool is_read = effect.op == EFFECT_QUERY || effect.op == EFFECT_LOOKUP;
+    if (is_read || core->config->fill_window_ms > 0) {
+        core->totals.second_passes += !is_read;
+        send_pass(core, route, &effect, NOT_STALE, true);
+    }
+    finish(core, route, &effect);
+}
+
+void passes_tick(struct core *core)
+{
+    const struct timeline *timeline = &core->timeline;
+    uint64_t released = timeline->settled;
+    struct ledger_entry entry;
+    for (size_t count = 0; ledger_oldest(&core->ledger, &entry) && entry.sequence <= released; count++) {
+        struct route *route = core->routes[entry.route.index];
+        if (count == RELEASES_PER_TICK || (writes_queued_bytes(route) > MAX_QUEUED_RELEASES &&
+                                           target_is_fast(route->target) && route->writes.queue.spill.count == 0)) {
+            released = entry.sequence - 1;
+            break;
+        }
+        if (!queries_is_needless(core, &entry.effect, entry.sequence))
+            second_pass(core, route, &entry);
+        ledger_remove_oldest(&core->ledger);
+    }
+    core->released = timeline->is_open && timeline->sequence <= released ? timeline->sequence - 1 : released;
+}
+
+uint64_t passes_released(const struct core *core, const struct route *route)
+{
+    const struct pass_log *log = &route->logs[LOG_SECOND];
+    bool is_behind = log->oldest_ticket != NO_TICKET && (uint64_t)log->oldest_due <= core->released;
+    return is_behind ? (uint64_t)log->oldest_due - 1 : core->released;
+}
+
+void passes_send_answer(struct core *core, const struct effect *answer, int64_t since_ms, bool is_final)
+{
+    size_t home = 0;
+    FOR_ROUTES_OF (route, core, &core->rules[answer->rule.index]) {
+        struct effect aimed = *answer;
+        struct route *taker = routes_aim(core, route, &aimed, &home);
+        if (!taker)
+            continue;
+        warmup_forget_failure(taker, aimed.key);
+        send_pass(core, taker, &aimed, since_ms, is_final);
+        if (is_final || aimed.op == EFFECT_REREAD)
+            finish(core, taker, &aimed);
+    }
+}
+
+void passes_delete_query_key(struct core *core, const struct effect *effect, int64_t since_ms, enum next_read next)
+{
+    size_t home = 0;
+    FOR_ROUTES_OF (route, core, &core->rules[effect->rule.index]) {
+        struct effect aimed = *effect;
+        struct route *taker = routes_aim(core, route, &aimed, &home);
+        if (taker)
+            writes_delete(core, taker, &aimed, since_ms);
+        if (taker && aimed.op != EFFECT_DELETE && next == READ_AFTER_FAILURE)
+            warmup_retry(core, taker, &aimed);
+        else if (taker && aimed.op != EFFECT_DELETE && next == READ_WHEN_THERE_IS_TIME)
+            warmup_add(core, taker, &aimed, false);
+    }
+}
+
+/* A row rule's entry in the ledger may be older than the change, so it is replaced, or its second pass would undo this.
+ */
+void passes_send_found(struct core *core, const struct effect *found, int64_t since_ms, bool is_final)
+{
+    const struct rule_state *rule = &core->rules[found->rule.index];
+    size_t home = 0;
+    passes_send_answer(core, found, since_ms, is_final);
+    FOR_ROUTES_OF (route, core, rule) {
+        struct effect aimed = *found;
+        struct route *taker = rule->rule->config->kind == RULE_ROW ? routes_aim(core, route, &aimed, &home) : NULL;
+        if (taker && passes_ledger_has(core, taker, aimed.key))
+            keep_for_second_pass(core, &(struct ledger_entry){core->timeline.sequence, core->now_ms,
+                                                              taker->target->index, taker->id, aimed});
+    }
+}
+
+static bool is_outdated(const struct core *core, struct batch_context *batch, const struct route *route)
+{
+    if (batch->judged != route)
+        batch->is_outdated = batch->began_ms != INT64_MAX &&
+                             (passes_read_is_late(core, batch->began_ms) ||
+                              batch->began_ms <= timeline_visible_ms(&core->timeline, route->unshielded));
+    batch->judged = route;
+    return batch->is_outdated;
+}
+
+bool passes_send_read(struct core *core, struct batch_context *batch, struct route *route, const struct effect *effect)
+{
+    const struct task *task = batch->task;
+    struct effect removal = effect_as_delete(effect);
+    if ((route->pattern && pattern_disowns(route->pattern, effect->key)) || !route_admit(core, route, effect->key) ||
+        passes_ledger_has(core, route, effect->key))
+        return false;
+    if (effect->op == EFFECT_QUERY || is_outdated(core, batch, route)) {
+        writes_put(core, route, &removal, batch->since_ms, false);
+        if (effect->op == EFFECT_QUERY || task->read.kind == READ_KEYS)
+            warmup_retry(core, route, effect->op == EFFECT_QUERY ? effect : &removal);
+        else
+            warmup_add(core, route, &removal, true);
+        return false;
+    }
+    if (route->epoch >
+        task->read.epoch) { /* a resync or a prefill follows the new definition, and brings the key back */
+        effect = &removal;
+        route->prefill.was_dropped = true;
+    }
+    writes_put(core, route, effect, batch->since_ms, true);
+    if (task->read.kind == READ_KEYS && !task->had_late_pass)
+        pass_logs_add_late(core, route, effect);
+    return effect_has_value(effect);
+}

@@ -1,0 +1,343 @@
+#include "core/queries.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "core/passes.h"
+#include "core/resyncs.h"
+#include "core/tasks.h"
+
+enum { OVERDUE_MS = 1000, MAX_OVERDUE_KEYS = 256, MAX_KEYS_PER_TASK = 64, ROUND_MEMORY = 2 << 20 };
+enum { MAX_LOOKUP_WAIT_MS = 2000 }; /* beyond the interval, and the timeout of one read if that is what holds them up */
+
+static void round_clear(struct round *round)
+{
+    key_queue_clear(&round->keys);
+    key_queue_clear(&round->taken);
+    *round = (struct round){round->keys, round->taken, .since_ms = NOT_STALE};
+}
+
+static struct rounds *rounds_of(const struct core *core, struct rounds **rounds)
+{
+    if (!*rounds) {
+        struct key_queue empty = {.seed = core->seed};
+        struct round round = {empty, empty, .since_ms = NOT_STALE};
+        *rounds = xcalloc(1, sizeof **rounds);
+        **rounds = (struct rounds){round, .reading = round};
+    }
+    return *rounds;
+}
+
+static void rounds_free(struct rounds *rounds)
+{
+    if (!rounds)
+        return;
+    round_clear(&rounds->waiting);
+    round_clear(&rounds->reading);
+    position_free(&rounds->position);
+    free(rounds);
+}
+
+void queries_free(struct core *core)
+{
+    for (size_t i = 0; i < core->rule_count; i++) {
+        rounds_free(core->rules[i].queries);
+        rounds_free(core->rules[i].lookups);
+    }
+}
+
+static void round_add(struct core *core, struct round *round, struct entry entry, int64_t since_ms)
+{
+    const struct key_node *same = key_queue_find(&round->keys, entry.effect.key);
+    entry.is_final = entry.is_final || (same && same->entry.is_final);
+    if (!round->ticket)
+        round->born_ms = core->now_ms;
+    if (!round->ticket || entry.ticket < round->ticket)
+        round->ticket = entry.ticket;
+    round->since_ms = earlier(round->since_ms, since_ms);
+    key_queue_put(&round->keys, &entry);
+}
+
+/* An answer that is on its way must not bring back a key that has been deleted for a later write. */
+static void delete_key(struct core *core, struct rounds *rounds, const struct round *round, const struct entry *entry,
+                       int64_t since_ms, bool stays)
+{
+    if (round == &rounds->waiting) {
+        key_queue_remove(&rounds->reading.keys, entry->effect.key);
+        key_queue_remove(&rounds->reading.taken, entry->effect.key);
+    }
+    passes_delete_query_key(core, &entry->effect, since_ms,
+                            !stays && entry->is_final ? READ_WHEN_THERE_IS_TIME : READ_IS_PLANNED);
+}
+
+static void make_overdue(struct core *core, struct rounds *rounds, struct round *round)
+{
+    size_t count = 0;
+    if (round->is_overdue)
+        return;
+    round->is_overdue = true;
+    for (const struct key_node *node = round->taken.oldest; node; node = node->newer)
+        delete_key(core, rounds, round, &node->entry, round->since_ms, true);
+    for (struct key_node *node = round->keys.oldest, *next; node; node = next) {
+        bool stays = ++count <= MAX_OVERDUE_KEYS;
+        next = node->newer;
+        delete_key(core, rounds, round, &node->entry, round->since_ms, stays);
+        if (!stays)
+            free(key_queue_take(&round->keys, node));
+    }
+    round->since_ms = NOT_STALE;
+}
+
+/* With `sync`, a commit waits for its keys, so they cannot keep their old values until they are read. */
+static void add_query(struct core *core, const struct entry *entry, int64_t since_ms)
+{
+    struct rounds *rounds = rounds_of(core, &core->rules[entry->effect.rule.index].queries);
+    struct round *waiting = &rounds->waiting;
+    if (waiting->keys.bytes > ROUND_MEMORY || (core->config->sync && since_ms != NOT_STALE))
+        make_overdue(core, rounds, waiting);
+    bool stays = !waiting->is_overdue || waiting->keys.count < MAX_OVERDUE_KEYS ||
+                 key_queue_find(&waiting->keys, entry->effect.key);
+    if (stays)
+        round_add(core, waiting, *entry, waiting->is_overdue ? NOT_STALE : since_ms);
+    if (waiting->is_overdue)
+        delete_key(core, rounds, waiting, entry, since_ms, stays);
+}
+
+/* Which keys the lookups would have found, only a resync can tell. */
+static void give_up_lookups(struct core *core, struct rule_id rule, int64_t since_ms, const char *why)
+{
+    resync_request_since(core, &(struct resync_request){rule, resync_cause_printf(RESYNC_LOOKUP, "%s", why)}, since_ms);
+}
+
+static void drop_lookups(struct core *core, struct rule_id rule, struct rounds *rounds, const char *why)
+{
+    give_up_lookups(core, rule, rounds_since_ms(rounds), why);
+    core->rules[rule.index].resynced_until = core->timeline.sequence;
+    round_clear(&rounds->waiting);
+    key_queue_clear(&rounds->reading.keys);
+    key_queue_clear(&rounds->reading.taken);
+}
+
+static void add_lookup(struct core *core, const struct entry *entry, int64_t since_ms)
+{
+    struct rounds *rounds = rounds_of(core, &core->rules[entry->effect.rule.index].lookups);
+    round_add(core, &rounds->waiting, *entry, since_ms);
+    if (rounds->waiting.keys.bytes > ROUND_MEMORY)
+        drop_lookups(core, entry->effect.rule, rounds, "too many lookups were waiting");
+}
+
+void queries_add(struct core *core, const struct effect *effect, int64_t since_ms, bool is_final)
+{
+    const struct rule_state *rule = &core->rules[effect->rule.index];
+    struct entry entry = {core_next_ticket(core), .is_final = is_final, .effect = *effect};
+    if (rule->first_route < rule->end_route)
+        (effect->op == EFFECT_LOOKUP ? add_lookup : add_query)(core, &entry, since_ms);
+}
+
+static struct rounds *rounds_of_task(const struct core *core, const struct task *task)
+{
+    const struct rule_state *rule = &core->rules[task->rule.index];
+    return task->read.kind == READ_LOOKUPS ? rule->lookups : rule->queries;
+}
+
+/* A lookup's own effect follows the keys that it has found. */
+static void take_found(struct core *core, const struct task *task, struct round *round, struct slice results)
+{
+    struct route_id route;
+    struct effect effect;
+    while (read_result_next(&results, &route, &effect)) {
+        effect.rule = task->rule;
+        if (effect.op == EFFECT_LOOKUP)
+            key_queue_remove(&round->taken, effect.key);
+        else if (effect.op == EFFECT_QUERY)
+            add_query(core, &(struct entry){round->ticket, .is_final = task->is_final, .effect = effect},
+                      round->since_ms);
+        else
+            passes_send_found(core, &effect, round->since_ms, task->is_final);
+    }
+}
+
+/* An answer that is late, or from an earlier definition, leaves its key unanswered. */
+void queries_take_results(struct core *core, struct task *task, const struct read_batch *batch)
+{
+    struct round *round = &rounds_of_task(core, task)->reading;
+    struct route_id route;
+    struct effect answer;
+    if (task->read.kind == READ_LOOKUPS) {
+        take_found(core, task, round, buf_slice(&batch->results));
+        return;
+    }
+    if (passes_read_is_late(core, batch->began_ms) || task_is_outdated(core, task))
+        return;
+    for (struct slice rest = buf_slice(&batch->results); read_result_next(&rest, &route, &answer);) {
+        struct key_node *asked = key_queue_take(&round->taken, key_queue_find(&round->taken, answer.key));
+        answer.rule = task->rule;
+        core->rules[task->rule.index].reads++;
+        if (asked)
+            passes_send_answer(core, &answer, round->since_ms, asked->entry.is_final);
+        free(asked);
+    }
+}
+
+static void give_up(struct core *core, const struct round *round, const struct entry *entry, enum next_read next)
+{
+    if (entry->effect.op == EFFECT_LOOKUP)
+        give_up_lookups(core, entry->effect.rule, round->since_ms, "a lookup failed");
+    else
+        passes_delete_query_key(core, &entry->effect, round->since_ms, next);
+}
+
+void queries_task_ended(struct core *core, struct task *task, bool was_cancelled)
+{
+    struct rule_state *rule = &core->rules[task->rule.index];
+    struct rounds *rounds = rounds_of_task(core, task);
+    struct round *round = &rounds->reading;
+    uint64_t failures = 0;
+    struct effect asked;
+    rounds->task_count--;
+    rounds->was_settled = rounds->was_settled || was_cancelled; /* the position may be another server's */
+    for (struct slice rest = buf_slice(&task->read.input); effect_next(&rest, &asked);) {
+        struct key_node *node = key_queue_take(&round->taken, key_queue_find(&round->taken, asked.key));
+        if (node && was_cancelled)
+            key_queue_put(&round->keys, &node->entry);
+        else if (node)
+            give_up(core, round, &node->entry, READ_AFTER_FAILURE);
+        failures += node && !was_cancelled;
+        free(node);
+    }
+    rule->failed_reads += failures;
+    if (failures && (task->read.rejected || !task->read.succeeded) && core_log_due(core, &rule->log_ms))
+        log_warn("rule \"%s\": %" PRIu64 " reads have failed so far, and their keys are deleted until one succeeds: %s",
+                 rule->rule->config->name, rule->failed_reads, task->read.error.text);
+}
+
+static void start_task(struct core *core, struct rule_state *rule, struct rounds *rounds)
+{
+    struct round *round = &rounds->reading;
+    struct task *task = task_new(core, rounds == rule->lookups ? READ_LOOKUPS : READ_QUERIES);
+    size_t share = (round->keys.count + round->taken.count) / (size_t)core->config->query_connections + 1;
+    for (size_t count = 0; count < share && count < MAX_KEYS_PER_TASK && round->keys.oldest; count++) {
+        struct key_node *node = key_queue_take(&round->keys, round->keys.oldest);
+        effect_append(&task->read.input, &node->entry.effect);
+        key_queue_put(&round->taken, &node->entry);
+        task->is_final = task->is_final || node->entry.is_final;
+        free(node);
+    }
+    task->rule = (struct rule_id){rule->rule->index};
+    task_add_route(core, task, core->routes[rule->first_route]);
+    position_copy(&task->read.position, &rounds->position);
+    task->read.position_ms = rounds->was_settled ? 0 : rounds->begun_ms;
+    rounds->task_count++;
+    task_start(core, task);
+}
+
+/* A slow rule leaves one connection to the others, and to its own lookups. */
+static bool has_connection_for(const struct core *core, const struct rounds *rounds)
+{
+    size_t connections = (size_t)core->config->query_connections;
+    return core->task_counts[READ_QUERIES] + core->task_counts[READ_LOOKUPS] < connections &&
+           (rounds->task_count == 0 || rounds->task_count + 1 < connections);
+}
+
+/* A rule that lacks its plan may be about to get one, while definitions are being read. */
+static void hand_out(struct core *core, struct rule_state *rule, struct rounds *rounds)
+{
+    struct round *round = &rounds->reading;
+    if (rule->first_route == rule->end_route || !rule->plan || rule->plan->action != rule->rule->config->action) {
+        while (round->keys.oldest && core->source != SOURCE_READING_SCHEMA) {
+            struct key_node *node = key_queue_take(&round->keys, round->keys.oldest);
+            give_up(core, round, &node->entry, READ_WHEN_THERE_IS_TIME);
+            free(node);
+        }
+        return;
+    }
+    while (round->keys.oldest && core_may_read_keys(core) && has_connection_for(core, rounds)) {
+        start_task(core, rule, rounds);
+        core->query_turn = rule->rule->index + 1;
+    }
+}
+
+static bool is_older(const struct core *core, const struct round *round, int64_t age_ms)
+{
+    return round->ticket && core->now_ms >= round->born_ms + age_ms;
+}
+
+static void expire_queries(struct core *core, struct rounds *rounds)
+{
+    if (is_older(core, &rounds->reading, OVERDUE_MS))
+        make_overdue(core, rounds, &rounds->reading);
+    if (is_older(core, &rounds->waiting, OVERDUE_MS))
+        make_overdue(core, rounds, &rounds->waiting);
+}
+
+/* The keys that a lookup would find are stale while it waits. */
+static void expire_lookups(struct core *core, const struct rule *rule, struct rounds *rounds)
+{
+    bool is_backed_up = rounds->reading.keys.count > MAX_OVERDUE_KEYS;
+    bool is_open = rounds->reading.keys.count + rounds->reading.taken.count > 0;
+    int64_t patience_ms =
+        rule->config->interval_ms + MAX_LOOKUP_WAIT_MS + (is_backed_up ? 0 : rule->config->timeout_ms);
+    if (core_may_read_keys(core) &&
+        ((is_open && is_older(core, &rounds->reading, patience_ms)) || is_older(core, &rounds->waiting, patience_ms)))
+        drop_lookups(core, (struct rule_id){rule->index}, rounds, "its lookups are too far behind");
+}
+
+static bool advance(struct core *core, struct rule_state *rule, struct rounds *rounds)
+{
+    if (!rounds)
+        return false;
+    int64_t interval_ms = core->source == SOURCE_DRAINING ? 0 : rule->rule->config->interval_ms;
+    if (rounds->reading.ticket && rounds->task_count == 0 && rounds->reading.keys.count == 0)
+        round_clear(&rounds->reading);
+    if (rounds == rule->queries)
+        expire_queries(core, rounds);
+    else
+        expire_lookups(core, rule->rule, rounds);
+    if (!rounds->reading.ticket && rounds->waiting.ticket && core->now_ms >= rounds->begun_ms + interval_ms) {
+        struct round empty = rounds->reading;
+        rounds->reading = rounds->waiting;
+        rounds->waiting = empty;
+        position_copy(&rounds->position, &core->timeline.position);
+        rounds->begun_ms = core->now_ms;
+        rounds->was_settled = timeline_is_settled(&core->timeline);
+    }
+    hand_out(core, rule, rounds);
+    return rounds->waiting.ticket && !rounds->reading.ticket;
+}
+
+/* Lookups get the free connections first. */
+bool queries_tick(struct core *core)
+{
+    bool is_waiting = false;
+    for (size_t i = 0, first = core->query_turn; i < 2 * core->rule_count; i++) {
+        struct rule_state *rule = &core->rules[(first + i) % core->rule_count];
+        is_waiting = advance(core, rule, i < core->rule_count ? rule->lookups : rule->queries) || is_waiting;
+    }
+    return is_waiting;
+}
+
+static bool holds_up(const struct round *round, uint64_t ticket, bool or_deleted)
+{
+    return round->ticket && round->ticket <= ticket && !(or_deleted && round->is_overdue);
+}
+
+static bool have_passed(const struct rounds *rounds, uint64_t ticket, bool or_deleted)
+{
+    return !rounds ||
+           !(holds_up(&rounds->waiting, ticket, or_deleted) || holds_up(&rounds->reading, ticket, or_deleted));
+}
+
+bool queries_passed(const struct core *core, uint64_t ticket, bool or_deleted)
+{
+    for (size_t i = 0; i < core->rule_count; i++)
+        if (!have_passed(core->rules[i].queries, ticket, or_deleted) ||
+            !have_passed(core->rules[i].lookups, ticket, or_deleted))
+            return false;
+    return true;
+}
+
+int64_t rounds_since_ms(const struct rounds *rounds)
+{
+    return rounds ? earlier(rounds->waiting.since_ms, rounds->reading.since_ms) : NOT_STALE;
+}

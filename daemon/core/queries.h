@@ -1,0 +1,31 @@
+/*
+ * Runs the queries and lookups that changes call for. A rule's queries run in rounds, one round at a time, each key
+ * once in a round however often it was written. A round begins with all that has been waiting, and is read once the
+ * stream's position at that moment is visible. Lookups have rounds of their own, so they never wait behind queries.
+ *
+ * A key keeps its old value meanwhile, which spares a hot key its misses. But a round that is a second old, or too
+ * large, is *overdue*: its keys are deleted, and all but a few leave it, to be read when there is time (warmup.h).
+ */
+#pragma once
+
+#include "core/state.h"
+
+/* Takes an EFFECT_QUERY or an EFFECT_LOOKUP. It `is_final` unless the change's second pass is still to come. */
+void queries_add(struct core *core, const struct effect *effect, int64_t since_ms, bool is_final);
+/* Returns whether any round is waiting to begin. */
+bool queries_tick(struct core *core);
+void queries_free(struct core *core);
+
+void queries_take_results(struct core *core, struct task *task, const struct read_batch *batch);
+void queries_task_ended(struct core *core, struct task *task, bool was_cancelled);
+
+/* Whether every round up to a ticket is over. With `or_deleted`, it is enough that it has left no key stale. */
+bool queries_passed(const struct core *core, uint64_t ticket, bool or_deleted);
+/* Of the oldest change that the rounds have yet to see to. They may be NULL. */
+int64_t rounds_since_ms(const struct rounds *rounds);
+
+/* Whether the effect is a lookup of a transaction for which its rule gave up lookups, and is resynced instead. */
+static inline bool queries_is_needless(const struct core *core, const struct effect *effect, uint64_t sequence)
+{
+    return effect->op == EFFECT_LOOKUP && sequence <= core->rules[effect->rule.index].resynced_until;
+}

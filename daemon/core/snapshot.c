@@ -1,0 +1,186 @@
+#include "core/snapshot.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "core/pass_logs.h"
+#include "core/progress.h"
+#include "core/resyncs.h"
+#include "core/routes.h"
+#include "core/warmup.h"
+#include "core/writes.h"
+
+/* What the checkpoint knows a route by; 0 if it is retired. */
+static uint64_t fingerprint_of(const struct route *route)
+{
+    return route->rule ? rule_fingerprint_in(route->rule, route->target->spot.setup->fingerprint) : 0;
+}
+
+static bool needs_prefill(const struct core *core, const struct route *route, bool is_immediate)
+{
+    const struct prefill *prefill = &route->prefill;
+    uint64_t last_write = prefill->has_begun ? core->last_ticket : route->resync.done_ticket;
+    return route_is_prefilled(route) &&
+           (prefill->is_pending || prefill->was_dropped || route->warmup.failed.count > 0 ||
+            warmup_is_slow(core, route) ||
+            (is_immediate && (!writes_done(route, last_write) || warmup_oldest_ticket(route) != NO_TICKET)));
+}
+
+static bool needs_repeat(const struct route *route)
+{
+    const struct resync *resync = &route->resync;
+    return resync->repeat_at_ms || resync->pending.repeats || resync->running.repeats ||
+           (!route_needs_resync(route) && (route->state == ROUTE_RESYNC_PENDING || route->state == ROUTE_SWEEPING));
+}
+
+static uint64_t flags_of(const struct core *core, const struct route *route, bool is_immediate)
+{
+    if (route_is_outbox(route))
+        return route->has_gap ? SAVED_GAP : 0;
+    bool needs_resync = route_needs_resync(route) || route->unreached ||
+                        (is_immediate && route->resync.count > 0 && !writes_done(route, route->resync.done_ticket));
+    return (!route->rule || rule_writes(route->rule) ? SAVED_STORES : 0) | (route->has_gap ? SAVED_GAP : 0) |
+           (route->colon_keys.is_incomplete ? SAVED_MET_COLON : 0) | (needs_resync ? SAVED_RESYNC_PENDING : 0) |
+           (needs_prefill(core, route, is_immediate) ? SAVED_PREFILL_PENDING : 0) |
+           (route->prefill.has_begun ? SAVED_PREFILL_BEGUN : 0) | (needs_repeat(route) ? SAVED_REPEAT : 0);
+}
+
+/* A held route is left out, so that its rule is new to the next start too. */
+static void add_route(const struct core *core, struct route *route, bool is_immediate, struct checkpoint *checkpoint)
+{
+    const struct pattern *pattern = route->pattern;
+    uint64_t flags = flags_of(core, route, is_immediate);
+    bool is_needed = route->rule || flags & (SAVED_GAP | SAVED_RESYNC_PENDING | SAVED_REPEAT);
+    if (route->state == ROUTE_HELD || !(route_is_outbox(route) || (pattern && is_needed)))
+        return;
+    *APPEND(checkpoint->routes, checkpoint->route_count) = (struct saved_route){
+        .target = route->target->name,
+        .fingerprint = fingerprint_of(route),
+        .template = pattern ? pattern->text : "",
+        .shapes = pattern ? pattern->shapes : "",
+        .owns = pattern && pattern->owns ? pattern->owns_text : "",
+        .flags = flags,
+        .cursor = buf_text(&route->prefill.cursor),
+        .colon_keys = route->colon_keys.count ? buf_text(&route->colon_keys.text) : NULL,
+    };
+}
+
+/* Outbox entries that were dropped count as acknowledged, and only a replay can send them. */
+static void add_positions(const struct core *core, const struct position *position, struct checkpoint *checkpoint)
+{
+    const struct timeline *timeline = &core->timeline;
+    const struct position *applied = timeline_is_replaying(timeline) ? &timeline->replay_end : &core->progress.applied;
+    const struct position *late = &core->progress.late;
+    position_copy(&checkpoint->position, position);
+    if (!core->needs_replay && position_covers(applied, position) && !position_covers(position, applied))
+        position_copy(&checkpoint->applied, applied);
+    if (late_pass_delay_ms(core->config) && position_is_known(late) && !position_covers(late, position))
+        position_copy(&checkpoint->late, late);
+}
+
+void snapshot_format(struct core *core, const struct position *position, bool is_immediate, struct buf *out)
+{
+    struct checkpoint checkpoint = {0};
+    add_positions(core, position, &checkpoint);
+    core->actions.describe_source(core->actions.context, &checkpoint);
+    for (size_t i = 0; i < core->target_count; i++)
+        *APPEND(checkpoint.targets, checkpoint.target_count) =
+            (struct saved_target){core->targets[i].name, core->targets[i].identity};
+    FOR_EACH_ROUTE (route, core)
+        add_route(core, route, is_immediate, &checkpoint);
+    checkpoint_format(&checkpoint, out);
+    checkpoint_free(&checkpoint);
+}
+
+static struct target *find_target(const struct core *core, const char *name)
+{
+    for (size_t i = 0; i < core->target_count; i++)
+        if (strcmp(core->targets[i].name, name) == 0)
+            return &core->targets[i];
+    return NULL;
+}
+
+static void restore_colon_keys(struct route *route, const struct saved_route *saved)
+{
+    if (saved->colon_keys)
+        colon_keys_load(&route->colon_keys, saved->colon_keys);
+}
+
+static void restore_route(struct core *core, struct route *route, const struct saved_route *saved)
+{
+    struct prefill *prefill = &route->prefill;
+    route->has_gap = saved->flags & SAVED_GAP;
+    if (route_is_outbox(route))
+        return;
+    route->pattern = checkpoint_pattern(saved);
+    route->colon_keys.is_incomplete = saved->flags & SAVED_MET_COLON;
+    restore_colon_keys(route, saved);
+    route->knows_old_rows = !(saved->flags & SAVED_RESYNC_PENDING);
+    prefill->is_pending = saved->flags & SAVED_PREFILL_PENDING;
+    prefill->has_begun = saved->flags & SAVED_PREFILL_BEGUN;
+    prefill->is_urgent = prefill->is_pending || prefill->has_begun;
+    buf_add_text(&prefill->cursor, saved->cursor);
+    if (saved->flags & SAVED_RESYNC_PENDING)
+        resync_request_for(core, route, RESYNC_STILL_PENDING);
+    if (!(saved->flags & SAVED_REPEAT) || !route->target->can->outlives_daemon)
+        return;
+    if (route_needs_resync(route)) { /* rows had changed, so keys may have been stale ever since */
+        route->resync.pending.repeats = true;
+        route->resync.pending.since_ms = core_since_ms(core);
+    } else {
+        resync_plan_repeat(core, route);
+    }
+}
+
+static void restore_former_rule(struct core *core, struct target *target, const struct saved_route *saved)
+{
+    struct pattern *pattern = saved->flags & SAVED_STORES ? checkpoint_pattern(saved) : NULL;
+    if (pattern && target) {
+        restore_colon_keys(routes_add_retired(core, target, pattern, RESYNC_RULE_REMOVED), saved);
+    } else if (pattern) {
+        log_warn("the keys %s in cache %s are no longer kept, as the config has dropped that cache: flush it before an "
+                 "application reads it again",
+                 saved->template, saved->target);
+        pattern_free(pattern);
+    }
+}
+
+static void restore_positions(struct core *core, const struct checkpoint *saved)
+{
+    struct progress *progress = &core->progress;
+    timeline_move(&core->timeline, &saved->position, true);
+    progress_rebase(core, &saved->position);
+    position_copy(&core->timeline.replay_end, &saved->applied);
+    progress->is_recovering = late_pass_delay_ms(core->config) && position_is_known(&saved->late);
+    position_copy(&progress->late, progress->is_recovering ? &saved->late : &saved->position);
+}
+
+void core_restore(struct core *core, const struct rules *rules, const struct checkpoint *saved,
+                  enum resync_reason reason)
+{
+    routes_add(core, rules);
+    size_t count = core->route_count;
+    bool *is_known = xcalloc(count + 1, sizeof *is_known);
+    if (saved->identity)
+        restore_positions(core, saved);
+    for (size_t i = 0; i < saved->target_count; i++) {
+        struct target *target = find_target(core, saved->targets[i].id);
+        if (target)
+            target->identity = saved->targets[i].identity;
+    }
+    for (size_t i = 0; i < saved->route_count; i++) {
+        struct target *target = find_target(core, saved->routes[i].target);
+        size_t at = 0;
+        while (at < count && (is_known[at] || core->routes[at]->target != target ||
+                              fingerprint_of(core->routes[at]) != saved->routes[i].fingerprint))
+            at++;
+        is_known[at] = true;
+        if (at < count)
+            restore_route(core, core->routes[at], &saved->routes[i]);
+        else
+            restore_former_rule(core, target, &saved->routes[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!is_known[i] && !route_is_outbox(core->routes[i]))
+            resync_request_for(core, core->routes[i], reason);
+    free(is_known);
+}

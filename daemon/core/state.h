@@ -1,0 +1,363 @@
+/*
+ * The core's state, private to this folder. Each part is changed only by the file that its comment names.
+ *
+ * Two counters order things. A *sequence number* belongs to a transaction (timeline.h). A *ticket* belongs to a piece
+ * of work, such as a write or a key to read, so "all work up to a ticket is done" takes one comparison for each queue.
+ *
+ * A `since_ms` is the earliest time at which the commit behind some work can have happened, and is what lag is measured
+ * from. It is NOT_STALE for work that no old value is known to be waiting for.
+ */
+#pragma once
+
+#include "base/backoff.h"
+#include "core/ledger.h"
+#include "core/rebuilds.h"
+#include "core/spill.h"
+#include "core/status.h"
+#include "core/timeline.h"
+
+#define NOT_STALE INT64_MAX
+#define NO_TICKET UINT64_MAX
+
+enum { RETRY_MS = 1000, MAX_RETRY_MS = 30000 };
+
+/* writes.c: a route's way to its cache. */
+struct writes {
+    struct spilling_queue queue;
+    uint64_t issued, acknowledged; /* tickets: of the latest write, and up to which all are in the cache */
+    uint64_t receipt_ticket,
+        receipt_sent; /* the first becomes `acknowledged` when the cache has acknowledged the second */
+    struct write_age {
+        uint64_t last_ticket;
+        int64_t since_ms;
+    } * ages; /* of the writes that are not acknowledged; both members rise from each to the next */
+    size_t age_count;
+    bool announces; /* a resync, to the cache's subscribers, once the queue is empty */
+};
+
+/* pass_logs.c: keys whose next pass is waiting in scratch storage. */
+enum log_kind {
+    LOG_SECOND, /* what the ledger had no room for */
+    LOG_LATE,
+    LOG_KINDS
+};
+
+struct pass_log {
+    struct spill entries;
+    uint64_t oldest_ticket; /* among those and the ones in hand, or NO_TICKET */
+    int64_t oldest_due;
+    struct buf in_hand;     /* keys that have been taken out, and have yet to be compared */
+    uint64_t in_hand_until; /* the ticket of the last of those */
+    struct task *comparison;
+    struct backoff backoff;
+};
+
+/* A lossy table of the latest ticket with which each key was logged. */
+struct latest_tickets {
+    struct latest_ticket {
+        uint32_t tag, ticket;
+    } * slots;
+};
+
+/* warmup.c: keys that were deleted for want of a value, and are to be read again. */
+struct warmup {
+    struct spilling_queue cold;
+    struct key_queue failed; /* they go back to `cold` when the backoff is over */
+    struct backoff backoff;
+    struct task *task;
+    uint64_t task_ticket;
+    int64_t next_ms, busy_since_ms, log_ms;
+};
+
+/* What the requests that one sweep answers have in common. */
+struct resync_need {
+    bool is_real;       /* it is more than the late pass's repeat */
+    bool repeats;       /* see struct resync_reason_info */
+    bool deletes_first; /* the rule's queries are overloaded, so its keys are deleted at once and read later */
+    int64_t since_ms;
+};
+
+/* resyncs.c and sweeps.c */
+struct resync {
+    uint64_t first, last; /* the sequence numbers of the oldest and newest pending cause; 0 if there is none */
+    bool is_deferred;     /* one more cause arises when the stream reaches `until` */
+    struct coordinate until;
+    struct resync_need pending, running;
+    /* Once the writes up to the ticket are acknowledged, the cache has both passes of the transactions up to the
+     * number. */
+    uint64_t clean_ticket, clean_sequence;
+    int64_t clean_since_ms; /* of the transactions after those */
+    int64_t repeat_at_ms;   /* or 0 */
+    bool repeats_again;     /* after that, as late passes were lost that it comes too early for */
+    struct task *sweep;
+    struct backoff backoff;
+    struct resync_cause cause; /* the latest */
+    bool has_cause;
+    unsigned causes_logged;      /* since the last sweep began */
+    uint64_t deleted, rewritten; /* keys, by the latest sweep */
+    uint64_t count;
+    uint64_t done_ticket; /* the last write of the latest sweep or urgent prefill */
+};
+
+/* overflow.c. The first two are of the current run, and the others of the last that ended. */
+struct prefill_size {
+    uint64_t bytes_so_far, evictions_before;
+    uint64_t bytes, evicted, hot_bytes;
+};
+
+/* prefills.c */
+struct prefill {
+    bool is_pending;  /* one more run, from the first row */
+    bool has_begun;   /* a run has got as far as `cursor` */
+    bool was_dropped; /* a run or some keys were given up, so it needs a run once nothing else is pending */
+    bool is_urgent;   /* the cache is cold, which it is not for a mere refresh */
+    struct buf cursor;
+    uint64_t rows;
+    int64_t began_ms, took_ms; /* for those rows */
+    int64_t refresh_at_ms;
+    int64_t since_ms; /* where keys cannot be listed, the prefill is what repairs them */
+    struct backoff backoff;
+    struct prefill_size size;
+};
+
+/* One rule's keys on one cache server. routes.c makes and retires them. */
+struct route {
+    struct route_id id;
+    const struct rule *rule; /* NULL if retired: then it stands for a former rule's keys, until they are swept */
+    struct target *target;
+    enum route_state state;
+    struct pattern *pattern;     /* NULL until the rule first meets its table */
+    struct column_list overlaps; /* the other routes of the target whose templates may give the same keys */
+    uint64_t epoch;              /* when its table last changed */
+    uint64_t unshielded;         /* the latest transaction that has a key outside the ledger while it is unsettled */
+    bool has_gap; /* keys may be stale that only a listing could find: of lost outbox entries, or of rows now gone */
+
+    struct writes writes;
+    struct pass_log logs[LOG_KINDS];
+    struct warmup warmup;
+    struct resync resync;
+    struct prefill prefill;
+    char *sweep_problem, *prefill_problem; /* or NULL */
+
+    struct colon_keys colon_keys;
+    bool knows_old_rows; /* a sweep has searched for the colon keys of the rows from before the rule's first start */
+    bool warned_of_colons;
+    uint64_t unreached; /* keys that the last sweep left, and that may be colon keys beyond those remembered */
+    uint64_t outbox_doubts, skipped_keys, disowned_keys;
+    int64_t skip_log_ms, failure_log_ms;
+    struct buf audit_cursor;
+};
+
+/* One cache server. */
+struct target {
+    uint32_t index;
+    char *name; /* in the checkpoint */
+    struct cache_spot spot;
+    struct cache *cache;
+    const struct cache_capabilities *can;
+
+    /* writes.c */
+    size_t window;                  /* the most bytes that the driver is given to hold */
+    size_t drained, drained_before; /* bytes that left the driver in this period, and in the last */
+    int64_t period_ms;
+    struct route **waiting; /* the routes that have queued writes, which take turns */
+    size_t waiting_count, turn;
+    struct buf in_flight; /* with a lock: the keys of values not known to have landed; the value is their number */
+
+    /* cache_events.c */
+    struct identity identity; /* the cache's, when its changes were last acted on */
+    bool has_unrepaired_loss; /* it has lost writes since a sweep or an urgent prefill last ended */
+    struct buf overtaken;     /* operations that a lost connection may yet repeat, until `overtaken_until_ms` */
+    int64_t overtaken_until_ms;
+    bool was_up;
+    uint64_t refusals_logged;
+    int64_t down_log_ms, refusal_log_ms;
+
+    /* rebuilds.c and rebuilder.c */
+    struct rebuilds rebuilds;
+    struct rebuilder {
+        struct task *task;
+        unsigned halvings; /* of how many structures a task takes, so that their drafts fit in memory */
+        unsigned failures; /* in a row */
+        int64_t retry_at_ms, log_ms;
+    } rebuilder;
+
+    /* claims.c */
+    struct task *survey;
+    int64_t survey_at_ms, survey_log_ms;
+    struct error claim_problem; /* why the last survey left a route held; empty text if it did not */
+};
+
+/* queries.c: keys or lookups that are read together. */
+struct round {
+    struct key_queue keys;  /* that no task has */
+    struct key_queue taken; /* that one has, and has not answered */
+    uint64_t ticket;        /* of the oldest; 0 if the round is empty */
+    int64_t born_ms, since_ms;
+    bool is_overdue; /* its keys have been deleted */
+};
+
+struct rounds {
+    struct round waiting, reading;
+    struct position position; /* at which `reading` began, and when */
+    int64_t begun_ms;
+    bool was_settled;
+    size_t task_count;
+};
+
+struct rule_state {
+    const struct rule *rule;
+    struct plan *plan; /* or NULL */
+    uint32_t first_route, end_route;
+    struct rounds *queries, *lookups; /* NULL until it has had one */
+    uint64_t resynced_until;          /* the last transaction whose lookups were given up for a resync */
+    uint64_t reads, failed_reads;
+    int64_t log_ms;
+};
+
+/* tasks.c: a read task, with what the core remembers of it. */
+struct task {
+    struct read_task read; /* first, so that either pointer leads to the other */
+    struct task *next;
+    struct rule_id rule; /* of queries or lookups */
+    bool is_final;       /* of lookups: one of them has no further pass to come */
+    bool had_late_pass;  /* of keys that are read again: their results need no other */
+};
+
+enum save_stage { SAVE_IDLE, SAVE_RELEASING, SAVE_QUERYING, SAVE_WARMING, SAVE_ACKNOWLEDGING, SAVE_WRITING };
+
+/* Commits that had effects, and when the first of them can have happened. */
+struct arrivals {
+    uint64_t count, last_sequence;
+    int64_t first_ms;
+};
+
+/* progress.c */
+struct progress {
+    struct position applied; /* the caches have acknowledged the first passes up to here */
+    struct position applying;
+    uint64_t applying_ticket; /* 0 while `applying` is not in use */
+    bool applying_awaits_queries;
+    struct arrivals arrivals, applying_arrivals;
+
+    struct position saved, saving;
+    enum save_stage stage;
+    uint64_t sequence, ticket; /* that the stage waits for */
+    bool is_enabled;
+    bool is_requested, is_forced; /* core_save_now() has yet to begin; or is what is being written */
+    bool is_outdated;         /* the text that is waiting for acknowledgements lacks something that is now pending */
+    bool is_last, is_drained; /* the last checkpoint is one that was begun while draining, at the very end */
+    int64_t next_ms, log_ms;
+    struct buf text;
+    struct error problem;
+
+    struct position late; /* the late passes up to here are done */
+    struct late_mark {
+        struct position position;
+        uint64_t ticket;
+        bool is_logged; /* every key of the commits up to the position is in a log, with a ticket up to this one */
+        int64_t made_ms;
+    } * late_marks;
+    size_t late_mark_count;
+    bool is_recovering;
+};
+
+enum { AUDIT_RECENT_ROUNDS = 30 };
+
+/* audit.c */
+struct audit {
+    struct audit_count {
+        uint64_t checked, consistent;
+    } recent[AUDIT_RECENT_ROUNDS];
+    size_t rounds, next_route;
+    struct task *task;
+    int64_t next_ms, log_ms;
+};
+
+struct core {
+    const struct config *config;
+    struct core_actions actions;
+    uint64_t seed;
+    int64_t now_ms, unix_ms, ticked_ms;
+    enum source_state source;
+    uint64_t last_ticket, ticked_ticket;
+    bool has_work; /* the last tick left some that is due */
+
+    struct target *targets;
+    struct route **routes;
+    struct rule_state *rules;
+    size_t target_count, route_count, rule_count;
+    size_t live_route_count; /* that have a rule */
+    struct route_names to_hold;
+    uint64_t epoch;
+
+    struct timeline timeline;
+    struct ledger ledger;
+    uint64_t released;    /* the ledger has sent the second passes of this transaction, and of all before it */
+    bool bypasses_ledger; /* for the rest of a backlog that has filled it */
+    struct spill_store spills;
+    struct latest_tickets logged[LOG_KINDS], recovered;
+    int64_t spill_failed_ms;
+    bool needs_replay;
+    uint64_t version; /* the last that a bump rule was given */
+
+    struct task *tasks;
+    size_t task_counts[READ_AUDIT + 1];
+    struct task *prefill;
+    size_t query_turn, warmup_turn, prefill_turn; /* rules and routes take turns, so that none starves */
+    int64_t sweeps_from_ms, prefill_log_ms;
+
+    struct progress progress;
+    struct audit audit;
+    struct core_totals totals;
+    int64_t worst_latency_us;
+};
+
+static inline uint64_t core_next_ticket(struct core *core)
+{
+    return ++core->last_ticket;
+}
+
+/* The `since_ms` of the transaction that is being handed over, or else of something that has just come to light. */
+static inline int64_t core_since_ms(const struct core *core)
+{
+    return core->timeline.caught_up_ms ? core->timeline.caught_up_ms : core->now_ms;
+}
+
+static inline int64_t earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Like log_due(), by the core's clock. */
+static inline bool core_log_due(const struct core *core, int64_t *next_ms)
+{
+    if (core->now_ms < *next_ms)
+        return false;
+    *next_ms = core->now_ms + 10000;
+    return true;
+}
+
+static inline bool cache_is_alive(const struct cache *cache)
+{
+    return cache->up || cache->partly_up;
+}
+
+/* Whether reads may start that the stream's changes call for, and whether any others may. */
+static inline bool core_may_read_keys(const struct core *core)
+{
+    return core->source != SOURCE_DETACHED;
+}
+
+static inline bool core_may_scan(const struct core *core)
+{
+    return core->source == SOURCE_STREAMING;
+}
+
+/* For a loop over every route, or over those of one rule. Neither may add a route. */
+#define FOR_ROUTES(each, core, first, end)                                                                             \
+    for (struct route *const *each##_at = (core)->routes ? (core)->routes + (first) : NULL, *each;                     \
+         each##_at && each##_at < (core)->routes + (end) && ((each) = *each##_at); each##_at++)
+#define FOR_EACH_ROUTE(each, core) FOR_ROUTES (each, core, 0, (core)->route_count)
+#define FOR_ROUTES_OF(each, core, rule_state)                                                                          \
+    FOR_ROUTES (each, core, (rule_state)->first_route, (rule_state)->end_route)

@@ -1,0 +1,238 @@
+#include "core/sweeps.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "core/passes.h"
+#include "core/prefills.h"
+#include "core/resyncs.h"
+#include "core/routes.h"
+#include "core/tasks.h"
+#include "core/warmup.h"
+#include "model/tuple.h"
+
+enum { MAX_SWEEPS_PER_TARGET = 8, MAX_SWEEP_RETRY_MS = 8000 };
+
+/* A rule that stores the very same keys came later, and its own resync rewrites them, which keeps them warm. */
+static bool has_successor(const struct core *core, const struct route *retired)
+{
+    FOR_EACH_ROUTE (route, core)
+        if (route->rule && rule_stores(route->rule) && route->target == retired->target && route->pattern &&
+            route->state != ROUTE_HELD && !route->pattern->owns && pattern_equal(route->pattern, retired->pattern))
+            return true;
+    return false;
+}
+
+/* A prefill meets every row anyway, and the first server of a pool searches for the others too. */
+static bool needs_colon_search(const struct route *route)
+{
+    return route->colon_keys.is_incomplete ||
+           (!route->knows_old_rows && !route_is_prefilled(route) && route->target->spot.server == 0);
+}
+
+static bool deletes_query_keys(const struct route *route)
+{
+    return route->resync.running.deletes_first && route->rule && route->rule->config->query;
+}
+
+/* A route whose sweep has failed is swept alone, so that it fails no other again. So is one that is not paced. */
+static bool sweeps_alone(const struct route *route)
+{
+    return route->resync.backoff.pause_ms || route->resync.pending.deletes_first;
+}
+
+static void add_route(struct core *core, struct task *task, struct route *route)
+{
+    struct task_route *added = task_add_route(core, task, route);
+    added->colons = (struct colon_search){colon_keys_copy(&route->colon_keys), .is_needed = needs_colon_search(route)};
+    resync_begin(core, route, task);
+    if (route->resync.running.deletes_first)
+        task->read.delete_rate = 0;
+    if (deletes_query_keys(route)) {
+        plan_release(added->plan);
+        added->plan = NULL;
+    }
+}
+
+static size_t count_sweeps(const struct core *core, const struct target *target)
+{
+    size_t count = 0;
+    for (const struct task *task = core->tasks; task; task = task->next)
+        count += task->read.kind == READ_SWEEP && task_route(core, task, 0)->target == target;
+    return count;
+}
+
+/* Takes routes out of `due`. Retired ones come last in a sweep, and leave alone what a current one has taken. */
+static void start_sweep(struct core *core, struct route **due, size_t count, size_t leader)
+{
+    const struct target *target = due[leader]->target;
+    bool is_alone = sweeps_alone(due[leader]);
+    struct task *task = task_new(core, READ_SWEEP);
+    task->read.delete_rate = core->config->sweep_rate;
+    for (size_t turn = 0; turn < 2 * count; turn++) {
+        struct route **route = &due[turn % count];
+        if (*route && (*route)->target == target && !(*route)->rule == (turn >= count) &&
+            (is_alone ? turn % count == leader : !sweeps_alone(*route))) {
+            add_route(core, task, *route);
+            *route = NULL;
+        }
+    }
+    task_start(core, task);
+}
+
+static bool may_sweep(const struct core *core, const struct target *target)
+{
+    return target->cache->up && (core->now_ms >= core->sweeps_from_ms || !target->can->outlives_daemon);
+}
+
+void sweeps_tick(struct core *core)
+{
+    struct route **due = NULL;
+    size_t count = 0;
+    if (!core_may_scan(core))
+        return;
+    FOR_EACH_ROUTE (route, core) {
+        if (!resync_tick(core, route) || !may_sweep(core, route->target))
+            continue;
+        if (!route->rule && route->colon_keys.count == 0 && has_successor(core, route)) {
+            resync_begin(core, route, NULL);
+            resync_end(route, true);
+            route->resync.repeat_at_ms = 0;
+        } else {
+            *APPEND(due, count) = route;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (due[i] && count_sweeps(core, due[i]->target) < MAX_SWEEPS_PER_TARGET)
+            start_sweep(core, due, count, i);
+    free(due);
+}
+
+/* Another rule's template can produce some of the same keys. If that rule prefills, they must come back. */
+static void refill_neighbours(struct core *core, const struct task *task, const struct read_batch *batch)
+{
+    const struct target *target = task_route(core, task, 0)->target;
+    FOR_EACH_ROUTE (route, core) {
+        bool is_near = false;
+        if (route->target != target || !route_is_prefilled(route) || !route->pattern ||
+            (route->resync.sweep == task && route->resync.running.is_real))
+            continue;
+        for (size_t i = 0; i < task->read.route_count && !is_near; i++)
+            is_near = task_route(core, task, i) != route &&
+                      template_may_meet(&task->read.routes[i].pattern->template, &route->pattern->template);
+        struct route_id id;
+        struct effect effect;
+        for (struct slice rest = buf_slice(&batch->results); is_near && read_result_next(&rest, &id, &effect);)
+            if (id.index != route->id.index && pattern_covers(route->pattern, effect.key))
+                prefill_request(route);
+    }
+}
+
+/* The delete of a bump rule's key is sent as a new version. A prefilled rule is warmed by the prefill that follows. */
+void sweeps_take_results(struct core *core, struct task *task, const struct read_batch *batch)
+{
+    struct batch_context context = {task, .began_ms = batch->began_ms};
+    struct route_id id;
+    struct effect effect;
+    for (struct slice rest = buf_slice(&batch->results); read_result_next(&rest, &id, &effect);) {
+        struct route *route = core->routes[id.index];
+        struct resync *resync = &route->resync;
+        effect.rule.index = route->rule ? route->rule->index : 0;
+        context.since_ms = resync->running.since_ms;
+        bool stored = passes_send_read(core, &context, route, &effect);
+        ++*(stored || (route->rule && route->rule->config->bumps) ? &resync->rewritten : &resync->deleted);
+        if (deletes_query_keys(route) && !route_is_prefilled(route))
+            warmup_add(core, route, &(struct effect){EFFECT_DELETE, effect.rule, .key = effect.key}, true);
+    }
+    refill_neighbours(core, task, batch);
+}
+
+/* Gives each colon key that a search has found to the rule's routes on which the application may look for it. */
+static void share_colon_keys(struct core *core, const struct rule *rule, const struct colon_search *search)
+{
+    FOR_ROUTES_OF (route, core, &core->rules[rule->index]) {
+        struct cache_spot spot = route->target->spot;
+        for (struct slice rest = buf_slice(&search->found), key; tuple_next(&rest, &key);)
+            if (cache_key_fits(spot.setup->config, key) && cache_home(spot, key) == spot.server)
+                route_note_colon(route, key);
+        route->colon_keys.is_incomplete |= !search->is_complete && search->found.size > 0;
+    }
+}
+
+/* The keys that a sweep has left can be the rule's only if the rule has colon keys that stoker does not remember. */
+static void note_colons(struct core *core, struct route *route, const struct task_route *swept)
+{
+    const struct colon_search *search = &swept->colons;
+    if (search->is_complete && !swept->unreached && route->colon_keys.count < MAX_COLON_KEYS)
+        route->colon_keys.is_incomplete = false;
+    if (route->rule)
+        share_colon_keys(core, route->rule, search);
+    route->knows_old_rows = true;
+    route->unreached = route->colon_keys.is_incomplete ? swept->unreached : 0;
+    if (swept->unreached && !route->warned_of_colons)
+        log_warn("%s: the resync left %" PRIu64 " keys that start the same way but have more colons; if they are this "
+                 "rule's, set colons = true",
+                 route_label(route).text, swept->unreached);
+    route->warned_of_colons = route->warned_of_colons || swept->unreached;
+}
+
+static void log_result(const struct route *route, bool listed)
+{
+    struct buf text = {0};
+    buf_printf(&text, "swept %s%s: deleted %" PRIu64 " keys and rewrote %" PRIu64, route_label(route).text,
+               listed ? "" : " by its rows, as the cache cannot be listed", route->resync.deleted,
+               route->resync.rewritten);
+    if (route_needs_flush(route))
+        log_error("%s; that could not reach the keys of rows that are gone", buf_text(&text));
+    else
+        log_info("%s", buf_text(&text));
+    buf_free(&text);
+}
+
+/* Where keys cannot be listed, a sweep leaves a prefilled rule's keys to the prefill, so even a repeat needs one. */
+static void finish(struct core *core, struct route *route, const struct task_route *swept, bool listed)
+{
+    struct resync *resync = &route->resync;
+    struct resync_need need = resync->running;
+    resync_end(route, true);
+    backoff_reset(&resync->backoff);
+    route_set_problem(&route->sweep_problem, NULL);
+    note_colons(core, route, swept);
+    route->writes.announces = route->target->cache->config->publish != NULL;
+    if (need.is_real) {
+        resync->count++;
+        route->has_gap = (swept->underived && resync->cause.reason != RESYNC_CACHE_REPLACED) ||
+                         (route->has_gap && (!listed || route_needs_resync(route)));
+        route_note_repaired(route);
+        prefill_request(route);
+    }
+    if (!listed && route_is_prefilled(route)) {
+        route->prefill.is_pending = true;
+        route->prefill.since_ms = earlier(route->prefill.since_ms, need.since_ms);
+    }
+    log_result(route, listed);
+}
+
+static void fail(struct core *core, struct route *route, struct error error)
+{
+    resync_end(route, false);
+    error_prefix(&error, "cannot sweep %s", route_label(route).text);
+    route_set_problem(&route->sweep_problem, error.text);
+    backoff_fail(&route->resync.backoff, core->now_ms, RETRY_MS, MAX_SWEEP_RETRY_MS);
+    if (core_log_due(core, &route->failure_log_ms))
+        log_error("%s; trying again", error.text);
+}
+
+void sweeps_task_ended(struct core *core, struct task *task, bool was_cancelled)
+{
+    for (size_t i = 0; i < task->read.route_count; i++) {
+        struct route *route = task_route(core, task, i);
+        if (was_cancelled)
+            resync_end(route, false);
+        else if (task->read.succeeded)
+            finish(core, route, &task->read.routes[i], task->read.listed);
+        else
+            fail(core, route, task->read.error);
+    }
+}

@@ -1,0 +1,195 @@
+#include "core/warmup.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "core/pass_logs.h"
+#include "core/passes.h"
+#include "core/prefills.h"
+#include "core/routes.h"
+#include "core/tasks.h"
+#include "core/writes.h"
+
+enum { MAX_TASKS = 2, KEYS_PER_TASK = 2000, TASKS_PER_SECOND = 20, MAX_FAILED = 1 << 20, SLOW_MS = 5000 };
+
+bool warmup_is_possible(const struct route *route)
+{
+    return route->rule && route->rule->config->action == EFFECT_SET && !route_is_outbox(route);
+}
+
+uint64_t warmup_oldest_ticket(const struct route *route)
+{
+    const struct warmup *warmup = &route->warmup;
+    if (warmup->task)
+        return warmup->task_ticket;
+    return warmup->cold.memory.oldest ? warmup->cold.memory.oldest->entry.ticket : NO_TICKET;
+}
+
+bool warmup_is_slow(const struct core *core, const struct route *route)
+{
+    return warmup_oldest_ticket(route) != NO_TICKET && core->now_ms > route->warmup.busy_since_ms + SLOW_MS;
+}
+
+/* The key stays absent for now, but an application may yet fill it with an old value. */
+static void leave_absent(struct core *core, struct route *route, const struct effect *effect, bool had_late_pass)
+{
+    struct effect removal = effect_as_delete(effect);
+    if (!had_late_pass)
+        pass_logs_add_late(core, route, &removal);
+}
+
+/* The row of a hashed key can be found only by a scan, which is what a prefill is. */
+void warmup_add(struct core *core, struct route *route, const struct effect *effect, bool had_late_pass)
+{
+    const struct plan *plan = route_plan(core, route);
+    if (!warmup_is_possible(route) || (plan && !plan->reversible && effect->value.size == 0)) {
+        prefill_request(route);
+        leave_absent(core, route, effect, had_late_pass);
+        return;
+    }
+    if (warmup_oldest_ticket(route) == NO_TICKET)
+        route->warmup.busy_since_ms = core->now_ms;
+    const struct key_node *same = key_queue_find(&route->warmup.cold.memory, effect->key);
+    struct entry entry = {core_next_ticket(core), .is_final = had_late_pass && (!same || same->entry.is_final),
+                          .effect = *effect};
+    spilling_queue_put(&core->spills, &route->warmup.cold, &entry, writes_queue_limit(core) / 2);
+}
+
+void warmup_retry(struct core *core, struct route *route, const struct effect *effect)
+{
+    struct warmup *warmup = &route->warmup;
+    leave_absent(core, route, effect, false);
+    if (!warmup_is_possible(route))
+        return;
+    if (warmup->failed.count == 0)
+        backoff_fail(&warmup->backoff, core->now_ms, RETRY_MS, MAX_RETRY_MS);
+    if (warmup->failed.bytes < MAX_FAILED)
+        key_queue_put(&warmup->failed, &(struct entry){.effect = *effect});
+    else
+        prefill_request(route);
+}
+
+void warmup_forget_failure(struct route *route, struct slice key)
+{
+    key_queue_remove(&route->warmup.failed, key);
+}
+
+void warmup_clear(struct core *core, struct route *route)
+{
+    task_cancel(core, route->warmup.task);
+    spilling_queue_clear(&core->spills, &route->warmup.cold);
+    key_queue_clear(&route->warmup.failed);
+}
+
+static void retry_failed(struct core *core, struct route *route)
+{
+    struct warmup *warmup = &route->warmup;
+    if (warmup->failed.count == 0 && warmup_oldest_ticket(route) == NO_TICKET)
+        backoff_reset(&warmup->backoff);
+    while (warmup->failed.oldest && backoff_is_due(&warmup->backoff, core->now_ms)) {
+        struct key_node *node = key_queue_take(&warmup->failed, warmup->failed.oldest);
+        warmup_add(core, route, &node->entry.effect, false);
+        free(node);
+    }
+}
+
+static struct key_node *take_oldest(struct core *core, struct route *route)
+{
+    return spilling_queue_take(&core->spills, &route->warmup.cold, writes_queue_limit(core) / 2);
+}
+
+static void start_task(struct core *core, struct route *route)
+{
+    struct warmup *warmup = &route->warmup;
+    const struct key_queue *cold = &warmup->cold.memory;
+    bool runs_queries = route->rule->config->query;
+    int64_t rate = core->config->warm_rate, count = 0;
+    int64_t most =
+        runs_queries && rate / TASKS_PER_SECOND < KEYS_PER_TASK ? rate / TASKS_PER_SECOND + 1 : KEYS_PER_TASK;
+    struct task *task = task_new(core, READ_KEYS);
+    warmup->task_ticket = cold->oldest->entry.ticket;
+    task->had_late_pass = cold->oldest->entry.is_final;
+    for (; count < most && cold->oldest && cold->oldest->entry.is_final == task->had_late_pass; count++) {
+        struct key_node *node = take_oldest(core, route);
+        effect_append(&task->read.input, &node->entry.effect);
+        free(node);
+    }
+    warmup->next_ms = runs_queries ? core->now_ms + count * 1000 / rate : 0;
+    warmup->task = task;
+    task_add_route(core, task, route);
+    task_start(core, task);
+}
+
+static void give_up_all(struct core *core, struct route *route)
+{
+    while (route->warmup.cold.memory.oldest) {
+        struct key_node *node = take_oldest(core, route);
+        leave_absent(core, route, &node->entry.effect, node->entry.is_final);
+        free(node);
+    }
+    route->prefill.was_dropped = true;
+}
+
+/* No key is read while the route has writes queued, as its value would only join them. */
+bool warmup_tick(struct core *core)
+{
+    bool is_paced = false;
+    for (size_t i = 0, first = core->warmup_turn; i < core->route_count; i++) {
+        struct route *route = core->routes[(first + i) % core->route_count];
+        struct warmup *warmup = &route->warmup;
+        if (warmup->backoff.pause_ms)
+            retry_failed(core, route);
+        if (warmup->task || warmup->cold.memory.count == 0 || !core_may_read_keys(core))
+            continue;
+        if (!route_plan(core, route)) {
+            give_up_all(core, route);
+        } else if (core->now_ms < warmup->next_ms) {
+            is_paced = true;
+        } else if (core->task_counts[READ_KEYS] < MAX_TASKS && route->writes.queue.memory.count == 0) {
+            start_task(core, route);
+            core->warmup_turn = route->id.index + 1;
+        }
+    }
+    return is_paced;
+}
+
+void warmup_take_results(struct core *core, struct task *task, const struct read_batch *batch)
+{
+    struct route *route = task_route(core, task, 0);
+    struct rule_state *rule = &core->rules[route->rule->index];
+    struct batch_context context = {task, batch->began_ms, .since_ms = NOT_STALE};
+    struct route_id id;
+    struct effect effect;
+    for (struct slice rest = buf_slice(&batch->results); read_result_next(&rest, &id, &effect);) {
+        effect.rule = (struct rule_id){route->rule->index};
+        *(effect.op == EFFECT_QUERY ? &rule->failed_reads : &rule->reads) += route->rule->config->query != NULL;
+        passes_send_read(core, &context, route, &effect);
+    }
+}
+
+/* A cancelled task's keys go back to the queue. Those ahead of them take their ticket, for which a save may be waiting.
+ */
+void warmup_task_ended(struct core *core, struct task *task, bool was_cancelled)
+{
+    struct route *route = task_route(core, task, 0);
+    struct warmup *warmup = &route->warmup;
+    const struct read_task *read = &task->read;
+    struct effect effect;
+    warmup->task = NULL;
+    for (struct slice rest = buf_slice(&read->input);
+         (was_cancelled || !read->succeeded) && effect_next(&rest, &effect);) {
+        if (was_cancelled)
+            key_queue_put(&warmup->cold.memory,
+                          &(struct entry){warmup->task_ticket, .is_final = task->had_late_pass, .effect = effect});
+        else
+            warmup_retry(core, route, &effect);
+    }
+    for (struct key_node *node = warmup->cold.memory.oldest; was_cancelled && node; node = node->newer)
+        node->entry.ticket = warmup->task_ticket;
+    if (was_cancelled || (read->succeeded && !read->rejected))
+        return;
+    if (read->succeeded && !route->rule->config->query)
+        prefill_request(route);
+    if (core_log_due(core, &warmup->log_ms))
+        log_warn("%s: some keys stay deleted, as their rows cannot be read again: %s", route_label(route).text,
+                 read->error.text);
+}

@@ -1,0 +1,268 @@
+#include "core/writes.h"
+
+#include "base/alloc.h"
+#include "base/per_row.h"
+#include "core/prefills.h"
+#include "core/routes.h"
+#include "core/warmup.h"
+
+enum { MAX_WINDOW = 1 << 20, PERIOD_MS = 125, WRITES_PER_TURN = 4 };
+enum { QUEUE_MEMORY = 4 << 20, MIN_QUEUE_MEMORY = 16 << 10 };
+/* A queue is far behind if it has spilled more than this, and more than the server takes in about this many periods. */
+enum { MIN_PRESSURE = 1 << 20, PRESSURE_PERIODS = 40 };
+enum { AGE_STEP_MS = 50, AGE_STEPS = 64 };
+
+size_t writes_queue_limit(const struct core *core)
+{
+    size_t share = QUEUE_MEMORY / (core->live_route_count + 1);
+    return share > MIN_QUEUE_MEMORY ? share : MIN_QUEUE_MEMORY;
+}
+
+/* Nanoseconds since 1970, so that no restart, replay or other daemon gives a version twice. */
+static void make_version(struct core *core, const struct route *route, struct cache_op *op, char digits[MAX_DIGITS])
+{
+    uint64_t version = (uint64_t)core->unix_ms * 1000000;
+    core->version = version > core->version ? version : core->version + 1;
+    op->verb = CACHE_SET;
+    op->ttl = (uint32_t)((route->rule->config->ttl_ms + 999) / 1000);
+    op->value = (struct slice){digits, (size_t)(put_digits(digits, core->version) - digits)};
+}
+
+/* A delete of a whole structure takes the members of another rule with it. */
+static void refill_structures(struct core *core, const struct route *route, struct slice key)
+{
+    for (size_t i = 0; i < route->overlaps.count; i++) {
+        struct route *other = core->routes[route->overlaps.at[i]];
+        if (route_keeps_whole(other) && !member_split(key).structure &&
+            pattern_lies_in(other->pattern, key, other->pattern->structure))
+            prefill_request(other);
+    }
+}
+
+/* Notes the key of a value, or if the lock is gone, returns false. */
+static bool may_store(struct core *core, struct target *target, struct slice key)
+{
+    uint64_t number = target->cache->sent + 1;
+    if (!core->actions.holds_lock(core->actions.context))
+        return false;
+    if (target->can->outlives_daemon)
+        effect_append(&target->in_flight,
+                      &(struct effect){.key = key, .value = {(const char *)&number, sizeof number}});
+    return true;
+}
+
+/* Only an acknowledgement that was read while the lock was held shows that the write landed by then. */
+static void forget_landed(struct core *core, struct target *target)
+{
+    struct slice rest = buf_slice(&target->in_flight), unlanded = rest;
+    struct effect effect;
+    for (uint64_t number = 0; number <= target->cache->acknowledged && (unlanded = rest, effect_next(&rest, &effect));)
+        memcpy(&number, effect.value.data, sizeof number);
+    if (core->actions.holds_lock(core->actions.context))
+        buf_consume(&target->in_flight, target->in_flight.size - unlanded.size);
+}
+
+static void send(struct core *core, struct route *route, const struct effect *effect)
+{
+    struct target *target = route->target;
+    struct cache_op op = cache_op_of(route->id, effect);
+    char digits[MAX_DIGITS];
+    if (op.verb == CACHE_DELETE && route->rule && route->rule->config->bumps)
+        make_version(core, route, &op, digits);
+    if (effect->op == EFFECT_DELETE && target->can->has_structures)
+        refill_structures(core, route, op.key);
+    if (route->pattern && route->pattern->structure && op.encoding != ENCODING_MEMBERS) {
+        rebuilds_add_change(&target->rebuilds, &op);
+        if (op.verb == CACHE_SET && route_keeps_whole(route))
+            op.verb = CACHE_REPLACE;
+    }
+    if (core->actions.holds_lock && op.verb != CACHE_DELETE && !may_store(core, target, op.key))
+        op = cache_op_as_delete(&op);
+    target->cache->driver->send(target->cache, &op);
+}
+
+/* Keeps the oldest `since_ms` at the front. Writes of about the same age share an element, which overstates their lag.
+ */
+static void note_age(struct writes *writes, int64_t since_ms)
+{
+    while (writes->age_count > 0 && writes->ages[writes->age_count - 1].since_ms > since_ms)
+        writes->age_count--;
+    struct write_age *last = writes->age_count ? &writes->ages[writes->age_count - 1] : NULL;
+    if (last && since_ms - last->since_ms <= AGE_STEP_MS + (since_ms - writes->ages[0].since_ms) / AGE_STEPS)
+        last->last_ticket = writes->issued;
+    else
+        *APPEND(writes->ages, writes->age_count) = (struct write_age){writes->issued, since_ms};
+}
+
+static void issue_ticket(struct core *core, struct writes *writes)
+{
+    if (writes->acknowledged >= writes->issued)
+        writes->acknowledged = core->last_ticket;
+    writes->issued = core_next_ticket(core);
+}
+
+void writes_send_now(struct core *core, struct route *route, const struct effect *effect)
+{
+    issue_ticket(core, &route->writes);
+    send(core, route, effect);
+}
+
+/* Queues keep no order between routes, so a value must not wait where it could undo another route's later write. */
+static bool is_contested(const struct core *core, const struct route *route, struct slice key)
+{
+    for (size_t i = 0; i < route->overlaps.count; i++) {
+        const struct route *other = core->routes[route->overlaps.at[i]];
+        if (other->rule && other->pattern && pattern_covers(other->pattern, key))
+            return true;
+    }
+    return false;
+}
+
+static bool is_far_behind(const struct route *route)
+{
+    uint64_t spilled = route->writes.queue.spill.bytes;
+    return spilled > MIN_PRESSURE && spilled > PRESSURE_PERIODS * (uint64_t)route->target->drained_before;
+}
+
+/* No read could bring back a value of the outbox's. */
+__attribute__((noinline)) static void enqueue(struct core *core, struct route *route, const struct effect *effect,
+                                              bool is_final)
+{
+    struct entry entry = {route->writes.issued, .effect = *effect};
+    if (route->writes.queue.memory.count == 0)
+        *APPEND(route->target->waiting, route->target->waiting_count) = route;
+    if (effect_has_value(effect) && !route_is_outbox(route) &&
+        (is_far_behind(route) || is_contested(core, route, effect->key))) {
+        entry.effect = effect_as_delete(effect);
+        if (is_final)
+            warmup_add(core, route, &entry.effect, false);
+    }
+    spilling_queue_put(&core->spills, &route->writes.queue, &entry, writes_queue_limit(core));
+}
+
+void writes_put(struct core *core, struct route *route, const struct effect *effect, int64_t since_ms, bool is_final)
+{
+    issue_ticket(core, &route->writes);
+    if (since_ms != NOT_STALE)
+        note_age(&route->writes, since_ms);
+    if (writes_have_room(route))
+        send(core, route, effect);
+    else
+        enqueue(core, route, effect, is_final);
+}
+
+void writes_delete(struct core *core, struct route *route, const struct effect *effect, int64_t since_ms)
+{
+    struct effect removal = effect_as_delete(effect);
+    writes_put(core, route, &removal, since_ms, false);
+}
+
+/* The window is twice what has lately drained, so it doubles with each round trip for as long as the server keeps up.
+ */
+void writes_serve(struct core *core, struct target *target)
+{
+    struct cache *cache = target->cache;
+    size_t before = cache->backlog_size;
+    cache->driver->serve(cache);
+    if (core->now_ms >= target->period_ms + PERIOD_MS) {
+        target->drained_before = core->now_ms < target->period_ms + 4 * PERIOD_MS ? target->drained : 0;
+        target->drained = 0;
+        target->period_ms = core->now_ms;
+    }
+    target->drained += before > cache->backlog_size ? before - cache->backlog_size : 0;
+    size_t window = 2 * (target->drained + target->drained_before);
+    target->window = window < target->can->min_window ? target->can->min_window
+                     : window < MAX_WINDOW            ? window
+                                                      : MAX_WINDOW;
+    if (target->in_flight.size > 0)
+        forget_landed(core, target);
+}
+
+static void stop_waiting(struct target *target, size_t place)
+{
+    target->waiting_count--;
+    memmove(target->waiting + place, target->waiting + place + 1,
+            (target->waiting_count - place) * sizeof *target->waiting);
+}
+
+PER_ROW void writes_refill(struct core *core, struct target *target)
+{
+    size_t limit = writes_queue_limit(core);
+    while (target->waiting_count > 0 && target->cache->backlog_size < target->window) {
+        target->turn %= target->waiting_count;
+        struct route *route = target->waiting[target->turn];
+        struct spilling_queue *queue = &route->writes.queue;
+        for (int i = 0; i < WRITES_PER_TURN && queue->memory.count > 0; i++) {
+            struct key_node *oldest = spilling_queue_take(&core->spills, queue, limit);
+            send(core, route, &oldest->entry.effect);
+            free(oldest);
+        }
+        if (queue->memory.count > 0)
+            target->turn++;
+        else
+            stop_waiting(target, target->turn);
+    }
+}
+
+static void announce(struct core *core, struct route *route)
+{
+    struct cache *cache = route->target->cache;
+    const struct pattern *pattern = route->pattern->holder ? route->pattern->holder : route->pattern;
+    route->writes.announces = false;
+    issue_ticket(core, &route->writes);
+    cache->driver->send(cache, &(struct cache_op){CACHE_ANNOUNCE, route->id, .key = slice_of(pattern->text)});
+    route->resync.done_ticket = route->writes.issued;
+}
+
+static bool close_receipt(struct route *route)
+{
+    struct writes *writes = &route->writes;
+    if (route->target->cache->acknowledged < writes->receipt_sent)
+        return false;
+    if (writes->receipt_ticket > writes->acknowledged)
+        writes->acknowledged = writes->receipt_ticket;
+    return true;
+}
+
+void writes_note_acknowledgements(struct core *core, struct route *route)
+{
+    struct writes *writes = &route->writes;
+    const struct key_node *queued = writes->queue.memory.oldest;
+    if (writes->announces && !queued)
+        announce(core, route);
+    if (writes->acknowledged >= writes->issued || writes->queue.spill.is_lost || !close_receipt(route))
+        return;
+    writes->receipt_ticket = queued ? queued->entry.ticket - 1 : core->last_ticket;
+    writes->receipt_sent = route->target->cache->sent;
+    close_receipt(route);
+    size_t count = 0;
+    while (count < writes->age_count && writes->ages[count].last_ticket <= writes->acknowledged)
+        count++;
+    writes->age_count -= count;
+    if (count > 0)
+        memmove(writes->ages, writes->ages + count, writes->age_count * sizeof *writes->ages);
+}
+
+void writes_drop(struct core *core, struct route *route)
+{
+    struct target *target = route->target;
+    for (size_t i = 0; i < target->waiting_count; i++)
+        if (target->waiting[i] == route)
+            stop_waiting(target, i);
+    spilling_queue_clear(&core->spills, &route->writes.queue);
+    route->writes.queue.spill.is_lost = false;
+}
+
+void writes_free(struct core *core, struct route *route)
+{
+    writes_drop(core, route);
+    free(route->writes.ages);
+}
+
+bool writes_all_done(const struct core *core, uint64_t ticket)
+{
+    FOR_EACH_ROUTE (route, core)
+        if (!writes_done(route, ticket))
+            return false;
+    return true;
+}
