@@ -51,15 +51,15 @@ static void add_part(struct index *index, const struct sql *sql, const struct ta
         column_list_add(&index->descending, (unsigned)column);
 }
 
-/* Leaves `candidate` empty. */
-static void keep_better(struct index *best, struct index *candidate)
+/* Frees the other. */
+static void keep_better(struct index *best, struct index candidate)
 {
-    if (candidate->columns.count > 0 && candidate->access > best->access) {
-        struct index worse = *best;
-        *best = *candidate;
-        *candidate = worse;
+    if (candidate.columns.count > 0 && candidate.access > best->access) {
+        index_free(best);
+        *best = candidate;
+    } else {
+        index_free(&candidate);
     }
-    index_free(candidate);
 }
 
 bool index_choose(struct sql *sql, const struct table *table, const struct column_list *key_columns, struct index *best,
@@ -72,12 +72,12 @@ bool index_choose(struct sql *sql, const struct table *table, const struct colum
         return false;
     for (MYSQL_ROW part; (part = mysql_fetch_row(result));) {
         if (!candidate.name || strcmp(part[PLACE], "1") == 0) {
-            keep_better(best, &candidate);
+            keep_better(best, candidate);
             candidate = (struct index){xstrdup(part[NAME]), .access = ACCESS_ORDERED};
         }
         add_part(&candidate, sql, table, key_columns, part);
     }
-    keep_better(best, &candidate);
+    keep_better(best, candidate);
     mysql_free_result(result);
     return true;
 }
