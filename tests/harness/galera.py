@@ -26,6 +26,7 @@ class GaleraNode(Database):
             flavor, "--wsrep-on=ON", f"--wsrep-provider={PROVIDER}", "--wsrep-sst-method=copy",
             "--innodb-autoinc-lock-mode=2", f"--wsrep-node-address={address(self.group_port)}",
             f"--wsrep-node-name=node{self.group_port}",
+            "--loose-plugin-wsrep-provider=OFF",  # from MariaDB 11.4, it would make wsrep_provider_options read-only
             f"--wsrep-cluster-address=gcomm://{address(peer.group_port) if peer else ''}",
             f"--wsrep-provider-options=gmcast.listen_addr=tcp://{address(self.group_port)};ist.recv_addr={ist};"
             f"ist.recv_bind={HOST};pc.weight={weight};{QUICK}", *options)
