@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "base/random.h"
 #include "base/tuple.h"
 #include "row/real.h"
 #include "source/literal.h"
@@ -309,7 +310,7 @@ bool select_seek_random(struct sql *sql, const struct table *table, const struct
         long double first = strtold(ends[0], NULL), last = strtold(ends[1], NULL);
         encode_sql_name(cursor, table->columns[index->columns.at[0]].name);
         buf_printf(cursor, " %s %.0Lf", column_list_has(&index->descending, index->columns.at[0]) ? "<=" : ">=",
-                   first + (last - first) * arc4random() / UINT32_MAX);
+                   first + (last - first) * random_u32() / UINT32_MAX);
     }
     mysql_free_result(result);
     return true;
