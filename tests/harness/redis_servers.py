@@ -38,7 +38,7 @@ class Redis(Server):
 
     def connect(self, **settings):
         if self.tls:
-            settings |= {"ssl": True, "ssl_ca_certs": self.tls[0]}
+            settings |= {"ssl": True, "ssl_ca_certs": self.tls[0], "ssl_check_hostname": False}
         return redis.Redis(HOST, self.port, socket_timeout=TIMEOUT, **settings)
 
     def ask(self, *words):
