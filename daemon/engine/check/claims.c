@@ -2,9 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/spool.h"
 #include "engine/check/errands.h"
 #include "engine/check/key_survey.h"
-#include "engine/jobs/listing.h"
 #include "engine/send/routes.h"
 #include "engine/state/snapshot.h"
 #include "engine/state/state_dir.h"
@@ -69,7 +69,7 @@ static void add_former_rules(const struct checkpoint *saved, const char *target,
 static struct key_survey plan_survey(const struct inspection *inspection, const struct checkpoint *saved,
                                      struct cache_spot spot)
 {
-    struct key_survey survey = {spot, .spool_directory = inspection->is_thorough ? listing_temporary_directory()
+    struct key_survey survey = {spot, .spool_directory = inspection->is_thorough ? spool_default_directory()
                                                                                  : inspection->config->state_dir};
     char *target = routes_target_id(spot);
     bool *established = find_established(inspection, saved, spot, target);

@@ -1,7 +1,5 @@
 #include "engine/jobs/listing.h"
 
-#include <stdlib.h>
-
 #include "base/spool.h"
 
 struct run {
@@ -32,12 +30,6 @@ static bool replay(void *context, struct slice records)
     for (struct effect effect; !run->stopped && effect_next(&records, &effect);)
         run->stopped = !run->listing->visit(run->listing->context, effect.key);
     return !run->stopped;
-}
-
-const char *listing_temporary_directory(void)
-{
-    const char *directory = secure_getenv("TMPDIR");
-    return directory ? directory : "/var/tmp";
 }
 
 bool listing_run(const struct listing *listing, struct error *error)

@@ -15,7 +15,4 @@ struct listing {
     void *context;
 };
 
-/* Where to spool for a command, which must not write to the state directory. */
-const char *listing_temporary_directory(void);
-
 bool listing_run(const struct listing *listing, struct error *error);

@@ -61,11 +61,11 @@ static bool read_all(struct job *job, const struct plan *plan, const struct sink
 {
     struct querier querier = {plan, job->sql, rows, error};
     struct sink sink = plan->watches ? querier_sink(&querier) : *rows;
-    struct scan scan = {.plan = plan};
+    struct scan scan = {.plan = plan, .spool_directory = job->config->state_dir};
     bool going = true;
     while (going && !scan.finished)
         going = scan_chunk(&scan, job->sql, SIZE_MAX, &sink, error);
-    buf_free(&scan.cursor);
+    scan_free(&scan);
     return going;
 }
 
