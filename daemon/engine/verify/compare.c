@@ -4,6 +4,7 @@
 #include "base/spool.h"
 #include "engine/jobs/listing.h"
 #include "engine/jobs/queries.h"
+#include "engine/send/shortened.h"
 #include "engine/state/checkpoint.h"
 #include "rules/effects.h"
 
@@ -93,15 +94,25 @@ static bool is_here(const struct comparison *c, struct slice key)
            (config->kind != CACHE_REDIS || member_is_sound(key, c->plan->pattern->structure));
 }
 
+struct selection {
+    struct comparison *comparison;
+    bool has_shortened; /* the listing had shortened keys, which only their rows can lead to */
+};
+
 static bool wants_members(void *context, struct slice key, enum structure structure)
 {
-    return pattern_lies_in(((struct comparison *)context)->plan->pattern, key, structure);
+    return pattern_lies_in(((struct selection *)context)->comparison->plan->pattern, key, structure);
 }
 
 /* A sample is a reservoir, and needs no spool. */
 static bool select_key(void *context, struct slice key)
 {
-    struct comparison *c = context;
+    struct selection *selection = context;
+    struct comparison *c = selection->comparison;
+    if (shortened_matches(c->spot.setup->config, c->plan->pattern, key)) {
+        selection->has_shortened = true;
+        return false;
+    }
     bool matches = pattern_match(c->plan->pattern, key, NULL) && is_here(c, key);
     if (!matches || c->sample == 0)
         return matches;
@@ -115,7 +126,7 @@ static bool select_key(void *context, struct slice key)
 
 static bool visit_key(void *context, struct slice key)
 {
-    struct comparison *c = context;
+    struct comparison *c = ((struct selection *)context)->comparison;
     probes_add(&c->batch, &(struct probe){.key = key});
     return c->batch.count < (c->plan->reversible ? BATCH_KEYS : SCANNED_BATCH_KEYS) || examine_listed(c);
 }
@@ -134,6 +145,12 @@ static bool visit_row(void *context, const struct effect *effect, const struct v
     return true;
 }
 
+static bool visit_row_of_long_key(void *context, const struct effect *effect, const struct value *row)
+{
+    const struct cache_config *config = ((struct comparison *)context)->spot.setup->config;
+    return config->prefix.size + effect->key.size <= MEMCACHED_LONGEST_KEY || visit_row(context, effect, row);
+}
+
 /* The plan whose rows have keys of the rule; NULL if there is none. A few are cheapest to find in a bound table. */
 static const struct plan *find_rows(const struct comparison *c, bool wants_all)
 {
@@ -146,21 +163,26 @@ static const struct plan *find_rows(const struct comparison *c, bool wants_all)
     return querier_knows_keys(plan) ? plan : NULL;
 }
 
-/* Reads `count` rows, or if that is 0 all, from the cursor on. */
-static bool compare_rows(struct comparison *c, size_t count, struct buf *cursor, struct error *error)
+/* Reads `count` rows, or if that is 0 all, from the cursor on. The sink adds their keys to the batch. */
+static bool scan_and_compare(struct comparison *c, size_t count, struct buf *cursor, const struct sink *sink,
+                             struct error *error)
 {
     const struct plan *plan = find_rows(c, count == 0 || c->seeks_missing);
     struct scan scan = {plan, *cursor, .extent = count ? SCAN_RANDOM_SAMPLE : SCAN_ALL,
                         .limit = count < BATCH_KEYS ? count : BATCH_KEYS, .finished = !plan};
     bool going = true;
     for (size_t left = count ? count : SIZE_MAX; going && !scan.finished && left > 0; left -= scan.rows)
-        going = scan_chunk(&scan, c->sql, left < BATCH_KEYS ? left : BATCH_KEYS, &(struct sink){NULL, visit_row, c},
-                           error) &&
+        going = scan_chunk(&scan, c->sql, left < BATCH_KEYS ? left : BATCH_KEYS, sink, error) &&
                 (!c->plan->watches || probes_read_database(&c->batch, c->plan, c->sql, error)) && examine(c, error);
     *cursor = scan.cursor;
     scan.cursor = (struct buf){0};
     scan_free(&scan);
     return finish(c, going, error);
+}
+
+static bool compare_rows(struct comparison *c, size_t count, struct buf *cursor, struct error *error)
+{
+    return scan_and_compare(c, count, cursor, &(struct sink){NULL, visit_row, c}, error);
 }
 
 bool compare_missing(struct comparison *c, size_t sample, struct error *error)
@@ -190,9 +212,12 @@ bool compare_cached(struct comparison *c, size_t sample, struct error *error)
         return false;
     listable = listable && (c->plan->reversible || !c->plan->watches || querier_knows_keys(c->plan));
     c->unlisted = !listable;
-    struct listing listing = {c->spot, spool_default_directory(), select_key, visit_key, wants_members, c};
+    struct selection selection = {.comparison = c};
+    struct listing listing = {c->spot, spool_default_directory(), select_key, visit_key, wants_members, &selection};
     bool compared = listable ? finish(c, listing_run(&listing, error) && examine_listed(c), error)
                              : compare_rows(c, sample, &cursor, error);
+    if (compared && selection.has_shortened)
+        compared = scan_and_compare(c, sample, &cursor, &(struct sink){NULL, visit_row_of_long_key, c}, error);
     buf_free(&cursor);
     return compared;
 }
