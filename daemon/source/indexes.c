@@ -51,33 +51,28 @@ static void add_part(struct index *index, const struct sql *sql, const struct ta
         column_list_add(&index->descending, (unsigned)column);
 }
 
-/* Frees the other. */
-static void keep_better(struct index *best, struct index candidate)
-{
-    if (candidate.columns.count > 0 && candidate.access > best->access) {
-        index_free(best);
-        *best = candidate;
-    } else {
-        index_free(&candidate);
-    }
-}
-
 bool index_choose(struct sql *sql, const struct table *table, const struct column_list *key_columns, struct index *best,
                   struct error *error)
 {
-    struct index candidate = {0};
     *best = (struct index){0};
     MYSQL_RES *result = list_unique_parts(sql, table, error);
     if (!result)
         return false;
+    struct index *all = NULL, *chosen = best;
+    size_t count = 0;
     for (MYSQL_ROW part; (part = mysql_fetch_row(result));) {
-        if (!candidate.name || strcmp(part[PLACE], "1") == 0) {
-            keep_better(best, candidate);
-            candidate = (struct index){xstrdup(part[NAME]), .access = ACCESS_ORDERED};
-        }
-        add_part(&candidate, sql, table, key_columns, part);
+        if (count == 0 || strcmp(part[PLACE], "1") == 0)
+            *APPEND(all, count) = (struct index){xstrdup(part[NAME]), .access = ACCESS_ORDERED};
+        add_part(&all[count - 1], sql, table, key_columns, part);
     }
-    keep_better(best, candidate);
+    for (size_t i = 0; i < count; i++)
+        if (all[i].columns.count > 0 && all[i].access > chosen->access)
+            chosen = &all[i];
+    *best = *chosen;
+    for (size_t i = 0; i < count; i++)
+        if (&all[i] != chosen)
+            index_free(&all[i]);
+    free(all);
     mysql_free_result(result);
     return true;
 }

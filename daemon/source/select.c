@@ -161,7 +161,7 @@ static void read_row(struct row *row, const struct selection *selection, MYSQL_R
             else
                 real_add_double(text, number);
             value->text = buf_slice(text);
-        } else if (kind == COLUMN_JSON && slice_has(value->text, '\x1f')) {
+        } else if (fields[i] && kind == COLUMN_JSON && slice_has(value->text, '\x1f')) {
             value->text = select_repair_json(value->text, &row->scratch[index]);
         }
     }
