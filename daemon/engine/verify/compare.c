@@ -1,6 +1,7 @@
 #include "engine/verify/compare.h"
 
 #include "base/alloc.h"
+#include "base/random.h"
 #include "base/spool.h"
 #include "engine/jobs/listing.h"
 #include "engine/jobs/queries.h"
@@ -116,7 +117,7 @@ static bool select_key(void *context, struct slice key)
     bool matches = pattern_match(c->plan->pattern, key, NULL) && is_here(c, key);
     if (!matches || c->sample == 0)
         return matches;
-    uint64_t place = ++c->listed <= c->sample ? 0 : arc4random_uniform((uint32_t)c->listed);
+    uint64_t place = ++c->listed <= c->sample ? 0 : random_below((uint32_t)c->listed);
     if (c->listed <= c->sample)
         probes_add(&c->batch, &(struct probe){.key = key});
     else if (place < c->sample)
