@@ -183,8 +183,15 @@ static MYSQL_RES *open_result(struct sql *sql, struct buf *query, struct error *
 static bool close_result(struct sql *sql, MYSQL_RES *result, bool wanted, struct error *error)
 {
     bool complete = wanted && (!mysql_errno(sql->mysql) || sql_fail(sql, error));
-    if (!wanted)
-        shutdown(mysql_get_socket(sql->mysql), SHUT_RDWR); /* or freeing the result would read the rest */
+    if (!wanted) {
+        /*
+         * Freeing the result would read the rest of it. The close has to reset the connection too, or the server keeps
+         * trying to send for minutes, and holds its lock on the table.
+         */
+        int fd = mysql_get_socket(sql->mysql);
+        setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+        shutdown(fd, SHUT_RDWR);
+    }
     mysql_free_result(result);
     return complete;
 }

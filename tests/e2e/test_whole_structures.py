@@ -110,11 +110,12 @@ def test_set_lost_in_the_middle_of_a_prefill_is_rebuilt_whole(site):
 @on_mariadb
 def test_structure_too_large_for_one_command_is_completed_by_a_prefill(site):
     create_players(site, 1)
-    site.sql("ALTER TABLE players ADD n INT DEFAULT 1, ADD v LONGTEXT")
-    site.sql("INSERT INTO players SELECT seq, 'red', 1, REPEAT('x', 500000) FROM seq_2_to_80")
+    site.sql("ALTER TABLE players ADD v LONGTEXT")
+    site.sql("INSERT INTO players SELECT seq, 'red', REPEAT('x', 500000) FROM seq_2_to_80")
     daemon = site.start(TEAM | {"member": None, "field": "{id}", "value": "{v}"})
     assert site.cache.redis.hlen("team:red") == 79
     assert daemon.logged("too large to write at once")
+    site.sql("SET lock_wait_timeout = 20; DROP TABLE players")  # the reads that were cut short hold no lock
 
 
 @on_mariadb
