@@ -76,6 +76,9 @@ static bool compare(struct verification *v, struct outcome *result, struct error
     if (comparison.unlisted)
         fprintf(stderr, "stoker: cache \"%s\" cannot be listed, so orphaned keys of rule \"%s\" were not looked for\n",
                 result->cache->name, rule->name);
+    if (result->tally.partial > 0)
+        fprintf(stderr, "stoker: rule \"%s\" has structures in cache \"%s\" that lack %" PRIu64 " members%s\n",
+                rule->name, result->cache->name, result->tally.partial, v->repairs ? "" : "; --repair adds them");
     if (v->repairs && rule->prefill && result->tally.stale + result->tally.missing > 0 &&
         ask_daemon(invocation->config, &(struct question){"/prefill", rule->name, .cache = result->cache->name}, NULL,
                    &unasked) != ANSWER_YES)
@@ -189,7 +192,8 @@ static int report(const struct verification *v)
 {
     (command_option(v->invocation, "json") ? print_json : print_table)(v);
     for (const struct outcome *result = v->results; result < v->results + v->result_count; result++)
-        if (result->tally.stale + result->tally.orphaned > result->tally.repaired)
+        if (result->tally.stale + result->tally.orphaned > result->tally.repaired ||
+            (result->tally.partial > 0 && !v->repairs))
             return EXIT_PROBLEM;
     return EXIT_SUCCESS;
 }
@@ -211,7 +215,8 @@ static int run(const struct invocation *invocation)
 const struct command VERIFY_COMMAND = {
     "verify", "compare the caches with the database",
     "Usage: stoker verify -c FILE [--rule NAME] [--sample N] [--json] [--repair]\n\n"
-    "Compares the keys of rules that store with the database. Exits 1 if a key is stale or orphaned.\n\n"
+    "Compares the keys of rules that store with the database. Exits 1 if a key is stale or orphaned,\n"
+    "or a Redis structure lacks a member.\n\n"
     "  -c, --config FILE  the daemon's config file\n"
     "      --rule NAME    check only this rule\n"
     "      --sample N     check N keys of each rule, not all\n"

@@ -128,3 +128,17 @@ def test_cluster_rebuilds_a_set(site):
     site.sql("INSERT INTO players VALUES (11, 'red')")
     site.wait_applied()
     assert node.ask("SCARD", "team:red") == 11
+
+
+@on_mariadb
+def test_verify_fails_on_a_partial_structure_but_not_on_an_absent_one(site):
+    create_players(site, 3)
+    daemon = site.start(TEAM)
+    site.cache.redis.delete("team:blue")
+    assert daemon.verify().returncode == 0
+    site.cache.redis.srem("team:red", 2)
+    result = daemon.verify()
+    assert result.returncode == 1 and "lack 1 members" in result.stderr
+    assert daemon.verify("--repair").returncode == 0
+    site.wait_settled()
+    assert site.cache.redis.scard("team:red") == 3

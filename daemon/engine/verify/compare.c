@@ -34,6 +34,38 @@ static bool confirm(struct comparison *c, struct error *error)
     return read;
 }
 
+struct census {
+    const struct probes *members;
+    struct probes of_cached;
+};
+
+static void note_structure(void *context, size_t index, uint64_t digest, uint64_t version)
+{
+    struct census *census = context;
+    (void)digest, (void)version;
+    probes_add(&census->of_cached, &census->members->at[index]);
+}
+
+/*
+ * Counts the missing members whose structure is there, which Redis shows by refusing to read it as a string. They are
+ * confirmed once more, as the structure may have been rebuilt only just now.
+ */
+static bool count_partial(struct comparison *c, struct error *error)
+{
+    struct census census = {&c->suspects, {0}};
+    struct slice *keys = xcalloc(c->suspects.count, sizeof *keys);
+    for (size_t i = 0; i < c->suspects.count; i++)
+        keys[i] = member_split(c->suspects.at[i].key).key;
+    bool read = browse_fetch(
+        c->spot, &(struct fetch){keys, c->suspects.count, ENCODING_TEXT, note_structure, .context = &census}, error);
+    free(keys);
+    probes_free(&c->suspects);
+    c->suspects = census.of_cached;
+    read = read && (c->suspects.count == 0 || confirm(c, error));
+    c->tally.partial += read ? c->suspects.count : 0;
+    return read;
+}
+
 static bool repair(struct comparison *c, struct error *error)
 {
     c->tally.repaired += c->suspects.count;
@@ -50,6 +82,8 @@ static bool settle_suspects(struct comparison *c, struct error *error)
         ++*(!probe->cached ? &c->tally.missing : probe->expected ? &c->tally.stale : &c->tally.orphaned);
         c->tally.checked += !probe->cached;
     }
+    if (going && c->seeks_missing && c->plan->pattern->structure && c->suspects.count > 0)
+        going = count_partial(c, error);
     going = going && (!c->repairs || c->seeks_missing || c->suspects.count == 0 || repair(c, error));
     probes_free(&c->suspects);
     return going;

@@ -11,6 +11,7 @@ struct tally {
     uint64_t checked;
     uint64_t stale;    /* cached with another value than its row gives */
     uint64_t missing;  /* not cached, though the rule prefills */
+    uint64_t partial;  /* of those, members of a shared structure that is cached */
     uint64_t orphaned; /* cached, with no row */
     uint64_t repaired;
 };
