@@ -32,9 +32,9 @@ def create_players(site, count):
 def sizes_seen(site, command, key):
     """Gives the set of the sizes that a reader finds meanwhile."""
     sizes, done = set(), threading.Event()
+    client = site.redis.connect()  # on this thread, or both could start a server
 
     def read():
-        client = site.redis.connect()
         while not done.wait(0.001):
             sizes.add(client.execute_command(command, key))
 
