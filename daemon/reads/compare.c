@@ -1,8 +1,10 @@
 #include "reads/compare.h"
 
 #include "base/alloc.h"
+#include "base/random.h"
 #include "base/spool.h"
 #include "core/checkpoint.h"
+#include "core/shortened.h"
 #include "reads/listing.h"
 #include "reads/queries.h"
 #include "rules/effects.h"
@@ -33,6 +35,38 @@ static bool confirm(struct comparison *c, struct error *error)
     return read;
 }
 
+struct census {
+    const struct probes *members;
+    struct probes of_cached;
+};
+
+static void note_structure(void *context, size_t index, uint64_t digest, uint64_t version)
+{
+    struct census *census = context;
+    (void)digest, (void)version;
+    probes_add(&census->of_cached, &census->members->at[index]);
+}
+
+/*
+ * Counts the missing members whose structure is there, which Redis shows by refusing to read it as a string. They are
+ * confirmed once more, as the structure may have been rebuilt only just now.
+ */
+static bool count_partial(struct comparison *c, struct error *error)
+{
+    struct census census = {&c->suspects, {0}};
+    struct slice *keys = xcalloc(c->suspects.count, sizeof *keys);
+    for (size_t i = 0; i < c->suspects.count; i++)
+        keys[i] = member_split(c->suspects.at[i].key).key;
+    bool read = browse_fetch(
+        c->spot, &(struct fetch){keys, c->suspects.count, ENCODING_TEXT, note_structure, .context = &census}, error);
+    free(keys);
+    probes_free(&c->suspects);
+    c->suspects = census.of_cached;
+    read = read && (c->suspects.count == 0 || confirm(c, error));
+    c->tally.partial += read ? c->suspects.count : 0;
+    return read;
+}
+
 static bool repair(struct comparison *c, struct error *error)
 {
     c->tally.repaired += c->suspects.count;
@@ -49,6 +83,8 @@ static bool settle_suspects(struct comparison *c, struct error *error)
         ++*(!probe->cached ? &c->tally.missing : probe->expected ? &c->tally.stale : &c->tally.orphaned);
         c->tally.checked += !probe->cached;
     }
+    if (going && c->seeks_missing && c->plan->pattern->structure && c->suspects.count > 0)
+        going = count_partial(c, error);
     going = going && (!c->repairs || c->seeks_missing || c->suspects.count == 0 || repair(c, error));
     probes_free(&c->suspects);
     return going;
@@ -94,19 +130,29 @@ static bool is_here(const struct comparison *c, struct slice key)
            (!cache_can(config)->has_structures || member_is_sound(key, c->plan->pattern->structure));
 }
 
+struct selection {
+    struct comparison *comparison;
+    bool has_shortened; /* the listing had shortened keys, which only their rows can lead to */
+};
+
 static bool wants_members(void *context, struct slice key, enum structure structure)
 {
-    return pattern_lies_in(((struct comparison *)context)->plan->pattern, key, structure);
+    return pattern_lies_in(((struct selection *)context)->comparison->plan->pattern, key, structure);
 }
 
 /* A sample is drawn by reservoir sampling as the keys are listed, so none of them is spooled. */
 static bool select_key(void *context, struct slice key)
 {
-    struct comparison *c = context;
+    struct selection *selection = context;
+    struct comparison *c = selection->comparison;
+    if (shortened_matches(c->spot.setup->config, c->plan->pattern, key)) {
+        selection->has_shortened = true;
+        return false;
+    }
     bool matches = pattern_match(c->plan->pattern, key, NULL) && is_here(c, key);
     if (!matches || c->sample == 0)
         return matches;
-    uint64_t place = ++c->listed <= c->sample ? 0 : arc4random_uniform((uint32_t)c->listed);
+    uint64_t place = ++c->listed <= c->sample ? 0 : random_below((uint32_t)c->listed);
     if (c->listed <= c->sample)
         probes_add(&c->batch, &(struct probe){.key = key});
     else if (place < c->sample)
@@ -116,7 +162,7 @@ static bool select_key(void *context, struct slice key)
 
 static bool visit_key(void *context, struct slice key)
 {
-    struct comparison *c = context;
+    struct comparison *c = ((struct selection *)context)->comparison;
     probes_add(&c->batch, &(struct probe){.key = key});
     return c->batch.count < (c->plan->reversible ? BATCH_KEYS : SCANNED_BATCH_KEYS) || examine_listed(c);
 }
@@ -135,6 +181,12 @@ static bool visit_row(void *context, const struct effect *effect, const struct v
     return true;
 }
 
+static bool visit_row_of_long_key(void *context, const struct effect *effect, const struct value *row)
+{
+    const struct cache_config *config = ((struct comparison *)context)->spot.setup->config;
+    return config->prefix.size + effect->key.size <= MEMCACHED_LONGEST_KEY || visit_row(context, effect, row);
+}
+
 /* The plan whose rows have keys of the rule; NULL if there is none. A few are cheapest to find in a bound table. */
 static const struct plan *find_rows(const struct comparison *c, bool wants_all)
 {
@@ -147,21 +199,26 @@ static const struct plan *find_rows(const struct comparison *c, bool wants_all)
     return querier_knows_keys(plan) ? plan : NULL;
 }
 
-/* Reads `count` rows, or if that is 0 all, from the cursor on. */
-static bool compare_rows(struct comparison *c, size_t count, struct buf *cursor, struct error *error)
+/* Reads `count` rows, or if that is 0 all, from the cursor on. The sink adds their keys to the batch. */
+static bool scan_and_compare(struct comparison *c, size_t count, struct buf *cursor, const struct sink *sink,
+                             struct error *error)
 {
     const struct plan *plan = find_rows(c, count == 0 || c->seeks_missing);
     struct scan scan = {plan, *cursor, .extent = count ? SCAN_RANDOM_SAMPLE : SCAN_ALL,
                         .limit = count < BATCH_KEYS ? count : BATCH_KEYS, .finished = !plan};
     bool going = true;
     for (size_t left = count ? count : SIZE_MAX; going && !scan.finished && left > 0; left -= scan.rows)
-        going = scan_chunk(&scan, c->sql, left < BATCH_KEYS ? left : BATCH_KEYS, &(struct sink){NULL, visit_row, c},
-                           error) &&
+        going = scan_chunk(&scan, c->sql, left < BATCH_KEYS ? left : BATCH_KEYS, sink, error) &&
                 (!c->plan->watches || probes_read_database(&c->batch, c->plan, c->sql, error)) && examine(c, error);
     *cursor = scan.cursor;
     scan.cursor = (struct buf){0};
     scan_free(&scan);
     return finish(c, going, error);
+}
+
+static bool compare_rows(struct comparison *c, size_t count, struct buf *cursor, struct error *error)
+{
+    return scan_and_compare(c, count, cursor, &(struct sink){NULL, visit_row, c}, error);
 }
 
 bool compare_missing(struct comparison *c, size_t sample, struct error *error)
@@ -191,9 +248,12 @@ bool compare_cached(struct comparison *c, size_t sample, struct error *error)
         return false;
     listable = listable && (c->plan->reversible || !c->plan->watches || querier_knows_keys(c->plan));
     c->unlisted = !listable;
-    struct listing listing = {c->spot, spool_default_directory(), select_key, visit_key, wants_members, c};
+    struct selection selection = {.comparison = c};
+    struct listing listing = {c->spot, spool_default_directory(), select_key, visit_key, wants_members, &selection};
     bool compared = listable ? finish(c, listing_run(&listing, error) && examine_listed(c), error)
                              : compare_rows(c, sample, &cursor, error);
+    if (compared && selection.has_shortened)
+        compared = scan_and_compare(c, sample, &cursor, &(struct sink){NULL, visit_row_of_long_key, c}, error);
     buf_free(&cursor);
     return compared;
 }

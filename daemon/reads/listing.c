@@ -1,7 +1,5 @@
 #include "reads/listing.h"
 
-#include <stdlib.h>
-
 #include "base/spool.h"
 
 struct run {

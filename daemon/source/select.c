@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "base/random.h"
 #include "model/real.h"
 #include "model/tuple.h"
 #include "source/literal.h"
@@ -160,7 +161,7 @@ static void read_row(struct row *row, const struct selection *selection, MYSQL_R
             else
                 real_add_double(text, number);
             value->text = buf_slice(text);
-        } else if (kind == COLUMN_JSON && slice_has(value->text, '\x1f')) {
+        } else if (fields[i] && kind == COLUMN_JSON && slice_has(value->text, '\x1f')) {
             value->text = select_repair_json(value->text, &row->scratch[index]);
         }
     }
@@ -182,8 +183,15 @@ static MYSQL_RES *open_result(struct sql *sql, struct buf *query, struct error *
 static bool close_result(struct sql *sql, MYSQL_RES *result, bool wanted, struct error *error)
 {
     bool complete = wanted && (!mysql_errno(sql->mysql) || sql_fail(sql, error));
-    if (!wanted)
-        shutdown(mysql_get_socket(sql->mysql), SHUT_RDWR); /* or freeing the result would read the rest */
+    if (!wanted) {
+        /*
+         * Freeing the result would read the rest of it. The close has to reset the connection too, or the server keeps
+         * trying to send for minutes, and holds its lock on the table.
+         */
+        int fd = mysql_get_socket(sql->mysql);
+        setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+        shutdown(fd, SHUT_RDWR);
+    }
     mysql_free_result(result);
     return complete;
 }
@@ -309,7 +317,7 @@ bool select_seek_random(struct sql *sql, const struct table *table, const struct
         long double first = strtold(ends[0], NULL), last = strtold(ends[1], NULL);
         encode_sql_name(cursor, table->columns[index->columns.at[0]].name);
         buf_printf(cursor, " %s %.0Lf", column_list_has(&index->descending, index->columns.at[0]) ? "<=" : ">=",
-                   first + (last - first) * arc4random() / UINT32_MAX);
+                   first + (last - first) * random_u32() / UINT32_MAX);
     }
     mysql_free_result(result);
     return true;

@@ -32,9 +32,9 @@ def create_players(site, count):
 def sizes_seen(site, command, key):
     """Gives the set of the sizes that a reader finds meanwhile."""
     sizes, done = set(), threading.Event()
+    client = site.redis.connect()  # on this thread, or both could start a server
 
     def read():
-        client = site.redis.connect()
         while not done.wait(0.001):
             sizes.add(client.execute_command(command, key))
 
@@ -110,11 +110,12 @@ def test_set_lost_in_the_middle_of_a_prefill_is_rebuilt_whole(site):
 @on_mariadb
 def test_structure_too_large_for_one_command_is_completed_by_a_prefill(site):
     create_players(site, 1)
-    site.sql("ALTER TABLE players ADD n INT DEFAULT 1, ADD v LONGTEXT")
-    site.sql("INSERT INTO players SELECT seq, 'red', 1, REPEAT('x', 500000) FROM seq_2_to_80")
+    site.sql("ALTER TABLE players ADD v LONGTEXT")
+    site.sql("INSERT INTO players SELECT seq, 'red', REPEAT('x', 500000) FROM seq_2_to_80")
     daemon = site.start(TEAM | {"member": None, "field": "{id}", "value": "{v}"})
     assert site.cache.redis.hlen("team:red") == 79
     assert daemon.logged("too large to write at once")
+    site.sql("SET lock_wait_timeout = 20; DROP TABLE players")  # the reads that were cut short hold no lock
 
 
 @on_mariadb
@@ -127,3 +128,17 @@ def test_cluster_rebuilds_a_set(site):
     site.sql("INSERT INTO players VALUES (11, 'red')")
     site.wait_applied()
     assert node.ask("SCARD", "team:red") == 11
+
+
+@on_mariadb
+def test_verify_fails_on_a_partial_structure_but_not_on_an_absent_one(site):
+    create_players(site, 3)
+    daemon = site.start(TEAM)
+    site.cache.redis.delete("team:blue")
+    assert daemon.verify().returncode == 0
+    site.cache.redis.srem("team:red", 2)
+    result = daemon.verify()
+    assert result.returncode == 1 and "lack 1 members" in result.stderr
+    assert daemon.verify("--repair").returncode == 0
+    site.wait_settled()
+    assert site.cache.redis.scard("team:red") == 3
