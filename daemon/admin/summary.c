@@ -111,7 +111,7 @@ bool page_progress(const struct status *status, struct buf *out)
     struct buf reasons = {0};
     for (size_t i = 0; i < status->route_count; i++) {
         const struct route_status *route = &status->routes[i].core;
-        uint64_t rows = route->prefill.rows + route->prefill.rows_per_second * route->prefill.seconds_left;
+        uint64_t rows = route->prefill.estimated_rows;
         total += rows;
         done += rows_done(route, rows);
     }

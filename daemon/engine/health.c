@@ -126,11 +126,14 @@ static void add_cache_problems(const struct status *status, struct buf *lines)
 /* Why sweeps, and with `of_prefills` prefills too, are failing. A cache that is down has its own line instead. */
 static void add_read_problems(const struct status *status, bool of_prefills, struct buf *lines)
 {
+    const char *last = ""; /* the routes of one server may share a problem */
     for (size_t i = 0, count = 0; i < status->route_count && count < MAX_READ_PROBLEMS; i++) {
         const struct route_snapshot *route = &status->routes[i];
-        bool is_held = route->core.state == ROUTE_HELD;
-        if (route->core.problem[0] && (is_held || (route->cache->up && (of_prefills || route->core.needs_resync)))) {
-            add_line(lines, route->core.problem);
+        bool counts =
+            route->core.state == ROUTE_HELD || (route->cache->up && (of_prefills || route->core.needs_resync));
+        if (counts && route->core.problem[0] && strcmp(route->core.problem, last) != 0) {
+            last = route->core.problem;
+            add_line(lines, last);
             count++;
         }
     }
