@@ -22,14 +22,13 @@ bool claims_job(struct job *job, struct error *error)
         key_survey_run(&survey);
     bool is_complete = survey.claim_count == 0 || survey.is_complete;
     *error = survey.error;
-    const struct claim *claim = survey.claims;
-    for (struct task_route *route = routes; route < end; route++) {
-        if (!needs_survey(route))
-            continue;
-        route->foreign = claim->foreign > 0;
+    struct task_route *route = routes;
+    for (size_t i = 0; i < survey.claim_count; i++, route++) {
+        while (!needs_survey(route))
+            route++;
+        route->foreign = survey.claims[i].foreign > 0;
         if (route->foreign)
-            key_survey_explain(&survey, claim, error);
-        claim++;
+            key_survey_explain(&survey, &survey.claims[i], error);
     }
     key_survey_free(&survey);
     return is_complete;
