@@ -133,7 +133,7 @@ static bool judge(const struct replica *replica, struct arrival *arrival, struct
         return true;
     }
     if (attach->refusal.text[0])
-        arrival->cause = resync_cause_printf(RESYNC_BINLOG, "for a while, %s", attach->refusal.text);
+        arrival->cause = resync_cause_printf(RESYNC_SOURCE, "for a while, %s", attach->refusal.text);
     check_restart(&replica->server, arrival);
     return check_binlog(arrival, error);
 }
@@ -293,7 +293,7 @@ static void save_refusal(struct engine *engine, const struct arrival *arrival)
     engine->replica.attach.refusal = arrival->refusal;
     replica_set_on_record(engine, false);
     core_resync(engine->core,
-                &(struct resync_request){EVERY_RULE, resync_cause_printf(RESYNC_BINLOG, "%s", arrival->refusal.text)});
+                &(struct resync_request){EVERY_RULE, resync_cause_printf(RESYNC_SOURCE, "%s", arrival->refusal.text)});
     replica_leave(engine, &arrival->failure); /* so that this stays the reason, even if the save fails */
     replica_save(engine, on_refusal_saved);
 }

@@ -117,7 +117,7 @@ def test_late_pass_is_shown_but_is_neither_lag_nor_waited_for(site):
     daemon = site.start(delete_rule("t"), late_fill_window="1h")
     site.sql("INSERT INTO t VALUES (1, 1)")
     site.wait_settled()
-    with site.resync("t", "TRUNCATE"):
+    with site.resync("t_rule", "TRUNCATE"):
         site.sql("TRUNCATE t")
     site.sql("INSERT INTO t VALUES (2, 2)")
     status = daemon.wait_status(lambda status: status["late_pass"]["entries"] and status["ready"]
