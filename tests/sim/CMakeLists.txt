@@ -1,0 +1,13 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(sim ${sources})
+target_include_directories(sim PRIVATE ..)
+target_link_libraries(sim PRIVATE core)
+
+add_test(NAME sim_seeds COMMAND sim --seeds 1..3000)
+add_test(NAME sim_replay COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/replay.sh $<TARGET_FILE:sim>)
+
+# Without any one safeguard, a key must stay wrong.
+foreach(safeguard fence second-pass late-pass resync)
+  add_test(NAME sim_without_${safeguard} COMMAND sim --seeds 1..3000 --without ${safeguard})
+  set_tests_properties(sim_without_${safeguard} PROPERTIES PASS_REGULAR_EXPRESSION "FAILED: .*(still holds|has missed)")
+endforeach()

@@ -1,0 +1,253 @@
+/* What must hold in every world. It is judged from the models and from core/status.h alone. */
+#include <stdio.h>
+
+#include "sim/world.h"
+
+enum { QUERY_MS = 1100 }; /* a query rule's `interval`, and the second after which a key is deleted */
+enum { GRACE_MS = 1000, LATE_BATCH_MS = 500 }; /* that the core adds for MySQL without GTIDs, and to a late pass */
+enum { FLOODED_MS = 1000, MAX_BACKOFF_MS = 30000 };
+
+/* What a few ticks and round trips take. */
+static int64_t slack_ms(const struct world *world)
+{
+    return 2 * world->scenario.tick_ms + 10 * world->scenario.latency_ms + (world->scenario.is_flood ? FLOODED_MS : 0);
+}
+
+/* The longest time from a commit's place in the binlog until it is settled. */
+static int64_t settling_ms(const struct world *world)
+{
+    const struct scenario *s = &world->scenario;
+    return (s->flavor == FLAVOR_MYSQL ? GRACE_MS : s->lag_ms[READER_SOURCE]) + s->fill_window_ms +
+           later(s->lag_ms[READER_FENCED] + (s->flavor == FLAVOR_MYSQL ? s->lag_ms[READER_SOURCE] : 0),
+                 s->lag_ms[READER_STATED]) +
+           slack_ms(world);
+}
+
+static int64_t late_delay_ms(const struct world *world)
+{
+    const struct scenario *s = &world->scenario;
+    return s->late_fill_window_ms ? s->late_fill_window_ms - s->fill_window_ms + LATE_BATCH_MS + slack_ms(world) : 0;
+}
+
+/* Without GTIDs, MySQL cannot tell a query whether it sees the commit; then only the second pass is sure to. */
+static bool first_pass_may_miss(const struct world *world, enum kind kind)
+{
+    return world->scenario.flavor == FLAVOR_MYSQL && world->scenario.lag_ms[READER_SOURCE] > 100 &&
+           (KINDS[kind].has_query || KINDS[kind].has_lookup);
+}
+
+/* The first visible commit after `known` that changed the key; 0 if there is none. */
+static unsigned next_change(const struct world *world, struct key key, unsigned known)
+{
+    for (unsigned commit = known + 1; commit <= world->database.visible[READER_SOURCE]; commit++)
+        if (database_stamp(world, commit, key) == commit)
+            return commit;
+    return 0;
+}
+
+/*
+ * The oldest commit whose first pass should have replaced the value, or 0. What someone else stores after a commit is
+ * left to the later passes, as stoker cannot know of it.
+ */
+static unsigned missed_commit(const struct world *world, struct key key, const struct slot *slot)
+{
+    if (first_pass_may_miss(world, key.kind))
+        return 0;
+    return next_change(world, key, slot->writer == BY_STOKER ? slot->stamp : slot->logged);
+}
+
+/* The latest TRUNCATE or ALTER; 0 if there has been none. A resync waits for the one that is running. */
+static int64_t last_statement_ms(const struct world *world)
+{
+    for (unsigned commit = world->database.logged; commit > 1; commit--)
+        if (world->database.commits[commit].kind >= COMMIT_TRUNCATE)
+            return world->database.commits[commit].logged_ms;
+    return 0;
+}
+
+/* By when a wrong value must be gone while nothing fails, and which pass is to see to that. */
+static int64_t repair_deadline_ms(const struct world *world, struct key key, const struct slot *slot, const char **pass)
+{
+    const struct commit *commits = world->database.commits;
+    const struct kind_info *kind = &KINDS[key.kind];
+    int64_t work_ms = slack_ms(world) + (kind->has_query + kind->has_lookup) * QUERY_MS;
+    unsigned missed = missed_commit(world, key, slot);
+    if (missed && commits[missed].kind < COMMIT_TRUNCATE) {
+        *pass = "first pass";
+        return commits[missed].visible_ms[READER_SOURCE] + work_ms;
+    }
+    /* Each change of a key takes the place of the earlier one's passes, and a lookup that of the same lookup. */
+    unsigned latest = kind->has_lookup || key.kind == KIND_SHARED ? world->database.logged
+                                                                  : database_stamp(world, world->database.logged, key);
+    int64_t statement_ms = last_statement_ms(world);
+    int64_t settled_ms =
+        later(commits[latest].logged_ms, statement_ms ? statement_ms + work_ms : 0) + settling_ms(world);
+    bool is_late = slot->writer == BY_LATE_FILL && !missed;
+    *pass = is_late ? "late pass" : missed ? "resync" : "second pass";
+    return settled_ms + work_ms + (is_late ? late_delay_ms(world) + work_ms : 0);
+}
+
+/* The highest lag that is reported for a rule with the key, on its server. */
+static int64_t reported_lag_ms(const struct server *server, enum kind kind)
+{
+    const struct core *core = server->world->daemon.core;
+    struct core_status status = core_status(core);
+    int64_t lag_ms = 0;
+    for (struct route_id id = {0}; id.index < status.route_count; id.index++) {
+        struct route_status route = core_route_status(core, id);
+        if (route.target == server->index && server->world->setup.kind_of_rule[route.rule->index] == kind)
+            lag_ms = later(lag_ms, route.lag.ms);
+    }
+    return lag_ms < status.lag.ms ? lag_ms : status.lag.ms;
+}
+
+static void check_lag(const struct server *server, struct key key, unsigned missed)
+{
+    const struct world *world = server->world;
+    int64_t true_ms = world->now_ms - world->database.commits[missed].visible_ms[READER_SOURCE];
+    if (true_ms <= LAG_RESOLUTION_MS || !world->daemon.core || !world->daemon.stream.has_attached)
+        return;
+    int64_t reported_ms = reported_lag_ms(server, key.kind);
+    if (reported_ms + LAG_RESOLUTION_MS < true_ms)
+        fail(world, "the lag is said to be %d ms, but %s:%u on cache %c has missed commit %u for %d ms",
+             (int)reported_ms, KINDS[key.kind].name, key.id, 'a' + server->index, missed, (int)true_ms);
+}
+
+/* A value is not wrong before the commit that outdates it is visible. */
+static bool is_wrong(const struct server *server, struct key key)
+{
+    unsigned stamp = server->slots[key.kind][key.id].stamp;
+    return stamp && stamp < database_stamp(server->world, server->world->database.visible[READER_SOURCE], key);
+}
+
+static void check_server(const struct server *server)
+{
+    const struct world *world = server->world;
+    struct key oldest_keys[KIND_COUNT];
+    unsigned oldest[KIND_COUNT] = {0};
+    FOR_EACH_KEY(key, server)
+    {
+        const struct slot *slot = &server->slots[key.kind][key.id];
+        const char *pass;
+        if (!is_wrong(server, key))
+            continue;
+        unsigned missed = missed_commit(world, key, slot);
+        if (missed && (!oldest[key.kind] || missed < oldest[key.kind])) {
+            oldest[key.kind] = missed;
+            oldest_keys[key.kind] = key;
+        }
+        bool is_calm = world->faults.first_ms == NEVER && (!world->scenario.is_flood || key.kind == KIND_OWNER);
+        if (is_calm && world->now_ms > repair_deadline_ms(world, key, slot, &pass))
+            fail(world, "%s:%u on cache %c still holds %u, though its %s is overdue%s", KINDS[key.kind].name, key.id,
+                 'a' + server->index, slot->stamp, pass,
+                 world->scenario.is_flood ? " behind another rule's flood" : "");
+    }
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (oldest[kind])
+            check_lag(server, oldest_keys[kind], oldest[kind]);
+}
+
+void check_keys(struct world *world)
+{
+    for (unsigned i = 0; i < world->scenario.server_count; i++)
+        check_server(&world->servers[i]);
+}
+
+/* An embedded store is empty after a restart, so it has no newer value to lose. */
+void check_write(const struct server *server, const struct write *write)
+{
+    const struct world *world = server->world;
+    unsigned applied = database_commit_at(&world->daemon.resumed.applied);
+    if (write->stamp && world->daemon.has_lost_lock)
+        fail(world, "a value is sent without the lock");
+    if (write->stamp && applied && cache_can(server->cache.config)->outlives_daemon &&
+        !first_pass_may_miss(world, write->key.kind) && write->stamp < database_stamp(world, applied, write->key) &&
+        world->database.commits[database_stamp(world, applied, write->key)].kind < COMMIT_TRUNCATE)
+        fail(world, "%s:%u goes back to %u, though commit %u was applied before the restart",
+             KINDS[write->key.kind].name, write->key.id, write->stamp, applied);
+}
+
+static const char *find_bad_key(const struct server *server)
+{
+    static char text[100];
+    const struct world *world = server->world;
+    FOR_EACH_KEY(key, server)
+    {
+        const struct slot *slot = &server->slots[key.kind][key.id];
+        unsigned right = database_value(world, world->database.last, key);
+        if (slot->stamp == right || (!slot->stamp && (!world->scenario.prefills[key.kind] || slot->was_evicted)))
+            continue;
+        snprintf(text, sizeof text, "%s:%u on cache %c %s %u", KINDS[key.kind].name, key.id, 'a' + server->index,
+                 slot->stamp ? "still holds" : "is absent, and should hold", slot->stamp ? slot->stamp : right);
+        return text;
+    }
+    return NULL;
+}
+
+static const char *find_busy_route(const struct core *core, size_t route_count)
+{
+    for (struct route_id id = {0}; id.index < route_count; id.index++) {
+        struct route_status route = core_route_status(core, id);
+        if (route.state != ROUTE_LIVE || route.needs_resync || route.needs_flush || route.awaits_resync_acks)
+            return "a resync has not ended";
+        if (route.prefill.is_pending || route.prefill.has_begun)
+            return "a prefill has not ended";
+        if (route.queued_writes || route.queued_bytes || route.cold_keys)
+            return "a route has keys in its queues";
+    }
+    return NULL;
+}
+
+static const char *find_pending_in_checkpoint(const struct world *world)
+{
+    struct checkpoint saved = {0};
+    checkpoint_parse(&saved, buf_slice(&world->daemon.saved), &(struct error){0});
+    bool is_pending = position_is_known(&saved.late) || database_commit_at(&saved.position) != world->database.last;
+    for (size_t i = 0; i < saved.route_count; i++)
+        is_pending = is_pending || (saved.routes[i].flags & ~(uint64_t)SAVED_STORES);
+    checkpoint_free(&saved);
+    return is_pending ? "the checkpoint has something pending" : NULL;
+}
+
+static const char *find_work(const struct world *world)
+{
+    const struct daemon *daemon = &world->daemon;
+    if (!daemon->core || daemon->reads || daemon->saves_ms)
+        return "the daemon is down, reading or saving";
+    struct core_status status = core_status(daemon->core);
+    if (status.ledger_entries || status.late_entries)
+        return "the ledger or a log has keys";
+    if (status.spilled_bytes || daemon->block_count)
+        return "scratch storage is in use";
+    if (database_commit_at(status.saved) != world->database.last)
+        return "the checkpoint is behind";
+    if (status.lag.ms || status.is_catching_up)
+        return "there is lag";
+    return find_busy_route(daemon->core, status.route_count);
+}
+
+const char *check_unfinished(struct world *world)
+{
+    const char *problem = NULL;
+    for (unsigned i = 0; !problem && i < world->scenario.server_count; i++) {
+        const struct server *server = &world->servers[i];
+        problem = server->backlog_count || server->stray_count ? "writes are under way" : find_bad_key(server);
+    }
+    problem = problem ? problem : find_work(world);
+    return problem ? problem : find_pending_in_checkpoint(world);
+}
+
+/*
+ * After the last commit, fill or fault, a retry may wait about as long as the faults have lasted. Then a resync may
+ * have to settle and be repeated, and a key that a late pass has repaired gets one more.
+ */
+int64_t check_deadline_ms(const struct world *world)
+{
+    const struct faults *faults = &world->faults;
+    int64_t quiet_ms = world->began_ms == NEVER ? START_MS : world->began_ms + world->scenario.active_ms;
+    quiet_ms = later(quiet_ms, later(world->filled_ms, faults->over_ms));
+    int64_t backoff_ms = faults->first_ms == NEVER ? 0 : faults->over_ms - faults->first_ms + 1000;
+    int64_t writing_ms = world->scenario.write_ms * 3 * 2 * KIND_COUNT * MAX_ITEMS;
+    return quiet_ms + (backoff_ms < MAX_BACKOFF_MS ? backoff_ms : MAX_BACKOFF_MS) + LEASE_MS + writing_ms +
+           3 * (settling_ms(world) + late_delay_ms(world) + 2 * (int64_t)QUERY_MS);
+}

@@ -1,0 +1,149 @@
+/* What goes wrong, and when. Nothing here breaks what docs/consistency.md assumes. */
+#include "sim/world.h"
+
+enum fault_type {
+    FAULT_CRASH,
+    FAULT_STOP,
+    FAULT_TAKEOVER,
+    FAULT_STREAM_STALLS,
+    FAULT_STREAM_DROPS,
+    FAULT_FENCE_STALLS,
+    FAULT_READS_SLOW,
+    FAULT_READS_FAIL,
+    FAULT_SCRATCH_FULL,
+    FAULT_SAVES_SLOW,
+    FAULT_SAVES_FAIL,
+    FAULT_EVICTION,
+    FAULT_FLUSH,
+    FAULT_CACHE_SLOW, /* this and the rest do not happen to an embedded store */
+    FAULT_CACHE_DOWN,
+    FAULT_CACHE_DROPS,
+    FAULT_CACHE_RESTARTS,
+    FAULT_COUNT
+};
+
+static const char *const NAMES[FAULT_COUNT] = {
+    "a crash",         "a stop",        "a takeover",      "a stalled stream",  "a dropped stream", "a stalled fence",
+    "slow reads",      "failing reads", "a full disk",     "slow saves",        "failing saves",    "evictions",
+    "a flushed cache", "a slow cache",  "a cache is down", "a lost connection", "a cache restarts"};
+
+void faults_note(struct world *world, int64_t until_ms)
+{
+    struct faults *faults = &world->faults;
+    faults->first_ms = faults->first_ms == NEVER ? world->now_ms : faults->first_ms;
+    faults->over_ms = later(faults->over_ms, until_ms);
+}
+
+/* Many faults come just after a commit, or just as one of its later passes is due. */
+static int64_t choose_time(struct world *world)
+{
+    const struct scenario *s = &world->scenario;
+    int64_t commit_ms = world->database.commits[2 + below(world, s->commit_count)].logged_ms;
+    switch (below(world, 4)) {
+    case 0:
+        return commit_ms + between(world, 0, 2 * s->latency_ms);
+    case 1:
+        return commit_ms + s->fill_window_ms + between(world, 0, 1000);
+    case 2:
+        return commit_ms + s->late_fill_window_ms + between(world, 0, 2000);
+    default:
+        return world->began_ms + between(world, 1, s->active_ms);
+    }
+}
+
+void faults_plan(struct world *world)
+{
+    if (world->scenario.starts_cold)
+        faults_note(world, world->now_ms);
+    for (struct fault *fault = world->faults.planned; fault < world->faults.planned + world->scenario.fault_count;
+         fault++) {
+        fault->at_ms = choose_time(world);
+        fault->type = chance(world, 15) ? FAULT_CRASH : below(world, FAULT_COUNT);
+        world->faults.over_ms = later(world->faults.over_ms, fault->at_ms);
+    }
+}
+
+static void evict(struct server *server)
+{
+    FOR_EACH_KEY(key, server)
+    if (server->slots[key.kind][key.id].stamp && chance(server->world, 30)) {
+        server_store(server, key, 0, BY_THE_PAST);
+        server->slots[key.kind][key.id].was_evicted = true;
+    }
+}
+
+static void strike(struct world *world, enum fault_type type)
+{
+    struct faults *faults = &world->faults;
+    struct daemon *daemon = &world->daemon;
+    struct server *server = &world->servers[below(world, world->scenario.server_count)];
+    int64_t until_ms = world->now_ms + between(world, 1, chance(world, 50) ? 300 : 5000);
+    int64_t stray_ms = world->scenario.fill_window_ms - (world->scenario.fill_window_ms > 0);
+    if (type >= FAULT_CACHE_SLOW && server->cache.config->kind == CACHE_EMBEDDED)
+        return;
+    TRACE(world, "fault: %s (cache %c), until %d ms", NAMES[type], 'a' + server->index, (int)(until_ms - START_MS));
+    faults_note(world, until_ms);
+    switch (type) {
+    case FAULT_CRASH:
+        daemon_kill(world, until_ms, stray_ms);
+        break;
+    case FAULT_STOP:
+        daemon->stops_ms = daemon->core ? until_ms : 0;
+        break;
+    case FAULT_TAKEOVER:
+        daemon->has_lost_lock = daemon->core && world->scenario.has_standby;
+        break;
+    case FAULT_STREAM_STALLS:
+        faults->stream_stalls_ms = until_ms;
+        break;
+    case FAULT_STREAM_DROPS:
+        stream_detach(world, until_ms);
+        break;
+    case FAULT_FENCE_STALLS:
+        faults->fence_stalls_ms[below(world, COUNT(faults->fence_stalls_ms))] = until_ms;
+        break;
+    case FAULT_READS_SLOW:
+        faults->reads_slow_ms = until_ms;
+        break;
+    case FAULT_READS_FAIL:
+        faults->reads_fail_ms = until_ms;
+        break;
+    case FAULT_SCRATCH_FULL:
+        faults->scratch_full_ms = until_ms;
+        break;
+    case FAULT_SAVES_SLOW:
+        faults->saves_slow_ms = until_ms;
+        break;
+    case FAULT_SAVES_FAIL:
+        faults->saves_fail_ms = until_ms;
+        break;
+    case FAULT_EVICTION:
+        evict(server);
+        break;
+    case FAULT_FLUSH:
+        memcpy(server->snapshot, server->slots, sizeof server->snapshot);
+        server_flush(server);
+        break;
+    case FAULT_CACHE_SLOW:
+        server->slow_until_ms = until_ms;
+        break;
+    case FAULT_CACHE_DOWN:
+    case FAULT_CACHE_DROPS:
+        server_disconnect(server, stray_ms);
+        server->down_until_ms = type == FAULT_CACHE_DOWN ? until_ms : after_latency(world);
+        break;
+    default:
+        server_restart(server, !cache_can(server->cache.config)->restarts_empty && chance(world, 70));
+        server->down_until_ms = until_ms;
+    }
+}
+
+void faults_step(struct world *world)
+{
+    for (struct fault *fault = world->faults.planned; fault < world->faults.planned + MAX_FAULTS; fault++) {
+        if (fault->at_ms && is_due(world, fault->at_ms)) {
+            fault->at_ms = 0;
+            strike(world, fault->type);
+        }
+    }
+}

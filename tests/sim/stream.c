@@ -1,0 +1,201 @@
+/* The daemon's side of the source: attaches, samples the fences, and hands over transactions as engine/ does. */
+#include "sim/world.h"
+
+enum { GRACE_MS = 1000 }; /* as in source/fence.c */
+
+static void set_state(struct world *world)
+{
+    const struct daemon *daemon = &world->daemon;
+    const struct stream *stream = &daemon->stream;
+    core_set_source_state(daemon->core, !stream->is_attached || stream->awaits_save ? SOURCE_DETACHED
+                                        : daemon->stops_ms                          ? SOURCE_DRAINING
+                                        : stream->reads_schema                      ? SOURCE_READING_SCHEMA
+                                                                                    : SOURCE_STREAMING);
+}
+
+void stream_start(struct world *world)
+{
+    struct stream *stream = &world->daemon.stream;
+    buf_free(&stream->effects);
+    *stream = (struct stream){.position = database_commit_at(&world->daemon.resumed.position),
+                              .resumes_ms = after_latency(world)};
+    stream->recovers_ms = stream->resumes_ms + between(world, 0, 1000);
+}
+
+void stream_detach(struct world *world, int64_t until_ms)
+{
+    struct stream *stream = &world->daemon.stream;
+    if (!world->daemon.core || stream->is_open)
+        return;
+    stream->is_attached = false;
+    stream->resumes_ms = until_ms;
+}
+
+static void attach(struct world *world)
+{
+    struct core *core = world->daemon.core;
+    struct stream *stream = &world->daemon.stream;
+    bool is_first = stream->position == 0;
+    stream->position = is_first ? world->database.logged : stream->position;
+    TRACE(world, "stream: attaches after commit %u", stream->position);
+    struct position from = database_position(world, stream->position);
+    struct position end = database_position(world, world->database.logged);
+    if (!stream->has_attached)
+        core_reset_fences(core, 1 + world->scenario.has_reader[READER_FENCED]);
+    core_attach(core, &from, end.at, is_first);
+    if (is_first)
+        core_postpone_resyncs(core, end.at);
+    core_bind_rules(core, world->setup.plans, end.at);
+    if (!stream->has_attached)
+        core_save_now(core);
+    stream->awaits_save = stream->awaits_save || !stream->has_attached;
+    stream->is_attached = stream->has_attached = true;
+    position_free(&from);
+    position_free(&end);
+}
+
+static void sample(struct world *world, enum reader reader)
+{
+    const struct scenario *s = &world->scenario;
+    bool is_inexact = reader == READER_SOURCE && s->flavor == FLAVOR_MYSQL;
+    unsigned shown = is_inexact || s->omission == OMIT_FENCE ? world->database.logged : world->database.visible[reader];
+    struct fence_sample taken = {database_position(world, shown), world->now_ms, world->now_ms,
+                                 .grace_ms = is_inexact ? GRACE_MS : 0};
+    core_fence_sample(world->daemon.core, reader, &taken);
+}
+
+static void sample_fences(struct world *world)
+{
+    struct stream *stream = &world->daemon.stream;
+    if (world->now_ms < stream->samples_ms)
+        return;
+    stream->samples_ms = world->now_ms + world->scenario.tick_ms / 2;
+    for (enum reader reader = READER_SOURCE; reader <= READER_FENCED; reader++)
+        if (world->scenario.has_reader[reader] && world->now_ms >= world->faults.fence_stalls_ms[reader])
+            sample(world, reader);
+}
+
+static void recover(struct world *world)
+{
+    const struct checkpoint *resumed = &world->daemon.resumed;
+    struct buf effects = {0};
+    for (unsigned i = database_commit_at(&resumed->late) + 1; i <= database_commit_at(&resumed->position); i++)
+        database_effects(world, i, false, &effects);
+    TRACE(world, "stream: recovers the late passes after commit %u", database_commit_at(&resumed->late));
+    core_recover(world->daemon.core, buf_slice(&effects));
+    core_end_recovery(world->daemon.core);
+    buf_free(&effects);
+}
+
+static bool watches_items(const struct rule *rule)
+{
+    return strcmp(rule->config->watches[0].table.name, "items") == 0;
+}
+
+/* The definition that is read now is proven only from the end of the binlog on. */
+static void redefine(struct world *world)
+{
+    struct core *core = world->daemon.core;
+    struct position end = database_position(world, world->database.logged);
+    world->daemon.stream.unproven_until = world->database.logged;
+    core_bind_rules(core, world->setup.plans, end.at);
+    for (struct rule_id rule = {0}; rule.index < world->setup.rules.count; rule.index++) {
+        if (!watches_items(world->setup.rules.at[rule.index]))
+            continue;
+        core_note_redefinition(core, rule);
+        if (world->scenario.omission != OMIT_RESYNC)
+            core_resync_from(core, &(struct resync_request){rule, resync_cause(RESYNC_ALTER)}, end.at);
+    }
+    position_free(&end);
+}
+
+static void begin_transaction(struct world *world)
+{
+    struct core *core = world->daemon.core;
+    struct stream *stream = &world->daemon.stream;
+    struct position end = database_position(world, ++stream->position);
+    enum commit_kind kind = world->database.commits[stream->position].kind;
+    TRACE(world, "stream: commit %u", stream->position);
+    core_begin_transaction(core, &end, false);
+    position_free(&end);
+    stream->is_open = true;
+    stream->submitted = stream->effects.size = 0;
+    database_effects(world, stream->position, stream->position <= stream->unproven_until, &stream->effects);
+    for (struct rule_id rule = {0}; kind == COMMIT_TRUNCATE && rule.index < world->setup.rules.count; rule.index++)
+        if (watches_items(world->setup.rules.at[rule.index]) && world->scenario.omission != OMIT_RESYNC)
+            core_resync(core, &(struct resync_request){rule, resync_cause(RESYNC_TRUNCATE)});
+    stream->reads_schema = kind == COMMIT_ALTER;
+    if (stream->reads_schema)
+        stream->resumes_ms = after_latency(world);
+}
+
+/* A transaction may come in pieces, with ticks and faults between them. Returns whether the core has all of it. */
+static bool submit(struct world *world)
+{
+    struct stream *stream = &world->daemon.stream;
+    struct slice piece = slice_after(buf_slice(&stream->effects), stream->submitted), rest = piece;
+    struct effect effect;
+    if (chance(world, 15)) {
+        for (unsigned count = 1 + below(world, 8); count > 0 && effect_next(&rest, &effect);)
+            count--;
+        piece.size -= rest.size;
+        stream->resumes_ms = world->now_ms + 1;
+    }
+    stream->submitted += piece.size - core_submit(world->daemon.core, piece).size;
+    return stream->submitted == stream->effects.size;
+}
+
+static bool has_arrived(struct world *world, unsigned commit)
+{
+    return commit <= world->database.logged && !world->daemon.stops_ms &&
+           is_due(world, world->database.commits[commit].logged_ms + world->scenario.latency_ms / 3);
+}
+
+static void follow(struct world *world)
+{
+    struct stream *stream = &world->daemon.stream;
+    while (is_due(world, later(stream->resumes_ms, world->faults.stream_stalls_ms))) {
+        if (!stream->is_open) {
+            if (!has_arrived(world, stream->position + 1))
+                return;
+            begin_transaction(world);
+            continue;
+        }
+        if (stream->reads_schema)
+            redefine(world);
+        stream->reads_schema = false;
+        if (!submit(world)) {
+            is_due(world, stream->resumes_ms);
+            return;
+        }
+        core_end_transaction(world->daemon.core);
+        stream->is_open = false;
+    }
+}
+
+/* The engine streams only once what the start has made pending is on disk. */
+static void await_save(struct world *world)
+{
+    struct core *core = world->daemon.core;
+    if (core_is_saving_now(core))
+        return;
+    world->daemon.stream.awaits_save = core_status(core).save_problem[0];
+    (world->daemon.stream.awaits_save ? core_save_now : core_resume_saves)(core);
+}
+
+void stream_step(struct world *world)
+{
+    struct stream *stream = &world->daemon.stream;
+    if (!stream->is_attached && is_due(world, stream->resumes_ms))
+        attach(world);
+    if (stream->has_attached)
+        sample_fences(world);
+    if (stream->awaits_save)
+        await_save(world);
+    if (stream->is_attached && !stream->awaits_save) {
+        if (core_is_recovering(world->daemon.core) && world->now_ms >= stream->recovers_ms)
+            recover(world);
+        follow(world);
+    }
+    set_state(world);
+}
