@@ -73,6 +73,10 @@ static void put_route(struct buf *out, const struct saved_route *route)
         buf_add_text(out, "\ncolons");
         put_text(out, route->colon_keys);
     }
+    if (route->stale_since_ms) {
+        buf_add_text(out, "\nstale");
+        put_number(out, route->stale_since_ms);
+    }
 }
 
 static void put_end(struct buf *out, struct slice body)
@@ -191,6 +195,8 @@ static void get_line(struct words *words, struct checkpoint *checkpoint)
         get_route(words, APPEND(checkpoint->routes, checkpoint->route_count));
     } else if (strcmp(kind, "colons") == 0 && checkpoint->route_count > 0) {
         checkpoint->routes[checkpoint->route_count - 1].colon_keys = get_text(words);
+    } else if (strcmp(kind, "stale") == 0 && checkpoint->route_count > 0) {
+        checkpoint->routes[checkpoint->route_count - 1].stale_since_ms = get_number(words);
     } else {
         words->failed = true;
     }

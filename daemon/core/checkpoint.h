@@ -11,6 +11,7 @@
  *   signs SIGN...                                       of the target before it; format 1 has no such line
  *   route TARGET FINGERPRINT TEMPLATE SHAPES OWNS FLAGS CURSOR   a rule's keys there, and what is pending for them
  *   colons HASHES                                       of the route before it, if it has any; see send/colon_keys.h
+ *   stale UNIX_MS                                       of that route, if its pending resync counts as lag: since when
  *   end XXH3
  */
 #pragma once
@@ -46,7 +47,8 @@ struct saved_route {
     const char *template, *shapes, *owns;
     uint64_t flags;
     const char *cursor;
-    const char *colon_keys; /* or NULL */
+    const char *colon_keys;  /* or NULL */
+    uint64_t stale_since_ms; /* Unix time, or 0 */
 };
 
 /* A zeroed struct is empty. Text is borrowed, or after a load points into `words`. */

@@ -65,7 +65,7 @@ static void append(struct core *core, struct route *route, enum log_kind kind, s
 void pass_logs_add_second(struct core *core, struct route *route, const struct effect *effect, uint64_t sequence)
 {
     bool needs_read = !effect_has_value(effect) && effect->op != EFFECT_DELETE;
-    if (route->rule && (needs_read || core->config->fill_window_ms > 0))
+    if (route->rule && (needs_read || passes_sends_second(core, route, sequence)))
         append(core, route, LOG_SECOND, &core->logged[LOG_SECOND], digested(effect, &(uint64_t){0}), (int64_t)sequence);
 }
 
@@ -86,7 +86,7 @@ void core_recover(struct core *core, struct slice effects)
         FOR_ROUTES_OF (route, core, &core->rules[effect.rule.index]) {
             struct effect aimed = effect;
             struct route *taker = effect.op == EFFECT_LOOKUP ? route : routes_aim(core, route, &aimed, &home);
-            if (taker && taker->target->can->outlives_daemon)
+            if (taker)
                 append(core, taker, LOG_LATE, &core->recovered, digested(&aimed, &(uint64_t){0}), due_ms);
         }
     }

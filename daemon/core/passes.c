@@ -73,6 +73,8 @@ static void first_pass(struct core *core, struct route *route, const struct effe
     core->totals.first_passes++;
     if (!timeline_is_replaying(timeline) || !route->target->can->outlives_daemon)
         send_pass(core, route, effect, core_since_ms(core), is_settled);
+    else
+        route->unsent = timeline->sequence;
     if (is_settled) {
         ledger_remove(&core->ledger, route->target->index, effect->key);
         finish(core, route, effect);
@@ -149,7 +151,7 @@ static void second_pass(struct core *core, struct route *route, const struct led
     if (effect.op == EFFECT_SET && route_is_outbox(route))
         effect.op = EFFECT_REPLACE; /* the application may have deleted the key since, and nothing would do so again */
     bool is_read = effect.op == EFFECT_QUERY || effect.op == EFFECT_LOOKUP;
-    if (is_read || core->config->fill_window_ms > 0) {
+    if (is_read || passes_sends_second(core, route, entry->sequence)) {
         core->totals.second_passes += !is_read;
         send_pass(core, route, &effect, NOT_STALE, true);
     }
@@ -242,9 +244,12 @@ bool passes_send_read(struct core *core, struct batch_context *batch, struct rou
 {
     const struct task *task = batch->task;
     struct effect removal = effect_as_delete(effect);
-    if ((route->pattern && pattern_disowns(route->pattern, effect->key)) || !route_admit(core, route, effect->key) ||
-        passes_ledger_has(core, route, effect->key))
+    if ((route->pattern && pattern_disowns(route->pattern, effect->key)) || !route_admit(core, route, effect->key))
         return false;
+    if (passes_ledger_has(core, route, effect->key)) {
+        route->unsent = core->timeline.sequence;
+        return false;
+    }
     if (effect->op == EFFECT_QUERY || is_outdated(core, batch, route)) {
         writes_put(core, route, &removal, batch->since_ms, false);
         if (effect->op == EFFECT_QUERY || task->read.kind == READ_KEYS)

@@ -44,5 +44,11 @@ static inline bool passes_ledger_has(const struct core *core, const struct route
     return ledger_find(&core->ledger, route->target->index, key, &(struct ledger_entry){0});
 }
 
+/* With no fill window, a second pass is needed only for a value that the cache may lack. */
+static inline bool passes_sends_second(const struct core *core, const struct route *route, uint64_t sequence)
+{
+    return core->config->fill_window_ms > 0 || sequence <= route->unsent;
+}
+
 /* The route has sent both passes of this transaction, and of all before it. */
 uint64_t passes_released(const struct core *core, const struct route *route);

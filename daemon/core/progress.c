@@ -111,7 +111,7 @@ static bool is_warm(const struct core *core, uint64_t ticket, bool or_slow)
 static bool has_had_late_passes(const struct core *core, uint64_t ticket)
 {
     FOR_EACH_ROUTE (route, core)
-        if (route->logs[LOG_LATE].oldest_ticket <= ticket && route->target->can->outlives_daemon)
+        if (route->logs[LOG_LATE].oldest_ticket <= ticket)
             return false;
     return true;
 }

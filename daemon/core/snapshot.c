@@ -44,6 +44,14 @@ static uint64_t flags_of(const struct core *core, const struct route *route, boo
            (route->prefill.has_begun ? SAVED_PREFILL_BEGUN : 0) | (needs_repeat(route) ? SAVED_REPEAT : 0);
 }
 
+/* The cause of a pending resync may lie before the checkpoint, so a start could not tell its age from the binlog. */
+static uint64_t stale_since_ms(const struct core *core, const struct route *route, bool is_immediate)
+{
+    int64_t since_ms = earlier(route->resync.pending.since_ms, route->resync.running.since_ms);
+    since_ms = earlier(since_ms, earlier(route->prefill.since_ms, is_immediate ? writes_since_ms(route) : NOT_STALE));
+    return since_ms == NOT_STALE ? 0 : (uint64_t)(core->unix_ms - (core->now_ms - since_ms));
+}
+
 /* A held route is left out, so that its rule is new to the next start too. */
 static void add_route(const struct core *core, struct route *route, bool is_immediate, struct checkpoint *checkpoint)
 {
@@ -59,6 +67,7 @@ static void add_route(const struct core *core, struct route *route, bool is_imme
         .shapes = pattern ? pattern->shapes : "",
         .owns = pattern && pattern->owns ? pattern->owns_text : "",
         .flags = flags,
+        .stale_since_ms = stale_since_ms(core, route, is_immediate),
         .cursor = buf_text(&route->prefill.cursor),
         .colon_keys = route->colon_keys.count ? buf_text(&route->colon_keys.text) : NULL,
     };
@@ -105,6 +114,15 @@ static void restore_colon_keys(struct route *route, const struct saved_route *sa
         colon_keys_load(&route->colon_keys, saved->colon_keys);
 }
 
+static void restore_lag(const struct core *core, struct route *route, uint64_t stale_since_ms)
+{
+    int64_t age_ms = stale_since_ms < (uint64_t)core->unix_ms ? core->unix_ms - (int64_t)stale_since_ms : 0;
+    if (route_needs_resync(route))
+        route->resync.pending.since_ms = core->now_ms - age_ms;
+    else if (route->prefill.is_urgent)
+        route->prefill.since_ms = core->now_ms - age_ms;
+}
+
 static void restore_route(struct core *core, struct route *route, const struct saved_route *saved)
 {
     struct prefill *prefill = &route->prefill;
@@ -121,14 +139,12 @@ static void restore_route(struct core *core, struct route *route, const struct s
     buf_add_text(&prefill->cursor, saved->cursor);
     if (saved->flags & SAVED_RESYNC_PENDING)
         resync_request_for(core, route, RESYNC_STILL_PENDING);
-    if (!(saved->flags & SAVED_REPEAT) || !route->target->can->outlives_daemon)
-        return;
-    if (route_needs_resync(route)) { /* rows had changed, so keys may have been stale ever since */
+    if (saved->stale_since_ms && route->target->can->outlives_daemon)
+        restore_lag(core, route, saved->stale_since_ms);
+    if (saved->flags & SAVED_REPEAT && route_needs_resync(route))
         route->resync.pending.repeats = true;
-        route->resync.pending.since_ms = core_since_ms(core);
-    } else {
+    else if (saved->flags & SAVED_REPEAT)
         resync_plan_repeat(core, route);
-    }
 }
 
 static void restore_former_rule(struct core *core, struct target *target, const struct saved_route *saved)

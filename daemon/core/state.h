@@ -130,6 +130,7 @@ struct route {
     struct column_list overlaps; /* the other routes of the target whose templates may give the same keys */
     uint64_t epoch;              /* when its table last changed */
     uint64_t unshielded;         /* the latest transaction that has a key outside the ledger while it is unsettled */
+    uint64_t unsent;             /* the latest transaction with a value in the ledger that the cache may lack */
     bool has_gap; /* keys may be stale that only a listing could find: of lost outbox entries, or of rows now gone */
 
     struct writes writes;

@@ -107,17 +107,6 @@ void writes_send_now(struct core *core, struct route *route, const struct effect
     send(core, route, effect);
 }
 
-/* Queues keep no order between routes, so a value must not wait where it could undo another route's later write. */
-static bool is_contested(const struct core *core, const struct route *route, struct slice key)
-{
-    for (size_t i = 0; i < route->overlaps.count; i++) {
-        const struct route *other = core->routes[route->overlaps.at[i]];
-        if (other->rule && other->pattern && pattern_covers(other->pattern, key))
-            return true;
-    }
-    return false;
-}
-
 static bool is_far_behind(const struct route *route)
 {
     uint64_t spilled = route->writes.queue.spill.bytes;
@@ -131,17 +120,39 @@ __attribute__((noinline)) static void enqueue(struct core *core, struct route *r
     struct entry entry = {route->writes.issued, .effect = *effect};
     if (route->writes.queue.memory.count == 0)
         *APPEND(route->target->waiting, route->target->waiting_count) = route;
-    if (effect_has_value(effect) && !route_is_outbox(route) &&
-        (is_far_behind(route) || is_contested(core, route, effect->key))) {
+    if (effect_has_value(effect) && !route_is_outbox(route) && is_far_behind(route)) {
         entry.effect = effect_as_delete(effect);
         if (is_final)
             warmup_add(core, route, &entry.effect, false);
+        else
+            route->unsent = core->timeline.sequence;
     }
     spilling_queue_put(&core->spills, &route->writes.queue, &entry, writes_queue_limit(core));
 }
 
+/*
+ * Queues keep no order between routes. So a write is repeated in the queue of any other route that may be holding an
+ * older one for the same key. Whichever queue is emptied last, the key then ends up with its latest write.
+ */
+static void repeat_in_other_queues(struct core *core, const struct route *route, const struct effect *effect,
+                                   int64_t since_ms)
+{
+    for (size_t i = 0; i < route->overlaps.count; i++) {
+        struct route *other = core->routes[route->overlaps.at[i]];
+        if (other->writes.queue.memory.count == 0 || !other->rule || !other->pattern ||
+            !pattern_covers(other->pattern, effect->key))
+            continue;
+        issue_ticket(core, &other->writes);
+        if (since_ms != NOT_STALE)
+            note_age(&other->writes, since_ms);
+        spilling_queue_put(&core->spills, &other->writes.queue,
+                           &(struct entry){other->writes.issued, .effect = *effect}, writes_queue_limit(core));
+    }
+}
+
 void writes_put(struct core *core, struct route *route, const struct effect *effect, int64_t since_ms, bool is_final)
 {
+    repeat_in_other_queues(core, route, effect, since_ms);
     issue_ticket(core, &route->writes);
     if (since_ms != NOT_STALE)
         note_age(&route->writes, since_ms);
