@@ -57,7 +57,8 @@ void progress_forget_late(struct progress *progress, const struct position *posi
 
 static void note_latency(struct core *core, const struct arrivals *arrivals)
 {
-    int64_t latency_us = (core->now_ms - arrivals->first_ms) * 1000;
+    /* The clock counts whole milliseconds, so this rounds up: the figure errs high, and is never 0. */
+    int64_t latency_us = (core->now_ms - arrivals->first_ms + 1) * 1000;
     double seconds = (double)latency_us / 1e6;
     size_t bucket = 0;
     while (bucket < LATENCY_BOUND_COUNT && seconds > LATENCY_BOUNDS[bucket])
