@@ -9,6 +9,7 @@
 #include "core/tasks.h"
 
 enum { OVERDUE_MS = 1000, MAX_OVERDUE_KEYS = 256, MAX_KEYS_PER_TASK = 64, ROUND_MEMORY = 2 << 20 };
+enum { LOOKUP_HEAD_START_MS = 100 };
 enum { MAX_LOOKUP_WAIT_MS = 2000 }; /* beyond the interval, and the timeout of one read if that is what holds them up */
 
 static void round_clear(struct round *round)
@@ -283,6 +284,15 @@ static void expire_lookups(struct core *core, const struct rule *rule, struct ro
         drop_lookups(core, (struct rule_id){rule->index}, rounds, "its lookups are too far behind");
 }
 
+/* The lookups of the same commits are about to find keys that may be in the round already, so it gives them a moment.
+ */
+static bool awaits_lookups(const struct core *core, const struct rule_state *rule, const struct rounds *rounds)
+{
+    return rounds == rule->queries && rule->lookups &&
+           (rule->lookups->reading.ticket || rule->lookups->waiting.ticket) &&
+           !is_older(core, &rounds->waiting, rule->rule->config->interval_ms + LOOKUP_HEAD_START_MS);
+}
+
 static bool advance(struct core *core, struct rule_state *rule, struct rounds *rounds)
 {
     if (!rounds)
@@ -294,7 +304,8 @@ static bool advance(struct core *core, struct rule_state *rule, struct rounds *r
         expire_queries(core, rounds);
     else
         expire_lookups(core, rule->rule, rounds);
-    if (!rounds->reading.ticket && rounds->waiting.ticket && core->now_ms >= rounds->begun_ms + interval_ms) {
+    if (!rounds->reading.ticket && rounds->waiting.ticket && core->now_ms >= rounds->begun_ms + interval_ms &&
+        !awaits_lookups(core, rule, rounds)) {
         struct round empty = rounds->reading;
         rounds->reading = rounds->waiting;
         rounds->waiting = empty;

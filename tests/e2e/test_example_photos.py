@@ -12,7 +12,7 @@ from marks import on_mariadb
 
 USERS = 40
 STORY = 60_000
-LONG_STORIES = 400  # 24 MB a shard, so more than the 8 MB that a daemon keeps for each stopped server
+LONG_STORIES = 400  # 24 MB a shard, so that the queue of a stopped server turns values into deletes
 
 
 class Shard:

@@ -1,4 +1,4 @@
-"""What is owed to a cache is paid, whatever comes between."""
+"""A pending resync, prefill or pass is carried out, whatever comes between."""
 import pytest
 
 from harness.config import delete_rule, embedded_cache, memcached_cache, set_rule
@@ -179,16 +179,20 @@ def test_memory_table_after_a_restart(site):
     site.expect_eventually({"t:1": None})
 
 
+LONG_KEYS = delete_rule("big", "x" * 235 + ":{id}", caches=["pool"])
+
+
 def start_with_a_cache_to_cut_off(site, **settings):
-    site.sql(f"{TABLE}; CREATE TABLE big (id INT PRIMARY KEY AUTO_INCREMENT, v LONGTEXT)")
+    site.sql(f"{TABLE}; CREATE TABLE big (id INT PRIMARY KEY AUTO_INCREMENT, v INT)")
     proxy = site.proxy_to(site.memcached)
-    site.start(set_rule("t", value="{v}", caches=["pool"]), set_rule("big", value="{v}", caches=["pool"]),
+    site.start(set_rule("t", value="{v}", caches=["pool"]), LONG_KEYS,
                caches=[memcached_cache(proxy.port), embedded_cache(reserve_port())], **settings)
     return proxy
 
 
 def write_more_than_is_held(site):
-    site.sql("INSERT INTO big (v) SELECT REPEAT('x', 100000) FROM seq_1_to_90")
+    """Values turn into deletes, so it takes 32 MB of keys."""
+    site.sql("INSERT INTO big (v) SELECT 1 FROM seq_1_to_130000")
 
 
 @on_mariadb
@@ -231,7 +235,7 @@ def test_removed_rules_sweep_is_repeated_if_its_deletes_were_dropped(site):
     proxy = start_with_a_cache_to_cut_off(site, fill_window="0s", sweep_rate=1000)
     keys = {f"t:{number}": "old" for number in range(4000)}
     site.cache.set_many(keys)
-    site.daemon.reload(rules=[set_rule("big", value="{v}", caches=["pool"])])
+    site.daemon.reload(rules=[LONG_KEYS, set_rule("big", "small:{id}", name="small", value="{v}", where="v = 0", caches=["local"])])
     wait_until(lambda: site.cache.stat("curr_items") < len(keys), "the sweep to begin")
     proxy.close()
     site.daemon.wait_logged("is down")
