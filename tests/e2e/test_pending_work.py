@@ -235,7 +235,7 @@ def test_removed_rules_sweep_is_repeated_if_its_deletes_were_dropped(site):
     proxy = start_with_a_cache_to_cut_off(site, fill_window="0s", sweep_rate=1000)
     keys = {f"t:{number}": "old" for number in range(4000)}
     site.cache.set_many(keys)
-    site.daemon.reload(rules=[LONG_KEYS, set_rule("big", "small:{id}", name="small", value="{v}", where="v = 0", caches=["local"])])
+    site.daemon.reload(rules=[LONG_KEYS, delete_rule("t", "page:{id}", name="page", caches=["local"])])
     wait_until(lambda: site.cache.stat("curr_items") < len(keys), "the sweep to begin")
     proxy.close()
     site.daemon.wait_logged("is down")
