@@ -106,6 +106,8 @@ static void finish_wait(struct engine *engine)
         return;
     }
     error_set(&error, ERROR_REFUSED, "%s", problem);
+    if (replica->is_leaving) /* the disconnect will log another reason */
+        log_error("%s", problem);
     replica_disconnect(engine, &error);
 }
 
