@@ -155,7 +155,7 @@ def test_server_that_was_down_for_long_gets_a_replay(site):
           outbox=OUTBOX | {"caches": ["pool", "far"]})
     proxy.close()
     site.daemon.wait_http("/healthz", 503)
-    expected = put_many(site, 1200, 10000)
+    expected = put_many(site, 3600, 10000)
     site.expect_eventually(expected)
     assert "replayed" in site.daemon.get("/healthz")[1]
     proxy.open()
@@ -164,7 +164,7 @@ def test_server_that_was_down_for_long_gets_a_replay(site):
 
 
 @on_mariadb
-def test_entries_dropped_from_a_full_ledger_get_their_second_pass(site):
+def test_entries_spilled_from_a_full_ledger_get_their_second_pass(site):
     site.use_own_database()
     replication = site.new_replica()
     start(site, readers=[reader(replication.replica.port)], ledger_memory="1MB")
@@ -173,7 +173,7 @@ def test_entries_dropped_from_a_full_ledger_get_their_second_pass(site):
     site.expect(expected)
     site.cache.set("k0", "from the stuck replica")
     replication.resume()
-    site.expect_settled(expected)
+    site.expect_settled(expected | {"k0": None})  # only a digest of the value was kept
 
 
 @with_memcached
