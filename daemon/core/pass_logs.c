@@ -45,8 +45,9 @@ static struct effect digested(const struct effect *effect, uint64_t *digest)
     return logged;
 }
 
+/* The entry supersedes those of its key from before the ticket `as_of`, which is that of the change. */
 static void append(struct core *core, struct route *route, enum log_kind kind, struct latest_tickets *latest,
-                   struct effect effect, int64_t due)
+                   struct effect effect, int64_t due, uint64_t as_of)
 {
     struct pass_log *log = &route->logs[kind];
     struct entry entry = {core_next_ticket(core), due, .is_final = latest != &core->recovered, effect};
@@ -54,7 +55,8 @@ static void append(struct core *core, struct route *route, enum log_kind kind, s
     if (!latest->slots)
         latest->slots = xcalloc(SLOT_COUNT, sizeof *latest->slots);
     struct latest_ticket *slot = find_slot(core, latest, route, effect.key, &tag);
-    *slot = (struct latest_ticket){tag, (uint32_t)entry.ticket};
+    if (!was_logged_after(core, latest, route, effect.key, as_of))
+        *slot = (struct latest_ticket){tag, (uint32_t)as_of};
     if (log->oldest_ticket == NO_TICKET) {
         log->oldest_ticket = entry.ticket;
         log->oldest_due = due;
@@ -66,7 +68,8 @@ void pass_logs_add_second(struct core *core, struct route *route, const struct e
 {
     bool needs_read = !effect_has_value(effect) && effect->op != EFFECT_DELETE;
     if (route->rule && (needs_read || passes_sends_second(core, route, sequence)))
-        append(core, route, LOG_SECOND, &core->logged[LOG_SECOND], digested(effect, &(uint64_t){0}), (int64_t)sequence);
+        append(core, route, LOG_SECOND, &core->logged[LOG_SECOND], digested(effect, &(uint64_t){0}), (int64_t)sequence,
+               core_next_ticket(core));
 }
 
 void pass_logs_add_late(struct core *core, struct route *route, const struct effect *effect)
@@ -74,7 +77,7 @@ void pass_logs_add_late(struct core *core, struct route *route, const struct eff
     int64_t delay_ms = late_pass_delay_ms(core->config);
     if (delay_ms && route->rule)
         append(core, route, LOG_LATE, &core->logged[LOG_LATE], digested(effect, &(uint64_t){0}),
-               core->now_ms + delay_ms);
+               core->now_ms + delay_ms, core_next_ticket(core));
 }
 
 /* Recovered changes are older than any that the stream has brought, so they have a table of their own. */
@@ -87,7 +90,8 @@ void core_recover(struct core *core, struct slice effects)
             struct effect aimed = effect;
             struct route *taker = effect.op == EFFECT_LOOKUP ? route : routes_aim(core, route, &aimed, &home);
             if (taker)
-                append(core, taker, LOG_LATE, &core->recovered, digested(&aimed, &(uint64_t){0}), due_ms);
+                append(core, taker, LOG_LATE, &core->recovered, digested(&aimed, &(uint64_t){0}), due_ms,
+                       core_next_ticket(core));
         }
     }
 }
@@ -128,7 +132,7 @@ static void send_pass(struct core *core, struct route *route, enum log_kind kind
         writes_delete(core, route, &effect, NOT_STALE);
     if (kind == LOG_SECOND && late_pass_delay_ms(core->config))
         append(core, route, LOG_LATE, &core->logged[LOG_LATE], entry->effect,
-               core->now_ms + late_pass_delay_ms(core->config));
+               core->now_ms + late_pass_delay_ms(core->config), entry->ticket);
 }
 
 static bool is_due(const struct core *core, enum log_kind kind, int64_t due)

@@ -240,14 +240,28 @@ static bool is_outdated(const struct core *core, struct batch_context *batch, co
     return batch->is_outdated;
 }
 
+/* The entry's first pass may still be under way. Until it lands, the key is as stale as the read was meant to mend. */
+static void leave_to_ledger(struct core *core, const struct ledger_entry *entry, int64_t since_ms)
+{
+    struct route *route = core->routes[entry->route.index];
+    route->unsent = core->timeline.sequence;
+    if (since_ms == NOT_STALE)
+        return;
+    if (entry->effect.op == EFFECT_QUERY)
+        queries_add(core, &entry->effect, since_ms, false);
+    else
+        writes_backdate(route, since_ms);
+}
+
 bool passes_send_read(struct core *core, struct batch_context *batch, struct route *route, const struct effect *effect)
 {
     const struct task *task = batch->task;
+    struct ledger_entry newer;
     struct effect removal = effect_as_delete(effect);
     if ((route->pattern && pattern_disowns(route->pattern, effect->key)) || !route_admit(core, route, effect->key))
         return false;
-    if (passes_ledger_has(core, route, effect->key)) {
-        route->unsent = core->timeline.sequence;
+    if (ledger_find(&core->ledger, route->target->index, effect->key, &newer)) {
+        leave_to_ledger(core, &newer, batch->since_ms);
         return false;
     }
     if (effect->op == EFFECT_QUERY || is_outdated(core, batch, route)) {

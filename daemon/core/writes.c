@@ -14,7 +14,7 @@ enum { AGE_STEP_MS = 50, AGE_STEPS = 64 };
 
 size_t writes_queue_limit(const struct core *core)
 {
-    size_t share = QUEUE_MEMORY / (core->live_route_count + 1);
+    size_t share = (size_t)earlier(QUEUE_MEMORY, core->config->ledger_memory) / (core->live_route_count + 1);
     return share > MIN_QUEUE_MEMORY ? share : MIN_QUEUE_MEMORY;
 }
 
@@ -92,6 +92,12 @@ static void note_age(struct writes *writes, int64_t since_ms)
         last->last_ticket = writes->issued;
     else
         *APPEND(writes->ages, writes->age_count) = (struct write_age){writes->issued, since_ms};
+}
+
+void writes_backdate(struct route *route, int64_t since_ms)
+{
+    if (route->writes.acknowledged < route->writes.issued)
+        note_age(&route->writes, since_ms);
 }
 
 static void issue_ticket(struct core *core, struct writes *writes)

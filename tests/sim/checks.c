@@ -45,6 +45,21 @@ static unsigned next_change(const struct world *world, struct key key, unsigned 
     return 0;
 }
 
+/* A lookup finds an owner's items as they are when it runs. One that has left by then is up to the commit that took it.
+ */
+static unsigned skip_unfindable(const struct world *world, struct key key, unsigned missed)
+{
+    const struct commit *commits = world->database.commits;
+    const struct rows *then = &commits[missed].rows;
+    if (!missed || !KINDS[key.kind].has_lookup || then->item_stamp[key.id] == missed)
+        return missed;
+    for (unsigned commit = missed + 1; commit <= world->database.visible[READER_SOURCE]; commit++)
+        if (!commits[commit].rows.has_item[key.id] ||
+            commits[commit].rows.item_owner[key.id] != then->item_owner[key.id])
+            return commit;
+    return missed;
+}
+
 /*
  * The oldest commit whose first pass should have replaced the value, or 0. What someone else stores after a commit is
  * left to the later passes, as stoker cannot know of it.
@@ -53,7 +68,7 @@ static unsigned missed_commit(const struct world *world, struct key key, const s
 {
     if (first_pass_may_miss(world, key.kind))
         return 0;
-    return next_change(world, key, slot->writer == BY_STOKER ? slot->stamp : slot->logged);
+    return skip_unfindable(world, key, next_change(world, key, slot->writer == BY_STOKER ? slot->stamp : slot->logged));
 }
 
 /* The latest TRUNCATE or ALTER; 0 if there has been none. A resync waits for the one that is running. */

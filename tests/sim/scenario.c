@@ -47,7 +47,7 @@ static void choose_sizes(struct world *world)
     s->commit_count = 1 + below(world, chance(world, 20) ? MAX_COMMITS : 10);
     s->fill_count = s->fill_window_ms ? below(world, chance(world, 20) ? MAX_FILLS : 16) : 0;
     s->key_padding = is_large ? 220 : 0;
-    s->value_padding = is_large && chance(world, 50) ? 2000 : 0;
+    s->value_padding = !is_large || chance(world, 50) ? 0 : chance(world, 80) ? 2000 : 30000;
     s->ledger_memory = is_large || chance(world, 30) ? (size_t)between(world, 100, 3000) : 64 << 20;
     s->write_overhead = chance(world, 30) ? 3000 : 16;
     s->large_percent = is_large ? 50 : 10;
