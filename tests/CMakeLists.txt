@@ -17,6 +17,4 @@ foreach(source ${UNIT_TESTS})
 endforeach()
 
 add_subdirectory(fuzz)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/sim/CMakeLists.txt)
-  add_subdirectory(sim)
-endif()
+add_subdirectory(sim)
