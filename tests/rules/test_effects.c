@@ -118,9 +118,27 @@ static void a_key_gives_each_of_its_columns_once(void **state)
     unbind(&binding);
 }
 
+static void another_rule_id_reaches_a_lookups_key_but_no_cache_key(void **state)
+{
+    (void)state;
+    static const char key[] = "\0\7\0\0\0rest";
+    struct effect effect = {EFFECT_LOOKUP, {7}, .key = {key, sizeof key - 1}, .value = slice_of("value")};
+    struct buf effects = {0};
+    effect_append_as(&effects, effect, (struct rule_id){0x102});
+    effect.op = EFFECT_DELETE;
+    effect_append_as(&effects, effect, (struct rule_id){0x102});
+    struct effect lookup = effect_load(effects.data), delete = effect_load(effects.data + effect_size(&lookup));
+    assert_int_equal(lookup.rule.index, 0x102);
+    assert_memory_equal(lookup.key.data, "\0\2\1\0\0rest", sizeof key - 1);
+    assert_int_equal(delete.rule.index, 0x102);
+    assert_memory_equal(delete.key.data, key, sizeof key - 1);
+    buf_free(&effects);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(another_rule_id_reaches_a_lookups_key_but_no_cache_key),
         cmocka_unit_test(a_change_touches_its_old_key_and_its_new),
         cmocka_unit_test(what_is_uncertain_is_never_stored),
         cmocka_unit_test(json_follows_the_table_and_leaves_out_implicit_columns),
