@@ -24,6 +24,7 @@ enum { RETRY_MS = 1000, MAX_RETRY_MS = 30000 };
 /* writes.c: a route's way to its cache. */
 struct writes {
     struct spilling_queue queue;
+    int64_t queued_since_ms;       /* when the queue was last empty */
     uint64_t issued, acknowledged; /* tickets: of the latest write, and up to which all are in the cache */
     uint64_t receipt_ticket,
         receipt_sent; /* the first becomes `acknowledged` when the cache has acknowledged the second */

@@ -113,10 +113,12 @@ void writes_send_now(struct core *core, struct route *route, const struct effect
     send(core, route, effect);
 }
 
-static bool is_far_behind(const struct route *route)
+/* A server that was idle has shown no speed yet, so it is judged only once it has had a whole period of work. */
+static bool is_far_behind(const struct core *core, const struct route *route)
 {
     uint64_t spilled = route->writes.queue.spill.bytes;
-    return spilled > MIN_PRESSURE && spilled > PRESSURE_PERIODS * (uint64_t)route->target->drained_before;
+    return spilled > MIN_PRESSURE && core->now_ms > route->writes.queued_since_ms + 2 * PERIOD_MS &&
+           spilled > PRESSURE_PERIODS * (uint64_t)route->target->drained_before;
 }
 
 /* No read could bring back a value of the outbox's. */
@@ -124,9 +126,11 @@ __attribute__((noinline)) static void enqueue(struct core *core, struct route *r
                                               bool is_final)
 {
     struct entry entry = {route->writes.issued, .effect = *effect};
-    if (route->writes.queue.memory.count == 0)
+    if (route->writes.queue.memory.count == 0) {
         *APPEND(route->target->waiting, route->target->waiting_count) = route;
-    if (effect_has_value(effect) && !route_is_outbox(route) && is_far_behind(route)) {
+        route->writes.queued_since_ms = core->now_ms;
+    }
+    if (effect_has_value(effect) && !route_is_outbox(route) && is_far_behind(core, route)) {
         entry.effect = effect_as_delete(effect);
         if (is_final)
             warmup_add(core, route, &entry.effect, false);
