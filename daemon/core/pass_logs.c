@@ -192,7 +192,10 @@ static enum log_kind kind_of(const struct route *route, const struct task *task)
     return route->logs[LOG_LATE].comparison == task ? LOG_LATE : LOG_SECOND;
 }
 
-/* At the second pass an absent key is read too: its value may have been dropped from a queue that was far behind. */
+/*
+ * At the second pass an absent key is read too: its value may have been dropped from a queue that was far behind. So is
+ * a recovered key of a prefilled rule, which the last run's late pass may have deleted just before that run ended.
+ */
 void pass_logs_take_results(struct core *core, struct task *task, const struct read_batch *batch)
 {
     struct route *route = task_route(core, task, 0);
@@ -201,7 +204,9 @@ void pass_logs_take_results(struct core *core, struct task *task, const struct r
     struct effect effect;
     for (struct slice rest = buf_slice(&batch->results); read_result_next(&rest, &id, &effect);) {
         bool differs = effect.op == EFFECT_REREAD;
-        if ((!differs && kind == LOG_LATE) || passes_ledger_has(core, route, effect.key) ||
+        bool is_wanted = differs || kind == LOG_SECOND ||
+                         (route_is_prefilled(route) && was_logged_after(core, &core->recovered, route, effect.key, 0));
+        if (!is_wanted || passes_ledger_has(core, route, effect.key) ||
             was_logged_after(core, &core->logged[LOG_SECOND], route, effect.key, route->logs[kind].in_hand_until))
             continue;
         effect = effect_as_delete(&effect);

@@ -208,23 +208,32 @@ void passes_delete_query_key(struct core *core, const struct effect *effect, int
         if (taker)
             writes_delete(core, taker, &aimed, since_ms);
         if (taker && aimed.op != EFFECT_DELETE && next == READ_AFTER_FAILURE)
-            warmup_retry(core, taker, &aimed);
+            warmup_retry(core, taker, &aimed, false);
         else if (taker && aimed.op != EFFECT_DELETE && next == READ_WHEN_THERE_IS_TIME)
             warmup_add(core, taker, &aimed, false);
     }
 }
 
-/* A row rule's entry in the ledger may be older than the change, so it is replaced, or its second pass would undo this.
+static bool is_being_read(const struct route *route)
+{
+    return rule_stores(route->rule) && (route->resync.sweep || route->warmup.task || route->prefill.has_begun);
+}
+
+/*
+ * The ledger has the lookup, but not its keys. So a key needs an entry of its own while a SELECT is running that may
+ * have missed the change. And a row rule's entry may be older than the change, so it is replaced, or its second pass
+ * would undo this.
  */
-void passes_send_found(struct core *core, const struct effect *found, int64_t since_ms, bool is_final)
+void passes_shield_found(struct core *core, const struct effect *found, bool is_first_pass)
 {
     const struct rule_state *rule = &core->rules[found->rule.index];
     size_t home = 0;
-    passes_send_answer(core, found, since_ms, is_final);
     FOR_ROUTES_OF (route, core, rule) {
         struct effect aimed = *found;
-        struct route *taker = rule->rule->config->kind == RULE_ROW ? routes_aim(core, route, &aimed, &home) : NULL;
-        if (taker && passes_ledger_has(core, taker, aimed.key))
+        bool is_exposed = is_first_pass && is_being_read(route);
+        struct route *taker =
+            is_exposed || rule->rule->config->kind == RULE_ROW ? routes_aim(core, route, &aimed, &home) : NULL;
+        if (taker && (is_exposed || passes_ledger_has(core, taker, aimed.key)))
             keep_for_second_pass(core, &(struct ledger_entry){core->timeline.sequence, core->now_ms,
                                                               taker->target->index, taker->id, aimed});
     }
@@ -267,7 +276,8 @@ bool passes_send_read(struct core *core, struct batch_context *batch, struct rou
     if (effect->op == EFFECT_QUERY || is_outdated(core, batch, route)) {
         writes_put(core, route, &removal, batch->since_ms, false);
         if (effect->op == EFFECT_QUERY || task->read.kind == READ_KEYS)
-            warmup_retry(core, route, effect->op == EFFECT_QUERY ? effect : &removal);
+            warmup_retry(core, route, effect->op == EFFECT_QUERY ? effect : &removal,
+                         task->read.kind != READ_KEYS || task->had_late_pass);
         else
             warmup_add(core, route, &removal, true);
         return false;

@@ -17,8 +17,8 @@ void passes_send_answer(struct core *core, const struct effect *answer, int64_t 
 enum next_read { READ_IS_PLANNED, READ_WHEN_THERE_IS_TIME, READ_AFTER_FAILURE };
 /* Deletes an EFFECT_QUERY's key on the rule's routes. Unless its read is planned already, they warm it up later. */
 void passes_delete_query_key(struct core *core, const struct effect *effect, int64_t since_ms, enum next_read next);
-/* Sends an EFFECT_DELETE or EFFECT_REREAD for a key that a lookup has found. */
-void passes_send_found(struct core *core, const struct effect *found, int64_t since_ms, bool is_final);
+/* Keeps older values off a key that a lookup has found. */
+void passes_shield_found(struct core *core, const struct effect *found, bool is_first_pass);
 
 /* What the results of one batch have in common. */
 struct batch_context {

@@ -155,7 +155,9 @@ static void take_found(struct core *core, const struct task *task, struct round 
             add_query(core, &(struct entry){round->ticket, .is_final = task->is_final, .effect = effect},
                       round->since_ms);
         else
-            passes_send_found(core, &effect, round->since_ms, task->is_final);
+            passes_send_answer(core, &effect, round->since_ms, task->is_final);
+        if (effect.op != EFFECT_LOOKUP)
+            passes_shield_found(core, &effect, round->since_ms != NOT_STALE);
     }
 }
 

@@ -20,8 +20,7 @@ static bool needs_prefill(const struct core *core, const struct route *route, bo
     const struct prefill *prefill = &route->prefill;
     uint64_t last_write = prefill->has_begun ? core->last_ticket : route->resync.done_ticket;
     return route_is_prefilled(route) &&
-           (prefill->is_pending || prefill->was_dropped || route->warmup.failed.count > 0 ||
-            warmup_is_slow(core, route) ||
+           (prefill->is_pending || prefill->was_dropped || warmup_needs_saving(route) || warmup_is_slow(core, route) ||
             (is_immediate && (!writes_done(route, last_write) || warmup_oldest_ticket(route) != NO_TICKET)));
 }
 

@@ -67,6 +67,7 @@ struct warmup {
     struct backoff backoff;
     struct task *task;
     uint64_t task_ticket;
+    uint64_t repair_ticket; /* of the latest key that a repair deleted, rather than a change in the stream */
     int64_t next_ms, busy_since_ms, log_ms;
 };
 

@@ -24,6 +24,11 @@ uint64_t warmup_oldest_ticket(const struct route *route)
     return warmup->cold.memory.oldest ? warmup->cold.memory.oldest->entry.ticket : NO_TICKET;
 }
 
+bool warmup_needs_saving(const struct route *route)
+{
+    return route->warmup.failed.count > 0 || warmup_oldest_ticket(route) <= route->warmup.repair_ticket;
+}
+
 bool warmup_is_slow(const struct core *core, const struct route *route)
 {
     return warmup_oldest_ticket(route) != NO_TICKET && core->now_ms > route->warmup.busy_since_ms + SLOW_MS;
@@ -51,13 +56,15 @@ void warmup_add(struct core *core, struct route *route, const struct effect *eff
     const struct key_node *same = key_queue_find(&route->warmup.cold.memory, effect->key);
     struct entry entry = {core_next_ticket(core), .is_final = had_late_pass && (!same || same->entry.is_final),
                           .effect = *effect};
+    if (had_late_pass)
+        route->warmup.repair_ticket = entry.ticket;
     spilling_queue_put(&core->spills, &route->warmup.cold, &entry, writes_queue_limit(core) / 2);
 }
 
-void warmup_retry(struct core *core, struct route *route, const struct effect *effect)
+void warmup_retry(struct core *core, struct route *route, const struct effect *effect, bool had_late_pass)
 {
     struct warmup *warmup = &route->warmup;
-    leave_absent(core, route, effect, false);
+    leave_absent(core, route, effect, had_late_pass);
     if (!warmup_is_possible(route))
         return;
     if (warmup->failed.count == 0)
@@ -87,7 +94,7 @@ static void retry_failed(struct core *core, struct route *route)
         backoff_reset(&warmup->backoff);
     while (warmup->failed.oldest && backoff_is_due(&warmup->backoff, core->now_ms)) {
         struct key_node *node = key_queue_take(&warmup->failed, warmup->failed.oldest);
-        warmup_add(core, route, &node->entry.effect, false);
+        warmup_add(core, route, &node->entry.effect, true);
         free(node);
     }
 }
@@ -181,7 +188,7 @@ void warmup_task_ended(struct core *core, struct task *task, bool was_cancelled)
             key_queue_put(&warmup->cold.memory,
                           &(struct entry){warmup->task_ticket, .is_final = task->had_late_pass, .effect = effect});
         else
-            warmup_retry(core, route, &effect);
+            warmup_retry(core, route, &effect, task->had_late_pass);
     }
     for (struct key_node *node = warmup->cold.memory.oldest; was_cancelled && node; node = node->newer)
         node->entry.ticket = warmup->task_ticket;

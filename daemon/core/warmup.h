@@ -13,8 +13,11 @@ bool warmup_is_possible(const struct route *route);
  * `had_late_pass`, it gets one after the read.
  */
 void warmup_add(struct core *core, struct route *route, const struct effect *effect, bool had_late_pass);
-/* The same, for a key whose read has just failed. It is tried again after a pause. */
-void warmup_retry(struct core *core, struct route *route, const struct effect *effect);
+/*
+ * The same, for a key whose read has just failed. It is tried again after a pause. No checkpoint waits for that, so its
+ * late pass is logged now, and only now: a later entry would supersede this one, and be lost in a crash.
+ */
+void warmup_retry(struct core *core, struct route *route, const struct effect *effect, bool had_late_pass);
 void warmup_forget_failure(struct route *route, struct slice key);
 
 /* Returns whether a route is waiting only for its rate. */
@@ -25,5 +28,7 @@ void warmup_task_ended(struct core *core, struct task *task, bool was_cancelled)
 
 /* Of the oldest key that has yet to be read, other than failed ones; NO_TICKET if there is none. */
 uint64_t warmup_oldest_ticket(const struct route *route);
+/* Whether keys are waiting that a replay of the binlog would not read again. */
+bool warmup_needs_saving(const struct route *route);
 /* Whether the route has had keys waiting for so long that the checkpoint no longer waits for them. */
 bool warmup_is_slow(const struct core *core, const struct route *route);

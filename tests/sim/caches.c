@@ -16,6 +16,7 @@ void server_store(struct server *server, struct key key, unsigned stamp, enum wr
 
 static void land(struct server *server, const struct write *write, enum writer writer)
 {
+    server->world->faults.landed_ms = server->world->now_ms;
     if (write->verb != CACHE_REPLACE || server->slots[write->key.kind][write->key.id].stamp)
         server_store(server, write->key, write->stamp, writer);
 }

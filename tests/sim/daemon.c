@@ -164,8 +164,9 @@ static void tick(struct world *world)
     if (daemon->saves_ms && is_due(world, daemon->saves_ms))
         end_save(world);
     reads_step(world);
-    stream_step(world);
+    stream_prepare(world);
     int64_t ticked_ms = core_tick(daemon->core, reads_oldest_ms(world));
+    stream_step(world);
     int64_t flushed_ms = core_flush(daemon->core);
     if (ticked_ms <= world->now_ms + BUSY_TICK_MS || flushed_ms <= world->now_ms + BUSY_TICK_MS)
         is_due(world, world->now_ms + BUSY_TICK_MS);

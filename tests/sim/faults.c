@@ -59,7 +59,8 @@ void faults_plan(struct world *world)
          fault++) {
         fault->at_ms = choose_time(world);
         fault->type = chance(world, 15) ? FAULT_CRASH : below(world, FAULT_COUNT);
-        world->faults.over_ms = later(world->faults.over_ms, fault->at_ms);
+        fault->latest_ms = fault->at_ms + (chance(world, 40) ? 4000 : 0);
+        world->faults.over_ms = later(world->faults.over_ms, fault->latest_ms);
     }
 }
 
@@ -141,7 +142,7 @@ static void strike(struct world *world, enum fault_type type)
 void faults_step(struct world *world)
 {
     for (struct fault *fault = world->faults.planned; fault < world->faults.planned + MAX_FAULTS; fault++) {
-        if (fault->at_ms && is_due(world, fault->at_ms)) {
+        if (fault->at_ms && (is_due(world, fault->latest_ms) || world->faults.landed_ms >= fault->at_ms)) {
             fault->at_ms = 0;
             strike(world, fault->type);
         }

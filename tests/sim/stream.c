@@ -183,7 +183,7 @@ static void await_save(struct world *world)
     (world->daemon.stream.awaits_save ? core_save_now : core_resume_saves)(core);
 }
 
-void stream_step(struct world *world)
+void stream_prepare(struct world *world)
 {
     struct stream *stream = &world->daemon.stream;
     if (!stream->is_attached && is_due(world, stream->resumes_ms))
@@ -192,6 +192,12 @@ void stream_step(struct world *world)
         sample_fences(world);
     if (stream->awaits_save)
         await_save(world);
+    set_state(world);
+}
+
+void stream_step(struct world *world)
+{
+    struct stream *stream = &world->daemon.stream;
     if (stream->is_attached && !stream->awaits_save) {
         if (core_is_recovering(world->daemon.core) && world->now_ms >= stream->recovers_ms)
             recover(world);

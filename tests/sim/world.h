@@ -169,12 +169,13 @@ struct fill {
 /* faults.c */
 
 struct fault {
-    int64_t at_ms;
+    int64_t at_ms, latest_ms; /* between these, it strikes as soon as a write of stoker's has landed */
     unsigned type;
 };
 
 struct faults {
     struct fault planned[MAX_FAULTS];
+    int64_t landed_ms;         /* of the latest such write */
     int64_t first_ms, over_ms; /* when the first began, or NEVER; and when the latest ends */
     int64_t stream_stalls_ms, fence_stalls_ms[2], reads_slow_ms, reads_fail_ms, scratch_full_ms, saves_slow_ms,
         saves_fail_ms; /* each lasts until this time */
@@ -329,6 +330,8 @@ void reads_step(struct world *world);
 int64_t reads_oldest_ms(const struct world *world);
 
 void stream_start(struct world *world);
+/* The first comes before the core's tick, and the second after it. */
+void stream_prepare(struct world *world);
 void stream_step(struct world *world);
 /* Does nothing in the middle of a transaction. */
 void stream_detach(struct world *world, int64_t until_ms);
