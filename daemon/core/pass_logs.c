@@ -67,7 +67,7 @@ static void append(struct core *core, struct route *route, enum log_kind kind, s
 void pass_logs_add_second(struct core *core, struct route *route, const struct effect *effect, uint64_t sequence)
 {
     bool needs_read = !effect_has_value(effect) && effect->op != EFFECT_DELETE;
-    if (route->rule && (needs_read || passes_sends_second(core, route, sequence)))
+    if (route->rule && (needs_read || route_is_prefilled(route) || passes_sends_second(core, route, sequence)))
         append(core, route, LOG_SECOND, &core->logged[LOG_SECOND], digested(effect, &(uint64_t){0}), (int64_t)sequence,
                core_next_ticket(core));
 }

@@ -80,6 +80,7 @@ static void begin(struct core *core, struct route *route)
     }
     prefill->is_pending = prefill->is_pending && prefill->has_begun;
     prefill->has_begun = true;
+    route->unsent = core->timeline.sequence; /* the scan misses rows that are not visible yet */
 }
 
 /* The rule's other routes come along if they stand at the same row. */
@@ -118,6 +119,7 @@ static bool has_cache_down(const struct core *core, const struct task *task)
     return false;
 }
 
+/* None starts during a replay: the ledger does not yet shield the newer values that the last run sent. */
 void prefills_tick(struct core *core)
 {
     if (core->prefill && (!is_wanted(core, core->prefill) || has_cache_down(core, core->prefill)))
@@ -127,7 +129,7 @@ void prefills_tick(struct core *core)
         if (!route_is_prefilled(route))
             continue;
         plan_run(core, route);
-        if (!core->prefill && is_due(core, route))
+        if (!core->prefill && !timeline_is_replaying(&core->timeline) && is_due(core, route))
             start(core, route);
     }
 }

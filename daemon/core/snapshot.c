@@ -135,6 +135,8 @@ static void restore_route(struct core *core, struct route *route, const struct s
     prefill->is_pending = saved->flags & SAVED_PREFILL_PENDING;
     prefill->has_begun = saved->flags & SAVED_PREFILL_BEGUN;
     prefill->is_urgent = prefill->is_pending || prefill->has_begun;
+    /* A repeat may have deleted keys that it had yet to read again. That is rare, so readiness does not wait. */
+    prefill->is_pending = prefill->is_pending || (saved->flags & SAVED_REPEAT && route_is_prefilled(route));
     buf_add_text(&prefill->cursor, saved->cursor);
     if (saved->flags & SAVED_RESYNC_PENDING)
         resync_request_for(core, route, RESYNC_STILL_PENDING);

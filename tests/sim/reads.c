@@ -161,7 +161,10 @@ static void reject(struct world *world, struct read *read, const struct work *wo
 {
     read->task->rejected = true;
     error_set(&read->task->error, ERROR_PASSING, "the server refuses the SELECT");
-    if (read->task->kind >= READ_KEYS)
+    if (read->task->kind == READ_PREFILL)
+        for (size_t i = 0; i < read->task->route_count; i++)
+            emit(world, read, &read->task->routes[i], EFFECT_QUERY, work->key);
+    else if (read->task->kind >= READ_KEYS)
         emit(world, read, work->route, EFFECT_QUERY, work->key);
 }
 
