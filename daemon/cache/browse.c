@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/wait.h"
 #include "cache/memcached/binary.h"
 #include "cache/memcached/keys.h"
 #include "cache/protocol.h"
@@ -84,9 +85,20 @@ static bool list_here(struct visit *visit, const void *lister, struct error *err
            (!visit->topology || topology_confirm(link, visit->topology, error));
 }
 
+/*
+ * Listings of one memcached take turns. While its crawler waits for a slow reader, a second request gets no BUSY: it
+ * blocks one of the server's threads, and with it the application's connections on that thread.
+ */
 bool browse_list(struct cache_spot spot, const struct lister *lister, struct error *error)
 {
-    return run_everywhere(spot, list_here, lister, error);
+    enum { RETRY_MS = 10 };
+    atomic_bool *is_being_listed = &spot.setup->is_being_listed[spot.server];
+    while (spot.setup->config->kind == CACHE_MEMCACHED && atomic_exchange(is_being_listed, true))
+        if (!wait_ms(RETRY_MS))
+            return FAIL(error, "%s is busy with another listing", cache_spot_address(spot)->text);
+    bool listed = run_everywhere(spot, list_here, lister, error);
+    *is_being_listed = false;
+    return listed;
 }
 
 struct share {

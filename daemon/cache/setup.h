@@ -3,6 +3,7 @@
 
 #include <openssl/types.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "config/config.h"
 
@@ -17,7 +18,8 @@ struct cache_setup {
     struct placement *placement; /* NULL if every server gets every key */
     SSL_CTX *tls;                /* or NULL */
     struct known_masters *known;
-    uint64_t fingerprint; /* of what decides where a key is and how it is stored; 0 for the defaults */
+    atomic_bool *is_being_listed; /* for each server */
+    uint64_t fingerprint;         /* of what decides where a key is and how it is stored; 0 for the defaults */
 };
 
 /* What a kind of cache can do. Outside cache/ and config/, code asks this, and not which kind it is. */
