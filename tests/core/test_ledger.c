@@ -17,7 +17,7 @@ static struct ledger_entry entry_for(unsigned slot, unsigned step, char key[16])
     struct slice name = {key, (size_t)snprintf(key, 16, "k%u", slot / TARGETS)};
     struct slice value = {values + step % 256, step % 499 ? step % 300 : step * 7 % LARGEST_VALUE};
     return (struct ledger_entry){
-        step, -(int64_t)step, slot % TARGETS, {step % 3, step % 5, step % 7, name, value, step % 2}};
+        step, -(int64_t)step, slot % TARGETS, {step % 11}, {step % 3, {step % 5}, step % 7, name, value, step % 2}};
 }
 
 static void assert_entry(const struct ledger_entry *actual, unsigned slot, unsigned step)
@@ -28,7 +28,8 @@ static void assert_entry(const struct ledger_entry *actual, unsigned slot, unsig
     assert_int_equal(actual->sent_ms, expected.sent_ms);
     assert_int_equal(actual->target, expected.target);
     assert_int_equal(actual->effect.op, expected.effect.op);
-    assert_int_equal(actual->effect.origin, expected.effect.origin);
+    assert_int_equal(actual->route.index, expected.route.index);
+    assert_int_equal(actual->effect.rule.index, expected.effect.rule.index);
     assert_int_equal(actual->effect.ttl, expected.effect.ttl);
     assert_bytes(actual->effect.key, expected.effect.key);
     assert_true(slice_equal(actual->effect.value, expected.effect.value));
