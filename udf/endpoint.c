@@ -2,7 +2,7 @@
 
 #include <sys/un.h>
 
-enum { DEFAULT_PORT = 11211, MOST_WEIGHT = 1000 };
+enum { DEFAULT_PORT = 11211, MAX_WEIGHT = 1000 };
 
 static bool set_host(struct endpoint *endpoint, struct text host, size_t limit)
 {
@@ -31,7 +31,7 @@ static bool parse(struct text item, struct endpoint *endpoint)
     return set_host(endpoint, host, sizeof endpoint->host) &&
            (!item.data || text_to_number(text_cut(&item, ':'), &endpoint->port)) &&
            (!item.data || text_to_number(item, &endpoint->weight)) && endpoint->port >= 1 && endpoint->port <= 65535 &&
-           endpoint->weight >= 1 && endpoint->weight <= MOST_WEIGHT;
+           endpoint->weight >= 1 && endpoint->weight <= MAX_WEIGHT;
 }
 
 bool endpoint_next(struct text *list, struct endpoint *endpoint)

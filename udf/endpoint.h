@@ -3,7 +3,7 @@
 
 #include "text.h"
 
-enum { MOST_ENDPOINTS = 100 }; /* with more on a ring, libmemcached aborts the process */
+enum { MAX_ENDPOINTS = 100 }; /* with more on a ring, libmemcached aborts the process */
 
 struct endpoint {
     char host[256];

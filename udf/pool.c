@@ -15,9 +15,9 @@ static struct {
     char problem[FAILURE_SIZE]; /* with the settings, for which nothing is allowed */
 
     pthread_rwlock_t lock;
-    char *list;                             /* the pool, as it was written */
-    memcached_st *placement;                /* has the pool's servers and behaviours, and never connects */
-    struct server *members[MOST_ENDPOINTS]; /* in the placement's order */
+    char *list;                            /* the pool, as it was written */
+    memcached_st *placement;               /* has the pool's servers and behaviours, and never connects */
+    struct server *members[MAX_ENDPOINTS]; /* in the placement's order */
     uint32_t remembered[MEMCACHED_BEHAVIOR_MAX];
     atomic_uint timeout_ms;
 } pool = {PTHREAD_ONCE_INIT, .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
@@ -57,8 +57,8 @@ static void adopt(memcached_st *placement)
 
 static bool add_server(memcached_st *placement, const struct endpoint *endpoint)
 {
-    if (memcached_server_count(placement) == MOST_ENDPOINTS)
-        return failure("a pool has at most %d servers", MOST_ENDPOINTS);
+    if (memcached_server_count(placement) == MAX_ENDPOINTS)
+        return failure("a pool has at most %d servers", MAX_ENDPOINTS);
     return memcached_success(endpoint->port
                                  ? memcached_server_add_with_weight(placement, endpoint->host,
                                                                     (in_port_t)endpoint->port, endpoint->weight)

@@ -55,7 +55,7 @@ static struct idle_client take_idle(struct server *server)
 static void keep(struct server *server, memcached_st *client)
 {
     pthread_mutex_lock(&server->lock);
-    bool fits = server->idle_count < MOST_IDLE;
+    bool fits = server->idle_count < MAX_IDLE;
     if (fits)
         server->idle[server->idle_count++] = (struct idle_client){client, now_ms()};
     pthread_mutex_unlock(&server->lock);

@@ -12,7 +12,7 @@
 
 #include "endpoint.h"
 
-enum { MOST_IDLE = 256 };
+enum { MAX_IDLE = 256 };
 
 struct idle_client {
     memcached_st *client;
@@ -25,7 +25,7 @@ struct server {
     atomic_uint timeout_ms;           /* of the call that shunned it */
     _Atomic int64_t refuses_until_ms; /* after a quick failure, so that not every row pays for a connect */
     pthread_mutex_t lock;
-    struct idle_client idle[MOST_IDLE];
+    struct idle_client idle[MAX_IDLE];
     size_t idle_count;
 };
 

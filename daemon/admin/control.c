@@ -37,7 +37,7 @@ bool control_serve(struct engine *engine, struct evhttp_request *request)
     if (!is_valid)
         error_set(&call.error, ERROR_CONFIG, "the query is malformed");
     else if (!engine_call(engine, run_on_loop, &call))
-        error_set(&call.error, ERROR_PASSING, HTTP_NO_ENGINE);
+        error_set(&call.error, ERROR_TRANSIENT, HTTP_NO_ENGINE);
     http_reply(request,
                call.done                         ? HTTP_OK
                : call.error.kind == ERROR_CONFIG ? HTTP_BADREQUEST

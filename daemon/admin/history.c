@@ -21,16 +21,16 @@ static void add_sample(struct buf *out, const struct sample *sample, int64_t now
 
 bool page_history(const struct status *status, struct buf *out)
 {
-    const struct meters *meters = &status->meters;
+    const struct histories *histories = &status->histories;
     buf_add_text(out, "{\"fields\":[\"age_ms\",\"length_ms\",\"rows\",\"effects\",\"lag_ms\",\"latency_us\","
                       "\"interrupted\"],\"spans\":[");
-    for (size_t span = 0; span < METER_SPANS; span++) {
+    for (size_t span = 0; span < HISTORY_SPANS; span++) {
         const struct sample *sample;
         buf_printf(out, "%s{\"length_ms\":%" PRId64 ",\"samples\":[", span ? "," : "",
-                   METER_STEPS_MS[span] * METER_SAMPLES);
-        for (size_t i = 0; (sample = history_at(&meters->histories[span], i)); i++) {
+                   HISTORY_STEPS_MS[span] * HISTORY_SAMPLES);
+        for (size_t i = 0; (sample = history_at(&histories->spans[span], i)); i++) {
             buf_add_text(out, i ? "," : "");
-            add_sample(out, sample, meters->ticked_ms);
+            add_sample(out, sample, histories->ticked_ms);
         }
         buf_add_text(out, "]}");
     }

@@ -25,7 +25,7 @@ static void add_daemon(struct exposition *page, const struct status *status)
     expose(page, "healthy", "1 if /healthz answers 200.", answers_yes(status, page_health));
     expose(page, "ready", "1 if /readyz answers 200.", answers_yes(status, page_readiness));
     expose(page, "standing_by", "1 while another daemon has the lock.", status->is_standing_by);
-    expose(page, "start_time_seconds", "When stoker started, in Unix time.", status->meters.started_unix);
+    expose(page, "start_time_seconds", "When stoker started, in Unix time.", status->histories.started_unix);
     expose(page, "errors_total", "Errors reported to the log.", log_count(LOG_LEVEL_ERROR));
     expose(page, "warnings_total", "Warnings reported to the log.", log_count(LOG_LEVEL_WARNING));
     expose(page, "log_omitted_lines_total", "Lines that the log's rate limit left out.", log_count_omitted());

@@ -139,7 +139,7 @@ bool page_status(const struct status *status, struct buf *out)
     buf_add_text(out, "{\"version\":\"" STOKER_VERSION "\",");
     add_health(status, out);
     buf_printf(out, ",\"uptime_seconds\":%" PRId64 ",\"has_source\":%s",
-               (status->now_ms - status->meters.started_ms) / 1000, boolean(status->has_source));
+               (status->now_ms - status->histories.started_ms) / 1000, boolean(status->has_source));
     buf_printf(out, ",\"standing_by\":%s,\"sync_active\":%s", boolean(status->is_standing_by),
                boolean(status->is_sync_active));
     add_stream(status, out);

@@ -59,7 +59,7 @@ static bool is_reached(const struct waiter *waiter, const struct position *appli
 {
     if (waiter->names_gtids)
         return applied->has_gtids && position_covers(applied, &waiter->target);
-    return waiter->has_target && applied->file[0] && !coordinate_before(applied->at, waiter->target.at);
+    return waiter->has_target && applied->file[0] && !offset_before(applied->at, waiter->target.at);
 }
 
 static void fetch_reasons(struct waits *waits)

@@ -4,9 +4,9 @@
 #include <stdbool.h>
 
 enum error_kind {
-    ERROR_PASSING, /* may go away by itself: try again */
-    ERROR_REFUSED, /* someone must change a server or this host */
-    ERROR_CONFIG,  /* someone must change the config file */
+    ERROR_TRANSIENT, /* may go away by itself: try again */
+    ERROR_REFUSED,   /* someone must change a server or this host */
+    ERROR_CONFIG,    /* someone must change the config file */
 };
 
 struct error {
@@ -29,7 +29,7 @@ static inline bool error_blame_option(struct error *error, const char *option)
 }
 
 /* Each yields false, so that a function can end with `return FAIL(error, ...)`. */
-#define FAIL(error, ...) (error_set((error), ERROR_PASSING, __VA_ARGS__), false)
+#define FAIL(error, ...) (error_set((error), ERROR_TRANSIENT, __VA_ARGS__), false)
 #define REFUSE(error, ...) (error_set((error), ERROR_REFUSED, __VA_ARGS__), false)
 #define MISCONFIGURED(error, ...) (error_set((error), ERROR_CONFIG, __VA_ARGS__), false)
 #define WRAP(error, ...) (error_prefix((error), __VA_ARGS__), false)

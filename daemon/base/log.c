@@ -121,7 +121,7 @@ static void report_omissions(struct log_site *site)
     site->omitted = 0;
 }
 
-void log_tend(int64_t now_ms)
+void log_tick(int64_t now_ms)
 {
     if (!logger.omitting)
         return;
@@ -142,7 +142,7 @@ void log_tend(int64_t now_ms)
 
 __attribute__((destructor)) static void report_at_exit(void)
 {
-    log_tend(INT64_MAX);
+    log_tick(INT64_MAX);
 }
 
 bool log_due(int64_t *next_ms)

@@ -43,7 +43,7 @@ bool log_due(int64_t *next_ms);
 void log_use_json(bool json);
 
 /* Call often. Says how many lines each site has left out, LOG_OMISSIONS_MS after the first; the exit says the rest. */
-void log_tend(int64_t now_ms);
+void log_tick(int64_t now_ms);
 
 /* Since the start, whether or not they were left out. */
 uint64_t log_count(enum log_level level);

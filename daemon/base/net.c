@@ -62,7 +62,7 @@ static struct addrinfo *resolve(const struct address *address, struct error *err
     int status = getaddrinfo(address->host, port, &hints, &found);
     if (status == 0)
         return found;
-    error_set(error, ERROR_PASSING, "cannot resolve %s: %s", address->host, gai_strerror(status));
+    error_set(error, ERROR_TRANSIENT, "cannot resolve %s: %s", address->host, gai_strerror(status));
     return NULL;
 }
 
@@ -111,7 +111,7 @@ static int connect_to_any(const struct addrinfo *targets, const struct address *
         int failure = fd < 0 ? errno : finish_connect(fd, target, timeout_ms);
         if (!failure)
             return fd;
-        error_set(error, ERROR_PASSING, "cannot connect to %s: %s", address->text, strerror(failure));
+        error_set(error, ERROR_TRANSIENT, "cannot connect to %s: %s", address->text, strerror(failure));
         if (fd >= 0)
             close(fd);
     }

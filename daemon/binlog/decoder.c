@@ -29,7 +29,7 @@ void decoder_restart(struct decoder *decoder, bool checksums, bool gtids)
     decoder->checksums = checksums;
     decoder->server_has_gtids = gtids;
     decoder->gtids_complete = decoder->position.has_gtids;
-    decoder->in_group = decoder->in_transaction = decoder->payload.open = false;
+    decoder->after_gtid = decoder->in_transaction = decoder->payload.open = false;
     decoder->fed = (struct slice){0};
 }
 
@@ -41,7 +41,7 @@ void decoder_feed(struct decoder *decoder, struct slice event)
 /* Headers hold 32 bits of the offset, so it wraps in a file over 4 GiB. Some servers write 0 inside a transaction. */
 static void note_offset(struct decoder *decoder, uint32_t end)
 {
-    struct coordinate *at = &decoder->reading.at;
+    struct binlog_offset *at = &decoder->reading.at;
     uint32_t step = end - (uint32_t)at->offset;
     if (end != 0 && (end > (uint32_t)at->offset || step <= INT32_MAX))
         at->offset += step;
@@ -51,7 +51,7 @@ static void move_position(struct decoder *decoder)
 {
     struct position *position = &decoder->position;
     const struct position *reading = &decoder->reading;
-    if (coordinate_before(reading->at, position->at))
+    if (offset_before(reading->at, position->at))
         return;
     if (reading->at.file_number != position->at.file_number)
         position_move(position, slice_of(reading->file), reading->at.offset);
@@ -61,16 +61,16 @@ static void move_position(struct decoder *decoder)
         position->file_created = reading->file_created;
 }
 
-static void end_group(struct decoder *decoder, struct item *item)
+static void end_transaction(struct decoder *decoder, struct item *item)
 {
     struct position *position = &decoder->position;
-    if (decoder->in_group && decoder->group_has_gtid)
+    if (decoder->after_gtid && decoder->transaction_has_gtid)
         gtid_set_add(&position->gtids, &decoder->gtid);
-    position->has_gtids = decoder->in_group && decoder->group_has_gtid && decoder->gtids_complete;
+    position->has_gtids = decoder->after_gtid && decoder->transaction_has_gtid && decoder->gtids_complete;
     position->timestamp = item->timestamp;
-    decoder->in_group = decoder->in_transaction = false;
+    decoder->after_gtid = decoder->in_transaction = false;
     move_position(decoder);
-    item->ends_group = true;
+    item->ends_transaction = true;
 }
 
 static void report_gap(struct item *item, const char *what)
@@ -81,10 +81,10 @@ static void report_gap(struct item *item, const char *what)
 
 static bool on_gtid(struct decoder *decoder, const struct event *event, struct item *item)
 {
-    if (decoder->in_group)
+    if (decoder->after_gtid)
         report_gap(item, "a transaction without an end in the binlog");
-    decoder->in_group = true;
-    decoder->group_has_gtid = event->type != EVENT_ANONYMOUS_GTID;
+    decoder->after_gtid = true;
+    decoder->transaction_has_gtid = event->type != EVENT_ANONYMOUS_GTID;
     decoder->position.gtids.mariadb = event->type == EVENT_MARIADB_GTID;
     return gtid_event_parse(event, &decoder->gtid, &decoder->in_transaction);
 }
@@ -129,7 +129,7 @@ static void on_statement(struct decoder *decoder, struct item *item)
         item->kind = ITEM_STATEMENT;
     }
     if (!decoder->in_transaction)
-        end_group(decoder, item);
+        end_transaction(decoder, item);
 }
 
 /* `ends` if the event also holds the end of its transaction. */
@@ -139,7 +139,7 @@ static void on_too_large(struct decoder *decoder, const char *what, bool ends, s
     buf_printf(&decoder->text, "%s of over %d MB in the binlog", what, EVENT_MAX_SIZE >> 20);
     report_gap(item, buf_text(&decoder->text));
     if (ends || !decoder->in_transaction)
-        end_group(decoder, item);
+        end_transaction(decoder, item);
 }
 
 static bool on_query(struct decoder *decoder, const struct event *event, struct item *item)
@@ -159,7 +159,7 @@ static void on_xa_prepare(struct decoder *decoder, const struct event *event, st
     bool one_phase = event->body.size > 0 && event->body.data[0];
     item->kind = one_phase ? ITEM_NONE : ITEM_XA_PREPARE;
     item->name = buf_slice(&decoder->xid);
-    end_group(decoder, item);
+    end_transaction(decoder, item);
 }
 
 static bool on_rotate(struct decoder *decoder, const struct event *event)
@@ -179,7 +179,7 @@ static bool on_previous_gtids(struct decoder *decoder, const struct event *event
         return true; /* it would take a resumed MariaDB position back to the start of the file */
     decoder->gtids_complete = true;
     /* A stream resumed within this file has passed transactions that the event does not count. */
-    if (decoder->server_has_gtids && !coordinate_before(decoder->reading.at, decoder->position.at))
+    if (decoder->server_has_gtids && !offset_before(decoder->reading.at, decoder->position.at))
         decoder->position.has_gtids = true;
     return gtid_event_add_previous(event, &decoder->position.gtids);
 }
@@ -211,8 +211,8 @@ static void on_other(struct decoder *decoder, const struct event *event, struct 
     else
         buf_printf(&decoder->text, "an event of unknown type %u", event->type);
     report_gap(item, buf_text(&decoder->text));
-    if (decoder->in_group && !decoder->in_transaction)
-        end_group(decoder, item);
+    if (decoder->after_gtid && !decoder->in_transaction)
+        end_transaction(decoder, item);
 }
 
 /* Returns false if the event is malformed. */
@@ -240,7 +240,7 @@ static bool interpret(struct decoder *decoder, const struct event *event, struct
             on_too_large(decoder, "a compressed transaction", true, item);
         return event->too_large; /* else it lies within another */
     case EVENT_XID:
-        end_group(decoder, item);
+        end_transaction(decoder, item);
         return true;
     case EVENT_XA_PREPARE:
         on_xa_prepare(decoder, event, item);
@@ -290,15 +290,15 @@ enum decode_result decoder_next(struct decoder *decoder, struct item *item, stru
     if (event.type == 0)
         return DECODE_EMPTY;
     item->kind = ITEM_NONE;
-    item->ends_group = false;
+    item->ends_transaction = false;
     item->timestamp = event.timestamp;
     if (!interpret(decoder, &event, item)) {
-        error_set(error, ERROR_PASSING, "an event of type %u is malformed", event.type);
+        error_set(error, ERROR_TRANSIENT, "an event of type %u is malformed", event.type);
         return DECODE_FAILED;
     }
-    if (!decoder->in_group && !decoder->in_transaction && !item->ends_group) {
+    if (!decoder->after_gtid && !decoder->in_transaction && !item->ends_transaction) {
         move_position(decoder);
-        item->ends_group = true;
+        item->ends_transaction = true;
     }
     return DECODE_ITEM;
 }

@@ -28,7 +28,7 @@ enum item_kind {
 /* Valid until the next call to the decoder. */
 struct item {
     enum item_kind kind;
-    bool ends_group; /* the position now lies after it */
+    bool ends_transaction; /* the position now lies after it */
     uint32_t timestamp;
     struct slice name;
     union {
@@ -44,9 +44,9 @@ struct decoder {
 
     /* The rest is private. */
     struct position reading; /* of the last event, without GTIDs; in a resumed stream it starts behind `position` */
-    bool checksums, server_has_gtids, in_group, in_transaction;
+    bool checksums, server_has_gtids, after_gtid, in_transaction;
     bool gtids_complete; /* the set has everything before this file */
-    bool group_has_gtid;
+    bool transaction_has_gtid;
     struct gtid_range gtid;
     struct slice fed;
     struct payload payload;

@@ -32,15 +32,15 @@ static bool run_on(const struct cache_setup *setup, const struct address *addres
     return done;
 }
 
-static bool run_everywhere(struct cache_spot spot, task_fn *run, const void *task, struct error *error)
+static bool run_everywhere(struct cache_server server, task_fn *run, const void *task, struct error *error)
 {
-    if (!spot.setup->config->cluster)
-        return run_on(spot.setup, cache_spot_address(spot), (struct visit){.protocol = protocol_of(spot.setup->config)},
-                      run, task, error);
-    struct topology *topology = topology_fetch(spot.setup, 0, error);
+    if (!server.setup->config->cluster)
+        return run_on(server.setup, cache_server_address(server),
+                      (struct visit){.protocol = protocol_of(server.setup->config)}, run, task, error);
+    struct topology *topology = topology_fetch(server.setup, 0, error);
     bool done = topology != NULL;
     for (size_t i = 0; done && i < topology->master_count; i++)
-        done = run_on(spot.setup, &topology->masters[i],
+        done = run_on(server.setup, &topology->masters[i],
                       (struct visit){&REDIS_PROTOCOL, .topology = topology, .master = i}, run, task, error);
     topology_free(topology);
     return done;
@@ -64,13 +64,13 @@ static bool run_for_binary_keys(const struct visit *visit, const struct fetch *k
                                 (struct visit){.protocol = &MEMCACHED_BINARY_PROTOCOL}, run, keys, error);
 }
 
-bool browse_can_list(struct cache_spot spot, bool *listable, struct error *error)
+bool browse_can_list(struct cache_server server, bool *listable, struct error *error)
 {
-    const struct cache_config *config = spot.setup->config;
+    const struct cache_config *config = server.setup->config;
     struct link link = LINK_CLOSED;
     struct server_info info = {.unlistable = config->kind == CACHE_HTTP ? "is an HTTP cache" : NULL};
-    bool known =
-        info.unlistable || config->cluster || protocol_reach(&link, spot.setup, cache_spot_address(spot), &info, error);
+    bool known = info.unlistable || config->cluster ||
+                 protocol_reach(&link, server.setup, cache_server_address(server), &info, error);
     link_close(&link);
     *listable = !info.unlistable;
     return known;
@@ -89,14 +89,14 @@ static bool list_here(struct visit *visit, const void *lister, struct error *err
  * Listings of one memcached take turns. While its crawler waits for a slow reader, a second request gets no BUSY: it
  * blocks one of the server's threads, and with it the application's connections on that thread.
  */
-bool browse_list(struct cache_spot spot, const struct lister *lister, struct error *error)
+bool browse_list(struct cache_server server, const struct lister *lister, struct error *error)
 {
     enum { RETRY_MS = 10 };
-    atomic_bool *is_being_listed = &spot.setup->is_being_listed[spot.server];
-    while (spot.setup->config->kind == CACHE_MEMCACHED && atomic_exchange(is_being_listed, true))
+    atomic_bool *is_being_listed = &server.setup->is_being_listed[server.index];
+    while (server.setup->config->kind == CACHE_MEMCACHED && atomic_exchange(is_being_listed, true))
         if (!wait_ms(RETRY_MS))
-            return FAIL(error, "%s is busy with another listing", cache_spot_address(spot)->text);
-    bool listed = run_everywhere(spot, list_here, lister, error);
+            return FAIL(error, "%s is busy with another listing", cache_server_address(server)->text);
+    bool listed = run_everywhere(server, list_here, lister, error);
     *is_being_listed = false;
     return listed;
 }
@@ -130,9 +130,9 @@ static bool fetch_here(struct visit *visit, const void *task, struct error *erro
     return fetched && run_for_binary_keys(visit, whole, fetch_here, error);
 }
 
-bool browse_fetch(struct cache_spot spot, const struct fetch *fetch, struct error *error)
+bool browse_fetch(struct cache_server server, const struct fetch *fetch, struct error *error)
 {
-    return run_everywhere(spot, fetch_here, fetch, error);
+    return run_everywhere(server, fetch_here, fetch, error);
 }
 
 struct reading {
@@ -160,11 +160,11 @@ static bool read_here(struct visit *visit, const void *task, struct error *error
         error);
 }
 
-bool browse_read(struct cache_spot spot, struct slice key, enum encoding encoding, struct holding *holding,
+bool browse_read(struct cache_server server, struct slice key, enum encoding encoding, struct holding *holding,
                  struct error *error)
 {
-    *holding = (struct holding){.server = *cache_spot_address(spot)};
-    return run_everywhere(spot, read_here, &(struct reading){key, encoding, holding}, error);
+    *holding = (struct holding){.server = *cache_server_address(server)};
+    return run_everywhere(server, read_here, &(struct reading){key, encoding, holding}, error);
 }
 
 void browse_report(const struct fetch *fetch, size_t index, struct slice value, uint64_t version)
@@ -207,9 +207,9 @@ static bool delete_here(struct visit *visit, const void *task, struct error *err
     return run_for_binary_keys(visit, keys, delete_here, error);
 }
 
-bool browse_delete(struct cache_spot spot, const struct slice *keys, size_t count, struct error *error)
+bool browse_delete(struct cache_server server, const struct slice *keys, size_t count, struct error *error)
 {
-    return run_everywhere(spot, delete_here, &(struct fetch){keys, .count = count}, error);
+    return run_everywhere(server, delete_here, &(struct fetch){keys, .count = count}, error);
 }
 
 /* Redis gives a hash's fields in any order, and a score in its own spelling. */

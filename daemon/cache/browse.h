@@ -34,14 +34,14 @@ struct fetch {
 };
 
 /* A proxy and an HTTP cache cannot be listed. */
-bool browse_can_list(struct cache_spot spot, bool *listable, struct error *error);
+bool browse_can_list(struct cache_server server, bool *listable, struct error *error);
 /* Visits every key that is there throughout, at least once. */
-bool browse_list(struct cache_spot spot, const struct lister *lister, struct error *error);
-bool browse_fetch(struct cache_spot spot, const struct fetch *fetch, struct error *error);
+bool browse_list(struct cache_server server, const struct lister *lister, struct error *error);
+bool browse_fetch(struct cache_server server, const struct fetch *fetch, struct error *error);
 /* Fetches one key with its value. Free `holding->value` even if this fails. */
-bool browse_read(struct cache_spot spot, struct slice key, enum encoding encoding, struct holding *holding,
+bool browse_read(struct cache_server server, struct slice key, enum encoding encoding, struct holding *holding,
                  struct error *error);
-bool browse_delete(struct cache_spot spot, const struct slice *keys, size_t count, struct error *error);
+bool browse_delete(struct cache_server server, const struct slice *keys, size_t count, struct error *error);
 
 /* For the protocols: a fetch has found this value. */
 void browse_report(const struct fetch *fetch, size_t index, struct slice value, uint64_t version);

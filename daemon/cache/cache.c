@@ -7,15 +7,16 @@
 #include "cache/pipeline.h"
 #include "cache/redis/cluster.h"
 
-struct cache *cache_open(struct cache_spot spot, int wakeup, struct error *error)
+struct cache *cache_open(struct cache_server server, int wakeup, struct error *error)
 {
-    const struct cache_config *config = spot.setup->config;
+    const struct cache_config *config = server.setup->config;
     if (config->kind == CACHE_EMBEDDED)
         return embedded_open(config, error);
     if (config->kind == CACHE_HTTP)
-        return purger_open(spot, wakeup);
+        return purger_open(server, wakeup);
     if (client_has_binary_keys(config))
-        return dual_open(spot.setup, cache_spot_address(spot), wakeup);
-    return config->cluster ? cluster_open(spot.setup, wakeup)
-                           : pipeline_open(spot.setup, protocol_of(config), cache_spot_address(spot), wakeup, NULL);
+        return dual_open(server.setup, cache_server_address(server), wakeup);
+    return config->cluster
+               ? cluster_open(server.setup, wakeup)
+               : pipeline_open(server.setup, protocol_of(config), cache_server_address(server), wakeup, NULL);
 }

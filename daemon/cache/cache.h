@@ -50,4 +50,4 @@ struct cache_driver {
 };
 
 /* `wakeup` is signalled when serve() has something to report. Returns NULL only if an embedded store cannot listen. */
-struct cache *cache_open(struct cache_spot spot, int wakeup, struct error *error);
+struct cache *cache_open(struct cache_server server, int wakeup, struct error *error);

@@ -62,7 +62,7 @@ static void disconnect(struct pipeline *p, const struct error *problem)
 static void lose(struct pipeline *p, const char *cause)
 {
     struct error problem;
-    error_set(&problem, ERROR_PASSING, "%s: %s", p->address.text, cause);
+    error_set(&problem, ERROR_TRANSIENT, "%s: %s", p->address.text, cause);
     disconnect(p, &problem);
 }
 
@@ -156,7 +156,7 @@ static void note_fatal(struct pipeline *p, const struct command *command)
 static void set_aside(struct pipeline *p, const struct command *command, struct slice answer)
 {
     struct slice gist = reply_gist(answer);
-    error_set(&p->cache.problem, ERROR_PASSING, "%s refuses deletes: %.*s", p->address.text, SLICE_ARGS(gist));
+    error_set(&p->cache.problem, ERROR_TRANSIENT, "%s refuses deletes: %.*s", p->address.text, SLICE_ARGS(gist));
     if (p->retries.size == 0 || command->number < p->lowest_retry)
         p->lowest_retry = command->number;
     if (p->retries.size == 0)
@@ -169,7 +169,7 @@ static void request_refill(struct pipeline *p, const struct command *command, co
 {
     struct error problem;
     struct slice gist = reply_gist(reply->text);
-    error_set(&problem, ERROR_PASSING, "%s left a shared structure incomplete: %.*s%s", p->address.text,
+    error_set(&problem, ERROR_TRANSIENT, "%s left a shared structure incomplete: %.*s%s", p->address.text,
               SLICE_ARGS(gist),
               reply->kind == REPLY_WRONG_TYPE ? "; does another rule, or the application, write that key?" : "");
     refill_request(&p->refill, command->number, &problem, clock_ms());

@@ -43,19 +43,19 @@ void cache_setup_free(struct cache_setup *setup)
     free(setup->is_being_listed);
 }
 
-size_t cache_spot_count(const struct cache_config *config)
+size_t cache_server_count(const struct cache_config *config)
 {
     return config->kind == CACHE_REDIS ? 1 : config->servers.count;
 }
 
-const struct address *cache_spot_address(struct cache_spot spot)
+const struct address *cache_server_address(struct cache_server server)
 {
-    return &spot.setup->config->servers.at[spot.server];
+    return &server.setup->config->servers.at[server.index];
 }
 
-size_t cache_home(struct cache_spot spot, struct slice key)
+size_t cache_home(struct cache_server server, struct slice key)
 {
-    return spot.setup->placement ? placement_find(spot.setup->placement, key) : spot.server;
+    return server.setup->placement ? placement_find(server.setup->placement, key) : server.index;
 }
 
 /* A server would resolve "/posts/.." to another page. */

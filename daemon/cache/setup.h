@@ -34,19 +34,19 @@ struct cache_capabilities {
 const struct cache_capabilities *cache_can(const struct cache_config *config);
 
 /* One of its servers. A Redis with Sentinel or Cluster counts as one. */
-struct cache_spot {
+struct cache_server {
     const struct cache_setup *setup;
-    size_t server;
+    size_t index;
 };
 
 /* Free it even if this fails. */
 bool cache_setup_init(struct cache_setup *setup, const struct cache_config *config, struct error *error);
 void cache_setup_free(struct cache_setup *setup);
 
-size_t cache_spot_count(const struct cache_config *config);
-const struct address *cache_spot_address(struct cache_spot spot);
-/* The server on which the application looks for a key; `spot.server` if it may look on any. */
-size_t cache_home(struct cache_spot spot, struct slice key);
+size_t cache_server_count(const struct cache_config *config);
+const struct address *cache_server_address(struct cache_server server);
+/* The server on which the application looks for a key; `server.index` if it may look on any. */
+size_t cache_home(struct cache_server server, struct slice key);
 
 bool cache_key_fits(const struct cache_config *config, struct slice key);
 /* What a key that fits is not, as the end of a sentence. */

@@ -67,7 +67,7 @@ void capture_restart(struct capture *capture, const struct server *server)
     if (!capture->catalog.rules)
         catalog_init(&capture->catalog, capture->rules, server);
     /* The position has passed a statement that is a transaction by itself, so that one will not come again. */
-    if (capture->question != QUESTION_NONE && capture->item.ends_group)
+    if (capture->question != QUESTION_NONE && capture->item.ends_transaction)
         capture_invalidate_all(
             capture, &(struct resync_cause){RESYNC_STATEMENT, "a statement that the source could not be asked about"});
     capture->question = QUESTION_NONE;
@@ -78,7 +78,7 @@ void capture_restart(struct capture *capture, const struct server *server)
     status_copy_tables(capture);
 }
 
-void capture_skip(struct capture *capture, uint32_t timestamp, struct coordinate until)
+void capture_skip(struct capture *capture, uint32_t timestamp, struct binlog_offset until)
 {
     capture->skip_before = timestamp;
     capture->skip_until = until;
@@ -91,7 +91,7 @@ void capture_forget_prepared(struct capture *capture)
 
 bool capture_in_transaction(const struct capture *capture)
 {
-    return capture->decoder.in_group || capture->decoder.in_transaction || capture->question != QUESTION_NONE;
+    return capture->decoder.after_gtid || capture->decoder.in_transaction || capture->question != QUESTION_NONE;
 }
 
 void capture_feed(struct capture *capture, struct slice event)
@@ -146,7 +146,7 @@ enum capture_step capture_step(struct capture *capture, struct error *error)
         items_apply(capture);
         if (capture->question != QUESTION_NONE)
             return CAPTURE_ASK;
-        if (capture->item.ends_group)
+        if (capture->item.ends_transaction)
             return end_transaction(capture);
     }
     return CAPTURE_MORE;

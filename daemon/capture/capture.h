@@ -41,11 +41,12 @@ void capture_seek(struct capture *capture, const struct position *position);
 void capture_add_gtids(struct capture *capture, const struct gtid_set *gtids);
 /*
  * Prepares for a new stream from the position, and makes a refresh due. Copies `server`, and forgets a half-read
- * transaction, which will come again. Until the first call there are no tables, so call it before those under "News".
+ * transaction, which will come again. Until the first call there are no tables, so call it before those under "Outside
+ * events".
  */
 void capture_restart(struct capture *capture, const struct server *server);
 /* Passes over events stamped before `timestamp`, while the position is before `until`. 0 turns that off. */
-void capture_skip(struct capture *capture, uint32_t timestamp, struct coordinate until);
+void capture_skip(struct capture *capture, uint32_t timestamp, struct binlog_offset until);
 /* Forgets prepared XA transactions, for a stream that skips commits or goes back to before them. */
 void capture_forget_prepared(struct capture *capture);
 /* Whether some of a transaction's events have been fed, but not its last. */
@@ -64,7 +65,7 @@ enum capture_step {
     CAPTURE_UNREADABLE,  /* sets the error; only a restart can follow */
 };
 
-/* It may also be called with no event, as after one of the calls under "News". */
+/* It may also be called with no event, as after one of the calls under "Outside events". */
 enum capture_step capture_step(struct capture *capture, struct error *error);
 
 /* Every group of events is a transaction, even one with no effects. */
@@ -115,7 +116,7 @@ struct definitions {
     size_t rule_count;
     struct definition_resync *resyncs;
     size_t resync_count;
-    struct coordinate from; /* the binlog's end after the read: the definitions hold, and resyncs count, from here */
+    struct binlog_offset from; /* the binlog's end after the read: the definitions hold, and resyncs count, from here */
 };
 
 /*
@@ -124,7 +125,7 @@ struct definitions {
  */
 const struct definitions *capture_take_definitions(struct capture *capture, const struct checkpoint *saved);
 
-/* News from outside the stream. Each makes a refresh due, which yields the resyncs. Call them between transactions. */
+/* Outside events. Each makes a refresh due, which yields the resyncs. Call them between transactions. */
 
 /* Any table may have changed in any way, or be new. */
 void capture_invalidate_all(struct capture *capture, const struct resync_cause *cause);

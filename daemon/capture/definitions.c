@@ -84,7 +84,7 @@ bool capture_ask(struct capture *capture, struct sql *sql, struct error *error)
     return answered;
 }
 
-static void report_fit(const struct capture *capture, uint32_t rule)
+static void report_problem(const struct capture *capture, uint32_t rule)
 {
     const struct catalog *catalog = &capture->catalog;
     struct error error;
@@ -110,7 +110,7 @@ static void restore_tables(struct capture *capture, const struct checkpoint *sav
     for (size_t i = 0; i < catalog->table_count; i++) {
         const struct watched *watched = catalog->tables[i];
         for (size_t j = 0; !watched->changed && j < watched->bindings.count; j++)
-            report_fit(capture, catalog_rule_at(catalog, watched, j)->index);
+            report_problem(capture, catalog_rule_at(catalog, watched, j)->index);
     }
 }
 
@@ -137,7 +137,7 @@ static void take_change(struct capture *capture, struct watched *watched)
         bool is_own = each.how != DEPENDS_BY_CASCADE;
         definitions->redefined[each.rule] = definitions->redefined[each.rule] || is_own;
         if (is_own || watched_is_opaque(watched))
-            report_fit(capture, each.rule);
+            report_problem(capture, each.rule);
         *APPEND(definitions->resyncs, definitions->resync_count) =
             (struct definition_resync){{{each.rule}, watched->cause}, watched->database, watched->name};
     }

@@ -16,7 +16,7 @@ struct mapped_table {
 
 static bool is_proven(const struct capture *capture, const struct watched *watched)
 {
-    return !watched->stale && !coordinate_before(capture->decoder.position.at, watched->proven_from);
+    return !watched->stale && !offset_before(capture->decoder.position.at, watched->proven_from);
 }
 
 /* The definition changed in some way that no statement showed. */
@@ -147,7 +147,7 @@ void items_apply(struct capture *capture)
     struct item *item = &capture->item;
     struct transaction *transaction = &capture->transaction;
     bool skips =
-        item->timestamp < capture->skip_before && coordinate_before(capture->decoder.position.at, capture->skip_until);
+        item->timestamp < capture->skip_before && offset_before(capture->decoder.position.at, capture->skip_until);
     switch (item->kind) {
     case ITEM_NONE:
         break;

@@ -18,7 +18,7 @@ struct replayer {
     size_t id_count;
     bool *matched; /* for each of the caller's rules, as two may differ only in their caches */
     struct buf translated;
-    struct coordinate binlog_end; /* ends the replay too, in case `to` has GTIDs that the binlog lacks */
+    struct binlog_offset binlog_end; /* ends the replay too, in case `to` has GTIDs that the binlog lacks */
     bool is_over;
 };
 
@@ -54,7 +54,7 @@ static void take_transaction(struct replayer *replayer)
         replayer->is_over = !replay->take(replay->context, translate(replayer, effects));
     const struct position *end = capture_transaction(replayer->capture)->end;
     replayer->is_over =
-        replayer->is_over || position_covers(end, replay->to) || !coordinate_before(end->at, replayer->binlog_end);
+        replayer->is_over || position_covers(end, replay->to) || !offset_before(end->at, replayer->binlog_end);
 }
 
 static bool ask(struct replayer *replayer, struct error *error)

@@ -33,7 +33,7 @@ struct capture {
     struct item item;
     enum question question;
     uint32_t skip_before;
-    struct coordinate skip_until;
+    struct binlog_offset skip_until;
     struct mapped_table *maps; /* of the current statement */
     size_t map_count, map_capacity;
     struct written_table *written; /* the kinds of the tables that statements have written since the last DDL */

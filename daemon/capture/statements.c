@@ -47,7 +47,7 @@ static void on_ddl(const struct occasion *occasion, enum impact impact, enum ver
 {
     struct capture *capture = occasion->capture;
     struct catalog *catalog = &capture->catalog;
-    struct coordinate at = capture->decoder.position.at;
+    struct binlog_offset at = capture->decoder.position.at;
     statements_forget_tables(capture);
     if (catalog_note_candidate(catalog, database, name))
         capture_want_refresh(capture);

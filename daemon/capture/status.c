@@ -5,7 +5,7 @@
 
 struct table_status {
     struct saved_table saved;         /* with fingerprint 0 while the definition is not known */
-    struct coordinate holds_from;     /* a start from before this could miss a change of the table */
+    struct binlog_offset holds_from;  /* a start from before this could miss a change of the table */
     struct column_list dropped_rules; /* if the table is gone, and only patterns have rules for it: those rules */
 };
 
@@ -34,7 +34,7 @@ void status_free_copies(struct capture_status *status)
 static bool is_dropped_member(const struct catalog *catalog, const struct watched *watched)
 {
     for (size_t i = 0; i < watched->bindings.count; i++)
-        if (!catalog_rule_at(catalog, watched, i)->family)
+        if (!catalog_rule_at(catalog, watched, i)->table_pattern)
             return false;
     return watched_is_absent(watched);
 }
@@ -95,7 +95,7 @@ void capture_describe_tables(const struct capture *capture, struct checkpoint *c
 {
     for (size_t i = 0; i < capture->status.table_count; i++) {
         const struct table_status *table = &capture->status.tables[i];
-        bool holds = !coordinate_before(checkpoint->position.at, table->holds_from);
+        bool holds = !offset_before(checkpoint->position.at, table->holds_from);
         bool is_needed = !holds || table->dropped_rules.count == 0;
         for (size_t j = 0; !is_needed && j < table->dropped_rules.count; j++)
             is_needed = has_resync(context, (struct rule_id){table->dropped_rules.at[j]});

@@ -6,7 +6,7 @@ struct plan *catalog_plan(const struct catalog *catalog, uint32_t rule)
         return NULL;
     const struct bound_rule *bound = &catalog->bound[rule];
     return catalog->rules->at[rule]->config->kind != RULE_WATCHES ? catalog->bindings[bound->first_binding].plan
-                                                                  : bound->whole;
+                                                                  : bound->query_plan;
 }
 
 bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule)

@@ -3,7 +3,7 @@
 
 #include "catalog/catalog.h"
 
-/* The plan by which the rule's keys are matched and read: its whole plan, or a row rule's only one. May be NULL. */
+/* The plan by which the rule's keys are matched and read: its query plan, or a row rule's only one. May be NULL. */
 struct plan *catalog_plan(const struct catalog *catalog, uint32_t rule);
 /* Whether the rule's keys could go stale as things stand. A table that does not exist has no keys to keep. */
 bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule);

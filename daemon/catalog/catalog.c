@@ -7,7 +7,7 @@
 #include "catalog/bindings.h"
 #include "catalog/cascade.h"
 #include "catalog/merges.h"
-#include "catalog/whole.h"
+#include "catalog/query_plan.h"
 #include "source/filters.h"
 
 enum { NO_TABLE_FINGERPRINT = 2, NO_BASE_TABLE_FINGERPRINT = 4 }; /* a table's is odd */
@@ -87,8 +87,8 @@ bool catalog_names_table(const struct catalog *catalog, struct slice database, s
 
 bool catalog_note_candidate(struct catalog *catalog, struct slice database, struct slice name)
 {
-    for (size_t i = 0; i < catalog->rules->family_count; i++) {
-        if (family_matches(catalog->rules->families[i], database, name)) {
+    for (size_t i = 0; i < catalog->rules->table_pattern_count; i++) {
+        if (table_pattern_matches(catalog->rules->table_patterns[i], database, name)) {
             APPEND(catalog->candidates, catalog->candidate_count)->name =
                 (struct table_name){xstrndup(database.data, database.size), xstrndup(name.data, name.size)};
             return true;
@@ -156,15 +156,16 @@ static void unbind(struct binding *binding)
     *binding = (struct binding){binding->rule, .watched = binding->watched};
 }
 
-void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whole, const struct error *problem)
+void catalog_set_query_plan(struct catalog *catalog, uint32_t rule, struct plan *query_plan,
+                            const struct error *problem)
 {
     struct bound_rule *bound = &catalog->bound[rule];
     struct watched *first = catalog->bindings[bound->first_binding].watched;
     first->changed = first->changed || !bound->problem != !problem;
     struct bound_rule former = *bound;
-    *bound = (struct bound_rule){former.first_binding, plan_retain(whole),
+    *bound = (struct bound_rule){former.first_binding, plan_retain(query_plan),
                                  .problem = problem ? copy_error(problem) : NULL, .was_locked = former.was_locked};
-    plan_release(former.whole);
+    plan_release(former.query_plan);
     free(former.problem);
 }
 
@@ -187,7 +188,7 @@ static void free_watched(struct watched *watched)
 void catalog_free(struct catalog *catalog)
 {
     for (uint32_t i = 0; i < catalog->rule_count; i++)
-        catalog_set_whole(catalog, i, NULL, NULL);
+        catalog_set_query_plan(catalog, i, NULL, NULL);
     for (size_t i = 0; i < catalog->binding_count; i++)
         unbind(&catalog->bindings[i]);
     for (size_t i = 0; i < catalog->table_count; i++)
@@ -342,23 +343,23 @@ static void extend(void *context, const char *database, const char *name)
 }
 
 /* A server that ignores case mostly stores names in lower case, and then such a pattern would never match. */
-static bool check_capitals(const struct rules *rules, const struct family *family, struct error *error)
+static bool check_capitals(const struct rules *rules, const struct table_pattern *table_pattern, struct error *error)
 {
     for (size_t i = 0; i < rules->count; i++)
-        if (rules->at[i]->family == family)
+        if (rules->at[i]->table_pattern == table_pattern)
             return true;
-    return family->retired || !family_has_capitals(family) ||
+    return table_pattern->retired || !table_pattern_has_capitals(table_pattern) ||
            MISCONFIGURED(error,
                          "%s: rule \"%s\": the server has lower_case_table_names: write the pattern in lower case",
-                         family->config->place, family->config->name);
+                         table_pattern->config->place, table_pattern->config->name);
 }
 
 static bool find_members(struct catalog *catalog, struct sql *sql, struct error *error)
 {
     const struct rules *rules = catalog->rules;
-    bool found = rules->family_count == 0 || schema_list_tables(sql, extend, catalog, error);
-    for (size_t i = 0; found && catalog->folds_names && i < rules->family_count; i++)
-        found = check_capitals(rules, rules->families[i], error);
+    bool found = rules->table_pattern_count == 0 || schema_list_tables(sql, extend, catalog, error);
+    for (size_t i = 0; found && catalog->folds_names && i < rules->table_pattern_count; i++)
+        found = check_capitals(rules, rules->table_patterns[i], error);
     return found;
 }
 
@@ -402,7 +403,7 @@ static bool reload_stale(struct catalog *catalog, struct sql *sql, const struct 
         for (struct watched *watched; loaded && (watched = find_stale(catalog));)
             loaded = reload(catalog, watched, sql, server, error);
         for (uint32_t rule = 0; loaded && rule < catalog->rule_count; rule++)
-            loaded = !catalog->bound[rule].stale || whole_bind(catalog, rule, sql, error);
+            loaded = !catalog->bound[rule].stale || query_plan_bind(catalog, rule, sql, error);
     } while (loaded && find_stale(catalog));
     return loaded;
 }

@@ -37,7 +37,7 @@ struct watched {
     bool locked;    /* the last read timed out, so `table` is the former definition, and its rows give no values */
     enum { PROBE_NONE, PROBE_FREE, PROBE_LOCKED } probe; /* whether a SELECT would wait, as of this refresh */
     struct resync_cause cause;
-    struct coordinate proven_from; /* rows before this may have had another definition */
+    struct binlog_offset proven_from; /* rows before this may have had another definition */
 
     struct buf map_bytes; /* the table map that `layout` was built from, or empty */
     struct layout layout;
@@ -53,7 +53,7 @@ struct binding {
 
 struct bound_rule {
     uint32_t first_binding;         /* its others follow */
-    struct plan *whole;             /* NULL for a row rule, and while a watch has no plan */
+    struct plan *query_plan;        /* NULL for a row rule, and while a watch has no plan */
     struct error *problem;          /* beside those of its watches */
     bool stale;                     /* `whole` must be made again */
     bool locked;                    /* a lock kept its SQL from being checked, so `whole` only deletes */
@@ -65,7 +65,7 @@ struct bound_rule {
 struct truncations {
     struct table_name *at;
     size_t count, answered;
-    struct coordinate answered_at; /* the binlog's end, after the last answer */
+    struct binlog_offset answered_at; /* the binlog's end, after the last answer */
 };
 
 /* A table that DDL has named, and that fits a pattern. */
@@ -129,8 +129,9 @@ bool catalog_has_locked(const struct catalog *catalog);
 /* Makes stale what was `locked`. */
 void catalog_retry_locked(struct catalog *catalog);
 
-/* For whole_bind(). Retains the plan, and copies the problem. */
-void catalog_set_whole(struct catalog *catalog, uint32_t rule, struct plan *whole, const struct error *problem);
+/* For query_plan_bind(). Retains the plan, and copies the problem. */
+void catalog_set_query_plan(struct catalog *catalog, uint32_t rule, struct plan *query_plan,
+                            const struct error *problem);
 
 static inline bool watched_is_absent(const struct watched *watched)
 {

@@ -2,14 +2,14 @@
 
 #include "base/alloc.h"
 
-static void forget_if_passed(struct catalog *catalog, struct coordinate at)
+static void forget_if_passed(struct catalog *catalog, struct binlog_offset at)
 {
     const struct truncations *truncations = &catalog->truncations;
-    if (truncations->answered == truncations->count && coordinate_before(truncations->answered_at, at))
+    if (truncations->answered == truncations->count && offset_before(truncations->answered_at, at))
         merges_forget(catalog);
 }
 
-bool merges_note_truncate(struct catalog *catalog, struct slice database, struct slice name, struct coordinate at)
+bool merges_note_truncate(struct catalog *catalog, struct slice database, struct slice name, struct binlog_offset at)
 {
     struct truncations *truncations = &catalog->truncations;
     bool any = false;
@@ -32,7 +32,7 @@ static void invalidate_parts(struct catalog *catalog, const struct table_name *w
             catalog_invalidate(catalog, catalog->tables[i], &cause);
 }
 
-bool merges_note_ddl(struct catalog *catalog, struct slice database, struct slice name, struct coordinate at)
+bool merges_note_ddl(struct catalog *catalog, struct slice database, struct slice name, struct binlog_offset at)
 {
     const struct truncations *truncations = &catalog->truncations;
     forget_if_passed(catalog, at);
@@ -66,9 +66,9 @@ bool merges_resolve(struct catalog *catalog, struct sql *sql, const struct serve
     return found;
 }
 
-bool merges_are_open(const struct catalog *catalog, const struct watched *watched, struct coordinate at)
+bool merges_are_open(const struct catalog *catalog, const struct watched *watched, struct binlog_offset at)
 {
-    return watched_is_mergeable(watched) && coordinate_before(at, catalog->truncations.answered_at);
+    return watched_is_mergeable(watched) && offset_before(at, catalog->truncations.answered_at);
 }
 
 void merges_forget(struct catalog *catalog)

@@ -17,10 +17,10 @@ static bool admit(struct inspection inspection, struct error *error)
     return admitted;
 }
 
-static bool is_saved(const struct checkpoint *saved, struct cache_spot spot, const struct rule *rule)
+static bool is_saved(const struct checkpoint *saved, struct cache_server server, const struct rule *rule)
 {
-    char *target = target_name(spot);
-    uint64_t fingerprint = rule_fingerprint_in(rule, spot.setup->fingerprint);
+    char *target = target_name(server);
+    uint64_t fingerprint = rule_fingerprint_in(rule, server.setup->fingerprint);
     bool found = false;
     for (size_t i = 0; !found && i < saved->route_count; i++)
         found = saved->routes[i].fingerprint == fingerprint && strcmp(saved->routes[i].target, target) == 0;
@@ -36,10 +36,10 @@ static bool *find_saved(const struct config *config, const struct rules *rules, 
     for (size_t cache = 0; cache < config->cache_count; cache++) {
         struct cache_setup setup;
         bool is_set_up = cache_setup_init(&setup, &config->caches[cache], &(struct error){0});
-        for (struct cache_spot spot = {&setup, 0}; spot.server < cache_spot_count(setup.config); spot.server++)
+        for (struct cache_server server = {&setup, 0}; server.index < cache_server_count(setup.config); server.index++)
             for (size_t i = 0; i < rules->count; i++)
                 if (ran_before[i] && rule_uses_cache(rules->at[i]->config, cache))
-                    ran_before[i] = is_set_up && is_saved(saved, spot, rules->at[i]);
+                    ran_before[i] = is_set_up && is_saved(saved, server, rules->at[i]);
         cache_setup_free(&setup);
     }
     return ran_before;
@@ -64,8 +64,8 @@ static bool *find_running(const struct rules *rules, const struct config *runnin
     for (size_t i = 0; running && i < rules->count; i++) {
         const struct rule *rule = rules->at[i];
         for (size_t j = 0; j < running->rule_count && !ran_before[i]; j++)
-            ran_before[i] =
-                rule_stores_the_same(rule->family ? rule->family->config : rule->config, &running->rules[j]);
+            ran_before[i] = rule_stores_the_same(rule->table_pattern ? rule->table_pattern->config : rule->config,
+                                                 &running->rules[j]);
     }
     return ran_before;
 }

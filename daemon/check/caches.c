@@ -33,31 +33,31 @@ static bool is_wanted(const struct inspection *inspection, size_t index)
 
 static void report_reach(const struct inspection *inspection, const struct sample *sample)
 {
-    const struct cache_config *cache = sample->spot.setup->config;
+    const struct cache_config *cache = sample->server.setup->config;
     unsigned line = origin_line(&cache->origin, "servers");
     if (cache->kind == CACHE_EMBEDDED)
         return;
     if (sample->error.text[0])
-        problems_add(inspection->problems, ERROR_PASSING, line, "cache \"%s\": %s%s", cache->name, sample->error.text,
+        problems_add(inspection->problems, ERROR_TRANSIENT, line, "cache \"%s\": %s%s", cache->name, sample->error.text,
                      strchr(sample->error.text, ';') ? ""
                                                      : "; check that the server is up, and the cache's servers, tls, "
                                                        "user and password");
     else if (sample->is_late && sample->keys.count == 0)
         problems_warn(inspection->problems, line,
                       "cache \"%s\": %s listed no keys in time, so none were checked: try again when it is less busy",
-                      cache->name, cache_spot_address(sample->spot)->text);
+                      cache->name, cache_server_address(sample->server)->text);
     else if (!sample->is_listable && cache_can(cache)->holds_values)
         problems_warn(
             inspection->problems, line,
             "cache \"%s\": the keys of %s cannot be listed, so a resync misses the keys of rows that are gone: "
             "if it is a proxy, name the servers behind it if you can; memcached must be 1.6.9 or later, without -X "
             "or no_lru_crawler",
-            cache->name, cache_spot_address(sample->spot)->text);
+            cache->name, cache_server_address(sample->server)->text);
 }
 
 static void judge(const struct inspection *inspection, const struct sample *samples, size_t count)
 {
-    const struct cache_config *cache = samples->spot.setup->config;
+    const struct cache_config *cache = samples->server.setup->config;
     if (key_distribution_matters(cache))
         key_distribution_check(inspection, samples, count);
     if (!inspection->is_thorough)
@@ -81,13 +81,13 @@ void caches_check(const struct inspection *inspection)
         bool is_set_up = cache_setup_init(&setups[i], &config->caches[i], &error);
         if (!is_set_up)
             problems_add(inspection->problems, error.kind, config->caches[i].origin.line, "%s", error.text);
-        for (size_t server = 0; is_set_up && server < cache_spot_count(&config->caches[i]); server++)
+        for (size_t server = 0; is_set_up && server < cache_server_count(&config->caches[i]); server++)
             *APPEND(samples, count) =
                 (struct sample){{&setups[i], server}, effort->keys, .listing_ms = effort->listing_ms};
     }
     run_in_parallel(sample_take, samples, count, sizeof *samples, effort->limit_ms);
     for (size_t first = 0, size; first < count; first += size) {
-        size = cache_spot_count(samples[first].spot.setup->config);
+        size = cache_server_count(samples[first].server.setup->config);
         judge(inspection, samples + first, size);
     }
     for (size_t i = 0; i < count; i++)

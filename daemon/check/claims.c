@@ -22,25 +22,26 @@ static bool may_have_keys(const struct inspection *inspection, const struct cach
 
 /* For each rule, whether the checkpoint has it on the target. A table that is new to a pattern makes no new rule. */
 static bool *find_established(const struct inspection *inspection, const struct checkpoint *saved,
-                              struct cache_spot spot, const char *target)
+                              struct cache_server server, const char *target)
 {
     size_t count = inspection_rule_count(inspection);
     bool *established = xcalloc(count + 1, sizeof *established);
     for (uint32_t i = 0; i < count; i++) {
         const struct rule *rule = inspection_rule(inspection, i);
-        uint64_t fingerprint = rule_fingerprint_in(rule, spot.setup->fingerprint);
+        uint64_t fingerprint = rule_fingerprint_in(rule, server.setup->fingerprint);
         for (size_t j = 0; !established[i] && j < saved->route_count; j++)
             if (saved->routes[j].fingerprint == fingerprint && strcmp(saved->routes[j].target, target) == 0)
                 for (uint32_t other = 0; other < count; other++)
                     established[other] |=
-                        other == i || (rule->family && rule->family == inspection_rule(inspection, other)->family);
+                        other == i || (rule->table_pattern &&
+                                       rule->table_pattern == inspection_rule(inspection, other)->table_pattern);
     }
     return established;
 }
 
 static void add_rules(const struct inspection *inspection, const bool *established, struct key_survey *survey)
 {
-    const struct cache_config *cache = survey->spot.setup->config;
+    const struct cache_config *cache = survey->server.setup->config;
     for (uint32_t i = 0; i < inspection_rule_count(inspection); i++) {
         const struct rule *rule = inspection_rule(inspection, i);
         const struct pattern *pattern = inspection_pattern(inspection, i);
@@ -66,12 +67,12 @@ static void add_former_rules(const struct checkpoint *saved, const char *target,
 }
 
 static struct key_survey plan_survey(const struct inspection *inspection, const struct checkpoint *saved,
-                                     struct cache_spot spot)
+                                     struct cache_server server)
 {
-    struct key_survey survey = {spot, .spool_directory = inspection->is_thorough ? spool_default_directory()
-                                                                                 : inspection->config->state_dir};
-    char *target = target_name(spot);
-    bool *established = find_established(inspection, saved, spot, target);
+    struct key_survey survey = {server, .spool_directory = inspection->is_thorough ? spool_default_directory()
+                                                                                   : inspection->config->state_dir};
+    char *target = target_name(server);
+    bool *established = find_established(inspection, saved, server, target);
     add_rules(inspection, established, &survey);
     add_former_rules(saved, target, &survey);
     free(established);
@@ -88,26 +89,27 @@ static void refuse(const struct inspection *inspection, const struct key_survey 
     if (blamed[rule->index])
         return;
     for (uint32_t i = 0; i < inspection_rule_count(inspection); i++)
-        blamed[i] |= i == rule->index || (rule->family && rule->family == inspection_rule(inspection, i)->family);
+        blamed[i] |= i == rule->index ||
+                     (rule->table_pattern && rule->table_pattern == inspection_rule(inspection, i)->table_pattern);
     key_survey_explain(survey, claim, &error);
     problems_add(inspection->problems, ERROR_CONFIG, origin_line(&rule->config->origin, "key"), "%s", error.text);
 }
 
 static void report(const struct inspection *inspection, const struct key_survey *survey, bool is_late, bool *blamed)
 {
-    const struct cache_config *cache = survey->spot.setup->config;
+    const struct cache_config *cache = survey->server.setup->config;
     for (const struct claim *claim = survey->claims; claim < survey->claims + survey->claim_count; claim++) {
         if (claim->foreign)
             refuse(inspection, survey, claim, blamed);
         else if (!survey->is_complete && inspection->unsurveyed)
-            route_names_add(inspection->unsurveyed, survey->spot, claim->rule);
+            route_names_add(inspection->unsurveyed, survey->server, claim->rule);
     }
     if (is_late && !survey->is_complete && inspection->is_thorough)
         problems_warn(
             inspection->problems, origin_line(&cache->origin, "servers"),
             "cache \"%s\": %s has too many keys to check here whether the new rules may take theirs over; the "
             "daemon checks that before it touches any",
-            cache->name, cache_spot_address(survey->spot)->text);
+            cache->name, cache_server_address(survey->server)->text);
 }
 
 static void run_surveys(const struct inspection *inspection, struct key_survey *surveys, size_t count)
@@ -136,10 +138,10 @@ void claims_check(const struct inspection *inspection)
         if (!may_have_keys(inspection, &config->caches[i]) ||
             !cache_setup_init(&setups[i], &config->caches[i], &(struct error){0}))
             continue;
-        for (struct cache_spot spot = {&setups[i], 0}; spot.server < cache_spot_count(&config->caches[i]);
-             spot.server++) {
+        for (struct cache_server server = {&setups[i], 0}; server.index < cache_server_count(&config->caches[i]);
+             server.index++) {
             struct key_survey survey =
-                plan_survey(inspection, inspection->resumed ? inspection->resumed : &loaded, spot);
+                plan_survey(inspection, inspection->resumed ? inspection->resumed : &loaded, server);
             if (survey.claim_count > 0)
                 *APPEND(surveys, count) = survey;
             else

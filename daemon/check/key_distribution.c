@@ -73,17 +73,17 @@ static struct patterns find_covered(const struct inspection *inspection, size_t 
 }
 
 /* With no client, every key is a stray. */
-static void weigh(struct evidence *evidence, struct cache_spot spot, struct slice key)
+static void weigh(struct evidence *evidence, struct cache_server server, struct slice key)
 {
     evidence->key_count++;
-    if (!spot.setup->placement || cache_home(spot, key) != spot.server)
-        *APPEND(evidence->strays, evidence->stray_count) = (struct sighting){key, spot.server};
+    if (!server.setup->placement || cache_home(server, key) != server.index)
+        *APPEND(evidence->strays, evidence->stray_count) = (struct sighting){key, server.index};
 }
 
 /* Other applications may share the pool, so the rules' own keys decide, if there are enough of them. */
 static struct evidence gather(const struct inspection *inspection, const struct sample *samples, size_t count)
 {
-    const struct cache_setup *setup = samples->spot.setup;
+    const struct cache_setup *setup = samples->server.setup;
     struct patterns leftovers = find_leftovers(inspection, setup);
     struct patterns covered = find_covered(inspection, (size_t)(setup->config - inspection->config->caches));
     struct evidence all = {0}, own = {0};
@@ -92,9 +92,9 @@ static struct evidence gather(const struct inspection *inspection, const struct 
             struct slice key = slice_of(sample->keys.at[i]);
             if (is_among(leftovers, key))
                 continue;
-            weigh(&all, sample->spot, key);
+            weigh(&all, sample->server, key);
             if (is_among(covered, key))
-                weigh(&own, sample->spot, key);
+                weigh(&own, sample->server, key);
         }
     }
     for (size_t i = 0; i < leftovers.count; i++)
@@ -156,7 +156,7 @@ static void report(const struct inspection *inspection, const struct cache_confi
 
 void key_distribution_check(const struct inspection *inspection, const struct sample *samples, size_t count)
 {
-    const struct cache_config *cache = samples->spot.setup->config;
+    const struct cache_config *cache = samples->server.setup->config;
     struct evidence evidence = gather(inspection, samples, count);
     struct buf names = {0};
     if (evidence.stray_count >= ENOUGH_KEYS && evidence.stray_count * 100 >= evidence.key_count * STRAY_PERCENT) {

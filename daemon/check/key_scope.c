@@ -29,7 +29,7 @@ void key_scope_check_templates(const struct inspection *inspection)
     for (uint32_t i = 0; i < inspection_rule_count(inspection); i++) {
         const struct pattern *pattern = inspection_pattern(inspection, i);
         const struct rule *rule = inspection_rule(inspection, i);
-        const struct rule_config *config = rule->family ? rule->family->config : rule->config;
+        const struct rule_config *config = rule->table_pattern ? rule->table_pattern->config : rule->config;
         if (pattern && !config->for_http && is_open_ended(pattern))
             problems_warn(inspection->problems, origin_line(&config->origin, "key"),
                           "rule \"%s\": the key %s is so broad that a resync takes any other key that starts the same "
@@ -139,7 +139,7 @@ static void check_rule(struct census census, const struct sample *samples, size_
 
 void key_scope_check_keys(const struct inspection *inspection, const struct sample *samples, size_t count)
 {
-    size_t cache = (size_t)(samples->spot.setup->config - inspection->config->caches);
+    size_t cache = (size_t)(samples->server.setup->config - inspection->config->caches);
     int64_t until_ms = clock_ms() + CACHE_MS;
     if (!inspection->catalog || !sql_limit_time(inspection->sql, LOOKUP_MS, &(struct error){0}))
         return;

@@ -22,7 +22,8 @@ static const struct pattern *holder_of(const struct pattern *pattern)
  */
 static bool may_share(const struct rule *a, const struct rule *b, const struct pattern *x, const struct pattern *y)
 {
-    if ((a->family && a->family == b->family) || (x->owns && y->owns) || !(rule_stores(a) || rule_stores(b)))
+    if ((a->table_pattern && a->table_pattern == b->table_pattern) || (x->owns && y->owns) ||
+        !(rule_stores(a) || rule_stores(b)))
         return true;
     return !(rule_writes(a) && rule_writes(b)) && (x->structure != y->structure || pattern_equal(x, y));
 }
@@ -30,7 +31,7 @@ static bool may_share(const struct rule *a, const struct rule *b, const struct p
 /* Loading the rules has refused these. */
 static bool is_reported(const struct rule *later, const struct rule *earlier)
 {
-    return rule_stores(later) && rule_writes(earlier) && !later->family && !earlier->family &&
+    return rule_stores(later) && rule_writes(earlier) && !later->table_pattern && !earlier->table_pattern &&
            strcmp(later->config->template, earlier->config->template) == 0;
 }
 

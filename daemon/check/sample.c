@@ -34,9 +34,9 @@ static bool wants_no_members(void *context, struct slice key, enum structure str
 static bool reach(struct sample *sample)
 {
     struct link link = LINK_CLOSED;
-    if (cache_can(sample->spot.setup->config)->holds_values)
-        return browse_can_list(sample->spot, &sample->is_listable, &sample->error);
-    bool reached = link_open(&link, sample->spot.setup, cache_spot_address(sample->spot), &sample->error);
+    if (cache_can(sample->server.setup->config)->holds_values)
+        return browse_can_list(sample->server, &sample->is_listable, &sample->error);
+    bool reached = link_open(&link, sample->server.setup, cache_server_address(sample->server), &sample->error);
     link_close(&link);
     return reached;
 }
@@ -49,7 +49,7 @@ void sample_take(void *context)
         return;
     struct taking taking = {sample, .until_ms = clock_ms() + sample->listing_ms};
     bool listed = !sample->is_listable ||
-                  browse_list(sample->spot, &(struct lister){keep, wants_no_members, &taking}, &sample->error) ||
+                  browse_list(sample->server, &(struct lister){keep, wants_no_members, &taking}, &sample->error) ||
                   taking.has_enough;
     sample->is_late = !listed && clock_ms() >= taking.until_ms;
     if (listed || sample->is_late)

@@ -5,7 +5,7 @@
 
 /* Set the first three members, and zero the rest. */
 struct sample {
-    struct cache_spot spot;
+    struct cache_server server;
     size_t max_keys;
     int listing_ms;
 

@@ -171,9 +171,9 @@ static void check_rule(struct rule_check *check)
 /* One table that does not fit does not stop the others of its table pattern. */
 static bool is_excused(const struct catalog *catalog, uint32_t rule)
 {
-    const struct family *family = catalog->rules->at[rule]->family;
-    for (uint32_t i = 0; family && i < catalog->rule_count; i++)
-        if (catalog->rules->at[i]->family == family && !catalog_rule_is_broken(catalog, i))
+    const struct table_pattern *table_pattern = catalog->rules->at[rule]->table_pattern;
+    for (uint32_t i = 0; table_pattern && i < catalog->rule_count; i++)
+        if (catalog->rules->at[i]->table_pattern == table_pattern && !catalog_rule_is_broken(catalog, i))
             return true;
     return false;
 }
@@ -220,16 +220,17 @@ static void warn_of_cascades(const struct inspection *inspection, const struct w
 static void warn_of_unmatched_patterns(const struct inspection *inspection)
 {
     const struct rules *rules = inspection->catalog->rules;
-    for (struct family **family = rules->families; family < rules->families + rules->family_count; family++) {
-        const struct watch_config *leader = &(*family)->config->watches[(*family)->leader];
+    for (struct table_pattern **table_pattern = rules->table_patterns;
+         table_pattern < rules->table_patterns + rules->table_pattern_count; table_pattern++) {
+        const struct watch_config *leader = &(*table_pattern)->config->watches[(*table_pattern)->leader];
         size_t rule = 0;
-        while (rule < rules->count && rules->at[rule]->family != *family)
+        while (rule < rules->count && rules->at[rule]->table_pattern != *table_pattern)
             rule++;
         if (rule == rules->count)
             problems_warn(inspection->problems, origin_line(&leader->origin, "table"),
                           "rule \"%s\": no table matches %s.%s yet; if some should, check the pattern, and that the "
                           "user has SELECT on them",
-                          (*family)->config->name, leader->table.database, leader->table.name);
+                          (*table_pattern)->config->name, leader->table.database, leader->table.name);
     }
 }
 

@@ -136,7 +136,7 @@ static void check_replication(struct visit *visit, struct sql *sql)
         cluster_is_same(&source->cluster, &reader->cluster))
         return;
     if (!(source->gtids && reader->gtids) && !replicates_from(sql, source))
-        problems_add(&visit->problems, ERROR_PASSING, line,
+        problems_add(&visit->problems, ERROR_TRANSIENT, line,
                      "reader %s does not replicate straight from the source, and there are no GTIDs to compare: give "
                      "it a lag in place of a host",
                      reader->login.address.text);
@@ -185,7 +185,7 @@ void servers_check_readers(const struct inspection *inspection)
     run_in_parallel(visit_reader, visits, count, sizeof *visits, inspection->is_thorough ? THOROUGH_MS : QUICK_MS);
     for (size_t i = 0; i < count; i++) {
         struct problems *found = &visits[i].problems;
-        if (inspection->is_thorough || (found->count > 0 && found->at->kind != ERROR_PASSING))
+        if (inspection->is_thorough || (found->count > 0 && found->at->kind != ERROR_TRANSIENT))
             take_problems(inspection->problems, found, NULL);
         problems_free(found);
     }

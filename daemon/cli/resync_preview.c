@@ -48,9 +48,9 @@ static bool count_keys(struct count *count, const struct cache_config *cache, st
 {
     struct cache_setup setup;
     bool going = cache_setup_init(&setup, cache, error);
-    for (struct cache_spot spot = {&setup, 0}; going && spot.server < cache_spot_count(cache); spot.server++)
-        going = browse_can_list(spot, &count->listable, error) &&
-                (!count->listable || browse_list(spot, &(struct lister){visit, wants_members, count}, error));
+    for (struct cache_server server = {&setup, 0}; going && server.index < cache_server_count(cache); server.index++)
+        going = browse_can_list(server, &count->listable, error) &&
+                (!count->listable || browse_list(server, &(struct lister){visit, wants_members, count}, error));
     cache_setup_free(&setup);
     progress_bar_end(&count->bar);
     return going || WRAP(error, "cache \"%s\"", cache->name);

@@ -33,8 +33,8 @@ struct verification {
 /* Missing keys first, or those that a repair deletes would count as missing too. */
 static bool compare_on_each_server(struct comparison *comparison, size_t sample, struct error *error)
 {
-    struct cache_spot *spot = &comparison->spot;
-    for (; spot->server < cache_spot_count(spot->setup->config); spot->server++)
+    struct cache_server *server = &comparison->server;
+    for (; server->index < cache_server_count(server->setup->config); server->index++)
         if ((comparison->plan->rule->config->prefill && !compare_missing(comparison, sample, error)) ||
             !compare_cached(comparison, sample, error))
             return false;

@@ -68,13 +68,13 @@ void problems_describe(const struct problems *problems, const struct problem *pr
 
 static bool stops_daemon(const struct problem *problem)
 {
-    return !problem->is_warning && problem->kind != ERROR_PASSING;
+    return !problem->is_warning && problem->kind != ERROR_TRANSIENT;
 }
 
 bool problems_conclude(const struct problems *problems, struct error *error)
 {
     size_t last = problems->count;
-    enum error_kind gravest = ERROR_PASSING;
+    enum error_kind gravest = ERROR_TRANSIENT;
     for (size_t i = 0; i < problems->count; i++) {
         if (stops_daemon(&problems->at[i])) {
             last = i;

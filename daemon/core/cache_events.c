@@ -154,7 +154,7 @@ void cache_events_serve(struct core *core, struct target *target)
 {
     struct cache *cache = target->cache;
     writes_serve(core, target);
-    rebuilds_take_news(&target->rebuilds, cache);
+    rebuilds_take_events(&target->rebuilds, cache);
     log_state(core, target);
     if (cache->may_reorder)
         note_overtaken(core, target);

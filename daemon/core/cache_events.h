@@ -3,7 +3,7 @@
 
 #include "core/state.h"
 
-/* Reads the server's replies, acts on its news, and gives it more to do. */
+/* Reads the server's replies, acts on its events, and gives it more to do. */
 void cache_events_serve(struct core *core, struct target *target);
 /* Makes up for whatever the routes' queues and logs have had to drop. */
 void cache_events_repair_losses(struct core *core);

@@ -10,7 +10,7 @@
  *   target ID DIGEST                                    a cache server; see cache/identity.h
  *   signs SIGN...                                       of the target before it; format 1 has no such line
  *   route TARGET FINGERPRINT TEMPLATE SHAPES OWNS FLAGS CURSOR   a rule's keys there, and what is pending for them
- *   colons HASHES                                       of the route before it, if it has any; see send/colon_keys.h
+ *   colons HASHES                                       of the route before it, if it has any; see core/colon_keys.h
  *   stale UNIX_MS                                       of that route, if its pending resync counts as lag: since when
  *   end XXH3
  */
@@ -27,7 +27,7 @@ enum {
     SAVED_RESYNC_PENDING = 4,
     SAVED_PREFILL_PENDING = 8,
     SAVED_PREFILL_BEGUN = 16, /* and got as far as the cursor */
-    SAVED_GAP = 32,           /* see has_gap in route.h; the outbox's route has an empty template */
+    SAVED_GAP = 32,           /* see has_gap in state.h; the outbox's route has an empty template */
     SAVED_REPEAT = 64,        /* the late pass has yet to repeat a resync */
 };
 

@@ -35,8 +35,8 @@ void claims_task_ended(struct core *core, struct task *task, bool was_cancelled)
         return;
     problem->text[0] = '\0';
     if (!read->succeeded)
-        error_set(problem, ERROR_PASSING, "cannot check the keys of new rules on %s: %s",
-                  cache_spot_address(target->spot)->text, read->error.text);
+        error_set(problem, ERROR_TRANSIENT, "cannot check the keys of new rules on %s: %s",
+                  cache_server_address(target->server)->text, read->error.text);
     for (size_t i = 0; i < read->route_count; i++) {
         struct route *route = task_route(core, task, i);
         if (read->routes[i].foreign)

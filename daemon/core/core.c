@@ -28,8 +28,8 @@ struct core *core_new(const struct config *config, const struct core_target *tar
     for (uint32_t i = 0; i < target_count; i++) {
         const struct cache_capabilities *can = cache_can(targets[i].cache->config);
         core->targets[i] = (struct target){i,
-                                           target_name(targets[i].spot),
-                                           targets[i].spot,
+                                           target_name(targets[i].server),
+                                           targets[i].server,
                                            targets[i].cache,
                                            can,
                                            .window = can->min_window,
@@ -158,13 +158,13 @@ void core_fence_sample(struct core *core, size_t fence, struct fence_sample *sam
 }
 
 /* After a jump, the binlog cannot give again the late passes that an earlier run left, so a resync stands in. */
-void core_attach(struct core *core, const struct position *from, struct coordinate end, bool jumps)
+void core_attach(struct core *core, const struct position *from, struct binlog_offset end, bool jumps)
 {
     struct timeline *timeline = &core->timeline;
     timeline_move(timeline, from, jumps);
     timeline->backlog_end = end;
     timeline->is_open = false;
-    if (!coordinate_before(from->at, end))
+    if (!offset_before(from->at, end))
         timeline->caught_up_ms = core->now_ms;
     else if (!timeline->caught_up_ms)
         timeline_note_timestamp(timeline, core->now_ms, core->unix_ms);

@@ -46,7 +46,7 @@ struct core_actions {
 
 /* One cache server. The owner opens and closes it; the core sends to it, flushes it and reads its replies. */
 struct core_target {
-    struct cache_spot spot;
+    struct cache_server server;
     struct cache *cache;
 };
 
@@ -61,7 +61,7 @@ void core_set_clock(struct core *core, int64_t now_ms, int64_t unix_ms);
 /*
  * Does what is due: reads the caches' replies, sends passes, starts reads and saves. `oldest_read_ms` is the earliest
  * `began_ms` among the batches that are being read or have yet to be delivered; INT64_MAX if there is none. Returns the
- * time at which to call it again. Call it sooner after a cache's bell, a read's end or a save.
+ * time at which to call it again. Call it sooner after a cache's wakeup, a read's end or a save.
  */
 int64_t core_tick(struct core *core, int64_t oldest_read_ms);
 /* Writes out what the drivers hold; call it before sleeping. Returns the time of the next tick, which it may bring
@@ -88,7 +88,7 @@ void core_hold_routes(struct core *core, struct route_names *names);
  * Gives each rule its plan, or NULL; the core retains them. If a rule's keys have changed their shape, those of the old
  * shape are swept once the stream is at `proven_from`.
  */
-void core_bind_rules(struct core *core, struct plan *const *plans, struct coordinate proven_from);
+void core_bind_rules(struct core *core, struct plan *const *plans, struct binlog_offset proven_from);
 /* One of the rule's own tables or views has changed: values that are being read are void, and a prefill starts over. */
 void core_note_redefinition(struct core *core, struct rule_id rule);
 
@@ -97,9 +97,9 @@ void core_note_redefinition(struct core *core, struct rule_id rule);
 /* For a cause in the latest transaction, or none. No resync can help the outbox, which logs that instead. */
 void core_resync(struct core *core, const struct resync_request *request);
 /* The same, but the cause counts only once the stream is at `until`. */
-void core_resync_from(struct core *core, const struct resync_request *request, struct coordinate until);
+void core_resync_from(struct core *core, const struct resync_request *request, struct binlog_offset until);
 /* Makes the resyncs that are pending already wait until the stream is at `until`. */
-void core_postpone_resyncs(struct core *core, struct coordinate until);
+void core_postpone_resyncs(struct core *core, struct binlog_offset until);
 /* Outbox entries are lost, or commits and any entries that they had. */
 void core_note_outbox_gap(struct core *core, const char *cause);
 /* This daemon has taken the lock from another, which may go on writing for `lease_ms`. Call it after core_restore(). */
@@ -129,7 +129,7 @@ void core_fence_sample(struct core *core, size_t fence, struct fence_sample *sam
  * A stream is about to start at `from`, and the binlog ends at `end`. With `jumps`, `from` is not where the last stream
  * or the checkpoint left off, and becomes the position to save: request the resyncs that make up for that first.
  */
-void core_attach(struct core *core, const struct position *from, struct coordinate end, bool jumps);
+void core_attach(struct core *core, const struct position *from, struct binlog_offset end, bool jumps);
 
 /* Whether a cache has missed outbox entries. Only the binlog after the checkpoint can give them again. */
 bool core_needs_replay(const struct core *core);

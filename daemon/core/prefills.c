@@ -165,7 +165,7 @@ static void fail(struct core *core, const struct task *task, const char *why)
     for (size_t i = 0; i < task->read.route_count; i++) {
         struct route *route = task_route(core, task, i);
         struct error problem;
-        error_set(&problem, ERROR_PASSING, "cannot prefill %s: %s", route_label(route).text, why);
+        error_set(&problem, ERROR_TRANSIENT, "cannot prefill %s: %s", route_label(route).text, why);
         route_set_problem(&route->prefill_problem, problem.text);
         backoff_fail(&route->prefill.backoff, core->now_ms, RETRY_MS, MAX_PREFILL_RETRY_MS);
         if (core_log_due(core, &route->failure_log_ms))

@@ -61,7 +61,7 @@ struct task_route {
     struct plan *plan;       /* NULL if its keys can only be deleted */
     struct plan *key_plan;   /* the rule's, whatever its action; NULL if it has none */
     struct pattern *pattern;
-    struct cache_spot spot;
+    struct cache_server server;
     bool is_held; /* for READ_CLAIMS; the task's other routes only say which keys are stoker's own */
     struct colon_search colons;
     struct buf cursor; /* of an audit */

@@ -14,7 +14,7 @@ enum { MAX_OPS = 200000, MAX_SIZE = 32 << 20 }; /* in drafts; before version 7, 
 static bool has_members_in_drafts(const struct core *core, const struct route *route)
 {
     const struct rebuilds *rebuilds = &route->target->rebuilds;
-    if (!route_keeps_whole(route) || route->state == ROUTE_HELD || !route_plan(core, route))
+    if (!route_has_structures(route) || route->state == ROUTE_HELD || !route_plan(core, route))
         return false;
     for (size_t i = 0; i < rebuilds->draft_count; i++) {
         struct member structure = member_split(buf_slice(&rebuilds->drafts[i].key));

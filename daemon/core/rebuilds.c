@@ -14,7 +14,7 @@ static struct slice without_member(struct slice key)
     return (struct slice){key.data, key.size - member_split(key).name.size};
 }
 
-void rebuilds_take_news(struct rebuilds *rebuilds, struct cache *cache)
+void rebuilds_take_events(struct rebuilds *rebuilds, struct cache *cache)
 {
     struct ledger_entry entry;
     struct cache_op op;

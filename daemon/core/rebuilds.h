@@ -29,8 +29,8 @@ struct rebuilds {
 
 void rebuilds_free(struct rebuilds *rebuilds);
 
-/* After each serve(): takes the cache's news of absent structures, and holds back its `acknowledged` for them. */
-void rebuilds_take_news(struct rebuilds *rebuilds, struct cache *cache);
+/* After each serve(): takes the cache's reports of absent structures, and holds back its `acknowledged` for them. */
+void rebuilds_take_events(struct rebuilds *rebuilds, struct cache *cache);
 /* Whether structures are waiting, and the server has acknowledged the last that were rebuilt. */
 bool rebuilds_are_due(const struct rebuilds *rebuilds);
 

@@ -35,7 +35,7 @@ static bool note_cause(struct resync *resync, const struct resync_cause *cause, 
     return true;
 }
 
-static void doubt_outbox(struct core *core, struct route *route, const struct resync_cause *cause)
+static void note_outbox_gap(struct core *core, struct route *route, const struct resync_cause *cause)
 {
     route->outbox_doubts++;
     if (core_log_due(core, &route->failure_log_ms))
@@ -69,7 +69,7 @@ static void add_cause(const struct core *core, struct resync *resync)
 
 static void end_deferral(const struct core *core, struct resync *resync)
 {
-    if (resync->is_deferred && !coordinate_before(core->timeline.position.at, resync->until)) {
+    if (resync->is_deferred && !offset_before(core->timeline.position.at, resync->until)) {
         resync->is_deferred = false;
         add_cause(core, resync);
     }
@@ -78,7 +78,7 @@ static void end_deferral(const struct core *core, struct resync *resync)
 void resync_request(struct core *core, struct route *route, const struct resync_cause *cause, int64_t since_ms)
 {
     if (route_is_outbox(route)) {
-        doubt_outbox(core, route, cause);
+        note_outbox_gap(core, route, cause);
         return;
     }
     announce(core, route, cause, since_ms);
@@ -111,7 +111,7 @@ void core_resync(struct core *core, const struct resync_request *request)
     resync_request_since(core, request, NOT_STALE);
 }
 
-void resync_postpone(struct route *route, struct coordinate until)
+void resync_postpone(struct route *route, struct binlog_offset until)
 {
     struct resync *resync = &route->resync;
     if (!route_needs_resync(route))
@@ -123,7 +123,7 @@ void resync_postpone(struct route *route, struct coordinate until)
 }
 
 /* A definition that merely differs needs no resync of its own beside a pending one. */
-void core_resync_from(struct core *core, const struct resync_request *request, struct coordinate until)
+void core_resync_from(struct core *core, const struct resync_request *request, struct binlog_offset until)
 {
     struct rule_state scope = scope_of(core, request->rule);
     FOR_ROUTES_OF (route, core, &scope) {
@@ -140,7 +140,7 @@ void core_resync_from(struct core *core, const struct resync_request *request, s
     }
 }
 
-void core_postpone_resyncs(struct core *core, struct coordinate until)
+void core_postpone_resyncs(struct core *core, struct binlog_offset until)
 {
     FOR_EACH_ROUTE (route, core)
         resync_postpone(route, until);

@@ -14,7 +14,7 @@ void resync_request_for(struct core *core, struct route *route, enum resync_reas
 /* The same, for all the routes that a request names. */
 void resync_request_since(struct core *core, const struct resync_request *request, int64_t since_ms);
 /* If a resync is pending, makes it wait until the stream is at `until`. */
-void resync_postpone(struct route *route, struct coordinate until);
+void resync_postpone(struct route *route, struct binlog_offset until);
 /* Has the late pass repeat the route's resync, or make up for late passes that were lost. */
 void resync_plan_repeat(const struct core *core, struct route *route);
 /* The target has been replaced or emptied. Unless it is known to be empty, it may have gone back to older values. */

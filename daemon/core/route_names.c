@@ -4,11 +4,11 @@
 
 #include "base/alloc.h"
 
-char *target_name(struct cache_spot spot)
+char *target_name(struct cache_server server)
 {
-    const struct cache_config *config = spot.setup->config;
+    const struct cache_config *config = server.setup->config;
     struct buf name = {0};
-    buf_printf(&name, "%s@%s", config->name, cache_spot_address(spot)->text);
+    buf_printf(&name, "%s@%s", config->name, cache_server_address(server)->text);
     if (config->prefix.size > 0 || config->db)
         buf_printf(&name, "/%lld/%.*s", (long long)config->db, SLICE_ARGS(config->prefix));
     return (char *)buf_text(&name);
@@ -19,9 +19,9 @@ static uint64_t hash_of(const char *target, const struct rule *rule)
     return XXH3_64bits_withSeed(target, strlen(target), rule->fingerprint);
 }
 
-void route_names_add(struct route_names *names, struct cache_spot spot, const struct rule *rule)
+void route_names_add(struct route_names *names, struct cache_server server, const struct rule *rule)
 {
-    char *target = target_name(spot);
+    char *target = target_name(server);
     *APPEND(names->hashes, names->count) = hash_of(target, rule);
     free(target);
 }

@@ -5,7 +5,7 @@
 #include "rules/rule.h"
 
 /* What the checkpoint calls a cache server. The caller frees it. */
-char *target_name(struct cache_spot spot);
+char *target_name(struct cache_server server);
 
 /* A set of routes, each by its rule and its server. A zeroed struct is empty; free `hashes`. */
 struct route_names {
@@ -13,5 +13,5 @@ struct route_names {
     size_t count;
 };
 
-void route_names_add(struct route_names *names, struct cache_spot spot, const struct rule *rule);
+void route_names_add(struct route_names *names, struct cache_server server, const struct rule *rule);
 bool route_names_have(const struct route_names *names, const char *target, const struct rule *rule);

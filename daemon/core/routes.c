@@ -139,7 +139,7 @@ void core_update_rules(struct core *core, const struct rules *rules)
 }
 
 static void set_pattern(struct core *core, const struct rule_state *rule, const struct pattern *pattern,
-                        struct coordinate proven_from)
+                        struct binlog_offset proven_from)
 {
     for (uint32_t i = rule->first_route; i < rule->end_route; i++) {
         struct route *route = core->routes[i];
@@ -158,12 +158,12 @@ static void set_pattern(struct core *core, const struct rule_state *rule, const 
 }
 
 /* The table of a pattern's rule may be gone before stoker has seen it. Its keys had the shape of its siblings'. */
-static void borrow_pattern(struct core *core, const struct rule_state *rule, struct coordinate proven_from)
+static void borrow_pattern(struct core *core, const struct rule_state *rule, struct binlog_offset proven_from)
 {
     const struct rule_config *config = rule->rule->config;
     for (size_t i = 0; i < core->route_count && !core->routes[rule->first_route]->pattern; i++) {
         const struct route *sibling = core->routes[i];
-        if (!sibling->rule || sibling->rule->family != rule->rule->family || !sibling->pattern)
+        if (!sibling->rule || sibling->rule->table_pattern != rule->rule->table_pattern || !sibling->pattern)
             continue;
         struct pattern *pattern = pattern_new(config->template, sibling->pattern->shapes);
         if (pattern_restrict(pattern, config->owns, &(struct error){0}))
@@ -172,7 +172,7 @@ static void borrow_pattern(struct core *core, const struct rule_state *rule, str
     }
 }
 
-void core_bind_rules(struct core *core, struct plan *const *plans, struct coordinate proven_from)
+void core_bind_rules(struct core *core, struct plan *const *plans, struct binlog_offset proven_from)
 {
     for (size_t i = 0; i < core->rule_count; i++) {
         struct plan *old = core->rules[i].plan;
@@ -182,7 +182,7 @@ void core_bind_rules(struct core *core, struct plan *const *plans, struct coordi
             set_pattern(core, &core->rules[i], plans[i]->pattern, proven_from);
     }
     for (size_t i = 0; i < core->rule_count; i++)
-        if (core->rules[i].rule->family && core->rules[i].first_route < core->rules[i].end_route)
+        if (core->rules[i].rule->table_pattern && core->rules[i].first_route < core->rules[i].end_route)
             borrow_pattern(core, &core->rules[i], proven_from);
 }
 
@@ -218,7 +218,7 @@ void routes_free(struct core *core)
 
 struct route_label route_label(const struct route *route)
 {
-    const char *server = cache_spot_address(route->target->spot)->text;
+    const char *server = cache_server_address(route->target->server)->text;
     struct route_label label;
     if (route_is_outbox(route))
         snprintf(label.text, sizeof label.text, "the outbox on %s", server);
@@ -303,11 +303,11 @@ static struct route *find_taker(const struct core *core, struct route *route, st
 /* While a key's own server is down, a client may well fall back to another, so the key is deleted on all the rest. */
 static bool is_for_server(const struct core *core, const struct target *target, struct effect *effect, size_t *home)
 {
-    struct cache_spot spot = target->spot;
-    if (!spot.setup->placement || !cache_key_fits(spot.setup->config, effect->key))
-        return spot.server == 0 || !spot.setup->placement;
-    if (spot.server == 0) /* a pool's targets lie together, in order */
-        *home = target->index + cache_home(spot, effect->key);
+    struct cache_server server = target->server;
+    if (!server.setup->placement || !cache_key_fits(server.setup->config, effect->key))
+        return server.index == 0 || !server.setup->placement;
+    if (server.index == 0) /* a pool's targets lie together, in order */
+        *home = target->index + cache_home(server, effect->key);
     if (target->index != *home)
         *effect = effect_as_delete(effect);
     return target->index == *home || !core->targets[*home].cache->up;

@@ -45,7 +45,7 @@ static inline bool route_is_prefilled(const struct route *route)
 }
 
 /* Whether its keys are members of shared structures that have to be whole or absent. */
-static inline bool route_keeps_whole(const struct route *route)
+static inline bool route_has_structures(const struct route *route)
 {
     return route_is_prefilled(route) && route->pattern && route->pattern->structure;
 }

@@ -12,7 +12,7 @@
 /* What the checkpoint knows a route by; 0 if it is retired. */
 static uint64_t fingerprint_of(const struct route *route)
 {
-    return route->rule ? rule_fingerprint_in(route->rule, route->target->spot.setup->fingerprint) : 0;
+    return route->rule ? rule_fingerprint_in(route->rule, route->target->server.setup->fingerprint) : 0;
 }
 
 static bool needs_prefill(const struct core *core, const struct route *route, bool is_immediate)

@@ -83,7 +83,7 @@ struct resync_need {
 struct resync {
     uint64_t first, last; /* the sequence numbers of the oldest and newest pending cause; 0 if there is none */
     bool is_deferred;     /* one more cause arises when the stream reaches `until` */
-    struct coordinate until;
+    struct binlog_offset until;
     struct resync_need pending, running;
     /* Once the writes up to the ticket are acknowledged, the cache has both passes of the transactions up to the
      * number. */
@@ -155,7 +155,7 @@ struct route {
 struct target {
     uint32_t index;
     char *name; /* in the checkpoint */
-    struct cache_spot spot;
+    struct cache_server server;
     struct cache *cache;
     const struct cache_capabilities *can;
 
@@ -358,9 +358,11 @@ static inline bool core_may_scan(const struct core *core)
 }
 
 /* For a loop over every route, or over those of one rule. Neither may add a route. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `each` is a name that the macro declares
 #define FOR_ROUTES(each, core, first, end)                                                                             \
     for (struct route *const *each##_at = (core)->routes ? (core)->routes + (first) : NULL, *each;                     \
          each##_at && each##_at < (core)->routes + (end) && ((each) = *each##_at); each##_at++)
+// NOLINTEND(bugprone-macro-parentheses)
 #define FOR_EACH_ROUTE(each, core) FOR_ROUTES (each, core, 0, (core)->route_count)
 #define FOR_ROUTES_OF(each, core, rule_state)                                                                          \
     FOR_ROUTES (each, core, (rule_state)->first_route, (rule_state)->end_route)

@@ -76,7 +76,7 @@ struct core_status core_status(const struct core *core)
     struct core_status status = {
         .applied = &progress->applied,
         .saved = &progress->saved,
-        .is_catching_up = coordinate_before(progress->applied.at, core->timeline.backlog_end),
+        .is_catching_up = offset_before(progress->applied.at, core->timeline.backlog_end),
         .stream_lag_ms = timeline_lag_ms(&core->timeline, core->now_ms),
         .stuck_fence = timeline_stuck_fence(&core->timeline, core->now_ms),
         .save_problem = progress->problem.text,

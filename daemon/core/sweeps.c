@@ -28,7 +28,7 @@ static bool has_successor(const struct core *core, const struct route *retired)
 static bool needs_colon_search(const struct route *route)
 {
     return route->colon_keys.is_incomplete ||
-           (!route->knows_old_rows && !route_is_prefilled(route) && route->target->spot.server == 0);
+           (!route->knows_old_rows && !route_is_prefilled(route) && route->target->server.index == 0);
 }
 
 static bool deletes_query_keys(const struct route *route)
@@ -152,9 +152,9 @@ void sweeps_take_results(struct core *core, struct task *task, const struct read
 static void share_colon_keys(struct core *core, const struct rule *rule, const struct colon_search *search)
 {
     FOR_ROUTES_OF (route, core, &core->rules[rule->index]) {
-        struct cache_spot spot = route->target->spot;
+        struct cache_server server = route->target->server;
         for (struct slice rest = buf_slice(&search->found), key; tuple_next(&rest, &key);)
-            if (cache_key_fits(spot.setup->config, key) && cache_home(spot, key) == spot.server)
+            if (cache_key_fits(server.setup->config, key) && cache_home(server, key) == server.index)
                 route_note_colon(route, key);
         route->colon_keys.is_incomplete |= !search->is_complete && search->found.size > 0;
     }

@@ -43,7 +43,7 @@ struct task_route *task_add_route(struct core *core, struct task *task, const st
         .plan = plan_retain(route_plan(core, route)),
         .key_plan = route->rule ? plan_retain(core->rules[route->rule->index].plan) : NULL,
         .pattern = pattern_copy(route->pattern),
-        .spot = route->target->spot,
+        .server = route->target->server,
         .is_held = route->state == ROUTE_HELD,
     };
     return added;

@@ -62,7 +62,7 @@ void timeline_reset(struct timeline *timeline, size_t fence_count)
 static void pass_ends(struct timeline *timeline)
 {
     size_t count = 0;
-    while (count < timeline->end_count && !coordinate_before(timeline->reached, timeline->ends[count].at))
+    while (count < timeline->end_count && !offset_before(timeline->reached, timeline->ends[count].at))
         count++;
     if (count == 0)
         return;

@@ -28,19 +28,19 @@ struct fence_history {
 
 /* Where the binlog ended at some time. */
 struct binlog_end {
-    struct coordinate at;
+    struct binlog_offset at;
     int64_t asked_ms;
 };
 
 struct timeline {
-    struct position position;      /* where the latest transaction ends */
-    uint64_t sequence;             /* of that transaction */
-    bool is_open;                  /* it has not been handed over in full */
-    uint64_t settled;              /* this number and all before it are */
-    struct mark last_safe;         /* the newest place for a checkpoint */
-    int64_t reads_valid_from_ms;   /* a SELECT begun earlier may have missed a settled commit */
-    int64_t caught_up_ms;          /* every commit before this time has been handed over; 0 until the first attach */
-    struct coordinate backlog_end; /* of the binlog, at the latest attach */
+    struct position position;         /* where the latest transaction ends */
+    uint64_t sequence;                /* of that transaction */
+    bool is_open;                     /* it has not been handed over in full */
+    uint64_t settled;                 /* this number and all before it are */
+    struct mark last_safe;            /* the newest place for a checkpoint */
+    int64_t reads_valid_from_ms;      /* a SELECT begun earlier may have missed a settled commit */
+    int64_t caught_up_ms;             /* every commit before this time has been handed over; 0 until the first attach */
+    struct binlog_offset backlog_end; /* of the binlog, at the latest attach */
     struct position replay_end; /* an earlier run had sent the first passes up to here; unknown once that is passed */
 
     const struct config *config;
@@ -54,7 +54,7 @@ struct timeline {
     size_t mark_count;
     struct binlog_end *ends; /* that the stream has yet to reach, oldest first */
     size_t end_count;
-    struct coordinate reached;
+    struct binlog_offset reached;
 };
 
 void timeline_init(struct timeline *timeline, const struct config *config);
@@ -92,7 +92,7 @@ static inline bool timeline_is_settled(const struct timeline *timeline)
 
 static inline bool timeline_in_backlog(const struct timeline *timeline)
 {
-    return !coordinate_before(timeline->backlog_end, timeline->position.at);
+    return !offset_before(timeline->backlog_end, timeline->position.at);
 }
 
 static inline bool timeline_is_replaying(const struct timeline *timeline)

@@ -33,7 +33,7 @@ static void refill_structures(struct core *core, const struct route *route, stru
 {
     for (size_t i = 0; i < route->overlaps.count; i++) {
         struct route *other = core->routes[route->overlaps.at[i]];
-        if (route_keeps_whole(other) && !member_split(key).structure &&
+        if (route_has_structures(other) && !member_split(key).structure &&
             pattern_lies_in(other->pattern, key, other->pattern->structure))
             prefill_request(other);
     }
@@ -73,7 +73,7 @@ static void send(struct core *core, struct route *route, const struct effect *ef
         refill_structures(core, route, op.key);
     if (route->pattern && route->pattern->structure && op.encoding != ENCODING_MEMBERS) {
         rebuilds_add_change(&target->rebuilds, &op);
-        if (op.verb == CACHE_SET && route_keeps_whole(route))
+        if (op.verb == CACHE_SET && route_has_structures(route))
             op.verb = CACHE_REPLACE;
     }
     if (core->actions.holds_lock && op.verb != CACHE_DELETE && !may_store(core, target, op.key))

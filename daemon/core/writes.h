@@ -21,7 +21,7 @@ void writes_backdate(struct route *route, int64_t since_ms);
 /* Goes past the queue, for a write whose order among the queued ones does not matter. */
 void writes_send_now(struct core *core, struct route *route, const struct effect *effect);
 
-/* Reads the server's replies, and sizes its window. Then act on the cache's news, and call writes_refill(). */
+/* Reads the server's replies, and sizes its window. Then act on the cache's events, and call writes_refill(). */
 void writes_serve(struct core *core, struct target *target);
 void writes_refill(struct core *core, struct target *target);
 /* Brings the route's `acknowledged` and its lag up to date. */

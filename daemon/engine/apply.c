@@ -11,7 +11,7 @@ static void begin_transaction(struct engine *engine)
 {
     struct apply *apply = &engine->replica.apply;
     const struct captured *transaction = capture_transaction(engine->capture);
-    apply->has_advanced |= coordinate_before(apply->at, transaction->end->at);
+    apply->has_advanced |= offset_before(apply->at, transaction->end->at);
     apply->at = transaction->end->at;
     apply->is_open = apply->is_submitting = true;
     core_begin_transaction(engine->core, transaction->end, transaction->bars_checkpoint);

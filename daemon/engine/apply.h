@@ -11,8 +11,8 @@ struct apply {
     bool is_open;         /* the core's transaction, which stays so until the definitions that it calls for are read */
     bool is_submitting;   /* its effects */
     struct slice effects; /* the rest of the current chunk */
-    struct coordinate at; /* where the stream is */
-    bool has_advanced;    /* since it was opened */
+    struct binlog_offset at; /* where the stream is */
+    bool has_advanced;       /* since it was opened */
     void (*after_asking)(struct engine *engine);
 };
 

@@ -82,7 +82,7 @@ static bool check_binlog(struct arrival *arrival, struct error *error)
     uint32_t created;
     if (!from->file[0])
         return true;
-    if (coordinate_before(arrival->end.at, from->at)) {
+    if (offset_before(arrival->end.at, from->at)) {
         lose_position(arrival, "was reset or cut short");
         return true;
     }
@@ -161,7 +161,7 @@ static bool check_server(const struct engine *engine, struct arrival *arrival, s
     if (error->kind == ERROR_REFUSED && !error->code && server_is(server, engine->replica.server.identity))
         arrival->refusal = *error;
     if (error->kind == ERROR_REFUSED && server->another_is_down) {
-        error->kind = ERROR_PASSING;
+        error->kind = ERROR_TRANSIENT;
         error_prefix(error, "waiting for another host of the source, which is down");
     }
     if (error->kind == ERROR_REFUSED && !error->code && !engine->replica.ever_streamed)
@@ -216,7 +216,7 @@ static void resync_everything(struct engine *engine, struct arrival *arrival)
 {
     replica_set_on_record(engine, false);
     engine->replica.attach.rewound = arrival->jump == JUMP_TO_FILE_START;
-    capture_skip(engine->capture, 0, (struct coordinate){0});
+    capture_skip(engine->capture, 0, (struct binlog_offset){0});
     if (arrival->jump != JUMP_NONE)
         jump(engine, arrival);
     core_cancel_reads(engine->core);
@@ -245,7 +245,7 @@ static void arrive(struct engine *engine, struct arrival *arrival)
     struct attach *attach = &replica->attach;
     bool moved = strcmp(arrival->server.login.address.text, replica->server.login.address.text) != 0 ||
                  arrival->server.gtids != replica->server.gtids;
-    attach->rewound = attach->rewound && coordinate_before(arrival->from.at, attach->binlog_end);
+    attach->rewound = attach->rewound && offset_before(arrival->from.at, attach->binlog_end);
     if (arrival->cause.detail[0])
         resync_everything(engine, arrival);
     position_capture(engine, arrival);
@@ -312,7 +312,7 @@ static void on_server_chosen(struct engine *engine)
 void attach_begin(struct engine *engine)
 {
     struct arrival *arrival = engine->replica.attach.arrival = xcalloc(1, sizeof *arrival);
-    const struct server *preferred = engine->standby.lease ? &engine->standby.news.server : &engine->replica.server;
+    const struct server *preferred = engine->standby.lease ? &engine->standby.lock.server : &engine->replica.server;
     memcpy(arrival->preferred, preferred->identity, sizeof arrival->preferred);
     position_copy(&arrival->from, capture_position(engine->capture));
     replica_run_step(engine, REPLICA_ATTACHING, choose_server, on_server_chosen);
@@ -336,7 +336,7 @@ void attach_end(struct attach *attach)
 void attach_plan_jump(struct engine *engine, enum jump jump, const char *what, const struct error *error)
 {
     struct attach *attach = &engine->replica.attach;
-    bool is_rewinding = attach->rewound && coordinate_before(engine->replica.apply.at, attach->binlog_end);
+    bool is_rewinding = attach->rewound && offset_before(engine->replica.apply.at, attach->binlog_end);
     attach->jump = is_rewinding ? JUMP_TO_END : jump;
     attach->jump_cause = resync_cause_printf(RESYNC_BINLOG, "%s: %.220s", what, error->text);
 }
@@ -344,8 +344,8 @@ void attach_plan_jump(struct engine *engine, enum jump jump, const char *what, c
 void attach_note_unreadable(struct engine *engine, const struct error *error)
 {
     struct attach *attach = &engine->replica.attach;
-    struct coordinate at = capture_position(engine->capture)->at;
-    if (attach->unreadable_at.offset && !coordinate_before(attach->unreadable_at, at))
+    struct binlog_offset at = capture_position(engine->capture)->at;
+    if (attach->unreadable_at.offset && !offset_before(attach->unreadable_at, at))
         attach_plan_jump(engine, JUMP_TO_END, "an unreadable event in the binlog", error);
     attach->unreadable_at = at;
 }

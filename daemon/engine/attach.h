@@ -19,13 +19,13 @@ enum jump {
 
 /* What one attempt passes on to the next. */
 struct attach {
-    struct arrival *arrival;      /* the attach that is under way, or NULL */
-    struct coordinate binlog_end; /* at the last attach */
-    enum jump jump;               /* at the next */
+    struct arrival *arrival;         /* the attach that is under way, or NULL */
+    struct binlog_offset binlog_end; /* at the last attach */
+    enum jump jump;                  /* at the next */
     struct resync_cause jump_cause;
-    bool rewound;                    /* by JUMP_TO_FILE_START, and not known to be back at the end */
-    struct coordinate unreadable_at; /* the last event that could not be decoded */
-    struct error refusal;            /* why the server's binlog has become incomplete; empty text if it has not */
+    bool rewound;                       /* by JUMP_TO_FILE_START, and not known to be back at the end */
+    struct binlog_offset unreadable_at; /* the last event that could not be decoded */
+    struct error refusal;               /* why the server's binlog has become incomplete; empty text if it has not */
     bool refusal_is_saved;
 };
 

@@ -13,7 +13,7 @@
 
 #include "capture/capture.h"
 #include "core/status.h"
-#include "engine/meters.h"
+#include "engine/history.h"
 #include "engine/notify.h"
 #include "engine/recovery.h"
 #include "engine/reloader.h"
@@ -63,7 +63,7 @@ struct engine {
     size_t fence_count;
     struct standby standby;
     struct sync sync;
-    struct meters meters;
+    struct histories histories;
     struct notifier notifier;
     int64_t stop_asked_ms; /* or 0 */
 

@@ -198,7 +198,7 @@ static bool awaits_resync(const struct status *status, const struct route_snapsh
 
 static void add_pending_resync(const struct route_snapshot *route, struct buf *lines)
 {
-    buf_printf(lines, "%s is owed a resync: %s\n", route->label, route->core.resync_cause);
+    buf_printf(lines, "%s needs a resync: %s\n", route->label, route->core.resync_cause);
 }
 
 static void add_unacknowledged_resyncs(const struct status *status, struct buf *lines)

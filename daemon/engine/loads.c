@@ -117,7 +117,7 @@ void loads_repair(struct engine *engine)
 {
     const struct unlogged_signs *signs = &engine->replica.loads.signs;
     const struct position *position = capture_position(engine->capture);
-    if (coordinate_before(position->at, signs->end))
+    if (offset_before(position->at, signs->end))
         return;
     if (position->has_gtids && !gtid_set_covers(&position->gtids, &signs->purged))
         replica_run_step(engine, REPLICA_SAVING, begin_period, repair_all);

@@ -31,7 +31,7 @@ static void take_signal(struct engine *engine)
     if (read(engine->signals, &signal, sizeof signal) != sizeof signal)
         return;
     if (signal.ssi_signo == SIGHUP) {
-        reloader_start(engine->reloader, engine->standby.waiting ? engine->standby.news.server.identity
+        reloader_start(engine->reloader, engine->standby.waiting ? engine->standby.lock.server.identity
                                                                  : engine->replica.server.identity);
     } else if (!engine->stop_asked_ms) {
         log_info("stopping");
@@ -72,7 +72,7 @@ static void report(struct loop *loop)
 {
     struct engine *engine = loop->engine;
     loop->next_tick_ms = engine->now_ms + TICK_MS;
-    meters_tick(&engine->meters, engine, engine->now_ms);
+    histories_tick(&engine->histories, engine, engine->now_ms);
     notifier_tick(&engine->notifier, engine, engine->now_ms);
     if (engine->now_ms >= loop->next_trim_ms) { /* or a backlog would leave its peak resident */
         loop->next_trim_ms = engine->now_ms + TRIM_MS;

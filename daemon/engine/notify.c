@@ -33,7 +33,7 @@ static void send_state(const char *name, struct slice state)
  */
 static bool has_started(const struct engine *engine)
 {
-    const struct lease_news *lock = &engine->standby.news;
+    const struct lease_status *lock = &engine->standby.lock;
     return !engine_has_source(engine) || engine->replica.ever_streamed || engine->replica.problem.text[0] ||
            lock->saw_holder || lock->problem.text[0];
 }

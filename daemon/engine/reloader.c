@@ -47,9 +47,9 @@ static bool try_config(struct reloader *reloader, const struct config *config, s
         return MISCONFIGURED(error, "%s has changed, and only rules can be reloaded: restart stoker, or change it back",
                              setting);
     for (int64_t log_ms = 0; !try_rules(reloader, config, error);) {
-        if (error->kind == ERROR_PASSING && log_due(&log_ms))
+        if (error->kind == ERROR_TRANSIENT && log_due(&log_ms))
             log_warn("the reload waits, as its rules cannot be checked yet: %s", error->text);
-        if (error->kind != ERROR_PASSING || !thread_idle(&reloader->thread, RETRY_MS) || reloader->again)
+        if (error->kind != ERROR_TRANSIENT || !thread_idle(&reloader->thread, RETRY_MS) || reloader->again)
             return false;
     }
     return true;

@@ -236,7 +236,7 @@ static void adjust_timeout(struct replica *replica, int64_t now_ms)
 {
     bool fruitless = !replica->apply.has_advanced &&
                      now_ms - replica->opened_ms >= (int64_t)replica->timeout_s * 1000 &&
-                     coordinate_before(replica->apply.at, replica->attach.binlog_end);
+                     offset_before(replica->apply.at, replica->attach.binlog_end);
     if (!fruitless)
         replica->timeout_s = STREAM_TIMEOUT_S;
     else if (replica->timeout_s < MAX_TIMEOUT_S)
@@ -279,7 +279,7 @@ void replica_disconnect(struct engine *engine, const struct error *error)
     close_connections(engine);
     if (engine->stop_asked_ms) {
         set_state(engine, REPLICA_STOPPED, "the daemon is stopping");
-    } else if (!replica->ever_streamed && !engine->standby.ran_before && reason.kind != ERROR_PASSING) {
+    } else if (!replica->ever_streamed && !engine->standby.ran_before && reason.kind != ERROR_TRANSIENT) {
         set_state(engine, REPLICA_STOPPED, reason.text);
         engine_fail(engine, &reason);
     } else {
@@ -307,7 +307,7 @@ static void take_findings(struct engine *engine)
     struct replica *replica = &engine->replica;
     struct error reason;
     if (fence_went_back(engine->fences[0])) {
-        error_set(&reason, ERROR_PASSING, "the end of the binlog on %s has moved back",
+        error_set(&reason, ERROR_TRANSIENT, "the end of the binlog on %s has moved back",
                   replica->server.login.address.text);
         attach_plan_jump(engine, JUMP_TO_FILE_START, "a reset of the binlog", &reason);
         replica_leave(engine, &reason);
@@ -321,7 +321,7 @@ static void take_findings(struct engine *engine)
         replica->attach.refusal = reason;
     replica->rewinds = finding == FAILOVER_NONE && !replica->work && core_can_replay(engine->core);
     if (replica->rewinds)
-        error_set(&reason, ERROR_PASSING, "going back to the checkpoint, for outbox entries that a cache has missed");
+        error_set(&reason, ERROR_TRANSIENT, "going back to the checkpoint, for outbox entries that a cache has missed");
     if (finding != FAILOVER_NONE || replica->rewinds)
         replica_leave(engine, &reason);
 }

@@ -30,19 +30,19 @@ void standby_start(struct engine *engine)
 bool standby_tick(struct engine *engine, struct error *error)
 {
     struct standby *standby = &engine->standby;
-    const struct error *problem = &standby->news.problem;
-    bool saw_holder = standby->news.saw_holder;
-    lease_news(standby->lease, &standby->news);
-    if (standby->news.saw_holder && !saw_holder)
+    const struct error *problem = &standby->lock.problem;
+    bool saw_holder = standby->lock.saw_holder;
+    lease_get_status(standby->lease, &standby->lock);
+    if (standby->lock.saw_holder && !saw_holder)
         log_info("standing by, as another daemon has the lock \"%s\"", engine->config->standby);
-    if (problem->text[0] && problem->kind != ERROR_PASSING && !standby->news.server.identity[0] &&
+    if (problem->text[0] && problem->kind != ERROR_TRANSIENT && !standby->lock.server.identity[0] &&
         !standby->ran_before) {
         *error = *problem;
         return false;
     }
     if (problem->text[0] && log_due(&standby->log_ms))
         log_warn("cannot ask for the lock: %s", problem->text);
-    standby->waiting = !standby->news.acquired;
+    standby->waiting = !standby->lock.acquired;
     return true;
 }
 
@@ -50,7 +50,7 @@ void standby_take_over(struct engine *engine)
 {
     log_info("active, with the lock \"%s\"", engine->config->standby);
     core_take_over(engine->core, LEASE_MS);
-    if (engine->standby.news.saw_holder && !engine->resumed.identity)
+    if (engine->standby.lock.saw_holder && !engine->resumed.identity)
         core_note_outbox_gap(engine->core, "a takeover from a daemon whose checkpoint could not be seen");
 }
 
@@ -60,29 +60,29 @@ bool standby_check_lock(struct engine *engine)
     const struct replica *replica = &engine->replica;
     if (!standby->lease)
         return true;
-    bool moved = replica->streaming && strcmp(replica->server.identity, standby->news.server.identity) != 0;
+    bool moved = replica->streaming && strcmp(replica->server.identity, standby->lock.server.identity) != 0;
     if (!moved && lease_holds(standby->lease))
         return true;
-    lease_news(standby->lease, &standby->news);
+    lease_get_status(standby->lease, &standby->lock);
     log_warn("lost the lock \"%s\": %s", engine->config->standby,
              moved                           ? "the source is now another server"
-             : standby->news.problem.text[0] ? standby->news.problem.text
+             : standby->lock.problem.text[0] ? standby->lock.problem.text
                                              : "it could not be renewed in time");
     standby->deposed = true;
     return false;
 }
 
 /* Returns whether the cache has been reached. */
-static bool delete_keys(struct cache_spot spot, struct slice effects, int64_t *log_ms)
+static bool delete_keys(struct cache_server server, struct slice effects, int64_t *log_ms)
 {
     struct slice *keys = NULL;
     size_t count = 0;
     struct error error;
     for (struct effect effect; effect_next(&effects, &effect);)
         *APPEND(keys, count) = effect.key;
-    bool deleted = count == 0 || browse_delete(spot, keys, count, &error);
+    bool deleted = count == 0 || browse_delete(server, keys, count, &error);
     if (!deleted && log_due(log_ms))
-        log_error("cannot delete %zu keys that may be stale on %s: %s", count, cache_spot_address(spot)->text,
+        log_error("cannot delete %zu keys that may be stale on %s: %s", count, cache_server_address(server)->text,
                   error.text);
     free(keys);
     return deleted;
@@ -102,7 +102,7 @@ static void delete_keys_in_flight(void *context)
     for (int passes = 0;;) {
         bool deleted = true;
         for (size_t i = 0; i < targets->count; i++)
-            if (!delete_keys(targets->at[i].spot, buf_slice(&engine->standby.keys_in_flight[i]), &log_ms[i]))
+            if (!delete_keys(targets->at[i].server, buf_slice(&engine->standby.keys_in_flight[i]), &log_ms[i]))
                 deleted = false;
         if (!deleted && !probe)
             probe = ask_for_lock(engine);

@@ -16,7 +16,7 @@ struct engine;
 /* A zeroed struct is a daemon without `standby`. */
 struct standby {
     struct lease *lease;
-    struct lease_news news;
+    struct lease_status lock;
     bool waiting, deposed;
     bool ran_before; /* in this process, so a refusal is no longer a reason to exit */
     int64_t log_ms;

@@ -39,10 +39,10 @@ static void copy_daemon(struct status *status, const struct engine *engine)
     status->is_standing_by = engine->standby.waiting;
     status->is_deposed = engine->standby.deposed;
     status->lock_name = copy_text(status, config->standby);
-    status->lock_problem = copy_text(status, engine->standby.news.problem.text);
+    status->lock_problem = copy_text(status, engine->standby.lock.problem.text);
     status->lag_limit_ms = config->max_lag_ms + core_window_ms(config) - config->fill_window_ms;
     status->ledger_limit_bytes = config->ledger_memory;
-    status->meters = engine->meters;
+    status->histories = engine->histories;
 }
 
 static void copy_source(struct status *status, const struct engine *engine)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/status.h"
-#include "engine/meters.h"
+#include "engine/history.h"
 #include "engine/replica.h"
 #include "store/store.h"
 
@@ -59,7 +59,7 @@ struct status {
     int64_t lag_limit_ms;    /* `max_lag`, plus any stated lag of a reader */
     int64_t ledger_limit_bytes;
     const char *warnings; /* lines */
-    struct meters meters;
+    struct histories histories;
 
     struct cache_snapshot *caches;
     size_t cache_count;

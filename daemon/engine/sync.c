@@ -77,7 +77,7 @@ void sync_begin(struct engine *engine, replica_continuation *then)
         return;
     }
     sync->continuation = then;
-    sync->is_first = !engine->replica.ever_streamed && !engine->standby.news.saw_holder && !engine->standby.ran_before;
+    sync->is_first = !engine->replica.ever_streamed && !engine->standby.lock.saw_holder && !engine->standby.ran_before;
     replica_run_step(engine, REPLICA_OPENING, ask_server, on_server_answered);
 }
 
@@ -127,7 +127,7 @@ void sync_tick(struct engine *engine)
                   waited ? "has fallen back to asynchronous commits" : "waits for the caches again");
     if (sync->attached == !sync->state.refusal.text[0])
         return;
-    error_set(&reason, ERROR_PASSING, "%s", sync->attached ? sync->state.refusal.text : "sync is possible again");
+    error_set(&reason, ERROR_TRANSIENT, "%s", sync->attached ? sync->state.refusal.text : "sync is possible again");
     replica_leave(engine, &reason);
 }
 

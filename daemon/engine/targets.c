@@ -7,11 +7,11 @@ static bool open_cache(struct targets *targets, const struct cache_config *confi
     struct cache_setup *setup = &targets->setups[targets->setup_count++];
     if (!cache_setup_init(setup, config, error))
         return false;
-    for (struct cache_spot spot = {setup, 0}; spot.server < cache_spot_count(config); spot.server++) {
-        struct cache *cache = cache_open(spot, wakeup, error);
+    for (struct cache_server server = {setup, 0}; server.index < cache_server_count(config); server.index++) {
+        struct cache *cache = cache_open(server, wakeup, error);
         if (!cache)
             return false;
-        *APPEND(targets->at, targets->count) = (struct core_target){spot, cache};
+        *APPEND(targets->at, targets->count) = (struct core_target){server, cache};
     }
     return true;
 }

@@ -11,7 +11,7 @@ struct targets {
     struct pollfd *sockets; /* room for those of every cache */
 };
 
-/* `wakeup` is signalled when a cache has news. Free the targets even if this fails. */
+/* `wakeup` is signalled when a cache has an event to report. Free the targets even if this fails. */
 bool targets_open(struct targets *targets, const struct config *config, int wakeup, struct error *error);
 /* Closes the caches, so that nothing more is written. Their spots stay valid. */
 void targets_close(struct targets *targets);

@@ -12,7 +12,7 @@ enum cache_verb {
 
 struct cache_op {
     enum cache_verb verb;
-    struct route_id route; /* a driver only hands it back, with news of the operation */
+    struct route_id route; /* a driver only hands it back, when it reports on the operation */
     uint32_t ttl;          /* seconds, or 0 */
     struct slice key, value;
     enum encoding encoding;

@@ -48,5 +48,5 @@ bool position_covers(const struct position *position, const struct position *par
 {
     if (position->has_gtids && part->has_gtids)
         return gtid_set_covers(&position->gtids, &part->gtids);
-    return position->file[0] && !coordinate_before(position->at, part->at);
+    return position->file[0] && !offset_before(position->at, part->at);
 }

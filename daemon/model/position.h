@@ -6,14 +6,14 @@
 enum { FIRST_OFFSET = 4 }; /* of the first event in a file */
 
 /* Orders places on one server, and means nothing on another. Zero comes before everything. */
-struct coordinate {
+struct binlog_offset {
     uint64_t file_number, offset;
 };
 
 /* A zeroed struct is the unknown position. */
 struct position {
     char file[512];
-    struct coordinate at;
+    struct binlog_offset at;
     uint32_t resume_offset; /* the dump command takes 32 bits: the last `at.offset` in this file that fitted */
     uint32_t file_created;  /* tells the file from a namesake after RESET MASTER; 0 if not yet seen */
     uint32_t timestamp;     /* of the last transaction, by the server's clock */
@@ -21,7 +21,7 @@ struct position {
     struct gtid_set gtids;
 };
 
-static inline bool coordinate_before(struct coordinate a, struct coordinate b)
+static inline bool offset_before(struct binlog_offset a, struct binlog_offset b)
 {
     return a.file_number != b.file_number ? a.file_number < b.file_number : a.offset < b.offset;
 }

@@ -14,8 +14,8 @@ bool audit_job(struct job *job, struct error *error)
         struct error failure;
         if (work_is_cancelled() || !job_connect(job, error))
             return false;
-        struct comparison comparison = {&barrier, &job->server, job->sql, route->plan, .spot = route->spot};
-        if (compare_spot(&comparison, ROWS_PER_ROUTE, &route->cursor, &failure)) {
+        struct comparison comparison = {&barrier, &job->server, job->sql, route->plan, .server = route->server};
+        if (compare_server(&comparison, ROWS_PER_ROUTE, &route->cursor, &failure)) {
             route->checked = comparison.tally.checked;
             route->wrong = comparison.tally.stale + comparison.tally.orphaned;
         } else {

@@ -5,13 +5,13 @@
 /* A reload may have given a held rule `claim_keys`. */
 static bool needs_survey(const struct task_route *route)
 {
-    return route->is_held && key_survey_is_needed(route->rule, route->spot.setup->config);
+    return route->is_held && key_survey_is_needed(route->rule, route->server.setup->config);
 }
 
 bool claims_job(struct job *job, struct error *error)
 {
     struct task_route *routes = job->task->routes, *end = routes + job->task->route_count;
-    struct key_survey survey = {routes->spot, .spool_directory = job->config->state_dir};
+    struct key_survey survey = {routes->server, .spool_directory = job->config->state_dir};
     for (const struct task_route *route = routes; route < end; route++) {
         if (needs_survey(route))
             key_survey_add_claim(&survey, route->rule, route->pattern);

@@ -20,10 +20,10 @@ static bool confirm(struct comparison *c, struct error *error)
     probes_sort(&c->suspects);
     for (size_t i = 0; i < c->suspects.count; i++)
         probes_add(&again, &c->suspects.at[i]);
-    bool read = barrier_wait(c->barrier, c->server, c->sql,
-                             rule_fingerprint_in(c->plan->rule, c->spot.setup->fingerprint), pending_flags, error) &&
+    bool read = barrier_wait(c->barrier, c->source, c->sql,
+                             rule_fingerprint_in(c->plan->rule, c->server.setup->fingerprint), pending_flags, error) &&
                 probes_read_database(&again, c->plan, c->sql, error) &&
-                probes_read_cache(&again, c->plan, c->spot, error);
+                probes_read_cache(&again, c->plan, c->server, error);
     for (size_t i = 0; read && i < again.count; i++) {
         const struct probe *was = &c->suspects.at[i], *is = &again.at[i];
         if (is->expected == was->expected && is->cached == was->cached && is->version == was->version)
@@ -58,7 +58,7 @@ static bool count_partial(struct comparison *c, struct error *error)
     for (size_t i = 0; i < c->suspects.count; i++)
         keys[i] = member_split(c->suspects.at[i].key).key;
     bool read = browse_fetch(
-        c->spot, &(struct fetch){keys, c->suspects.count, ENCODING_TEXT, note_structure, .context = &census}, error);
+        c->server, &(struct fetch){keys, c->suspects.count, ENCODING_TEXT, note_structure, .context = &census}, error);
     free(keys);
     probes_free(&c->suspects);
     c->suspects = census.of_cached;
@@ -70,7 +70,7 @@ static bool count_partial(struct comparison *c, struct error *error)
 static bool repair(struct comparison *c, struct error *error)
 {
     c->tally.repaired += c->suspects.count;
-    return probes_delete(&c->suspects, c->spot, error);
+    return probes_delete(&c->suspects, c->server, error);
 }
 
 static bool settle_suspects(struct comparison *c, struct error *error)
@@ -93,7 +93,7 @@ static bool settle_suspects(struct comparison *c, struct error *error)
 /* Compares the batch, whose expected values have been read, with the cache. */
 static bool examine(struct comparison *c, struct error *error)
 {
-    bool read = c->batch.count == 0 || probes_read_cache(&c->batch, c->plan, c->spot, error);
+    bool read = c->batch.count == 0 || probes_read_cache(&c->batch, c->plan, c->server, error);
     for (size_t i = 0; read && i < c->batch.count; i++) {
         const struct probe *probe = &c->batch.at[i];
         if (c->seeks_missing != !probe->cached)
@@ -124,8 +124,8 @@ static bool examine_listed(struct comparison *c)
 /* The application never looks for a key on another server than its own. */
 static bool is_here(const struct comparison *c, struct slice key)
 {
-    const struct cache_config *config = c->spot.setup->config;
-    return cache_key_fits(config, key) && cache_home(c->spot, key) == c->spot.server &&
+    const struct cache_config *config = c->server.setup->config;
+    return cache_key_fits(config, key) && cache_home(c->server, key) == c->server.index &&
            !pattern_disowns(c->plan->pattern, key) &&
            (!cache_can(config)->has_structures || member_is_sound(key, c->plan->pattern->structure));
 }
@@ -145,7 +145,7 @@ static bool select_key(void *context, struct slice key)
 {
     struct selection *selection = context;
     struct comparison *c = selection->comparison;
-    if (shortened_matches(c->spot.setup->config, c->plan->pattern, key)) {
+    if (shortened_matches(c->server.setup->config, c->plan->pattern, key)) {
         selection->has_shortened = true;
         return false;
     }
@@ -183,7 +183,7 @@ static bool visit_row(void *context, const struct effect *effect, const struct v
 
 static bool visit_row_of_long_key(void *context, const struct effect *effect, const struct value *row)
 {
-    const struct cache_config *config = ((struct comparison *)context)->spot.setup->config;
+    const struct cache_config *config = ((struct comparison *)context)->server.setup->config;
     return config->prefix.size + effect->key.size <= MEMCACHED_LONGEST_KEY || visit_row(context, effect, row);
 }
 
@@ -230,7 +230,7 @@ bool compare_missing(struct comparison *c, size_t sample, struct error *error)
     return compared;
 }
 
-bool compare_spot(struct comparison *c, size_t count, struct buf *cursor, struct error *error)
+bool compare_server(struct comparison *c, size_t count, struct buf *cursor, struct error *error)
 {
     c->seeks_missing = false;
     return compare_rows(c, count, cursor, error);
@@ -244,12 +244,12 @@ bool compare_cached(struct comparison *c, size_t sample, struct error *error)
     c->sample = sample;
     c->listed = 0;
     c->error = error;
-    if (!browse_can_list(c->spot, &listable, error))
+    if (!browse_can_list(c->server, &listable, error))
         return false;
     listable = listable && (c->plan->reversible || !c->plan->watches || querier_knows_keys(c->plan));
     c->unlisted = !listable;
     struct selection selection = {.comparison = c};
-    struct listing listing = {c->spot, spool_default_directory(), select_key, visit_key, wants_members, &selection};
+    struct listing listing = {c->server, spool_default_directory(), select_key, visit_key, wants_members, &selection};
     bool compared = listable ? finish(c, listing_run(&listing, error) && examine_listed(c), error)
                              : compare_rows(c, sample, &cursor, error);
     if (compared && selection.has_shortened)

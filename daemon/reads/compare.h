@@ -19,10 +19,10 @@ struct tally {
 /* Set the members before `tally`, and zero the rest. */
 struct comparison {
     struct barrier *barrier;
-    const struct server *server;
+    const struct server *source;
     struct sql *sql;
     const struct plan *plan;
-    struct cache_spot spot;
+    struct cache_server server;
     bool repairs;                                                     /* by deleting stale and orphaned keys */
     void (*show)(void *context, const struct comparison *comparison); /* now and then; may be NULL */
     void *context;
@@ -41,4 +41,4 @@ bool compare_cached(struct comparison *comparison, size_t sample, struct error *
 /* Reads every row, or a `sample` of neighbours, and finds those whose keys are missing. */
 bool compare_missing(struct comparison *comparison, size_t sample, struct error *error);
 /* Checks the cached keys of `count` rows from a random place, or else from `cursor`, which moves on. */
-bool compare_spot(struct comparison *comparison, size_t count, struct buf *cursor, struct error *error);
+bool compare_server(struct comparison *comparison, size_t count, struct buf *cursor, struct error *error);

@@ -75,8 +75,9 @@ bool job_emit(struct job *job, const struct task_route *route, const struct effe
 
 bool key_is_elsewhere(const struct task_route *route, struct slice key)
 {
-    const struct cache_setup *setup = route->spot.setup;
-    return setup->placement && cache_key_fits(setup->config, key) && cache_home(route->spot, key) != route->spot.server;
+    const struct cache_setup *setup = route->server.setup;
+    return setup->placement && cache_key_fits(setup->config, key) &&
+           cache_home(route->server, key) != route->server.index;
 }
 
 size_t job_queued(struct job *job)

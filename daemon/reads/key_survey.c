@@ -11,7 +11,7 @@ enum { MAX_EXAMPLES = 3, MAX_EXAMPLE_SIZE = 40, BATCH_SIZE = 64 << 10 };
 /* memcached has one type, and to delete a value is right whatever its encoding. */
 bool key_survey_is_needed(const struct rule *rule, const struct cache_config *cache)
 {
-    const struct rule_config *config = rule->family ? rule->family->config : rule->config;
+    const struct rule_config *config = rule->table_pattern ? rule->table_pattern->config : rule->config;
     return !config->claim_keys && config->kind != RULE_OUTBOX && !cache->proxy &&
            (cache_can(cache)->has_structures || rule_writes(rule));
 }
@@ -84,13 +84,13 @@ static void judge(void *context, size_t index, uint64_t digest, uint64_t version
 /* Reads the keys as the rule's own would be read, to which Redis answers that a key has another type. */
 static bool read_batch(struct key_survey *survey, struct claim *claim)
 {
-    struct reading reading = {survey->spot.setup->config, .claim = claim};
+    struct reading reading = {survey->server.setup->config, .claim = claim};
     size_t count = 0;
     for (struct slice rest = buf_slice(&claim->unread), key; tuple_next(&rest, &key);)
         *APPEND(reading.keys, count) = key;
     struct fetch fetch = {reading.keys,   count,         rule_encoding(claim->rule), judge, &reading,
                           &reading.value, &reading.flags};
-    bool read = count == 0 || browse_fetch(survey->spot, &fetch, &survey->error);
+    bool read = count == 0 || browse_fetch(survey->server, &fetch, &survey->error);
     buf_free(&claim->unread);
     buf_free(&reading.value);
     free(reading.keys);
@@ -132,8 +132,8 @@ static bool visit_key(void *context, struct slice key)
 void key_survey_run(void *context)
 {
     struct key_survey *survey = context;
-    struct listing listing = {survey->spot, survey->spool_directory, select_key, visit_key, .context = survey};
-    bool listable, going = browse_can_list(survey->spot, &listable, &survey->error) &&
+    struct listing listing = {survey->server, survey->spool_directory, select_key, visit_key, .context = survey};
+    bool listable, going = browse_can_list(survey->server, &listable, &survey->error) &&
                            (!listable || listing_run(&listing, &survey->error));
     for (size_t i = 0; going && i < survey->claim_count; i++)
         going = read_batch(survey, &survey->claims[i]);
@@ -154,7 +154,7 @@ static const char *type_written(const struct claim *claim)
 void key_survey_explain(const struct key_survey *survey, const struct claim *claim, struct error *error)
 {
     const struct rule_config *rule = claim->rule->config;
-    const char *cache = survey->spot.setup->config->name;
+    const char *cache = survey->server.setup->config->name;
     struct slice examples = buf_slice(&claim->examples);
     if (claim->encoding)
         error_set(error, ERROR_CONFIG,

@@ -21,7 +21,7 @@ struct claim {
 
 /* Set the first two members, and zero the rest. */
 struct key_survey {
-    struct cache_spot spot;
+    struct cache_server server;
     const char *spool_directory;
 
     struct claim *claims;

@@ -29,8 +29,9 @@ bool comparison_job(struct job *job, struct error *error)
     for (struct slice rest = buf_slice(&job->task->input); effect_next(&rest, &effect);)
         *APPEND(keys, count) = effect.key;
     uint64_t *digests = xcalloc(count + 1, sizeof *digests), *cached = digests;
-    bool going = browse_fetch(
-        route->spot, &(struct fetch){keys, count, rule_encoding(route->rule), note_digest, .context = digests}, error);
+    bool going =
+        browse_fetch(route->server,
+                     &(struct fetch){keys, count, rule_encoding(route->rule), note_digest, .context = digests}, error);
     for (struct slice rest = buf_slice(&job->task->input); going && effect_next(&rest, &effect); cached++) {
         uint64_t expected;
         memcpy(&expected, effect.value.data, sizeof expected);

@@ -36,7 +36,7 @@ bool listing_run(const struct listing *listing, struct error *error)
 {
     struct run run = {.listing = listing};
     spool_init(&run.keys, listing->spool_directory);
-    bool listed = browse_list(listing->spot, &(struct lister){collect, wants_members, &run}, error);
+    bool listed = browse_list(listing->server, &(struct lister){collect, wants_members, &run}, error);
     if (run.spool_failed)
         *error = run.spool_error;
     bool done = listed && spool_read(&run.keys, replay, &run, error) && !run.stopped;

@@ -4,7 +4,7 @@
 #include "cache/browse.h"
 
 struct listing {
-    struct cache_spot spot;
+    struct cache_server server;
     const char *spool_directory;
     /* Says whether to keep a key. It must be quick. */
     bool (*select)(void *context, struct slice key);

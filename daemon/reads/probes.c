@@ -98,21 +98,21 @@ static struct slice *keys_of(const struct probes *probes)
     return keys;
 }
 
-bool probes_read_cache(struct probes *probes, const struct plan *plan, struct cache_spot spot, struct error *error)
+bool probes_read_cache(struct probes *probes, const struct plan *plan, struct cache_server server, struct error *error)
 {
     struct slice *keys = keys_of(probes);
     for (size_t i = 0; i < probes->count; i++)
         probes->at[i].cached = probes->at[i].version = 0;
     bool read = browse_fetch(
-        spot, &(struct fetch){keys, probes->count, rule_encoding(plan->rule), note_cached, .context = probes}, error);
+        server, &(struct fetch){keys, probes->count, rule_encoding(plan->rule), note_cached, .context = probes}, error);
     free(keys);
     return read;
 }
 
-bool probes_delete(const struct probes *probes, struct cache_spot spot, struct error *error)
+bool probes_delete(const struct probes *probes, struct cache_server server, struct error *error)
 {
     struct slice *keys = keys_of(probes);
-    bool deleted = browse_delete(spot, keys, probes->count, error);
+    bool deleted = browse_delete(server, keys, probes->count, error);
     free(keys);
     return deleted;
 }

@@ -29,5 +29,5 @@ void probes_sort(struct probes *probes);
 /* Sorts the probes, and sets `expected`. */
 bool probes_read_database(struct probes *probes, const struct plan *plan, struct sql *sql, struct error *error);
 /* Sets `cached` and `version`. */
-bool probes_read_cache(struct probes *probes, const struct plan *plan, struct cache_spot spot, struct error *error);
-bool probes_delete(const struct probes *probes, struct cache_spot spot, struct error *error);
+bool probes_read_cache(struct probes *probes, const struct plan *plan, struct cache_server server, struct error *error);
+bool probes_delete(const struct probes *probes, struct cache_server server, struct error *error);

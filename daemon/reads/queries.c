@@ -67,7 +67,7 @@ static bool run_query(const struct querier *q, struct value *fields, struct resu
     if (result_finish(result, &effect))
         *answer = effect;
     else
-        error_set(q->error, ERROR_PASSING, "a result is over %d MB: give the query a LIMIT", RESULT_MAX_SIZE >> 20);
+        error_set(q->error, ERROR_TRANSIENT, "a result is over %d MB: give the query a LIMIT", RESULT_MAX_SIZE >> 20);
     return true;
 }
 

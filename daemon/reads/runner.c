@@ -91,7 +91,7 @@ static void run_job(void *context)
 {
     struct job *job = context;
     struct read_task *task = job->task;
-    error_set(&task->error, ERROR_PASSING, "cancelled");
+    error_set(&task->error, ERROR_TRANSIENT, "cancelled");
     task->succeeded = KINDS[task->kind].run(job, &task->error) && job_end_read(job);
     read_batch_free(&job->open);
     job->open = (struct read_batch){0};

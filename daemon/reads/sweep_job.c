@@ -7,7 +7,7 @@
 
 static bool covers(const struct task_route *route, struct slice key)
 {
-    return pattern_covers(route->pattern, key) || shortened_matches(route->spot.setup->config, route->pattern, key);
+    return pattern_covers(route->pattern, key) || shortened_matches(route->server.setup->config, route->pattern, key);
 }
 
 /* Whether the key would be the route's if it came from a row with ':' in a text field. */
@@ -74,13 +74,13 @@ static bool wants_members(void *context, struct slice key, enum structure struct
 bool sweep_job(struct job *job, struct error *error)
 {
     struct rewrite rewrite;
-    if (!browse_can_list(job->task->routes[0].spot, &job->task->listed, error))
+    if (!browse_can_list(job->task->routes[0].server, &job->task->listed, error))
         return false;
     if (!job->task->listed)
         return derive_sweep(job, error);
     rewrite_init(&rewrite, job, error);
     struct listing listing = {
-        job->task->routes[0].spot, job->config->state_dir, select_key, sweep_key, wants_members, &rewrite};
+        job->task->routes[0].server, job->config->state_dir, select_key, sweep_key, wants_members, &rewrite};
     if (!rewrite_finish(&rewrite, listing_run(&listing, error)))
         return false;
     for (size_t i = 0; i < job->task->route_count; i++)

@@ -52,10 +52,10 @@ static enum value_state render_lookup(const struct plan *plan, const struct valu
     return VALUE_KNOWN;
 }
 
-const struct plan *effect_read_lookup(const struct plan *whole, struct slice key, struct value *arguments)
+const struct plan *effect_read_lookup(const struct plan *query_plan, struct slice key, struct value *arguments)
 {
     struct cursor in = cursor_over(slice_after(key, 5));
-    const struct plan *plan = whole->watches[cursor_le(&in, 4)];
+    const struct plan *plan = query_plan->watches[cursor_le(&in, 4)];
     struct slice states = cursor_take(&in, plan->key_columns.count), tuple = cursor_rest(&in);
     for (size_t i = 0; i < states.size; i++) {
         arguments[i].state = (enum value_state)states.data[i];

@@ -288,7 +288,7 @@ static void bind_parameters(struct plan *plan)
     buf_printf(&plan->query, "%s", query->sql + copied);
 }
 
-bool plan_bind_whole(struct plan **result, const struct rule *rule, struct table *fields, struct plan *const *watches,
+bool plan_bind_query(struct plan **result, const struct rule *rule, struct table *fields, struct plan *const *watches,
                      struct error *error)
 {
     struct plan *plan = plan_new(rule, fields);

@@ -3,7 +3,7 @@
  * a watch's `triggers` and `pads_text`, which are the engine's.
  *
  * Each watch has a plan, which turns its table's changes into effects. A row rule has only that one. Any other rule
- * also has a whole plan, whose table is made up: it has a column for each field of the key.
+ * also has a query plan, whose table is made up: it has a column for each field of the key.
  */
 #pragma once
 
@@ -36,7 +36,7 @@ struct plan {
     struct column_list triggers; /* an update that changes none of these does nothing */
     bool always_triggered;
 
-    /* Of a whole plan */
+    /* Of a query plan */
     struct plan **watches;
     struct buf query;             /* the rule's, as it is prepared */
     struct column_list arguments; /* the column for each of its parameters */
@@ -48,7 +48,7 @@ struct plan {
  */
 bool plan_bind(struct plan **plan, const struct rule *rule, size_t watch, struct table *table, struct error *error);
 /* Likewise. It retains the plans of the watches. A field without |lower is compared in the collation it has here. */
-bool plan_bind_whole(struct plan **plan, const struct rule *rule, struct table *fields, struct plan *const *watches,
+bool plan_bind_query(struct plan **plan, const struct rule *rule, struct table *fields, struct plan *const *watches,
                      struct error *error);
 
 /*

@@ -4,7 +4,7 @@
 #include "rules/rules.h"
 
 struct renewal {
-    size_t kept, added, retired; /* of the config's rules, so a family counts once */
+    size_t kept, added, retired; /* of the config's rules, so a table pattern counts once */
 };
 
 /*

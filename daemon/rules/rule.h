@@ -1,8 +1,8 @@
 /* A rule with its templates and queries parsed, before it meets a table. Immutable, and shared between threads. */
 #pragma once
 
-#include "rules/family.h"
 #include "rules/query.h"
+#include "rules/table_pattern.h"
 
 struct rule {
     const struct rule_config *config;
@@ -12,8 +12,8 @@ struct rule {
     struct query *lookups; /* one for each watch */
     uint64_t fingerprint;  /* changes with any option that changes what the cache should hold */
     bool retired;          /* by a reload; for the engine's thread */
-    const struct family *family;
-    struct member_config *member; /* of a family's rule, behind `config` */
+    const struct table_pattern *table_pattern;
+    struct member_config *member; /* of a table pattern's rule, behind `config` */
 };
 
 /* The config must outlive the rule. Free it even if this fails. */

@@ -59,18 +59,19 @@ static bool add_rule(struct rules *rules, const struct rule_config *config, stru
     return false;
 }
 
-static bool add_family(struct rules *rules, const struct config *config, const struct rule_config *written,
-                       struct error *error)
+static bool add_table_pattern(struct rules *rules, const struct config *config, const struct rule_config *written,
+                              struct error *error)
 {
-    struct family *family = *APPEND(rules->families, rules->family_count) = xcalloc(1, sizeof *family);
-    bool valid = family_init(family, written, error);
-    struct rule specimen = {.member = valid ? family_specimen(family) : NULL};
+    struct table_pattern *table_pattern = *APPEND(rules->table_patterns, rules->table_pattern_count) =
+        xcalloc(1, sizeof *table_pattern);
+    bool valid = table_pattern_init(table_pattern, written, error);
+    struct rule specimen = {.member = valid ? table_pattern_specimen(table_pattern) : NULL};
     valid = valid && rule_init(&specimen, &specimen.member->config, error) && check_key(config, &specimen, error);
     rule_free(&specimen);
     if (valid)
         return true;
-    family_free(family);
-    free(rules->families[--rules->family_count]);
+    table_pattern_free(table_pattern);
+    free(rules->table_patterns[--rules->table_pattern_count]);
     return false;
 }
 
@@ -79,8 +80,8 @@ static bool load(struct rules *rules, const struct config *config, const struct 
 {
     if (written->kind == RULE_OUTBOX)
         return add_rule(rules, written, error);
-    if (family_is_wanted(written))
-        return add_family(rules, config, written, error);
+    if (table_pattern_is_wanted(written))
+        return add_table_pattern(rules, config, written, error);
     return add_rule(rules, written, error) && check_key(config, rules->at[rules->count - 1], error);
 }
 
@@ -107,12 +108,14 @@ bool rules_load(struct rules *rules, const struct config *config, struct error *
     return loaded;
 }
 
-static bool has_member(const struct rules *rules, const struct family *family, struct slice database, struct slice name)
+static bool has_member(const struct rules *rules, const struct table_pattern *table_pattern, struct slice database,
+                       struct slice name)
 {
     for (size_t i = 0; i < rules->count; i++) {
         const struct watch_config *watches = rules->at[i]->config->watches;
-        if (rules->at[i]->family == family && slice_is(database, watches[family->leader].table.database) &&
-            slice_is(name, watches[family->leader].table.name))
+        if (rules->at[i]->table_pattern == table_pattern &&
+            slice_is(database, watches[table_pattern->leader].table.database) &&
+            slice_is(name, watches[table_pattern->leader].table.name))
             return true;
     }
     return false;
@@ -121,14 +124,14 @@ static bool has_member(const struct rules *rules, const struct family *family, s
 bool rules_extend(struct rules *rules, struct slice database, struct slice name)
 {
     size_t count = rules->count;
-    for (size_t i = 0; i < rules->family_count; i++) {
-        const struct family *family = rules->families[i];
-        if (!family_matches(family, database, name) || has_member(rules, family, database, name))
+    for (size_t i = 0; i < rules->table_pattern_count; i++) {
+        const struct table_pattern *table_pattern = rules->table_patterns[i];
+        if (!table_pattern_matches(table_pattern, database, name) || has_member(rules, table_pattern, database, name))
             continue;
-        struct member_config *member = family_member(family, database, name);
+        struct member_config *member = table_pattern_member(table_pattern, database, name);
         add_rule(rules, &member->config, &(struct error){0}); /* cannot fail, as the specimen did not */
         rules->at[rules->count - 1]->member = member;
-        rules->at[rules->count - 1]->family = family;
+        rules->at[rules->count - 1]->table_pattern = table_pattern;
     }
     return rules->count > count;
 }
@@ -139,11 +142,11 @@ void rules_free(struct rules *rules)
         rule_free(rules->at[i]);
         free(rules->at[i]);
     }
-    for (size_t i = 0; i < rules->family_count; i++) {
-        family_free(rules->families[i]);
-        free(rules->families[i]);
+    for (size_t i = 0; i < rules->table_pattern_count; i++) {
+        table_pattern_free(rules->table_patterns[i]);
+        free(rules->table_patterns[i]);
     }
     free(rules->at);
-    free(rules->families);
+    free(rules->table_patterns);
     *rules = (struct rules){0};
 }

@@ -6,8 +6,8 @@
 struct rules {
     struct rule **at;
     size_t count;
-    struct family **families;
-    size_t family_count;
+    struct table_pattern **table_patterns;
+    size_t table_pattern_count;
 };
 
 /* The config must outlive the rules. Free them even if this fails. Of several errors, the others are logged. */
@@ -16,5 +16,5 @@ bool rules_load(struct rules *rules, const struct config *config, struct error *
 void rules_salvage(struct rules *rules, const struct config *config, struct problems *problems);
 void rules_free(struct rules *rules);
 
-/* Adds a rule for each family that this table belongs to, unless it has one. Returns whether it added any. */
+/* Adds a rule for each table pattern that this table belongs to, unless it has one. Returns whether it added any. */
 bool rules_extend(struct rules *rules, struct slice database, struct slice name);

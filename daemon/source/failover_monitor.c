@@ -75,7 +75,7 @@ static bool look(struct failover_monitor *monitor, enum failover_finding *findin
         *finding = examine(monitor, sql, &best);
     sql_close(sql);
     if (moves) {
-        error_set(reason, ERROR_PASSING, "the primary is now the server at %s", best.login.address.text);
+        error_set(reason, ERROR_TRANSIENT, "the primary is now the server at %s", best.login.address.text);
         *finding = FAILOVER_MOVED;
     }
     return stays || moves || look_at_followed(monitor, finding, reason);

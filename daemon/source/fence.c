@@ -20,13 +20,13 @@ struct fence {
     struct sql *sql;
     struct server server;
     int64_t described_ms;
-    struct sql *source_sql;  /* only for a reader in the source's Galera cluster */
-    struct coordinate shown; /* by such a reader, in the source's binlog */
+    struct sql *source_sql;     /* only for a reader in the source's Galera cluster */
+    struct binlog_offset shown; /* by such a reader, in the source's binlog */
 
     /* Under the thread's lock */
     struct fence_sample *samples; /* oldest first */
     size_t sample_count;
-    struct coordinate newest;
+    struct binlog_offset newest;
     int64_t grace_ms;
     atomic_bool went_back;
     struct error problem; /* empty text if none */
@@ -111,7 +111,7 @@ static bool sample_galera_node(struct fence *fence, struct position *position, s
         fence->source_sql = fence->sql ? server_connect(&fence->source, SQL_QUICK_TIMEOUT_S, error) : NULL;
     }
     bool sampled = fence->source_sql && sample_source(fence->source_sql, &fence->source, position, error) &&
-                   (!coordinate_before(fence->shown, position->at) || cluster_await_galera(fence->sql, error));
+                   (!offset_before(fence->shown, position->at) || cluster_await_galera(fence->sql, error));
     if (sampled)
         fence->shown = position->at;
     return sampled;
@@ -122,7 +122,7 @@ static void disconnect(struct fence *fence)
     sql_close(fence->sql);
     sql_close(fence->source_sql);
     fence->sql = fence->source_sql = NULL;
-    fence->shown = (struct coordinate){0};
+    fence->shown = (struct binlog_offset){0};
 }
 
 static bool keep_connected(struct fence *fence, struct error *error)
@@ -168,7 +168,7 @@ static void run(void *context)
         fence->problem = error;
         if (taken) {
             *APPEND(fence->samples, fence->sample_count) = sample;
-            fence->went_back = fence->went_back || coordinate_before(sample.position.at, fence->newest);
+            fence->went_back = fence->went_back || offset_before(sample.position.at, fence->newest);
             fence->newest = sample.position.at;
             fence->grace_ms = fence->server.gtids ? 0 : sample.grace_ms;
         }

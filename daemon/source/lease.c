@@ -26,13 +26,13 @@ struct lease {
     atomic_bool lost;
 
     /* Under the thread's lock */
-    struct lease_news news;
+    struct lease_status status;
 };
 
-static void publish(struct lease *lease, const struct lease_news *news)
+static void publish(struct lease *lease, const struct lease_status *status)
 {
     pthread_mutex_lock(&lease->thread.lock);
-    lease->news = *news;
+    lease->status = *status;
     pthread_mutex_unlock(&lease->thread.lock);
     wakeup_signal(lease->wakeup);
 }
@@ -77,11 +77,11 @@ static int score(struct lease *lease, const char *current, struct server *server
 }
 
 /* Sets `sql`, or leaves it NULL. */
-static void choose(struct lease *lease, const struct lease_news *news, struct server *chosen, struct error *error)
+static void choose(struct lease *lease, const struct lease_status *status, struct server *chosen, struct error *error)
 {
     const struct source_config *source = &lease->config->source;
-    const char *current = news->server.identity[0] ? news->server.identity : lease->followed;
-    int best_points = -1, enough = SCORE_PRIMARY + (news->saw_holder ? SCORE_CURRENT : SCORE_HELD);
+    const char *current = status->server.identity[0] ? status->server.identity : lease->followed;
+    int best_points = -1, enough = SCORE_PRIMARY + (status->saw_holder ? SCORE_CURRENT : SCORE_HELD);
     struct sql *best = NULL;
     bool may_pass = false;
     for (size_t i = 0; i < source->hosts.count && best_points < enough; i++) {
@@ -89,7 +89,7 @@ static void choose(struct lease *lease, const struct lease_news *news, struct se
         struct server server;
         lease->sql = sql_connect(&login, SQL_QUICK_TIMEOUT_S, error);
         int points = score(lease, current, &server, error);
-        may_pass = may_pass || (points < 0 && error->kind == ERROR_PASSING);
+        may_pass = may_pass || (points < 0 && error->kind == ERROR_TRANSIENT);
         sql_close(points > best_points ? best : lease->sql);
         if (points > best_points) {
             best = lease->sql;
@@ -98,33 +98,33 @@ static void choose(struct lease *lease, const struct lease_news *news, struct se
         }
     }
     lease->sql = best;
-    error->kind = may_pass ? ERROR_PASSING : error->kind;
+    error->kind = may_pass ? ERROR_TRANSIENT : error->kind;
 }
 
 /* The best server is chosen anew every so often, as it changes in a failover. */
-static void contend(struct lease *lease, struct lease_news *news)
+static void contend(struct lease *lease, struct lease_status *status)
 {
     struct server server;
     struct buf answer = {0};
     struct error error = {0};
-    choose(lease, news, &server, &error);
+    choose(lease, status, &server, &error);
     bool going = lease->sql && sql_run(lease->sql, "SET wait_timeout = 5", &error);
     if (going)
-        news->server = server;
-    for (int64_t end_ms = clock_ms() + CHOOSE_MS; going && !news->acquired && clock_ms() < end_ms;) {
+        status->server = server;
+    for (int64_t end_ms = clock_ms() + CHOOSE_MS; going && !status->acquired && clock_ms() < end_ms;) {
         int64_t asked_ms = clock_ms();
         going = ask(lease, "SELECT GET_LOCK(", ", 0)", &answer, &error);
-        news->acquired = going && slice_is(buf_slice(&answer), "1");
-        news->saw_holder = news->saw_holder || (going && !news->acquired);
-        news->problem.text[0] = '\0';
-        lease->until_ms = news->acquired ? asked_ms + LEASE_MS : 0;
+        status->acquired = going && slice_is(buf_slice(&answer), "1");
+        status->saw_holder = status->saw_holder || (going && !status->acquired);
+        status->problem.text[0] = '\0';
+        lease->until_ms = status->acquired ? asked_ms + LEASE_MS : 0;
         if (going)
-            publish(lease, news);
-        going = going && (news->acquired || (inherit(lease, &error) && thread_idle(&lease->thread, POLL_MS)));
+            publish(lease, status);
+        going = going && (status->acquired || (inherit(lease, &error) && thread_idle(&lease->thread, POLL_MS)));
     }
     if (!going) {
-        news->problem = error;
-        publish(lease, news);
+        status->problem = error;
+        publish(lease, status);
     }
     buf_free(&answer);
 }
@@ -147,15 +147,15 @@ static bool renew(struct lease *lease, struct error *error)
 static void run(void *context)
 {
     struct lease *lease = context;
-    struct lease_news news = {0};
-    for (int pause_ms = 0; !news.acquired && thread_idle(&lease->thread, pause_ms); pause_ms = POLL_MS) {
+    struct lease_status status = {0};
+    for (int pause_ms = 0; !status.acquired && thread_idle(&lease->thread, pause_ms); pause_ms = POLL_MS) {
         sql_close(lease->sql);
-        contend(lease, &news);
+        contend(lease, &status);
     }
-    while (news.acquired && renew(lease, &news.problem))
+    while (status.acquired && renew(lease, &status.problem))
         continue;
     lease->lost = true;
-    publish(lease, &news);
+    publish(lease, &status);
     sql_close(lease->sql);
 }
 
@@ -188,10 +188,10 @@ bool lease_holds(struct lease *lease)
     return until_ms && !lease->lost;
 }
 
-void lease_news(struct lease *lease, struct lease_news *news)
+void lease_get_status(struct lease *lease, struct lease_status *status)
 {
     pthread_mutex_lock(&lease->thread.lock);
-    *news = lease->news;
+    *status = lease->status;
     pthread_mutex_unlock(&lease->thread.lock);
 }
 

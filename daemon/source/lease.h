@@ -21,13 +21,13 @@ void lease_stop(struct lease *lease);
 /* False until it has the lock, and for good once it may have lost it. */
 bool lease_holds(struct lease *lease);
 
-struct lease_news {
+struct lease_status {
     bool acquired;
     bool saw_holder;      /* another daemon has had the lock */
     struct server server; /* which has the lock; no identity until one has answered */
     struct error problem; /* why it cannot be asked for, or was lost; else empty text */
 };
-void lease_news(struct lease *lease, struct lease_news *news);
+void lease_get_status(struct lease *lease, struct lease_status *status);
 
 /* Once it is acquired: the last checkpoint that the former holder showed, or empty text. */
 struct slice lease_inheritance(const struct lease *lease);

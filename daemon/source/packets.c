@@ -32,7 +32,7 @@ static enum packet_result receive(struct packets *packets, size_t size, struct e
         if (got < 0 && errno == EAGAIN)
             return PACKET_WOULD_BLOCK;
         if (got <= 0) {
-            error_set(error, ERROR_PASSING, "%s", got == 0 ? "the server closed the connection" : strerror(errno));
+            error_set(error, ERROR_TRANSIENT, "%s", got == 0 ? "the server closed the connection" : strerror(errno));
             return PACKET_FAILED;
         }
         input->size += (size_t)got;

@@ -7,7 +7,7 @@
 #include "model/real.h"
 #include "source/select.h"
 
-enum { MOST_PREPARED = 32, BINARY_CHARSET = 63 };
+enum { MAX_PREPARED = 32, BINARY_CHARSET = 63 };
 
 /* The memory behind a MYSQL_BIND. */
 struct slot {
@@ -84,7 +84,7 @@ static MYSQL_STMT *prepare(struct sql *sql, const char *database, const char *te
         return statement;
     unsigned code = mysql_stmt_errno(statement);
     sql_fail_with(sql, code, mysql_stmt_error(statement), error);
-    if (error->kind == ERROR_PASSING && sql_error_is_refusal(error))
+    if (error->kind == ERROR_TRANSIENT && sql_error_is_refusal(error))
         error_set(error, ERROR_CONFIG, "the server says: %s", mysql_stmt_error(statement));
     error->code = code;
     mysql_stmt_close(statement);
@@ -106,7 +106,7 @@ static MYSQL_STMT *find_or_prepare(struct sql *sql, const char *database, const 
     for (const struct prepared *kept = sql->prepared; kept < sql->prepared + sql->prepared_count; kept++)
         if (strcmp(kept->text, text) == 0 && strcmp(kept->database, database) == 0)
             return kept->statement;
-    if (sql->prepared_count == MOST_PREPARED)
+    if (sql->prepared_count == MAX_PREPARED)
         sql_forget_prepared(sql);
     MYSQL_STMT *statement = prepare(sql, database, text, error);
     if (statement)
@@ -233,8 +233,8 @@ static bool fail(struct sql *sql, MYSQL_STMT *statement, struct error *error)
     bool is_own = mysql_stmt_errno(statement) != 0; /* an error among the rows is put on the connection */
     unsigned code = is_own ? mysql_stmt_errno(statement) : mysql_errno(sql->mysql);
     sql_fail_with(sql, code, is_own ? mysql_stmt_error(statement) : mysql_error(sql->mysql), error);
-    if (error->kind == ERROR_PASSING && sql_error_is_refusal(error))
-        error_set(error, ERROR_PASSING, "%s answers with error %u", sql->login.address.text, code);
+    if (error->kind == ERROR_TRANSIENT && sql_error_is_refusal(error))
+        error_set(error, ERROR_TRANSIENT, "%s answers with error %u", sql->login.address.text, code);
     error->code = code;
     sql_forget_prepared(sql); /* which may be out of date */
     return false;

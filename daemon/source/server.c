@@ -172,7 +172,7 @@ struct sql *server_choose(const struct config *config, const char *current, stru
         if (sql && server_assess(sql, config, &candidate, error))
             score = 2 * server_rank(&candidate) + (!current[0] || server_is(&candidate, current));
         else
-            may_pass = may_pass || error->kind == ERROR_PASSING;
+            may_pass = may_pass || error->kind == ERROR_TRANSIENT;
         sql_close(score > best_score ? best : sql);
         if (score > best_score) {
             best = sql;
@@ -183,7 +183,7 @@ struct sql *server_choose(const struct config *config, const char *current, stru
     if (best)
         server->another_is_down = may_pass;
     else if (may_pass)
-        error->kind = ERROR_PASSING;
+        error->kind = ERROR_TRANSIENT;
     return best;
 }
 

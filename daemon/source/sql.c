@@ -65,20 +65,21 @@ bool sql_fail_with(const struct sql *sql, unsigned code, const char *text, struc
                   sql->login.address.text, text, user);
     else if (code == ER_PARSE_ERROR || code == ER_WRONG_VALUE || code == ER_TRUNCATED_WRONG_VALUE ||
              code == ER_INVALID_CHARACTER_STRING) /* whose texts quote a row's values */
-        error_set(error, ERROR_PASSING, "%s rejects a value in a statement (error %u)", sql->login.address.text, code);
+        error_set(error, ERROR_TRANSIENT, "%s rejects a value in a statement (error %u)", sql->login.address.text,
+                  code);
     else if (code == CR_CONNECTION_ERROR) /* whose own text ends in a misleading errno */
-        error_set(error, ERROR_PASSING, "cannot connect to %s: check that the server is up and listens there",
+        error_set(error, ERROR_TRANSIENT, "cannot connect to %s: check that the server is up and listens there",
                   sql->login.address.text);
     else if (code == CR_SERVER_LOST && strstr(text, "initial communication packet"))
-        error_set(error, ERROR_PASSING,
+        error_set(error, ERROR_TRANSIENT,
                   "%s sends no greeting: check that this is the database's port, and that it is not stuck",
                   sql->login.address.text);
     else if (sql->is_proxied &&
              (code == ER_UNKNOWN_COM_ERROR || code == ER_NOT_SUPPORTED_YET || code == CR_SERVER_LOST))
-        error_set(error, ERROR_PASSING, "%s, which is a proxy: %s (error %u); " SQL_PROXY_ADVICE,
+        error_set(error, ERROR_TRANSIENT, "%s, which is a proxy: %s (error %u); " SQL_PROXY_ADVICE,
                   sql->login.address.text, text, code);
     else
-        error_set(error, ERROR_PASSING, "%s: %s (error %u)", sql->login.address.text, text, code);
+        error_set(error, ERROR_TRANSIENT, "%s: %s (error %u)", sql->login.address.text, text, code);
     error->code = code;
     return false;
 }

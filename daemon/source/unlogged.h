@@ -16,11 +16,11 @@ struct unlogged_period {
 };
 
 struct unlogged_signs {
-    int64_t now;            /* by the server's clock */
-    struct gtid_set purged; /* GTIDs that are in no binlog file */
-    struct coordinate end;  /* a stream that has got here, and lacks some of `purged`, will never be sent them */
-    struct buf tables;      /* changed ones: a database and a name for each, both ended by a zero byte */
-    int64_t tables_until;   /* `tables` has the changes before this time; 0 if there was no search */
+    int64_t now;              /* by the server's clock */
+    struct gtid_set purged;   /* GTIDs that are in no binlog file */
+    struct binlog_offset end; /* a stream that has got here, and lacks some of `purged`, will never be sent them */
+    struct buf tables;        /* changed ones: a database and a name for each, both ended by a zero byte */
+    int64_t tables_until;     /* `tables` has the changes before this time; 0 if there was no search */
 };
 
 /* What one look passes on to the next. Set `period`, and zero the rest. */

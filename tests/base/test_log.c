@@ -40,8 +40,8 @@ static void flood_is_cut_and_counted_and_spares_other_sites(void **state)
     for (int i = 0; i < FLOOD; i++)
         log_warn("flood %d", i);
     log_warn("elsewhere");
-    log_tend(clock_ms() + LOG_OMISSIONS_MS);
-    log_tend(INT64_MAX);
+    log_tick(clock_ms() + LOG_OMISSIONS_MS);
+    log_tick(INT64_MAX);
     size_t written = capture_end(capture, &text) - 2;
 
     assert_in_range(written, LOG_BURST, LOG_BURST + 60 * LOG_RATE);
@@ -61,7 +61,7 @@ static void new_error_gets_through_a_flood(void **state)
     struct capture capture = capture_begin();
     for (int i = 0; i <= FLOOD; i++)
         log_error("%s", i < FLOOD ? "the same" : "news");
-    log_tend(INT64_MAX);
+    log_tick(INT64_MAX);
     assert_in_range(capture_end(capture, &text), LOG_BURST, LOG_BURST + 60 * LOG_RATE);
     assert_contains(buf_text(&text), "error: news\n");
     buf_free(&text);

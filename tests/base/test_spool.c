@@ -3,11 +3,11 @@
 #include "base/fixture.h"
 #include "base/spool.h"
 
-enum { RECORD_SIZE = 100000, MOST_RECORDS = 64 }; /* about ten records to a chunk */
+enum { RECORD_SIZE = 100000, MAX_RECORDS = 64 }; /* about ten records to a chunk */
 
 /* Each record is one byte repeated; `marks` lists those that the spool should hold. */
 struct model {
-    char marks[MOST_RECORDS];
+    char marks[MAX_RECORDS];
     size_t count, read;
 };
 
@@ -47,7 +47,7 @@ static void records_spill_to_a_file_without_a_name(void **state)
     struct model model = {0};
     assert_non_null(mkdtemp(directory));
     spool_init(&spool, directory);
-    while (model.count < MOST_RECORDS) {
+    while (model.count < MAX_RECORDS) {
         append(&spool, &model, (char)model.count);
         assert_in_range(spool.memory.size, 0, 20 * RECORD_SIZE);
     }
@@ -63,12 +63,12 @@ static void truncation_returns_to_any_earlier_point(void **state)
     (void)state;
     struct spool spool;
     struct model model = {0};
-    struct spool_point points[MOST_RECORDS];
+    struct spool_point points[MAX_RECORDS];
     struct error error;
     uint64_t random = 1;
     spool_init(&spool, P_tmpdir);
     for (unsigned round = 0, mark = 0; round < 30; round++) {
-        for (unsigned n = 1 + random_below(&random, 30); n > 0 && model.count < MOST_RECORDS; n--) {
+        for (unsigned n = 1 + random_below(&random, 30); n > 0 && model.count < MAX_RECORDS; n--) {
             points[model.count] = spool_tell(&spool);
             append(&spool, &model, (char)mark++);
         }

@@ -58,7 +58,7 @@ struct player {
     struct error error;
 };
 
-static inline void note_item(struct player *player, const struct item *item, bool was_in_group)
+static inline void note_item(struct player *player, const struct item *item, bool was_after_gtid)
 {
     static const char *const words[] = {"",          "map ",    "rows ",     "statement ",  "savepoint", "rollback-to",
                                         "rollback ", "prepare", "xa-commit", "xa-rollback", "gap "};
@@ -66,7 +66,7 @@ static inline void note_item(struct player *player, const struct item *item, boo
     buf_add_text(&player->items, word);
     if (*word && !strchr(word, ' '))
         buf_printf(&player->items, "(%.*s) ", SLICE_ARGS(item->name));
-    if (item->ends_group && (was_in_group || *word))
+    if (item->ends_transaction && (was_after_gtid || *word))
         buf_add_text(&player->items, "| ");
 }
 
@@ -77,10 +77,10 @@ static inline bool play_bytes(struct player *player, struct slice event)
     enum decode_result result;
     char *copy = exact_copy(event);
     decoder_feed(&player->decoder, (struct slice){copy, event.size});
-    for (bool in_group = player->decoder.in_group;
+    for (bool after_gtid = player->decoder.after_gtid;
          (result = decoder_next(&player->decoder, &item, &player->error)) == DECODE_ITEM;
-         in_group = player->decoder.in_group)
-        note_item(player, &item, in_group);
+         after_gtid = player->decoder.after_gtid)
+        note_item(player, &item, after_gtid);
     free(copy);
     return result == DECODE_EMPTY;
 }

@@ -45,7 +45,7 @@ static void an_event_within_a_compressed_transaction_is_passed_over_in_little_me
         const struct buf *part = i < whole ? &first : &rest;
         player->body.size += ZSTD_compress(buf_reserve(&player->body, 4096), 4096, part->data, part->size, 1);
     }
-    player->decoder.in_group = player->decoder.in_transaction = true;
+    player->decoder.after_gtid = player->decoder.in_transaction = true;
     play(player, EVENT_PAYLOAD, "");
     assert_items(player, "rows |");
     assert_in_range(player->decoder.payload.event.capacity, 1, 4 * EVENT_KEPT_SIZE);

@@ -38,8 +38,9 @@ static void keys_go_where_the_real_clients_put_them(void **state)
         for (size_t number = 0; VECTORS[i].homes[number]; number++) {
             char key[40];
             snprintf(key, sizeof key, number % 5 ? "user:%zu" : "ключ😀%zu", number);
-            misplaced += VECTORS[i].homes[number] != '-' && cache_home((struct cache_spot){&setup, 0}, slice_of(key)) !=
-                                                                (size_t)(VECTORS[i].homes[number] - '0');
+            misplaced +=
+                VECTORS[i].homes[number] != '-' &&
+                cache_home((struct cache_server){&setup, 0}, slice_of(key)) != (size_t)(VECTORS[i].homes[number] - '0');
         }
         if (misplaced)
             buf_printf(&wrong, "%s with prefix \"%s\": %zu; ", VECTORS[i].client, VECTORS[i].prefix, misplaced);

@@ -84,7 +84,7 @@ def test_rules_that_were_in_force_for_a_moment_before_a_crash_leave_no_keys(site
     values, pages = VALUES | {"caches": ["pool"]}, PAGES | {"caches": ["slow"]}
     daemon = site.start(values, pages,
                         caches=[memcached_cache(site.cache.port), memcached_cache(proxy.port, name="slow")])
-    site.sql("UPDATE u SET v = 8")  # so that the checkpoint is one that owes nothing
+    site.sql("UPDATE u SET v = 8")  # so that the checkpoint is one with nothing pending
     site.wait_settled()
     proxy.freeze()  # which holds up the checkpoint
     site.sql("UPDATE t SET v = 1 WHERE id = 2")

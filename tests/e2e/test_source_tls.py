@@ -100,7 +100,7 @@ def test_every_connection_uses_tls(site, source):
     site.expect_now({"count:1": "1"})
     assert site.daemon.verify().returncode == 0
     connections = counter(site.db, "Connections")
-    wait_until(lambda: counter(site.db, "Connections") > connections, "the lookout's next connection")
+    wait_until(lambda: counter(site.db, "Connections") > connections, "the failover monitor's next connection")
     assert counter(site.db, "Aborted_connects") == refused
     assert not site.daemon.logged("error|warn")
 

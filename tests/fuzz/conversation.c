@@ -10,7 +10,7 @@
 #include "fuzz/fuzz.h"
 #include "store/binary.h"
 
-enum { MOST_BYTES = 12 << 20 }; /* of padding, values and replies: enough to evict, and it bounds an input's time */
+enum { MAX_BYTES = 12 << 20 }; /* of padding, values and replies: enough to evict, and it bounds an input's time */
 
 struct conversation {
     struct store_client client;
@@ -34,7 +34,7 @@ static void answer(struct conversation *talk)
         }
         talk->bytes += client->output.size;
         client->output.size = 0;
-        talk->closed = status == CLIENT_CLOSE || talk->bytes > MOST_BYTES;
+        talk->closed = status == CLIENT_CLOSE || talk->bytes > MAX_BYTES;
     } while (!talk->closed && status != CLIENT_NEEDS_INPUT);
     REQUIRE(talk->closed || client->input.size + client->missing <= 3 * STORE_MAX_VALUE);
 }
@@ -106,7 +106,7 @@ void converse(struct parts *parts, bool binary, void (*check_replies)(struct sli
     struct cursor settings = cursor_over(parts_next(parts));
     talk.piece = cursor_le(&settings, 1) ^ '0';
     talk.client.output_limit = (cursor_le(&settings, 1) ^ '0') * 16;
-    while (parts->rest.size > 0 && !talk.closed && talk.bytes <= MOST_BYTES)
+    while (parts->rest.size > 0 && !talk.closed && talk.bytes <= MAX_BYTES)
         play_part(&talk, parts_next(parts));
     check_store(&service);
     buf_free(&talk.client.input);

@@ -23,11 +23,11 @@ static void check_round_trip(const struct checkpoint *loaded)
 /* As a start does for a rule that is gone. The cursor stands in for a listed key. */
 static void restore_route(const struct saved_route *route)
 {
-    enum { MOST_FIELDS = 3 }; /* matching more can be slow, and fuzz_template.c does that */
+    enum { MAX_FIELDS = 3 }; /* matching more can be slow, and fuzz_template.c does that */
     struct pattern *pattern = pattern_new(route->template, route->shapes);
     struct error error;
     if (pattern && pattern_restrict(pattern, *route->owns ? route->owns : NULL, &error) &&
-        pattern->template.field_count <= MOST_FIELDS)
+        pattern->template.field_count <= MAX_FIELDS)
         pattern_covers(pattern, slice_of(route->cursor));
     pattern_free(pattern);
 }

@@ -7,7 +7,7 @@
 #include "binlog/fixture.h"
 #include "fuzz/fuzz.h"
 
-enum { MOST_COLUMNS = 64 };
+enum { MAX_COLUMNS = 64 };
 
 struct stream {
     struct decoder decoder;
@@ -29,7 +29,7 @@ static void on_impact(void *scratch, enum impact impact, enum verb verb, struct 
 
 static void read_rows(struct stream *stream, struct rows *rows)
 {
-    struct cell before[MOST_COLUMNS], after[MOST_COLUMNS];
+    struct cell before[MAX_COLUMNS], after[MAX_COLUMNS];
     if (stream->mapped && rows_open(rows, &stream->layout, stream->decoder.inflater, &stream->scratch))
         while (rows_next(rows, &stream->layout, before, after))
             continue;
@@ -60,10 +60,10 @@ static void feed(struct stream *stream, struct slice event)
     struct error error;
     enum decode_result result;
     decoder_feed(decoder, (struct slice){copy, event.size});
-    for (struct coordinate at = decoder->position.at; (result = decoder_next(decoder, &item, &error)) == DECODE_ITEM;
+    for (struct binlog_offset at = decoder->position.at; (result = decoder_next(decoder, &item, &error)) == DECODE_ITEM;
          at = decoder->position.at) {
-        REQUIRE(!coordinate_before(decoder->position.at, at));
-        REQUIRE(item.ends_group || !coordinate_before(at, decoder->position.at));
+        REQUIRE(!offset_before(decoder->position.at, at));
+        REQUIRE(item.ends_transaction || !offset_before(at, decoder->position.at));
         use_item(stream, &item);
     }
     if (result == DECODE_FAILED)
@@ -134,7 +134,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct parts parts = parts_of(data, size);
     struct stream stream = {.table = table_new("shop", "t")};
     table_add_column(stream.table, "c", "int", NULL);
-    stream.table->hidden_count = MOST_COLUMNS - 1;
+    stream.table->hidden_count = MAX_COLUMNS - 1;
     char settings = *parts_next_text(&parts);
     decoder_init(&stream.decoder);
     decoder_restart(&stream.decoder, settings & STREAM_CHECKSUMS, settings & STREAM_GTIDS);

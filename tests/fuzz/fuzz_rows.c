@@ -8,7 +8,7 @@
 #include "fuzz/fuzz.h"
 #include "rules/format.h"
 
-enum { MOST_COLUMNS = 32, HIDDEN_COLUMNS = 2 };
+enum { MAX_COLUMNS = 32, HIDDEN_COLUMNS = 2 };
 
 static struct libdeflate_decompressor *inflater;
 static struct charset *charsets[6];
@@ -29,7 +29,7 @@ static struct table *read_table(char *lines)
 {
     struct table *table = table_new("shop", "t");
     table->hidden_count = HIDDEN_COLUMNS;
-    for (char *line; table->column_count < MOST_COLUMNS && (line = strtok_r(NULL, "\n", &lines));) {
+    for (char *line; table->column_count < MAX_COLUMNS && (line = strtok_r(NULL, "\n", &lines));) {
         struct column *column = table_add_column(table, "c", line + 1, charsets[(uint8_t)*line % COUNT(charsets)]);
         if (column->kind != COLUMN_TEXT && column->kind != COLUMN_ENUM && column->kind != COLUMN_SET)
             column->charset = NULL;
@@ -60,7 +60,7 @@ static void check_image(const struct table *table, const struct layout *layout, 
 
 static void check_rows(const struct table *table, const struct layout *layout, const struct event *event)
 {
-    struct cell before[MOST_COLUMNS + HIDDEN_COLUMNS], after[MOST_COLUMNS + HIDDEN_COLUMNS];
+    struct cell before[MAX_COLUMNS + HIDDEN_COLUMNS], after[MAX_COLUMNS + HIDDEN_COLUMNS];
     struct rows rows;
     struct buf scratch = {0};
     bool open = rows_is_event(event->type) && rows_parse(&rows, event) && rows_open(&rows, layout, inflater, &scratch);

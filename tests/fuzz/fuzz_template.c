@@ -3,13 +3,13 @@
 #include "rules/pattern.h"
 
 /* Matching an ambiguous pattern backtracks, and gives up in the end. These keep it well short of that. */
-enum { MOST_AMBIGUOUS_FIELDS = 3, LONGEST_AMBIGUOUS_KEY = 80 };
+enum { MAX_AMBIGUOUS_FIELDS = 3, LONGEST_AMBIGUOUS_KEY = 80 };
 
 static bool is_quick(const struct pattern *pattern, struct slice key)
 {
     size_t first, second;
     return !pattern_is_ambiguous(pattern, &first, &second) ||
-           (pattern->template.field_count <= MOST_AMBIGUOUS_FIELDS && key.size <= LONGEST_AMBIGUOUS_KEY);
+           (pattern->template.field_count <= MAX_AMBIGUOUS_FIELDS && key.size <= LONGEST_AMBIGUOUS_KEY);
 }
 
 static bool loses_nothing(const struct field *field)

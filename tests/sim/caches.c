@@ -125,7 +125,7 @@ void server_disconnect(struct server *server, int64_t stray_ms)
         faults_note(world, lands_ms);
     }
     server->cache.up = false;
-    error_set(&server->cache.problem, ERROR_PASSING, "the connection was lost");
+    error_set(&server->cache.problem, ERROR_TRANSIENT, "the connection was lost");
     server->lost_in_flight = server->lost_in_flight || server->backlog_count > 0;
     server->landed_count = 0;
     server->busy_until_ms = 0;

@@ -63,7 +63,7 @@ void reads_cancel(void *context, struct read_task *task)
 
 static struct server *server_of(struct world *world, const struct task_route *route)
 {
-    return &world->servers[route->spot.setup - world->setup.caches];
+    return &world->servers[route->server.setup - world->setup.caches];
 }
 
 /* The listing also has a key that only looks like the rule's. */
@@ -160,7 +160,7 @@ static void compare(struct world *world, struct read *read, const struct work *w
 static void reject(struct world *world, struct read *read, const struct work *work)
 {
     read->task->rejected = true;
-    error_set(&read->task->error, ERROR_PASSING, "the server refuses the SELECT");
+    error_set(&read->task->error, ERROR_TRANSIENT, "the server refuses the SELECT");
     if (read->task->kind == READ_PREFILL)
         for (size_t i = 0; i < read->task->route_count; i++)
             emit(world, read, &read->task->routes[i], EFFECT_QUERY, work->key);
@@ -222,7 +222,7 @@ static void end(struct world *world, struct read_task *task, bool succeeded)
     task->succeeded = succeeded;
     task->listed = true;
     if (!succeeded)
-        error_set(&task->error, ERROR_PASSING, "the connection was lost");
+        error_set(&task->error, ERROR_TRANSIENT, "the connection was lost");
     reads_cancel(world, task);
     core_read_ended(world->daemon.core, task);
 }

@@ -149,7 +149,7 @@ static bool bind_rule(struct plan **plan, const struct rule *rule, struct table 
         return true;
     struct table *fields = table_new("", "the key");
     table_add_column(fields, "id", "int unsigned", NULL);
-    bool fits = plan_bind_whole(plan, rule, fields, watches, error);
+    bool fits = plan_bind_query(plan, rule, fields, watches, error);
     table_release(fields);
     plan_release(watches[0]);
     plan_release(watches[1]);

@@ -6,7 +6,7 @@
 #include "store/connection.h"
 #include "store/fixture.h"
 
-enum { CROWD = 40, MOST_HELD = BUDGET_BYTES + (BUDGET_PASSES + 2) * MB, PATIENCE_TURNS = 100000 };
+enum { CROWD = 40, MAX_HELD = BUDGET_BYTES + (BUDGET_PASSES + 2) * MB, PATIENCE_TURNS = 100000 };
 
 #define REPLY_SIZE (strlen("VALUE a 0 1048576\r\n\r\nEND\r\n") + MB)
 
@@ -47,7 +47,7 @@ static int clear_scene(void **state)
 static void turn(struct scene *scene)
 {
     event_base_loop(scene->connections.base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
-    assert_in_range(scene->connections.budget.held, 0, MOST_HELD);
+    assert_in_range(scene->connections.budget.held, 0, MAX_HELD);
 }
 
 static void say(struct scene *scene, size_t client, const char *text)
@@ -139,7 +139,7 @@ static void a_stalled_crowd_delays_only_large_replies_and_not_for_long(void **st
         received += take(scene, CROWD);
     }
     assert_int_equal(received, REPLY_SIZE);
-    assert_in_range(scene->connections.service.counters.stalled_connections, 1, MOST_HELD / MB);
+    assert_in_range(scene->connections.service.counters.stalled_connections, 1, MAX_HELD / MB);
 }
 
 #define WITH_SCENE(test) cmocka_unit_test_setup_teardown(test, set_scene, clear_scene)

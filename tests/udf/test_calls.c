@@ -19,7 +19,7 @@ static const struct entry FUNCTIONS[] = {
 #include "udf/functions.h"
 };
 
-enum { MOST_ARGUMENTS = 5, THREADS = 8, CALLS = 3000 };
+enum { MAX_ARGUMENTS = 5, THREADS = 8, CALLS = 3000 };
 
 static char allowed[32];
 
@@ -30,9 +30,9 @@ static bool call_at_random(const struct entry *entry, uint64_t *seed)
                                  ",",  ":::", "/socket", "KETAMA",    "HASH", "MD5", "DISTRIBUTION",   "5",     "1",
                                  "0",  "pid", "h:1:0",   "SORT_HOSTS"};
     long long numbers[] = {0, 1, -1, 60, 1LL << 32, INT64_MAX, INT64_MIN};
-    enum udf_type types[MOST_ARGUMENTS] = {0};
-    char *values[MOST_ARGUMENTS] = {0}, *copies[MOST_ARGUMENTS] = {0}, message[UDF_MESSAGE_SIZE], is_null = 0;
-    unsigned long sizes[MOST_ARGUMENTS] = {0}, size = 0;
+    enum udf_type types[MAX_ARGUMENTS] = {0};
+    char *values[MAX_ARGUMENTS] = {0}, *copies[MAX_ARGUMENTS] = {0}, message[UDF_MESSAGE_SIZE], is_null = 0;
+    unsigned long sizes[MAX_ARGUMENTS] = {0}, size = 0;
     struct udf_args args = {(unsigned)strlen(entry->function.arguments), types, values, sizes};
     struct udf_init init = {0};
     if (call_init(&entry->function, entry->returns_text, &init, &args, message))

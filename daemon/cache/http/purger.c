@@ -213,8 +213,9 @@ static void check_pace(struct purger *p, int64_t now_ms)
         p->timed = cache->sent;
         p->timed_ms = now_ms;
     } else if (cache->up && now_ms > p->timed_ms + MAX_QUEUEING_MS) {
-        error_set(&cache->problem, ERROR_PASSING, "purges have waited over %d s for %s: raise the cache's concurrency",
-                  MAX_QUEUEING_MS / 1000, cache->address->text);
+        error_set(&cache->problem, ERROR_TRANSIENT,
+                  "purges have waited over %d s for %s: raise the cache's concurrency", MAX_QUEUEING_MS / 1000,
+                  cache->address->text);
     }
 }
 
@@ -256,17 +257,17 @@ static void close_cache(struct cache *cache)
     free(p);
 }
 
-struct cache *purger_open(struct cache_spot spot, int wakeup)
+struct cache *purger_open(struct cache_server server, int wakeup)
 {
     static const struct cache_driver driver = {send_op, flush, serve, list_sockets, discard, close_cache};
     struct purger *p = xcalloc(1, sizeof *p);
-    p->cache = (struct cache){&driver, spot.setup->config, cache_spot_address(spot), .identity = IDENTITY_OPAQUE,
+    p->cache = (struct cache){&driver, server.setup->config, cache_server_address(server), .identity = IDENTITY_OPAQUE,
                               .unlistable = true};
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(p->multi = curl_multi_init()))
         abort();
     p->wakeup = wakeup;
     p->timer_ms = INT64_MAX;
-    p->slot_count = (size_t)spot.setup->config->http.concurrency;
+    p->slot_count = (size_t)server.setup->config->http.concurrency;
     curl_multi_setopt(p->multi, CURLMOPT_MAXCONNECTS, (long)p->slot_count);
     curl_multi_setopt(p->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(p->multi, CURLMOPT_SOCKETDATA, p);
@@ -274,7 +275,7 @@ struct cache *purger_open(struct cache_spot spot, int wakeup)
     curl_multi_setopt(p->multi, CURLMOPT_TIMERDATA, p);
     p->slots = xcalloc(p->slot_count, sizeof *p->slots);
     for (size_t i = 0; i < p->slot_count; i++)
-        request_init(&p->slots[i].request, spot);
-    p->monitor = monitor_start(spot.setup, &HTTP_PROBE, p->cache.address, wakeup);
+        request_init(&p->slots[i].request, server);
+    p->monitor = monitor_start(server.setup, &HTTP_PROBE, p->cache.address, wakeup);
     return &p->cache;
 }

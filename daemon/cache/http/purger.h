@@ -9,4 +9,4 @@
 
 #include "cache/cache.h"
 
-struct cache *purger_open(struct cache_spot spot, int wakeup);
+struct cache *purger_open(struct cache_server server, int wakeup);

@@ -40,18 +40,18 @@ static void add_line(struct curl_slist **list, const char *line)
 }
 
 /* The URL gives only the scheme and the name that the certificate must have. Address, Host and path are set apart. */
-void request_init(struct request *request, struct cache_spot spot)
+void request_init(struct request *request, struct cache_server server)
 {
-    const struct cache_config *config = spot.setup->config;
-    const struct address *server = cache_spot_address(spot);
+    const struct cache_config *config = server.setup->config;
+    const struct address *address = cache_server_address(server);
     CURL *easy = curl_easy_init();
     if (!easy)
         abort();
-    *request = (struct request){spot, .easy = easy};
-    buf_add_text(&request->text, spot.setup->tls ? "https://" : "http://");
-    add_host(&request->text, !spot.setup->tls ? "localhost" : config->tls.name ? config->tls.name : server->host);
+    *request = (struct request){server, .easy = easy};
+    buf_add_text(&request->text, server.setup->tls ? "https://" : "http://");
+    add_host(&request->text, !server.setup->tls ? "localhost" : config->tls.name ? config->tls.name : address->host);
     curl_easy_setopt(easy, CURLOPT_URL, buf_text(&request->text));
-    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, address_is_socket(server) ? server->host : NULL);
+    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, address_is_socket(address) ? address->host : NULL);
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, 0L);
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
@@ -64,7 +64,7 @@ void request_init(struct request *request, struct cache_spot spot)
     curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
     curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, share_tls);
-    curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, spot.setup->tls);
+    curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, server.setup->tls);
 }
 
 void request_free(struct request *request)
@@ -82,7 +82,7 @@ static const char *with_key(struct request *request, const char *text, struct sl
     out->size = 0;
     for (const char *mark; (mark = strstr(text, "{key}")); text = mark + strlen("{key}")) {
         buf_add(out, text, (size_t)(mark - text));
-        buf_add_slice(out, request->spot.setup->config->prefix);
+        buf_add_slice(out, request->server.setup->config->prefix);
         buf_add_slice(out, key);
     }
     buf_add_text(out, text);
@@ -101,22 +101,22 @@ static void add_header(struct request *request)
     add_line(&request->headers, buf_text(line));
 }
 
-static const char *host_header(struct cache_spot spot)
+static const char *host_header(struct cache_server server)
 {
-    const struct address *server = cache_spot_address(spot);
-    bool is_usual_port = server->port == (spot.setup->tls ? 443 : 80) && !strchr(server->host, ':');
-    if (spot.setup->config->http.host)
-        return spot.setup->config->http.host;
-    return !server->port ? "localhost" : is_usual_port ? server->host : server->text;
+    const struct address *address = cache_server_address(server);
+    bool is_usual_port = address->port == (server.setup->tls ? 443 : 80) && !strchr(address->host, ':');
+    if (server.setup->config->http.host)
+        return server.setup->config->http.host;
+    return !address->port ? "localhost" : is_usual_port ? address->host : address->text;
 }
 
 void request_set_key(struct request *request, struct slice key)
 {
-    const struct http_config *http = &request->spot.setup->config->http;
+    const struct http_config *http = &request->server.setup->config->http;
     curl_slist_free_all(request->headers);
     request->headers = NULL;
     request->text.size = 0;
-    buf_printf(&request->text, "Host: %s", host_header(request->spot));
+    buf_printf(&request->text, "Host: %s", host_header(request->server));
     add_line(&request->headers, buf_text(&request->text));
     for (size_t i = 0; i < http->headers.count; i++) {
         with_key(request, http->headers.at[i], key);
@@ -136,7 +136,7 @@ void request_set_peer(struct request *request, const char *peer)
     struct buf line = {0};
     buf_add_text(&line, "::");
     add_host(&line, peer);
-    buf_printf(&line, ":%u", cache_spot_address(request->spot)->port);
+    buf_printf(&line, ":%u", cache_server_address(request->server)->port);
     curl_slist_free_all(request->connect_to);
     request->connect_to = NULL;
     if (peer[0])
@@ -157,12 +157,12 @@ static bool is_done(const struct http_config *http, long status)
 
 static bool explain(const struct request *request, CURLcode result, struct error *error)
 {
-    const char *server = cache_spot_address(request->spot)->text;
+    const char *server = cache_server_address(request->server)->text;
     switch (result) {
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_WEIRD_SERVER_REPLY:
         return FAIL(error, "%s does not answer in HTTP%s", server,
-                    request->spot.setup->tls ? "" : "; does it want https?");
+                    request->server.setup->tls ? "" : "; does it want https?");
     case CURLE_GOT_NOTHING:
     case CURLE_PARTIAL_FILE:
     case CURLE_RECV_ERROR:
@@ -177,7 +177,7 @@ static bool explain(const struct request *request, CURLcode result, struct error
 
 bool request_conclude(const struct request *request, CURLcode result, struct response *response, struct error *error)
 {
-    const struct http_config *http = &request->spot.setup->config->http;
+    const struct http_config *http = &request->server.setup->config->http;
     curl_off_t seconds = 0;
     *response = (struct response){0};
     if (result != CURLE_OK)
@@ -186,7 +186,7 @@ bool request_conclude(const struct request *request, CURLcode result, struct res
     curl_easy_getinfo(request->easy, CURLINFO_RETRY_AFTER, &seconds);
     response->retry_after_ms = (seconds < 0 ? 0 : seconds > MAX_RETRY_AFTER_S ? MAX_RETRY_AFTER_S : seconds) * 1000;
     return is_done(http, response->status) ||
-           FAIL(error, "%s answers %ld to %s%s", cache_spot_address(request->spot)->text, response->status,
+           FAIL(error, "%s answers %ld to %s%s", cache_server_address(request->server)->text, response->status,
                 http->method,
                 response->status == 429 || response->status >= 500
                     ? ""

@@ -6,7 +6,7 @@
 #include "cache/setup.h"
 
 struct request {
-    struct cache_spot spot;
+    struct cache_server server;
     CURL *easy;
     struct curl_slist *headers, *connect_to;
     struct buf text;
@@ -17,7 +17,7 @@ struct response {
     int64_t retry_after_ms; /* or 0 */
 };
 
-void request_init(struct request *request, struct cache_spot spot);
+void request_init(struct request *request, struct cache_server server);
 void request_free(struct request *request);
 void request_set_key(struct request *request, struct slice key);
 /* `peer` is the server's numeric address, so that libcurl never has to resolve a name. */

@@ -69,28 +69,28 @@ static enum ruling compare(const struct finding *finding, uint64_t cached)
     return !finding->digest ? RULING_ORPHANED : plan->approximate ? RULING_LAGGING : RULING_STALE;
 }
 
-static struct sighting *add_sighting(struct finding *finding, struct cache_spot spot, enum ruling ruling)
+static struct sighting *add_sighting(struct finding *finding, struct cache_server server, enum ruling ruling)
 {
     struct sighting *sighting = APPEND(finding->sightings, finding->sighting_count);
-    *sighting = (struct sighting){spot.setup->config, spot.server, .holding.server = *cache_spot_address(spot)};
+    *sighting = (struct sighting){server.setup->config, server.index, .holding.server = *cache_server_address(server)};
     rule_on(sighting, ruling);
     return sighting;
 }
 
 /* A server that is not the key's own is named only if it has the key. */
-static void read_server(struct finding *finding, struct cache_spot spot)
+static void read_server(struct finding *finding, struct cache_server server)
 {
     const struct plan *plan = finding->key->plan;
     struct slice key = buf_slice(&finding->key->key);
-    bool is_home = cache_home(spot, key) == spot.server;
+    bool is_home = cache_home(server, key) == server.index;
     struct holding holding;
     struct error error;
-    bool read = browse_read(spot, key, rule_encoding(plan->rule), &holding, &error);
+    bool read = browse_read(server, key, rule_encoding(plan->rule), &holding, &error);
     if (!is_home && !(read && holding.digest)) {
         buf_free(&holding.value);
         return;
     }
-    struct sighting *sighting = add_sighting(finding, spot,
+    struct sighting *sighting = add_sighting(finding, server,
                                              !read      ? RULING_UNREACHABLE
                                              : !is_home ? RULING_STRAY
                                                         : compare(finding, holding.digest));
@@ -106,19 +106,19 @@ static void read_cache(struct finding *finding, const struct cache_setup *setup)
 {
     const struct cache_config *cache = setup->config;
     struct slice key = buf_slice(&finding->key->key);
-    struct cache_spot spot = {setup, 0};
+    struct cache_server server = {setup, 0};
     if (!cache_key_fits(cache, key) ||
         (cache_can(cache)->has_structures && !member_is_sound(key, finding->key->plan->pattern->structure))) {
-        struct buf *note = &add_sighting(finding, spot, RULING_SKIPPED)->note;
+        struct buf *note = &add_sighting(finding, server, RULING_SKIPPED)->note;
         note->size = 0;
         buf_printf(note, "the key is %s", cache_key_limits(cache));
         return;
     }
-    for (; spot.server < cache_spot_count(cache); spot.server++) {
+    for (; server.index < cache_server_count(cache); server.index++) {
         if (!cache_can(cache)->holds_values)
-            add_sighting(finding, spot, RULING_UNREADABLE);
+            add_sighting(finding, server, RULING_UNREADABLE);
         else
-            read_server(finding, spot);
+            read_server(finding, server);
     }
 }
 

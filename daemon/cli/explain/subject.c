@@ -8,12 +8,12 @@
 
 static const struct rule_config *written_of(const struct rule *rule)
 {
-    return rule->family ? rule->family->config : rule->config;
+    return rule->table_pattern ? rule->table_pattern->config : rule->config;
 }
 
 static bool is_capture(const struct rule *rule, const char *name)
 {
-    return rule->family && template_find_field(&rule->family->names->template, name) >= 0;
+    return rule->table_pattern && template_find_field(&rule->table_pattern->names->template, name) >= 0;
 }
 
 /* The rule for another key of the same rule and table; NULL if there is none. */
@@ -21,7 +21,7 @@ static const struct rule *find_sibling(const struct subject *subject, const stru
                                        const struct rule_config *written)
 {
     const struct rules *rules = subject->catalog->rules;
-    size_t leader = rule->family ? rule->family->leader : 0;
+    size_t leader = rule->table_pattern ? rule->table_pattern->leader : 0;
     const struct table_name *own = &rule->config->watches[leader].table;
     for (size_t i = 0; i < rules->count; i++) {
         const struct watch_config *watches = rules->at[i]->config->watches;
@@ -87,10 +87,10 @@ static bool spells(const struct subject *subject, const char *written, const cha
 
 static bool has_captures(const struct subject *subject, const struct rule *rule)
 {
-    if (!rule->family)
+    if (!rule->table_pattern)
         return true;
-    const struct table_name *written = &subject->rule->watches[rule->family->leader].table;
-    const struct table_name *table = &rule->config->watches[rule->family->leader].table;
+    const struct table_name *written = &subject->rule->watches[rule->table_pattern->leader].table;
+    const struct table_name *table = &rule->config->watches[rule->table_pattern->leader].table;
     return spells(subject, written->database, table->database) && spells(subject, written->name, table->name);
 }
 

@@ -129,8 +129,8 @@ static bool try_cache(const struct cache_config *cache, struct error *error)
 {
     struct cache_setup setup;
     bool answers = cache_setup_init(&setup, cache, error);
-    for (size_t i = 0; answers && cache_can(cache)->outlives_daemon && i < cache_spot_count(cache); i++)
-        answers = browse_can_list((struct cache_spot){&setup, i}, &(bool){false}, error) ||
+    for (size_t i = 0; answers && cache_can(cache)->outlives_daemon && i < cache_server_count(cache); i++)
+        answers = browse_can_list((struct cache_server){&setup, i}, &(bool){false}, error) ||
                   WRAP(error, "cache \"%s\"", cache->name);
     cache_setup_free(&setup);
     return answers;

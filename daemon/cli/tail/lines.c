@@ -61,10 +61,10 @@ static void add_caches(const struct lines *lines, const struct rule_config *rule
         buf_printf(out, ",\"skipped\":\"the key is %s\"", cache_key_limits(unfit));
 }
 
-static void add_arguments(struct buf *out, const struct plan *whole, struct slice key)
+static void add_arguments(struct buf *out, const struct plan *query_plan, struct slice key)
 {
     struct value values[QUERY_MAX_PARAMETERS];
-    const struct plan *watch = effect_read_lookup(whole, key, values);
+    const struct plan *watch = effect_read_lookup(query_plan, key, values);
     buf_add_text(out, ",\"arguments\":{");
     for (size_t i = 0; i < watch->key_columns.count; i++) {
         buf_add_text(out, i ? "," : "");

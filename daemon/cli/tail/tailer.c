@@ -12,13 +12,13 @@ struct tailer {
     struct lines *lines;
     struct server server;
     struct capture *capture;
-    struct coordinate start; /* what ends before it, or at it, is not printed */
-    size_t seen_rules;       /* the others are new members of table patterns */
+    struct binlog_offset start; /* what ends before it, or at it, is not printed */
+    size_t seen_rules;          /* the others are new members of table patterns */
 };
 
 static bool has_started(const struct tailer *tailer)
 {
-    return coordinate_before(tailer->start, capture_position(tailer->capture)->at);
+    return offset_before(tailer->start, capture_position(tailer->capture)->at);
 }
 
 static void print_definition_resync(struct tailer *tailer, struct definition_resync resync)

@@ -1,4 +1,4 @@
-#include "catalog/whole.h"
+#include "catalog/query_plan.h"
 
 #include "base/alloc.h"
 #include "rules/result.h"
@@ -14,7 +14,7 @@ struct binder {
     const char *database;
     struct plan **watches;
     struct table *fields;
-    struct plan *whole;
+    struct plan *query_plan;
     bool pads_text;
     struct error *error;
 };
@@ -174,7 +174,7 @@ static bool check_reads(struct binder *b, const struct reads *reads)
             column_list_add(&catalog_watch(b->catalog, read->table.database, read->table.name)->readers,
                             b->rule->index);
         else if (places < places_read(b, reads, &read->table))
-            list_table(places ? &b->whole->underwatched : &unwatched, &read->table);
+            list_table(places ? &b->query_plan->underwatched : &unwatched, &read->table);
     }
     bool covered =
         unwatched.size == 0 ||
@@ -189,7 +189,7 @@ static bool check_clock(struct binder *b, const char *sql)
 {
     const struct rule_config *config = b->rule->config;
     struct slice clock = lexer_find_clock(sql);
-    b->whole->approximate = b->whole->approximate || clock.size > 0;
+    b->query_plan->approximate = b->query_plan->approximate || clock.size > 0;
     return clock.size == 0 || config->ttl_ms || config->ttl_column || config->refresh_ms ||
            MISCONFIGURED(b->error, "with %.*s, its result changes though no table does: add a ttl or a refresh",
                          SLICE_ARGS(clock));
@@ -199,7 +199,7 @@ static bool check_clock(struct binder *b, const char *sql)
 static bool check_parameters(const struct binder *b)
 {
     for (unsigned i = 0; i < b->fields->column_count; i++)
-        if (!column_list_has(&b->whole->arguments, i))
+        if (!column_list_has(&b->query_plan->arguments, i))
             return MISCONFIGURED(b->error, "it does not take :%s: use that, or remove {%s} from the key",
                                  b->fields->columns[i].name, b->fields->columns[i].name);
     return true;
@@ -207,15 +207,15 @@ static bool check_parameters(const struct binder *b)
 
 static bool check_query(struct binder *b)
 {
-    const char *query = buf_text(&b->whole->query);
+    const char *query = buf_text(&b->query_plan->query);
     struct table *result = prepared_describe(b->sql, b->database, query, "the result", b->error);
     struct reads reads = {0};
     bool valid = result && result_check(b->rule->config, result, b->error) &&
                  reads_find(&reads, b->sql, b->database, query, b->error) && check_reads(b, &reads) &&
                  check_clock(b, buf_text(&reads.sql)) && check_parameters(b);
     for (size_t i = 0; i < b->rule->config->watch_count; i++)
-        b->whole->approximate =
-            plan_choose_triggers(b->watches[i], valid ? buf_text(&reads.sql) : NULL) || b->whole->approximate;
+        b->query_plan->approximate =
+            plan_choose_triggers(b->watches[i], valid ? buf_text(&reads.sql) : NULL) || b->query_plan->approximate;
     for (size_t i = 0; valid && i < b->rule->config->watch_count; i++)
         valid = generated_check_stable(b->watches[i]->table, &b->watches[i]->triggers, b->error);
     reads_free(&reads);
@@ -228,9 +228,9 @@ static bool bind(struct binder *b)
     if (!find_fields(b))
         return false;
     choose_collations(b);
-    if (!plan_bind_whole(&b->whole, b->rule, b->fields, b->watches, b->error))
+    if (!plan_bind_query(&b->query_plan, b->rule, b->fields, b->watches, b->error))
         return false;
-    b->whole->pads_text = b->pads_text;
+    b->query_plan->pads_text = b->pads_text;
     return check_ignored(b) && (!rule_stores(b->rule) || check_query(b));
 }
 
@@ -245,14 +245,14 @@ static bool is_locked(struct sql *sql, struct watched *watched)
 /* Without asking the server: the key's fields keep the types that they had, and every change counts. */
 static void bind_as_before(struct binder *b, const struct plan *former)
 {
-    plan_release(b->whole);
-    b->whole = NULL;
+    plan_release(b->query_plan);
+    b->query_plan = NULL;
     for (size_t i = 0; i < b->rule->config->watch_count; i++) {
         plan_choose_triggers(b->watches[i], NULL);
         b->watches[i]->pads_text = former && former->pads_text;
     }
-    if (former && plan_bind_whole(&b->whole, b->rule, former->table, b->watches, b->error))
-        b->whole->pads_text = former->pads_text;
+    if (former && plan_bind_query(&b->query_plan, b->rule, former->table, b->watches, b->error))
+        b->query_plan->pads_text = former->pads_text;
 }
 
 static bool has_sql(const struct rule *rule)
@@ -263,7 +263,7 @@ static bool has_sql(const struct rule *rule)
     return rule->query.sql || rule->keys.sql;
 }
 
-bool whole_bind(struct catalog *catalog, uint32_t index, struct sql *sql, struct error *error)
+bool query_plan_bind(struct catalog *catalog, uint32_t index, struct sql *sql, struct error *error)
 {
     const struct rule *rule = catalog->rules->at[index];
     struct bound_rule *bound = &catalog->bound[index];
@@ -285,16 +285,16 @@ bool whole_bind(struct catalog *catalog, uint32_t index, struct sql *sql, struct
         locked = locked || is_locked(sql, bindings[i].watched);
     bool fits = !locked && (!complete || bind(&b));
     locked = locked || (!fits && sql->waits_briefly && sql_error_is_timeout(error));
-    bool answered = fits || locked || error->kind != ERROR_PASSING;
+    bool answered = fits || locked || error->kind != ERROR_TRANSIENT;
     if (locked)
-        bind_as_before(&b, bound->whole);
-    if (b.whole && !(fits && sound))
-        b.whole->action = EFFECT_DELETE;
+        bind_as_before(&b, bound->query_plan);
+    if (b.query_plan && !(fits && sound))
+        b.query_plan->action = EFFECT_DELETE;
     if (answered) {
-        catalog_set_whole(catalog, index, b.whole, locked ? bound->problem : fits ? NULL : error);
+        catalog_set_query_plan(catalog, index, b.query_plan, locked ? bound->problem : fits ? NULL : error);
         bound->locked = locked;
     }
-    plan_release(b.whole);
+    plan_release(b.query_plan);
     table_release(b.fields);
     free(b.watches);
     return answered;

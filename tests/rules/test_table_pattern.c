@@ -1,6 +1,6 @@
 #include "base/fixture.h"
 
-#include "rules/family.h"
+#include "rules/table_pattern.h"
 
 static void a_capture_stays_text_wherever_it_is_written(void **state)
 {
@@ -11,10 +11,10 @@ static void a_capture_stays_text_wherever_it_is_written(void **state)
                                  .template = "/{t}/{id}",
                                  .query = "SELECT 1 FROM `shop_{t}`.orders",
                                  .owns = "id = {t}"};
-    struct family family;
+    struct table_pattern table_pattern;
     (void)state;
-    assert_true(family_init(&family, &config, NULL));
-    struct member_config *member = family_member(&family, slice_of("shop_`'{?"), slice_of("orders"));
+    assert_true(table_pattern_init(&table_pattern, &config, NULL));
+    struct member_config *member = table_pattern_member(&table_pattern, slice_of("shop_`'{?"), slice_of("orders"));
     assert_string_equal(member->config.watches->table.database, "shop_`'{?");
     assert_string_equal(member->config.template, "/`'{{?/{id}");
     assert_string_equal(member->config.query, "SELECT 1 FROM `shop_``'{?`.orders");
@@ -22,10 +22,10 @@ static void a_capture_stays_text_wherever_it_is_written(void **state)
     member_config_free(member);
 
     config.for_http = true;
-    member = family_member(&family, slice_of("shop_é?"), slice_of("orders"));
+    member = table_pattern_member(&table_pattern, slice_of("shop_é?"), slice_of("orders"));
     assert_string_equal(member->config.template, "/%C3%A9%3F/{id}");
     member_config_free(member);
-    family_free(&family);
+    table_pattern_free(&table_pattern);
 }
 
 int main(void)

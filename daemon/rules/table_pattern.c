@@ -1,4 +1,4 @@
-#include "rules/family.h"
+#include "rules/table_pattern.h"
 
 #include "base/alloc.h"
 #include "base/encode.h"
@@ -72,15 +72,15 @@ static void fill_in(struct member_config *member, const struct captures *capture
         *text = *APPEND(member->owned, member->owned_count) = (char *)buf_text(&out);
 }
 
-static struct member_config *make_member(const struct family *family, const struct captures *captures)
+static struct member_config *make_member(const struct table_pattern *table_pattern, const struct captures *captures)
 {
     struct member_config *member = xcalloc(1, sizeof *member);
     struct rule_config *config = &member->config;
-    *config = *family->config;
+    *config = *table_pattern->config;
     config->watches = xcalloc(config->watch_count, sizeof *config->watches);
     for (size_t i = 0; i < config->watch_count; i++) {
         struct watch_config *watch = &config->watches[i];
-        *watch = family->config->watches[i];
+        *watch = table_pattern->config->watches[i];
         fill_in(member, captures, &watch->table.database, IN_NAME);
         fill_in(member, captures, &watch->table.name, IN_NAME);
         fill_in(member, captures, &watch->lookup, IN_BACKTICKS);
@@ -104,12 +104,12 @@ void member_config_free(struct member_config *member)
 }
 
 /* The captures borrow `joined`. */
-static bool capture(const struct family *family, struct slice database, struct slice name, struct buf *joined,
-                    struct captures *captures)
+static bool capture(const struct table_pattern *table_pattern, struct slice database, struct slice name,
+                    struct buf *joined, struct captures *captures)
 {
-    captures->names = &family->names->template;
+    captures->names = &table_pattern->names->template;
     buf_printf(joined, "%.*s" BORDER "%.*s", SLICE_ARGS(database), SLICE_ARGS(name));
-    bool matches = pattern_match(family->names, buf_slice(joined), captures->texts);
+    bool matches = pattern_match(table_pattern->names, buf_slice(joined), captures->texts);
     for (size_t i = 0; matches && i < captures->names->field_count; i++)
         matches = captures->texts[i].size > 0 &&
                   slice_equal(captures->texts[i],
@@ -117,34 +117,35 @@ static bool capture(const struct family *family, struct slice database, struct s
     return matches;
 }
 
-bool family_matches(const struct family *family, struct slice database, struct slice name)
+bool table_pattern_matches(const struct table_pattern *table_pattern, struct slice database, struct slice name)
 {
     static const char *const own[] = {"mysql", "sys", "information_schema", "performance_schema"};
     struct buf joined = {0};
     struct captures captures;
-    bool matches = !family->retired && capture(family, database, name, &joined, &captures);
+    bool matches = !table_pattern->retired && capture(table_pattern, database, name, &joined, &captures);
     for (size_t i = 0; i < COUNT(own); i++)
         matches = matches && !slice_is(database, own[i]);
     buf_free(&joined);
     return matches;
 }
 
-struct member_config *family_member(const struct family *family, struct slice database, struct slice name)
+struct member_config *table_pattern_member(const struct table_pattern *table_pattern, struct slice database,
+                                           struct slice name)
 {
     struct buf joined = {0};
     struct captures captures;
-    capture(family, database, name, &joined, &captures);
-    struct member_config *member = make_member(family, &captures);
+    capture(table_pattern, database, name, &joined, &captures);
+    struct member_config *member = make_member(table_pattern, &captures);
     buf_free(&joined);
     return member;
 }
 
-struct member_config *family_specimen(const struct family *family)
+struct member_config *table_pattern_specimen(const struct table_pattern *table_pattern)
 {
-    struct captures captures = {.names = &family->names->template};
+    struct captures captures = {.names = &table_pattern->names->template};
     for (size_t i = 0; i < captures.names->field_count; i++)
         captures.texts[i] = slice_of(captures.names->fields[i].column);
-    return make_member(family, &captures);
+    return make_member(table_pattern, &captures);
 }
 
 static bool has_capitals(struct slice text)
@@ -156,16 +157,16 @@ static bool has_capitals(struct slice text)
     return has;
 }
 
-bool family_has_capitals(const struct family *family)
+bool table_pattern_has_capitals(const struct table_pattern *table_pattern)
 {
-    const struct template *names = &family->names->template;
+    const struct template *names = &table_pattern->names->template;
     bool has = has_capitals(buf_slice(&names->after));
     for (size_t i = 0; i < names->field_count; i++)
         has = has || has_capitals(buf_slice(&names->fields[i].before));
     return has;
 }
 
-bool family_is_wanted(const struct rule_config *config)
+bool table_pattern_is_wanted(const struct rule_config *config)
 {
     for (size_t i = 0; i < config->watch_count; i++)
         if (table_name_is_pattern(&config->watches[i].table))
@@ -180,13 +181,14 @@ static bool parse_names(struct template *names, const struct table_name *table, 
     return template_parse(names, buf_text(text), error) || WRAP(error, "table %s.%s", table->database, table->name);
 }
 
-static bool check_follower(const struct family *family, const struct table_name *table, struct error *error)
+static bool check_follower(const struct table_pattern *table_pattern, const struct table_name *table,
+                           struct error *error)
 {
     struct template names;
     struct buf text = {0};
     bool valid = parse_names(&names, table, &text, error);
     for (size_t i = 0; valid && i < names.field_count; i++)
-        valid = template_find_field(&family->names->template, names.fields[i].column) >= 0 ||
+        valid = template_find_field(&table_pattern->names->template, names.fields[i].column) >= 0 ||
                 MISCONFIGURED(
                     error, "{%s} is not in the first table with a pattern: put the table that has every capture first",
                     names.fields[i].column);
@@ -219,10 +221,10 @@ static bool is_border(struct slice literal)
 }
 
 /* A resync of one table must not take the keys of another. */
-static bool check_key(const struct family *family, struct error *error)
+static bool check_key(const struct table_pattern *table_pattern, struct error *error)
 {
-    const struct rule_config *config = family->config;
-    const struct template *names = &family->names->template;
+    const struct rule_config *config = table_pattern->config;
+    const struct template *names = &table_pattern->names->template;
     struct template key;
     bool valid = template_parse(&key, config->template, error);
     for (size_t i = 0; valid && config->action != EFFECT_DELETE && i < names->field_count; i++) {
@@ -239,26 +241,27 @@ static bool check_key(const struct family *family, struct error *error)
     return valid;
 }
 
-bool family_init(struct family *family, const struct rule_config *config, struct error *error)
+bool table_pattern_init(struct table_pattern *table_pattern, const struct rule_config *config, struct error *error)
 {
     struct template names;
     struct buf text = {0};
     char shapes[TEMPLATE_MAX_FIELDS + 1] = "";
-    *family = (struct family){.config = config};
-    while (!table_name_is_pattern(&config->watches[family->leader].table))
-        family->leader++;
-    if (parse_names(&names, &config->watches[family->leader].table, &text, error))
-        family->names = pattern_new(buf_text(&text), memset(shapes, SHAPE_ANY, names.field_count));
+    *table_pattern = (struct table_pattern){.config = config};
+    while (!table_name_is_pattern(&config->watches[table_pattern->leader].table))
+        table_pattern->leader++;
+    if (parse_names(&names, &config->watches[table_pattern->leader].table, &text, error))
+        table_pattern->names = pattern_new(buf_text(&text), memset(shapes, SHAPE_ANY, names.field_count));
     template_free(&names);
     buf_free(&text);
-    bool valid =
-        family->names && check_sql(config->query, error) && check_sql(config->keys, error) && check_key(family, error);
+    bool valid = table_pattern->names && check_sql(config->query, error) && check_sql(config->keys, error) &&
+                 check_key(table_pattern, error);
     for (size_t i = 0; valid && i < config->watch_count; i++)
-        valid = check_follower(family, &config->watches[i].table, error) && check_sql(config->watches[i].lookup, error);
+        valid = check_follower(table_pattern, &config->watches[i].table, error) &&
+                check_sql(config->watches[i].lookup, error);
     return valid;
 }
 
-void family_free(struct family *family)
+void table_pattern_free(struct table_pattern *table_pattern)
 {
-    pattern_free(family->names);
+    pattern_free(table_pattern->names);
 }

@@ -5,9 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { METER_SPANS = 3, METER_SAMPLES = 300 };
+enum { HISTORY_SPANS = 3, HISTORY_SAMPLES = 300 };
 
-extern const int64_t METER_STEPS_MS[METER_SPANS]; /* the time that one sample of each history covers */
+extern const int64_t HISTORY_STEPS_MS[HISTORY_SPANS]; /* the time that one sample of each history covers */
 
 struct sample {
     int64_t began_ms, ended_ms;
@@ -18,13 +18,13 @@ struct sample {
 
 /* A ring, whose newest sample is still growing. */
 struct history {
-    struct sample samples[METER_SAMPLES];
+    struct sample samples[HISTORY_SAMPLES];
     size_t count; /* ever begun */
 };
 
 /* A zeroed struct is ready. */
-struct meters {
-    struct history histories[METER_SPANS];
+struct histories {
+    struct history spans[HISTORY_SPANS];
     int64_t started_ms, started_unix;
 
     int64_t lag_due_ms; /* when the lag is next read */
@@ -37,7 +37,7 @@ struct meters {
 struct engine;
 
 /* Call it every 20 ms. It also has the log report the lines that it has left out. */
-void meters_tick(struct meters *meters, const struct engine *engine, int64_t now_ms);
+void histories_tick(struct histories *histories, const struct engine *engine, int64_t now_ms);
 
 /* Adds a short sample to the newest, or starts another if that has covered `step_ms`. */
 void history_add(struct history *history, const struct sample *part, int64_t step_ms);

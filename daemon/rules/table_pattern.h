@@ -1,0 +1,38 @@
+/*
+ * A rule whose table is a pattern, such as "shop_{tenant}.orders". It stands for one ordinary rule for each table that
+ * matches, with the captures written in. So each table has its own keys, queue and resyncs.
+ */
+#pragma once
+
+#include "config/config.h"
+#include "rules/pattern.h"
+
+struct table_pattern {
+    const struct rule_config *config;
+    size_t leader;         /* the first watch with a pattern, whose tables make members */
+    struct pattern *names; /* of those tables */
+    bool retired;
+};
+
+/* A member's config, with the memory behind it. */
+struct member_config {
+    struct rule_config config;
+    char **owned;
+    size_t owned_count;
+};
+
+bool table_pattern_is_wanted(const struct rule_config *config);
+/* Free the table pattern even if this fails. */
+bool table_pattern_init(struct table_pattern *table_pattern, const struct rule_config *config, struct error *error);
+void table_pattern_free(struct table_pattern *table_pattern);
+
+bool table_pattern_matches(const struct table_pattern *table_pattern, struct slice database, struct slice name);
+/* The member for a table that matches. */
+struct member_config *table_pattern_member(const struct table_pattern *table_pattern, struct slice database,
+                                           struct slice name);
+/* A member for no real table, by which to check the rest of the rule. */
+struct member_config *table_pattern_specimen(const struct table_pattern *table_pattern);
+void member_config_free(struct member_config *member);
+
+/* Whether the literal text of the pattern has a capital letter. */
+bool table_pattern_has_capitals(const struct table_pattern *table_pattern);
