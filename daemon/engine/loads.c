@@ -102,7 +102,8 @@ static void repair_tables(struct engine *engine)
 {
     struct resync_cause cause = resync_cause_printf(RESYNC_BINLOG, "a table has changed while a dump may be loading");
     bool concerns_rules = false;
-    for (struct slice rest = buf_slice(&engine->replica.loads.signs.tables); rest.size > 0;) {
+    const struct buf *tables = &engine->replica.loads.signs.tables;
+    for (struct slice rest = {tables->data, tables->size}; rest.size > 0;) {
         struct slice database = slice_of(rest.data), name = slice_of(rest.data + database.size + 1);
         concerns_rules = capture_invalidate_table(engine->capture, database, name, &cause) || concerns_rules;
         rest = slice_after(rest, database.size + name.size + 2);
