@@ -76,7 +76,7 @@ static void undo_overtaking(struct core *core, struct target *target)
             core->needs_replay = true;
         } else if (core->config->fill_window_ms == 0 || !passes_ledger_has(core, route, op.key)) {
             writes_put(core, route, &removal, NOT_STALE, false);
-            warmup_add(core, route, &removal, true);
+            warmup_add(core, routes_find_taker(core, route, &removal), &removal, true);
         }
     }
     buf_free(&target->overtaken);

@@ -106,8 +106,11 @@ void resync_request_since(struct core *core, const struct resync_request *reques
             resync_request(core, route, &request->cause, earlier(since_ms, core_since_ms(core)));
 }
 
+/* A cause that is found before the first attach, such as a purged binlog, may be as old as the checkpoint. */
 void core_resync(struct core *core, const struct resync_request *request)
 {
+    if (!core->timeline.caught_up_ms && position_is_known(&core->timeline.position))
+        timeline_note_timestamp(&core->timeline, core->now_ms, core->unix_ms);
     resync_request_since(core, request, NOT_STALE);
 }
 

@@ -286,8 +286,7 @@ bool route_admit(struct core *core, struct route *route, struct slice key)
     return true;
 }
 
-/* When one rule deletes a key that another prefills, the other takes it, and reads it again. */
-static struct route *find_taker(const struct core *core, struct route *route, struct effect *effect)
+struct route *routes_find_taker(const struct core *core, struct route *route, struct effect *effect)
 {
     for (size_t i = 0; effect->op == EFFECT_DELETE && i < route->overlaps.count; i++) {
         struct route *other = core->routes[route->overlaps.at[i]];
@@ -315,6 +314,6 @@ static bool is_for_server(const struct core *core, const struct target *target, 
 
 struct route *routes_aim(struct core *core, struct route *route, struct effect *effect, size_t *home)
 {
-    route = find_taker(core, route, effect);
+    route = routes_find_taker(core, route, effect);
     return is_for_server(core, route->target, effect, home) && route_admit(core, route, effect->key) ? route : NULL;
 }

@@ -13,6 +13,8 @@ void routes_free(struct core *core);
 /* The only way in which a route's state changes. `why` is for the assertion's message. */
 void route_move(struct route *route, enum route_state state, const char *why);
 
+/* When one rule deletes a key that another prefills, the other takes it, and reads it again. Returns the taker. */
+struct route *routes_find_taker(const struct core *core, struct route *route, struct effect *effect);
 /*
  * Makes a rule's effect what one of its routes is to have, and returns the route that takes it: that one, another that
  * prefills the key, or NULL. Go through the rule's routes in order, with the same `home`.

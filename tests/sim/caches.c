@@ -131,6 +131,12 @@ void server_disconnect(struct server *server, int64_t stray_ms)
     server->busy_until_ms = 0;
 }
 
+void server_lose_writes(struct server *server)
+{
+    server->cache.lost_ops = server->cache.lost_ops || server->backlog_count > 0;
+    discard(&server->cache);
+}
+
 static void change_identity(struct server *server, enum identity_sign sign)
 {
     server->identity.signs[sign]++;

@@ -168,16 +168,17 @@ void check_keys(struct world *world)
         check_server(&world->servers[i]);
 }
 
-/* An embedded store is empty after a restart, so it has no newer value to lose. */
+/* An embedded store has no newer value to lose at a restart. Nor has any cache, if the commit was left to a resync. */
 void check_write(const struct server *server, const struct write *write)
 {
     const struct world *world = server->world;
     unsigned applied = database_commit_at(&world->daemon.resumed.applied);
     if (write->stamp && world->daemon.has_lost_lock)
         fail(world, "a value is sent without the lock");
-    if (write->stamp && applied && cache_can(server->cache.config)->outlives_daemon &&
-        !first_pass_may_miss(world, write->key.kind) && write->stamp < database_stamp(world, applied, write->key) &&
-        world->database.commits[database_stamp(world, applied, write->key)].kind < COMMIT_TRUNCATE)
+    unsigned newest = applied ? database_stamp(world, applied, write->key) : 0;
+    if (write->stamp && write->stamp < newest && cache_can(server->cache.config)->outlives_daemon &&
+        !first_pass_may_miss(world, write->key.kind) && newest > world->database.skipped &&
+        world->database.commits[newest].kind < COMMIT_TRUNCATE)
         fail(world, "%s:%u goes back to %u, though commit %u was applied before the restart",
              KINDS[write->key.kind].name, write->key.id, write->stamp, applied);
 }
@@ -262,7 +263,7 @@ int64_t check_deadline_ms(const struct world *world)
     int64_t quiet_ms = world->began_ms == NEVER ? START_MS : world->began_ms + world->scenario.active_ms;
     quiet_ms = later(quiet_ms, later(world->filled_ms, faults->over_ms));
     int64_t backoff_ms = faults->first_ms == NEVER ? 0 : faults->over_ms - faults->first_ms + 1000;
-    int64_t writing_ms = world->scenario.write_ms * 3 * 2 * KIND_COUNT * MAX_ITEMS;
+    int64_t writing_ms = world->scenario.write_ms * 3 * 2 * KIND_COUNT * world->scenario.item_count;
     return quiet_ms + (backoff_ms < MAX_BACKOFF_MS ? backoff_ms : MAX_BACKOFF_MS) + LEASE_MS + writing_ms +
            3 * (settling_ms(world) + late_delay_ms(world) + 2 * (int64_t)QUERY_MS);
 }

@@ -7,6 +7,7 @@ enum fault_type {
     FAULT_TAKEOVER,
     FAULT_STREAM_STALLS,
     FAULT_STREAM_DROPS,
+    FAULT_BINLOG_PURGED,
     FAULT_FENCE_STALLS,
     FAULT_READS_SLOW,
     FAULT_READS_FAIL,
@@ -18,14 +19,16 @@ enum fault_type {
     FAULT_CACHE_SLOW, /* this and the rest do not happen to an embedded store */
     FAULT_CACHE_DOWN,
     FAULT_CACHE_DROPS,
+    FAULT_CACHE_LOSES,
     FAULT_CACHE_RESTARTS,
     FAULT_COUNT
 };
 
 static const char *const NAMES[FAULT_COUNT] = {
-    "a crash",         "a stop",        "a takeover",      "a stalled stream",  "a dropped stream", "a stalled fence",
-    "slow reads",      "failing reads", "a full disk",     "slow saves",        "failing saves",    "evictions",
-    "a flushed cache", "a slow cache",  "a cache is down", "a lost connection", "a cache restarts"};
+    "a crash",         "a stop",          "a takeover",    "a stalled stream", "a dropped stream",  "a purged binlog",
+    "a stalled fence", "slow reads",      "failing reads", "a full disk",      "slow saves",        "failing saves",
+    "evictions",       "a flushed cache", "a slow cache",  "a cache is down",  "a lost connection", "lost writes",
+    "a cache restarts"};
 
 void faults_note(struct world *world, int64_t until_ms)
 {
@@ -51,6 +54,15 @@ static int64_t choose_time(struct world *world)
     }
 }
 
+static enum fault_type choose_type(struct world *world)
+{
+    static const enum fault_type under_load[] = {FAULT_SCRATCH_FULL, FAULT_SCRATCH_FULL, FAULT_CACHE_DOWN,
+                                                 FAULT_READS_SLOW};
+    if (world->scenario.is_large && chance(world, 50))
+        return under_load[below(world, COUNT(under_load))];
+    return chance(world, 15) ? FAULT_CRASH : below(world, FAULT_COUNT);
+}
+
 void faults_plan(struct world *world)
 {
     if (world->scenario.starts_cold)
@@ -58,7 +70,7 @@ void faults_plan(struct world *world)
     for (struct fault *fault = world->faults.planned; fault < world->faults.planned + world->scenario.fault_count;
          fault++) {
         fault->at_ms = choose_time(world);
-        fault->type = chance(world, 15) ? FAULT_CRASH : below(world, FAULT_COUNT);
+        fault->type = choose_type(world);
         fault->latest_ms = fault->at_ms + (chance(world, 40) ? 4000 : 0);
         world->faults.over_ms = later(world->faults.over_ms, fault->latest_ms);
     }
@@ -100,6 +112,10 @@ static void strike(struct world *world, enum fault_type type)
     case FAULT_STREAM_DROPS:
         stream_detach(world, until_ms);
         break;
+    case FAULT_BINLOG_PURGED:
+        world->database.purged = world->database.logged;
+        stream_detach(world, until_ms);
+        break;
     case FAULT_FENCE_STALLS:
         faults->fence_stalls_ms[below(world, COUNT(faults->fence_stalls_ms))] = until_ms;
         break;
@@ -132,6 +148,9 @@ static void strike(struct world *world, enum fault_type type)
     case FAULT_CACHE_DROPS:
         server_disconnect(server, stray_ms);
         server->down_until_ms = type == FAULT_CACHE_DOWN ? until_ms : after_latency(world);
+        break;
+    case FAULT_CACHE_LOSES:
+        server_lose_writes(server);
         break;
     default:
         server_restart(server, !cache_can(server->cache.config)->restarts_empty && chance(world, 70));

@@ -84,7 +84,7 @@ static void list_cache(struct world *world, struct read *read)
             *APPEND(read->work, read->work_count) = (struct work){&task->routes[i], .key = key};
 }
 
-/* A prefill's cursor is one byte: the next id. A lookup's key is that of the owner. */
+/* A prefill's cursor is the next id. A lookup's key is that of the owner. */
 static void list_work(struct world *world, struct read *read)
 {
     const struct read_task *task = read->task;
@@ -93,8 +93,9 @@ static void list_work(struct world *world, struct read *read)
     if (task->kind == READ_SWEEP) {
         list_cache(world, read);
     } else if (task->kind == READ_PREFILL) {
-        work.key = (struct key){world->setup.kind_of_rule[work.route->rule->index],
-                                task->input.size ? (uint8_t)task->input.data[0] : 0};
+        work.key.kind = world->setup.kind_of_rule[work.route->rule->index];
+        for (size_t i = 0; i < task->input.size; i++)
+            work.key.id = work.key.id * 10 + (unsigned)(task->input.data[i] - '0');
         for (; work.key.id < key_count(world, work.key.kind); work.key.id++)
             *APPEND(read->work, read->work_count) = work;
     } else {
@@ -204,7 +205,7 @@ static bool read_batch(struct world *world, struct read *read)
         do_work(world, read, &read->work[read->done]);
     read->batch.ends_chunk = task->kind == READ_PREFILL;
     if (read->batch.ends_chunk && read->done < read->work_count)
-        buf_add_char(&read->batch.cursor, (char)read->work[read->done].key.id);
+        buf_add_uint(&read->batch.cursor, read->work[read->done].key.id);
     read->has_batch = true;
     read->due_ms = after_latency(world);
     if (world->now_ms < world->faults.reads_slow_ms) {

@@ -1,6 +1,8 @@
 /* Chooses what a seed's world is like. Most worlds are tiny and have only some features, so that each is cheap. */
 #include "sim/world.h"
 
+enum { LARGE_ITEM_COUNT = 48 };
+
 static void choose_rules(struct world *world)
 {
     static const enum cache_kind cache_kinds[] = {CACHE_MEMCACHED, CACHE_REDIS, CACHE_REDIS, CACHE_EMBEDDED};
@@ -42,12 +44,12 @@ static void choose_times(struct world *world)
 static void choose_sizes(struct world *world)
 {
     struct scenario *s = &world->scenario;
-    bool is_large = chance(world, 4);
-    s->item_count = is_large ? MAX_ITEMS : 1 + below(world, 6);
-    s->commit_count = 1 + below(world, chance(world, 20) ? MAX_COMMITS : 10);
+    bool is_large = s->is_large = chance(world, 4);
+    s->item_count = !is_large ? 1 + below(world, 6) : chance(world, 90) ? LARGE_ITEM_COUNT : MAX_ITEMS;
+    s->commit_count = 1 + below(world, s->item_count < MAX_ITEMS && chance(world, 20) ? MAX_COMMITS : 10);
     s->fill_count = s->fill_window_ms ? below(world, chance(world, 20) ? MAX_FILLS : 16) : 0;
     s->key_padding = is_large ? 220 : 0;
-    s->value_padding = !is_large || chance(world, 50) ? 0 : chance(world, 80) ? 2000 : 30000;
+    s->value_padding = s->item_count != LARGE_ITEM_COUNT || chance(world, 50) ? 0 : chance(world, 80) ? 2000 : 30000;
     s->ledger_memory = is_large || chance(world, 30) ? (size_t)between(world, 100, 3000) : 64 << 20;
     s->write_overhead = chance(world, 30) ? 3000 : 16;
     s->large_percent = is_large ? 50 : 10;
@@ -58,7 +60,7 @@ static void choose_sizes(struct world *world)
 static void make_flood(struct scenario *s)
 {
     s->is_flood = true;
-    s->item_count = MAX_ITEMS;
+    s->item_count = LARGE_ITEM_COUNT;
     s->commit_count = 16;
     s->large_percent = 50;
     s->fault_count = s->statement_percent = 0;

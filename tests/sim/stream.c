@@ -31,24 +31,32 @@ void stream_detach(struct world *world, int64_t until_ms)
     stream->resumes_ms = until_ms;
 }
 
+/* A first start goes on from the end of the binlog, and so does a stream whose place in it has been purged. */
 static void attach(struct world *world)
 {
     struct core *core = world->daemon.core;
     struct stream *stream = &world->daemon.stream;
-    bool is_first = stream->position == 0;
-    stream->position = is_first ? world->database.logged : stream->position;
+    bool has_gap = stream->position > 0 && stream->position < world->database.purged;
+    bool jumps = stream->position == 0 || has_gap, is_new = jumps || !stream->has_attached;
+    stream->position = jumps ? world->database.logged : stream->position;
     TRACE(world, "stream: attaches after commit %u", stream->position);
     struct position from = database_position(world, stream->position);
     struct position end = database_position(world, world->database.logged);
-    if (!stream->has_attached)
+    if (has_gap) {
+        world->database.skipped = stream->position;
+        core_suspend_saves(core);
+        core_cancel_reads(core);
+        core_resync(core, &(struct resync_request){EVERY_RULE, resync_cause(RESYNC_BINLOG)});
+    }
+    if (is_new)
         core_reset_fences(core, 1 + world->scenario.has_reader[READER_FENCED]);
-    core_attach(core, &from, end.at, is_first);
-    if (is_first)
+    core_attach(core, &from, end.at, jumps);
+    if (jumps)
         core_postpone_resyncs(core, end.at);
     core_bind_rules(core, world->setup.plans, end.at);
-    if (!stream->has_attached)
+    if (is_new)
         core_save_now(core);
-    stream->awaits_save = stream->awaits_save || !stream->has_attached;
+    stream->awaits_save = stream->awaits_save || is_new;
     stream->is_attached = stream->has_attached = true;
     position_free(&from);
     position_free(&end);

@@ -16,7 +16,7 @@
 #include "core/status.h"
 #include "rules/effects.h"
 
-enum { MAX_ITEMS = 48, OWNER_COUNT = 3, MAX_COMMITS = 40, MAX_SERVERS = 2, MAX_FILLS = 64, MAX_FAULTS = 6 };
+enum { MAX_ITEMS = 320, OWNER_COUNT = 3, MAX_COMMITS = 40, MAX_SERVERS = 2, MAX_FILLS = 64, MAX_FAULTS = 6 };
 enum { START_MS = 100000, LEASE_MS = 1500 };
 #define NEVER (INT64_MAX / 2)
 #define UNIX_OFFSET_MS 1700000000000
@@ -67,6 +67,7 @@ struct scenario {
     size_t key_padding, value_padding, ledger_memory;
     unsigned large_percent, statement_percent, uncertain_percent; /* of the commits */
     bool has_standby, starts_cold;                                /* cold: commits begin during the first resync */
+    bool is_large;                                                /* enough to fill queues and scratch storage */
     bool is_flood; /* large transactions keep a slow cache busy, and only KIND_OWNER has to stay fresh */
 };
 
@@ -120,6 +121,8 @@ struct commit {
 
 struct database {
     struct commit commits[MAX_COMMITS + 2]; /* planned in advance */
+    unsigned purged;                        /* the binlog no longer has the commits up to this one */
+    unsigned skipped;                       /* the latest that the stream has therefore jumped over */
     unsigned last, logged, visible[READER_COUNT];
 };
 
@@ -130,7 +133,7 @@ enum writer { BY_STOKER, BY_FILL, BY_LATE_FILL, BY_THE_PAST /* a snapshot, or a 
 struct slot {
     uint8_t stamp;  /* 0 if the key is absent */
     uint8_t logged; /* the end of the binlog when the value was stored */
-    enum writer writer;
+    uint8_t writer; /* enum writer */
     bool was_evicted;
 };
 
@@ -321,6 +324,8 @@ void server_store(struct server *server, struct key key, unsigned stamp, enum wr
 struct cache *server_open(struct server *server);
 /* Writes that have not landed are lost, or land within `stray_ms`. */
 void server_disconnect(struct server *server, int64_t stray_ms);
+/* The driver gives up the writes that it holds. */
+void server_lose_writes(struct server *server);
 void server_flush(struct server *server);
 void server_restart(struct server *server, bool from_snapshot);
 
