@@ -3,19 +3,11 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/wait.h"
+#include "core/status.h"
 #include "state/checkpoint_file.h"
 #include "state/state_dir.h"
 
 enum { POLL_MS = 50, GRACE_MS = 2000, PATIENCE_MS = 30000 };
-
-/* How long after a commit its second pass is due. */
-static int64_t second_pass_delay_ms(const struct config *config)
-{
-    int64_t lag_ms = 0;
-    for (size_t i = 0; i < config->reader_count; i++)
-        lag_ms = config->readers[i].lag_ms > lag_ms ? config->readers[i].lag_ms : lag_ms;
-    return config->fill_window_ms + lag_ms;
-}
 
 static bool is_past(const struct config *config, const struct server *server, const struct position *end,
                     uint64_t route, unsigned pending_flags)
@@ -36,7 +28,7 @@ bool barrier_wait(struct barrier *barrier, const struct server *server, struct s
     const struct config *config = barrier->config;
     struct position end = {0};
     bool going = server_end(sql, server, &end, error);
-    int64_t settled_ms = clock_ms() + second_pass_delay_ms(config) + GRACE_MS, log_ms = settled_ms;
+    int64_t settled_ms = clock_ms() + core_window_ms(config) + GRACE_MS, log_ms = settled_ms;
     if (barrier->logs_waits && !barrier->missed_daemon &&
         (barrier->missed_daemon = !state_dir_has_daemon(config->state_dir)))
         log_info("no daemon runs here, so each rule that differs takes two waits of fill_window and 2 s, in case one "
