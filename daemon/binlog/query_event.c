@@ -10,7 +10,7 @@ static void read_session(struct statement *statement, struct slice variables)
 {
     struct cursor in = cursor_over(variables);
     statement->backslash_escapes = true;
-    statement->ansi_quotes = false;
+    statement->ansi_quotes = statement->has_blank_nbsp = false;
     statement->collation = 0;
     while (cursor_left(&in) > 0) {
         uint64_t code = cursor_le(&in, 1);
@@ -34,7 +34,8 @@ bool query_event_parse(struct statement *statement, const struct event *event, s
 {
     enum { LOAD_FIELDS_SIZE = 13 };
     struct cursor in = cursor_over(event->body);
-    cursor_take(&in, 8); /* thread and duration */
+    cursor_take(&in, 4); /* thread */
+    statement->seconds = (uint32_t)cursor_le(&in, 4);
     uint64_t database_size = cursor_le(&in, 1);
     cursor_take(&in, 2); /* error code */
     uint64_t variables_size = cursor_le(&in, 2);

@@ -132,6 +132,8 @@ void capture_invalidate_all(struct capture *capture, const struct resync_cause *
 /* Returns whether the table concerns a rule; if not, no refresh is due. */
 bool capture_invalidate_table(struct capture *capture, struct slice database, struct slice name,
                               const struct resync_cause *cause);
+/* The latest DDL on a watched table that this run has seen in the stream. */
+struct streamed_ddl capture_last_ddl(const struct capture *capture, struct slice database, struct slice name);
 /* The server has restarted, which can empty or damage a table that has no transactions. */
 void capture_note_server_restart(struct capture *capture);
 /* After rules_renew(), with whether it added any. This one may also come before the first restart. */

@@ -221,6 +221,12 @@ bool capture_invalidate_table(struct capture *capture, struct slice database, st
     return true;
 }
 
+struct streamed_ddl capture_last_ddl(const struct capture *capture, struct slice database, struct slice name)
+{
+    const struct watched *watched = catalog_find(&capture->catalog, database, name);
+    return watched ? watched->last_ddl : (struct streamed_ddl){0};
+}
+
 void capture_note_server_restart(struct capture *capture)
 {
     capture->server_restarted = true;

@@ -67,8 +67,11 @@ static void on_ddl(const struct occasion *occasion, enum impact impact, enum ver
         struct resync_cause cause =
             resync_cause_printf(reason, "%s%s on %s.%s", verb_text(verb), changes_keys ? " of a key's column" : "",
                                 watched->database, watched->name);
-        if (impact == IMPACT_TABLE || watched->readers.count > 0)
+        bool resyncs = impact == IMPACT_TABLE || watched->readers.count > 0;
+        if (resyncs)
             catalog_invalidate(catalog, watched, &cause);
+        watched->last_ddl = (struct streamed_ddl){
+            capture->item.timestamp, (int64_t)capture->item.timestamp + occasion->statement->seconds, resyncs};
         watched->stale = true;
         capture_want_refresh(capture);
     }
@@ -229,6 +232,7 @@ void statements_apply(struct capture *capture, const struct statement *statement
         }
         charset_add_statement(charset, statement->sql, &text);
         converted.sql = buf_slice(&text);
+        converted.has_blank_nbsp = charset_has_blank_nbsp(charset);
     }
     statement_classify(&converted, on_impact, &occasion);
     if (!slice_equal(converted.sql, statement->sql) &&

@@ -38,6 +38,10 @@ struct watched {
     enum { PROBE_NONE, PROBE_FREE, PROBE_LOCKED } probe; /* whether a SELECT would wait, as of this refresh */
     struct resync_cause cause;
     struct binlog_offset proven_from; /* rows before this may have had another definition */
+    struct streamed_ddl {
+        int64_t began, ended; /* in Unix time, by the server's clock; 0 if there has been none */
+        bool has_resynced;
+    } last_ddl;
 
     struct buf map_bytes; /* the table map that `layout` was built from, or empty */
     struct layout layout;

@@ -12,6 +12,7 @@
 #define HEADING "stoker-load 1 " /* the format's version; the period's start and end follow */
 
 enum { MAX_LOAD_S = 24 * 3600, MAX_FILE_SIZE = 100 };
+enum { MAX_UNSEARCHED_S = 5 }; /* a little more than lies between two searches */
 
 void loads_resume(struct engine *engine)
 {
@@ -98,16 +99,26 @@ static void on_tables_read(struct engine *engine)
     replica_save(engine, on_resyncs_saved);
 }
 
+/*
+ * DDL moves a table's CREATE_TIME too, and so hides a load that came before it. That does no harm if the DDL has had
+ * its own resync. If it has not, it is trusted only if the table was searched for until shortly before it.
+ */
+static bool is_explained_by_ddl(const struct engine *engine, const struct unlogged_table *table)
+{
+    struct streamed_ddl ddl = capture_last_ddl(engine->capture, table->database, table->name);
+    return table->created && table->created <= ddl.ended &&
+           (ddl.has_resynced || ddl.began <= engine->replica.loads.period.since + MAX_UNSEARCHED_S);
+}
+
 static void repair_tables(struct engine *engine)
 {
     struct resync_cause cause = resync_cause_printf(RESYNC_BINLOG, "a table has changed while a dump may be loading");
     bool concerns_rules = false;
-    const struct buf *tables = &engine->replica.loads.signs.tables;
-    for (struct slice rest = {tables->data, tables->size}; rest.size > 0;) {
-        struct slice database = slice_of(rest.data), name = slice_of(rest.data + database.size + 1);
-        concerns_rules = capture_invalidate_table(engine->capture, database, name, &cause) || concerns_rules;
-        rest = slice_after(rest, database.size + name.size + 2);
-    }
+    struct unlogged_table table;
+    for (struct slice rest = buf_slice(&engine->replica.loads.signs.tables); unlogged_next_table(&rest, &table);)
+        if (!is_explained_by_ddl(engine, &table))
+            concerns_rules =
+                capture_invalidate_table(engine->capture, table.database, table.name, &cause) || concerns_rules;
     if (concerns_rules)
         apply_ask_server(engine, on_tables_read);
     else

@@ -16,7 +16,7 @@ struct glyph {
 
 struct charset {
     char *name;
-    bool is_utf8, is_wide, is_gb18030, changes_ascii;
+    bool is_utf8, is_wide, is_gb18030, changes_ascii, has_blank_nbsp;
     iconv_t wide;
     struct glyph *glyphs;
 };
@@ -69,6 +69,11 @@ bool charset_exceeds_utf8mb3(const struct charset *charset)
     return charset->is_wide || charset->is_gb18030 || strcmp(charset->name, "utf8mb4") == 0;
 }
 
+bool charset_has_blank_nbsp(const struct charset *charset)
+{
+    return charset->has_blank_nbsp;
+}
+
 /* May exceed SLOT_COUNT. */
 static size_t slot_of(const uint8_t *b, size_t size)
 {
@@ -94,6 +99,8 @@ void charset_define(struct charset *charset, struct slice bytes, struct slice ut
     memcpy(charset->glyphs[slot].utf8, utf8.data, utf8.size);
     if (slot < 0x80 && !slice_equal(bytes, utf8))
         charset->changes_ascii = true;
+    if (bytes.size == 1 && slice_is(utf8, "\xc2\xa0"))
+        charset->has_blank_nbsp = true;
 }
 
 /* Converts the first character, and returns its size; 0 if there is none. */

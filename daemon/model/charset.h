@@ -19,6 +19,9 @@ void charset_define(struct charset *charset, struct slice bytes, struct slice ut
 /* Whether it can hold characters beyond U+FFFF. */
 bool charset_exceeds_utf8mb3(const struct charset *charset);
 
+/* Whether it has the no-break space as a single byte, which the server takes for white space in a statement. */
+bool charset_has_blank_nbsp(const struct charset *charset);
+
 /* Points `*text` at UTF-8: unchanged where it can be, else in `scratch`. False if malformed. One thread at a time. */
 bool charset_to_utf8(const struct charset *charset, struct slice *text, struct buf *scratch);
 /*

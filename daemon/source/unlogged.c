@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "model/tuple.h"
 
 enum { PAUSE_FACTOR = 20 }; /* a server with many tables spends a twentieth of the time on the search, at most */
 
@@ -45,7 +46,9 @@ static bool find_tables(const struct unlogged_search *search, struct sql *sql, s
     int64_t since = search->period.since;
     int64_t still_since = search->still_since < since ? since : search->still_since + 1;
     struct buf query = {0};
-    buf_add_text(&query, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA NOT IN "
+    buf_add_text(&query, "SELECT TABLE_SCHEMA, TABLE_NAME, IF(");
+    add_span(&query, "UPDATE_TIME", still_since, signs->now);
+    buf_add_text(&query, ", 0, UNIX_TIMESTAMP(CREATE_TIME)) FROM information_schema.TABLES WHERE TABLE_SCHEMA NOT IN "
                          "('information_schema', 'performance_schema', 'sys') AND (");
     add_span(&query, "CREATE_TIME", since, signs->now);
     if (still_since < signs->now) {
@@ -57,8 +60,10 @@ static bool find_tables(const struct unlogged_search *search, struct sql *sql, s
                             ? sql_query(sql, buf_text(&query), error)
                             : NULL;
     for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));) {
-        buf_add(&signs->tables, row[0], strlen(row[0]) + 1);
-        buf_add(&signs->tables, row[1], strlen(row[1]) + 1);
+        int64_t created = row[2] ? strtoll(row[2], NULL, 10) : 0;
+        tuple_add(&signs->tables, slice_of(row[0]));
+        tuple_add(&signs->tables, slice_of(row[1]));
+        tuple_add(&signs->tables, (struct slice){(const char *)&created, sizeof created});
     }
     mysql_free_result(result);
     buf_free(&query);
@@ -92,6 +97,15 @@ bool unlogged_look(struct unlogged_search *search, struct sql *sql, const struct
         search->still_since = signs->now;
     }
     return read && search_if_due(search, sql, signs, error);
+}
+
+bool unlogged_next_table(struct slice *rest, struct unlogged_table *table)
+{
+    struct slice created;
+    if (!tuple_next(rest, &table->database) || !tuple_next(rest, &table->name) || !tuple_next(rest, &created))
+        return false;
+    memcpy(&table->created, created.data, sizeof table->created);
+    return true;
 }
 
 void unlogged_merge(struct unlogged_signs *signs, struct unlogged_signs *later)

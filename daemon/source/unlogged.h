@@ -19,8 +19,13 @@ struct unlogged_signs {
     int64_t now;              /* by the server's clock */
     struct gtid_set purged;   /* GTIDs that are in no binlog file */
     struct binlog_offset end; /* a stream that has got here, and lacks some of `purged`, will never be sent them */
-    struct buf tables;        /* changed ones: a database and a name for each, both ended by a zero byte */
+    struct buf tables;        /* changed ones, for unlogged_next_table() */
     int64_t tables_until;     /* `tables` has the changes before this time; 0 if there was no search */
+};
+
+struct unlogged_table {
+    struct slice database, name;
+    int64_t created; /* its CREATE_TIME, if nothing else shows the change; otherwise 0 */
 };
 
 /* What one look passes on to the next. Set `period`, and zero the rest. */
@@ -41,6 +46,9 @@ bool unlogged_read_purged(struct sql *sql, struct unlogged_signs *signs, struct 
 /* Fills in zeroed signs. It moves the period's start past the tables that it gives. */
 bool unlogged_look(struct unlogged_search *search, struct sql *sql, const struct server *server,
                    struct unlogged_signs *signs, struct error *error);
+
+/* Takes the first table off `rest`, which starts as the signs' `tables`. */
+bool unlogged_next_table(struct slice *rest, struct unlogged_table *table);
 
 /* Brings `signs` up to date with `later`, which it frees. */
 void unlogged_merge(struct unlogged_signs *signs, struct unlogged_signs *later);

@@ -13,12 +13,26 @@ static struct slice skip_past(struct slice text, const char *end)
     return slice_after(text, found ? (size_t)(found - text.data) + strlen(end) : text.size);
 }
 
+/* The size of the white-space character with which `text` starts, or 0. It must not be empty. */
+static size_t blank_size(const struct lexer *lexer, struct slice text)
+{
+    if (lexer->has_blank_nbsp && slice_starts(text, slice_of("\xc2\xa0")))
+        return 2;
+    return isspace((uint8_t)text.data[0]) ? 1 : 0;
+}
+
+static bool starts_line_comment(const struct lexer *lexer, struct slice text)
+{
+    return text.data[0] == '#' || (text.size > 2 && slice_starts(text, slice_of("--")) &&
+                                   ((uint8_t)text.data[2] <= ' ' || blank_size(lexer, slice_after(text, 2))));
+}
+
 static struct slice skip_blanks(struct lexer *lexer)
 {
     struct slice text = lexer->rest;
     while (text.size > 0) {
-        if (isspace((uint8_t)text.data[0])) {
-            text = slice_after(text, 1);
+        if (blank_size(lexer, text)) {
+            text = slice_after(text, blank_size(lexer, text));
         } else if (slice_starts(text, slice_of("/*!")) || slice_starts(text, slice_of("/*M!"))) {
             lexer->in_version_comment = true;
             for (text = skip_past(text, "!"); text.size > 0 && isdigit((uint8_t)text.data[0]);)
@@ -28,8 +42,7 @@ static struct slice skip_blanks(struct lexer *lexer)
             text = slice_after(text, 2);
         } else if (slice_starts(text, slice_of("/*"))) {
             text = skip_past(slice_after(text, 2), "*/");
-        } else if (text.data[0] == '#' ||
-                   (text.size > 2 && slice_starts(text, slice_of("--")) && (uint8_t)text.data[2] <= ' ')) {
+        } else if (starts_line_comment(lexer, text)) {
             text = skip_past(text, "\n");
         } else {
             break;
@@ -68,7 +81,8 @@ void lexer_advance(struct lexer *lexer)
         token.text.size = quoted_size(lexer, text);
     } else if (is_word_byte(text.data[0])) {
         token.kind = TOKEN_WORD;
-        while (token.text.size < text.size && is_word_byte(text.data[token.text.size]))
+        while (token.text.size < text.size && is_word_byte(text.data[token.text.size]) &&
+               !blank_size(lexer, slice_after(text, token.text.size)))
             token.text.size++;
     }
     lexer->token = token;

@@ -20,7 +20,8 @@ struct lexer {
     struct token token; /* the current one */
     struct slice rest;
     bool backslash_escapes, in_version_comment;
-    bool ansi_quotes; /* double quotes hold a name, in which a backslash escapes nothing */
+    bool ansi_quotes;    /* double quotes hold a name, in which a backslash escapes nothing */
+    bool has_blank_nbsp; /* U+00A0 is white space, and no part of a word */
 };
 
 struct lexer lexer_start(struct slice sql, bool backslash_escapes);

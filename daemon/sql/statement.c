@@ -276,8 +276,11 @@ static bool classify(struct parser *p)
 
 static struct lexer start_lexer(const struct statement *statement)
 {
-    struct lexer lexer = lexer_start(statement->sql, statement->backslash_escapes);
-    lexer.ansi_quotes = statement->ansi_quotes; /* in time, as no statement starts with a name */
+    struct lexer lexer = {.rest = statement->sql,
+                          .backslash_escapes = statement->backslash_escapes,
+                          .ansi_quotes = statement->ansi_quotes,
+                          .has_blank_nbsp = statement->has_blank_nbsp};
+    lexer_advance(&lexer);
     return lexer;
 }
 

@@ -9,6 +9,8 @@ struct statement {
     struct slice sql;
     bool backslash_escapes, ansi_quotes; /* from the session's sql_mode */
     unsigned collation;                  /* the id of the client's, which gives the character set of `sql`; or 0 */
+    bool has_blank_nbsp;                 /* in that character set, the no-break space is white space */
+    uint32_t seconds;                    /* for which it ran */
 };
 
 enum impact {

@@ -1,5 +1,5 @@
 """Every character of every character set that the server lists."""
-from harness.config import set_rule
+from harness.config import delete_rule, set_rule
 from marks import on_all_servers
 
 PLANE_0 = "".join(chr(code) for code in range(0x10000) if not 0xD800 <= code <= 0xDFFF)
@@ -34,3 +34,19 @@ def test_text_is_what_select_prints_in_utf8(site):
     for charset, width in widths.items():
         insert_all_characters(site, charset, width)
     site.expect_settled(site.selected())
+
+
+@on_all_servers
+def test_white_space_of_each_character_set_separates_words(site):
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE u (id INT PRIMARY KEY);"
+             "CREATE TABLE `u\xa0` (id INT); CREATE TABLE other (id INT)")
+    site.start(delete_rule("t"), delete_rule("u"))
+    site.cache.set_many({"t:1": "old", "u:1": "warm"})
+    client = site.db.connect()
+    with site.no_resync():
+        for charset, blank in ("latin2", b"\xa0"), ("cp852", b"\xff"), ("cp866", b"\xff"), ("latin1", b"\xa0"):
+            client.query("SET NAMES " + charset)
+            client.query(b"_TRUNCATE_--_t\n`u_`".replace(b"_", blank))
+            client.query(b"TRUNCATE_other_".replace(b"_", blank))
+    client.query(b"TRUNCATE\xa0t\xa0")
+    site.expect_settled({"t:1": None, "u:1": "warm"})

@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from harness.config import set_rule
+from harness.config import delete_rule, set_rule
 from harness.process import run
 from harness.waiting import wait_until
 from marks import on, on_mysql, with_memcached
@@ -61,6 +61,20 @@ def test_load_that_reaches_the_table_after_the_first_repair(site):
     loader.sql(tables[rows:tables.rindex(";")])
     site.sql("INSERT INTO busy VALUES ()")
     site.expect_settled({"t:1": "new", "t:2": None, "t:3": "new"})
+
+
+@on_mysql
+def test_streamed_ddl_is_not_taken_for_a_load(site):
+    site.use_own_database()
+    site.sql(TABLE + "; CREATE TABLE u (id INT PRIMARY KEY, v INT)")
+    site.start(RULE, delete_rule("u"))
+    with site.resync("u_rule", GAP):
+        add_foreign_gtids(site)
+    site.cache.set("u:1", "warm")
+    site.sql("CREATE INDEX i ON u (v)")
+    site.db.unlogged("DROP TABLE shop.t; CREATE TABLE shop.t (id INT PRIMARY KEY, v TEXT)")
+    site.expect_eventually({"t:1": None})  # by a search that has seen u too
+    site.expect_settled({"u:1": "warm"})
 
 
 @on_mysql
