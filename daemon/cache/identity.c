@@ -19,10 +19,9 @@ static bool is_in_sample(const struct identity *identity, uint64_t name)
     return false;
 }
 
-/* Only the start of the earlier sample is looked for, as new keys push the rest of it out. */
 static bool has_kept_its_keys(const struct identity *before, const struct identity *now)
 {
-    for (size_t i = 0; i < before->sample_count && i < IDENTITY_SAMPLE_SIZE / 3; i++)
+    for (size_t i = 0; i < before->sample_count && i < IDENTITY_SAMPLE_SOUGHT; i++)
         if (!is_in_sample(now, before->sample[i]))
             return false;
     return before->sample_count > 0 && now->keys >= before->keys - before->keys / 10;

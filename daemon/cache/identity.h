@@ -9,7 +9,8 @@
 
 #include "config/config.h"
 
-enum { IDENTITY_SAMPLE_SIZE = 24 };
+/* Only the start of an earlier sample is looked for in a later one, as new keys push the rest of it out. */
+enum { IDENTITY_SAMPLE_SIZE = 24, IDENTITY_SAMPLE_SOUGHT = 8 };
 
 /* The signs that the checkpoint keeps, in its order. A sign that a server lacks is 0. */
 enum identity_sign {
@@ -27,7 +28,7 @@ enum identity_sign {
 struct identity {
     uint64_t digest; /* changes with any restart, flush or failover. A checkpoint of format 1 has nothing else. */
     uint64_t signs[SIGN_COUNT];
-    bool is_saved; /* it comes from a checkpoint, which has none of the following */
+    bool is_saved; /* it comes from a checkpoint, which lacks `flush_is_pending` and `has_twin` */
 
     bool flush_is_pending; /* memcached has been told to flush later */
     uint64_t commands;     /* how many Redis has run; it falls when the counters are reset */

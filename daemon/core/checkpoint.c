@@ -49,6 +49,26 @@ static void put_position(struct buf *out, const char *kind, const struct positio
     buf_free(&gtids);
 }
 
+/* Keeps a count's leading bits, so that a busy cache does not change the file each time that it is asked. */
+static uint64_t round_down(uint64_t count, unsigned bits)
+{
+    unsigned shift = 0;
+    while (count >> shift >> bits)
+        shift++;
+    return count >> shift << shift;
+}
+
+static void put_sample(struct buf *out, const struct identity *identity)
+{
+    size_t count = identity->sample_count < IDENTITY_SAMPLE_SOUGHT ? identity->sample_count : IDENTITY_SAMPLE_SOUGHT;
+    buf_add_text(out, "\nsample");
+    put_number(out, round_down(identity->commands, 2));
+    put_number(out, round_down(identity->keys, 7));
+    put_number(out, count);
+    for (size_t i = 0; i < count; i++)
+        put_number(out, identity->sample[i]);
+}
+
 static void put_target(struct buf *out, const struct saved_target *target)
 {
     buf_add_text(out, "\ntarget");
@@ -57,6 +77,8 @@ static void put_target(struct buf *out, const struct saved_target *target)
     buf_add_text(out, "\nsigns");
     for (size_t i = 0; i < SIGN_COUNT; i++)
         put_number(out, target->identity.signs[i]);
+    if (target->identity.sample_count > 0)
+        put_sample(out, &target->identity);
 }
 
 static void put_route(struct buf *out, const struct saved_route *route)
@@ -155,6 +177,16 @@ static void get_position(struct words *words, struct position *position)
         words->failed = true;
 }
 
+static void get_sample(struct words *words, struct identity *identity)
+{
+    identity->commands = get_number(words);
+    identity->keys = get_number(words);
+    uint64_t count = get_number(words);
+    words->failed = words->failed || count > IDENTITY_SAMPLE_SIZE;
+    for (identity->sample_count = 0; !words->failed && identity->sample_count < count;)
+        identity->sample[identity->sample_count++] = get_number(words);
+}
+
 static void get_route(struct words *words, struct saved_route *route)
 {
     route->target = get_text(words);
@@ -191,6 +223,8 @@ static void get_line(struct words *words, struct checkpoint *checkpoint)
     } else if (strcmp(kind, "signs") == 0 && checkpoint->target_count > 0) {
         for (size_t i = 0; i < SIGN_COUNT; i++)
             checkpoint->targets[checkpoint->target_count - 1].identity.signs[i] = get_number(words);
+    } else if (strcmp(kind, "sample") == 0 && checkpoint->target_count > 0) {
+        get_sample(words, &checkpoint->targets[checkpoint->target_count - 1].identity);
     } else if (strcmp(kind, "route") == 0) {
         get_route(words, APPEND(checkpoint->routes, checkpoint->route_count));
     } else if (strcmp(kind, "colons") == 0 && checkpoint->route_count > 0) {

@@ -9,7 +9,8 @@
  *   table DATABASE NAME FINGERPRINT                     the definition at the position, or 0
  *   target ID DIGEST                                    a cache server; see cache/identity.h
  *   signs SIGN...                                       of the target before it; format 1 has no such line
- *   route TARGET FINGERPRINT TEMPLATE SHAPES OWNS FLAGS CURSOR   a rule's keys there, and what is pending for them
+ *   sample COMMANDS KEYS COUNT HASH...                  of that target, if it is a Redis with keys: hashes of some
+ * names route TARGET FINGERPRINT TEMPLATE SHAPES OWNS FLAGS CURSOR   a rule's keys there, and what is pending for them
  *   colons HASHES                                       of the route before it, if it has any; see core/colon_keys.h
  *   stale UNIX_MS                                       of that route, if its pending resync counts as lag: since when
  *   end XXH3

@@ -183,7 +183,7 @@ void core_note_outbox_gap(struct core *core, const char *cause)
     }
 }
 
-void resync_replaced_target(struct core *core, const struct target *target, bool is_empty)
+static void resync_target(struct core *core, const struct target *target, struct resync_cause cause, bool is_empty)
 {
     FOR_EACH_ROUTE (route, core) {
         if (route->target != target)
@@ -195,10 +195,14 @@ void resync_replaced_target(struct core *core, const struct target *target, bool
                       route_label(route).text);
         if (route->rule && !route_is_outbox(route)) {
             prefill_reset(route);
-            resync_request(core, route, &(struct resync_cause){.reason = RESYNC_CACHE_REPLACED},
-                           is_empty ? NOT_STALE : core->now_ms);
+            resync_request(core, route, &cause, is_empty ? NOT_STALE : core->now_ms);
         }
     }
+}
+
+void resync_replaced_target(struct core *core, const struct target *target, bool is_empty)
+{
+    resync_target(core, target, resync_cause(RESYNC_CACHE_REPLACED), is_empty);
 }
 
 /* The former holder may write until its lease ends, so no sweep of a cache that it could reach starts before that. */
@@ -220,7 +224,8 @@ bool core_command(struct core *core, enum core_command command, const char *rule
     bool any = false;
     for (size_t i = 0; command == COMMAND_FLUSHED && i < core->target_count; i++) {
         if (has_name(core->targets[i].cache->config->name, cache)) {
-            resync_replaced_target(core, &core->targets[i], true);
+            resync_target(core, &core->targets[i],
+                          resync_cause_printf(RESYNC_CACHE_REPLACED, "an operator has flushed the cache"), true);
             any = true;
         }
     }

@@ -25,7 +25,7 @@ const struct resync_reason_info RESYNC_REASONS[RESYNC_REASON_COUNT] = {
     [RESYNC_TRANSACTION] = {"transaction", "a transaction could not be followed", .loses_rows = true, ROWS_CHANGED},
     [RESYNC_LOOKUP] = {"lookup", "a lookup failed", .loses_rows = true, ROWS_CHANGED},
     [RESYNC_DISK_FULL] = {"ledger", "state_dir has no room for waiting changes", .loses_rows = true, ROWS_CHANGED},
-    [RESYNC_CACHE_REPLACED] = {"cache", "the cache was restarted, replaced or flushed", .is_lag = true},
+    [RESYNC_CACHE_REPLACED] = {"cache", "the cache was restarted or replaced", .is_lag = true},
     [RESYNC_CACHE_MISSED] = {"cache", "the cache server has missed changes", .loses_rows = true, ROWS_CHANGED},
     [RESYNC_BINLOG] = {"binlog", "a gap in the binlog", .loses_rows = true, ROWS_CHANGED},
     [RESYNC_SOURCE_SWITCHED] = {"source", .text = "a change of source server, with no commit lost"},

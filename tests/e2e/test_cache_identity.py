@@ -67,13 +67,30 @@ def test_what_leaves_the_database_alone_causes_nothing(site):
 
 
 @with_redis
-def test_backup_and_flush_of_another_database_while_stopped_delete_nothing(site):
+def test_what_leaves_the_database_alone_while_stopped_causes_nothing(site):
     start_warm(site)
+    for step in "SWAPDB 3 4", "FLUSHDB", "CONFIG RESETSTAT":
+        wait_probed(site.redis)
+        site.daemon.stop()
+        site.redis.connect(db=3).execute_command(*step.split())
+        if step == "FLUSHDB":
+            back_up(site.redis)
+        site.daemon.start()
+        site.expect_settled(WARM)
+        assert not site.daemon.logged("flushed")
+
+
+@with_redis
+@pytest.mark.parametrize("step, expected", [("SWAPDB 0 1", REPAIRED), ("FLUSHDB", PREFILLED)])
+def test_swap_or_flush_of_the_database_while_stopped_is_repaired(site, step, expected):
+    start_warm(site)
+    RedisClient(site.redis, db=1).set_many(OLD)
+    wait_probed(site.redis)
     site.daemon.stop()
-    back_up(site.redis)
-    site.redis.connect(db=3).flushdb()
+    site.redis.ask(*step.split())
+    site.cache.set("other", "x")
     site.daemon.start()
-    site.expect_settled(WARM)
+    site.expect_settled(expected)
 
 
 @with_every_cache
