@@ -48,7 +48,7 @@ static void add_rules(const struct inspection *inspection, const bool *establish
         if (!pattern || !rule_uses_cache(rule->config, (size_t)(cache - inspection->config->caches)))
             continue;
         if (!established[i] && key_survey_is_needed(rule, cache))
-            key_survey_add_claim(survey, rule, pattern);
+            key_survey_add_claim(survey, rule, pattern, catalog_plan(inspection->catalog, i));
         else if (rule_writes(rule))
             key_survey_add_own(survey, pattern);
     }
@@ -69,8 +69,9 @@ static void add_former_rules(const struct checkpoint *saved, const char *target,
 static struct key_survey plan_survey(const struct inspection *inspection, const struct checkpoint *saved,
                                      struct cache_server server)
 {
-    struct key_survey survey = {server, .spool_directory = inspection->is_thorough ? spool_default_directory()
-                                                                                   : inspection->config->state_dir};
+    struct key_survey survey = {
+        server, .spool_directory = inspection->is_thorough ? spool_default_directory() : inspection->config->state_dir,
+        .source = inspection->server};
     char *target = target_name(server);
     bool *established = find_established(inspection, saved, server, target);
     add_rules(inspection, established, &survey);

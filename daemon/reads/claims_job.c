@@ -11,10 +11,10 @@ static bool needs_survey(const struct task_route *route)
 bool claims_job(struct job *job, struct error *error)
 {
     struct task_route *routes = job->task->routes, *end = routes + job->task->route_count;
-    struct key_survey survey = {routes->server, .spool_directory = job->config->state_dir};
+    struct key_survey survey = {routes->server, .spool_directory = job->config->state_dir, .source = &job->server};
     for (const struct task_route *route = routes; route < end; route++) {
         if (needs_survey(route))
-            key_survey_add_claim(&survey, route->rule, route->pattern);
+            key_survey_add_claim(&survey, route->rule, route->pattern, route->plan);
         else if (!route->rule || rule_writes(route->rule))
             key_survey_add_own(&survey, route->pattern);
     }

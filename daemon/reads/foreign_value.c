@@ -88,3 +88,10 @@ const char *foreign_value(const struct cache_config *cache, const struct rule_co
         return rule->encoding == ENCODING_PICKLE ? NULL : "pickled Python values";
     return judge_plain(cache, rule, value, flags);
 }
+
+bool value_may_be_column(const struct cache_config *cache, const struct rule_config *rule, struct slice value,
+                         uint32_t flags)
+{
+    return rule->encoding == ENCODING_TEXT && (rule->value || rule->form == FORM_SCALAR) &&
+           !judge_plain(cache, rule, value, flags);
+}

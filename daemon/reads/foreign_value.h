@@ -9,3 +9,8 @@
  */
 const char *foreign_value(const struct cache_config *cache, const struct rule_config *rule, struct slice value,
                           uint32_t flags);
+
+/* Whether the rule may have written the value all the same, as it stores a column's text, which can be in any encoding.
+ */
+bool value_may_be_column(const struct cache_config *cache, const struct rule_config *rule, struct slice value,
+                         uint32_t flags);

@@ -4,6 +4,7 @@
 #include "base/printable.h"
 #include "model/tuple.h"
 #include "reads/foreign_value.h"
+#include "reads/key_reader.h"
 #include "reads/listing.h"
 
 enum { MAX_EXAMPLES = 3, MAX_EXAMPLE_SIZE = 40, BATCH_SIZE = 64 << 10 };
@@ -16,9 +17,10 @@ bool key_survey_is_needed(const struct rule *rule, const struct cache_config *ca
            (cache_can(cache)->has_structures || rule_writes(rule));
 }
 
-void key_survey_add_claim(struct key_survey *survey, const struct rule *rule, const struct pattern *pattern)
+void key_survey_add_claim(struct key_survey *survey, const struct rule *rule, const struct pattern *pattern,
+                          const struct plan *plan)
 {
-    *APPEND(survey->claims, survey->claim_count) = (struct claim){rule, .pattern = pattern_copy(pattern)};
+    *APPEND(survey->claims, survey->claim_count) = (struct claim){rule, pattern_copy(pattern), .plan = plan};
 }
 
 void key_survey_add_own(struct key_survey *survey, const struct pattern *pattern)
@@ -52,7 +54,16 @@ struct reading {
     struct slice *keys;
     struct buf value;
     uint32_t flags;
+    const char **suspected; /* for each key: an encoding that is foreign unless the rule's rows give it; or NULL */
 };
+
+static bool rows_give(const struct claim *claim, const char *encoding)
+{
+    for (struct slice rest = buf_slice(&claim->row_encodings), each; tuple_next(&rest, &each);)
+        if (slice_is(each, encoding))
+            return true;
+    return false;
+}
 
 static void note_foreign(struct claim *claim, struct slice key, const char *encoding)
 {
@@ -76,9 +87,48 @@ static void judge(void *context, size_t index, uint64_t digest, uint64_t version
         writes_strings ? foreign_value(reading->cache, claim->rule->config, buf_slice(&reading->value), reading->flags)
                        : NULL;
     (void)version;
-    if (digest == DIGEST_OF_ANOTHER_TYPE || encoding)
+    if (encoding && claim->plan && claim->plan->action != EFFECT_DELETE &&
+        value_may_be_column(reading->cache, claim->rule->config, buf_slice(&reading->value), reading->flags))
+        reading->suspected[index] = encoding;
+    else if (digest == DIGEST_OF_ANOTHER_TYPE || encoding)
         note_foreign(claim, member_split(reading->keys[index]).key, encoding);
     reading->value.size = 0;
+}
+
+static bool note_row(void *context, const struct effect *effect, const struct value *row)
+{
+    const struct reading *reading = context;
+    const char *encoding = foreign_value(reading->cache, reading->claim->rule->config, effect->value, 0);
+    (void)row;
+    if ((effect->op == EFFECT_SET || effect->op == EFFECT_REPLACE) && encoding && !rows_give(reading->claim, encoding))
+        tuple_add(&reading->claim->row_encodings, slice_of(encoding));
+    return true;
+}
+
+static bool read_rows(struct key_survey *survey, struct reading *reading, struct key_reader *reader)
+{
+    if (!survey->sql)
+        survey->sql = server_connect(survey->source, SQL_READ_TIMEOUT_S, &survey->error);
+    return survey->sql && key_reader_run(reader, survey->sql, &(struct sink){NULL, note_row, reading}, &survey->error);
+}
+
+/* Only the encodings are compared, since a value of the rule's may be older than its row, or have outlived it. */
+static bool judge_suspects(struct key_survey *survey, struct reading *reading, size_t count)
+{
+    struct claim *claim = reading->claim;
+    struct key_reader reader = {claim->plan, .spool_directory = survey->spool_directory};
+    bool going = true;
+    for (size_t i = 0; going && i < count; i++) {
+        if (reading->suspected[i] && !rows_give(claim, reading->suspected[i]))
+            key_reader_add(&reader, reading->keys[i], NULL);
+        if (reader.count > 0 && (i + 1 == count || key_reader_is_full(&reader)))
+            going = read_rows(survey, reading, &reader);
+    }
+    for (size_t i = 0; going && i < count; i++)
+        if (reading->suspected[i] && !rows_give(claim, reading->suspected[i]))
+            note_foreign(claim, reading->keys[i], reading->suspected[i]);
+    key_reader_free(&reader);
+    return going;
 }
 
 /* Reads the keys as the rule's own would be read, to which Redis answers that a key has another type. */
@@ -90,7 +140,10 @@ static bool read_batch(struct key_survey *survey, struct claim *claim)
         *APPEND(reading.keys, count) = key;
     struct fetch fetch = {reading.keys,   count,         rule_encoding(claim->rule), judge, &reading,
                           &reading.value, &reading.flags};
-    bool read = count == 0 || browse_fetch(survey->server, &fetch, &survey->error);
+    reading.suspected = xcalloc(count + 1, sizeof *reading.suspected);
+    bool read =
+        count == 0 || (browse_fetch(survey->server, &fetch, &survey->error) && judge_suspects(survey, &reading, count));
+    free(reading.suspected);
     buf_free(&claim->unread);
     buf_free(&reading.value);
     free(reading.keys);
@@ -138,6 +191,8 @@ void key_survey_run(void *context)
     for (size_t i = 0; going && i < survey->claim_count; i++)
         going = read_batch(survey, &survey->claims[i]);
     survey->is_complete = going;
+    sql_close(survey->sql);
+    survey->sql = NULL;
 }
 
 static const char *type_written(const struct claim *claim)
@@ -177,6 +232,7 @@ void key_survey_free(struct key_survey *survey)
         pattern_free(survey->claims[i].pattern);
         buf_free(&survey->claims[i].examples);
         buf_free(&survey->claims[i].unread);
+        buf_free(&survey->claims[i].row_encodings);
     }
     for (size_t i = 0; i < survey->own_count; i++)
         pattern_free(survey->own[i]);

@@ -1,29 +1,34 @@
 /*
  * Searches one cache server for foreign keys: those that a new rule covers, but of a Redis type or an encoding that the
- * rule would not write. They belong to someone else, and the rule's first resync would destroy them.
+ * rule would not write. They belong to someone else, and the rule's first resync would destroy them. An encoding that
+ * the rule's own rows give, as when a column holds serialized PHP, is not foreign.
  */
 #pragma once
 
 #include "cache/setup.h"
-#include "rules/pattern.h"
-#include "rules/rule.h"
+#include "rules/plan.h"
+#include "source/server.h"
 
 /* A new rule's wish to take over the keys of its pattern. */
 struct claim {
     const struct rule *rule;
     struct pattern *pattern;
+    const struct plan *plan; /* or NULL; it must outlast the survey */
     /* Results */
     size_t foreign;       /* how many were found; the search ends after a few */
     const char *encoding; /* what the first one holds; NULL if it is of another type */
     struct buf examples;
-    struct buf unread; /* a tuple of listed keys */
+    struct buf unread;        /* a tuple of listed keys */
+    struct buf row_encodings; /* a tuple of those that the rule's rows were seen to give */
 };
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct key_survey {
     struct cache_server server;
     const char *spool_directory;
+    const struct server *source;
 
+    struct sql *sql; /* NULL until a row is needed */
     struct claim *claims;
     struct pattern **own;
     size_t claim_count, own_count;
@@ -35,7 +40,8 @@ struct key_survey {
 bool key_survey_is_needed(const struct rule *rule, const struct cache_config *cache);
 
 /* Both copy the pattern. The keys of an `own` pattern were written by stoker, so none of them is foreign. */
-void key_survey_add_claim(struct key_survey *survey, const struct rule *rule, const struct pattern *pattern);
+void key_survey_add_claim(struct key_survey *survey, const struct rule *rule, const struct pattern *pattern,
+                          const struct plan *plan);
 void key_survey_add_own(struct key_survey *survey, const struct pattern *pattern);
 
 /* Takes a `struct key_survey`, and waits for the server. One that cannot be listed has no foreign keys. */

@@ -154,3 +154,17 @@ def test_resync_logs_how_many_keys_it_deleted_and_rewrote(site):
     with site.resync("carts_rule", "operator"):
         daemon.command("resync")
     assert daemon.logged("swept", "deleted 2 keys and rewrote 1$")
+
+
+@with_redis
+def test_encoding_that_the_rows_give_is_not_foreign(site):
+    site.sql("CREATE TABLE options (id INT PRIMARY KEY, v TEXT)")
+    site.insert("options", [(1, PHP_ARRAY.decode()), (2, "plain")])
+    stores = set_rule("options", value="{v}", prefill=True)
+    site.cache.set("options:2", PHP_ARRAY)
+    assert "such as options:2" in refused_rules(site, [stores])["options_rule"]
+    site.cache.set_many({"options:1": PHP_ARRAY, "options:3": PHP_ARRAY, "options:2": MARSHAL})
+    assert "Marshal data, such as options:2," in refused_rules(site, [stores])["options_rule"]
+    site.cache.set("options:2", "plain")
+    site.start(stores)
+    site.expect_settled({"options:1": PHP_ARRAY.decode(), "options:3": None})
