@@ -60,7 +60,7 @@ def test_load_that_reaches_the_table_after_the_first_repair(site):
     wait_until(lambda: site.sql(waiting), "the daemon to come upon the empty, locked table")
     loader.sql(tables[rows:tables.rindex(";")])
     site.sql("INSERT INTO busy VALUES ()")
-    site.expect_settled({"t:1": "new", "t:2": None, "t:3": "new"})
+    site.expect_eventually({"t:1": "new", "t:2": None, "t:3": "new"})
 
 
 @on_mysql
