@@ -60,6 +60,7 @@ void key_queue_put(struct key_queue *queue, const struct entry *entry)
     queue->count += !old;
     if (old) {
         node->entry.ticket = old->entry.ticket;
+        node->entry.is_final = entry->is_final || old->entry.is_final;
         queue->bytes -= node_size(&old->entry.effect);
         free(old);
     }

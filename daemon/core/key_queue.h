@@ -7,7 +7,7 @@
 struct entry {
     uint64_t ticket; /* when it joined; see core_next_ticket() */
     int64_t due;     /* in a log: the sequence number or the time at which its pass is due */
-    bool is_final;   /* no further pass of its change is waiting anywhere else */
+    bool is_final;   /* no further pass of its change is waiting anywhere else, so its late pass has yet to be logged */
     struct effect effect;
 };
 
@@ -27,7 +27,8 @@ struct key_queue {
     size_t bucket_count;
 };
 
-/* Copies the entry in. If its key is there already, it takes that entry's place and ticket. */
+/* Copies the entry in. If its key is there already, it takes that entry's place and ticket, and is final if either is.
+ */
 void key_queue_put(struct key_queue *queue, const struct entry *entry);
 /* NULL if the key is not there. */
 struct key_node *key_queue_find(const struct key_queue *queue, struct slice key);

@@ -249,17 +249,16 @@ static bool is_outdated(const struct core *core, struct batch_context *batch, co
     return batch->is_outdated;
 }
 
-/* The entry's first pass may still be under way. Until it lands, the key is as stale as the read was meant to mend. */
+/*
+ * The entry's first pass may still be under way, or be among the writes that were lost. So if the key counts as stale,
+ * that pass is sent again in place of the read's result.
+ */
 static void leave_to_ledger(struct core *core, const struct ledger_entry *entry, int64_t since_ms)
 {
     struct route *route = core->routes[entry->route.index];
     route->unsent = core->timeline.sequence;
-    if (since_ms == NOT_STALE)
-        return;
-    if (entry->effect.op == EFFECT_QUERY)
-        queries_add(core, &entry->effect, since_ms, false);
-    else
-        writes_backdate(route, since_ms);
+    if (since_ms != NOT_STALE && !route_is_outbox(route))
+        send_pass(core, route, &entry->effect, since_ms, false);
 }
 
 bool passes_send_read(struct core *core, struct batch_context *batch, struct route *route, const struct effect *effect)

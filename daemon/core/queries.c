@@ -50,8 +50,6 @@ void queries_free(struct core *core)
 
 static void round_add(struct core *core, struct round *round, struct entry entry, int64_t since_ms)
 {
-    const struct key_node *same = key_queue_find(&round->keys, entry.effect.key);
-    entry.is_final = entry.is_final || (same && same->entry.is_final);
     if (!round->ticket)
         round->born_ms = core->now_ms;
     if (!round->ticket || entry.ticket < round->ticket)

@@ -186,7 +186,7 @@ void core_restore(struct core *core, const struct rules *rules, const struct che
     }
     for (size_t i = 0; i < saved->route_count; i++) {
         struct target *target = find_target(core, saved->routes[i].target);
-        size_t at = 0;
+        size_t at = target ? 0 : count;
         while (at < count && (is_known[at] || core->routes[at]->target != target ||
                               fingerprint_of(core->routes[at]) != saved->routes[i].fingerprint))
             at++;

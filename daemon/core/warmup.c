@@ -53,9 +53,7 @@ void warmup_add(struct core *core, struct route *route, const struct effect *eff
     }
     if (warmup_oldest_ticket(route) == NO_TICKET)
         route->warmup.busy_since_ms = core->now_ms;
-    const struct key_node *same = key_queue_find(&route->warmup.cold.memory, effect->key);
-    struct entry entry = {core_next_ticket(core), .is_final = had_late_pass && (!same || same->entry.is_final),
-                          .effect = *effect};
+    struct entry entry = {core_next_ticket(core), .is_final = !had_late_pass, .effect = *effect};
     if (had_late_pass)
         route->warmup.repair_ticket = entry.ticket;
     spilling_queue_put(&core->spills, &route->warmup.cold, &entry, writes_queue_limit(core) / 2);
@@ -114,8 +112,8 @@ static void start_task(struct core *core, struct route *route)
         runs_queries && rate / TASKS_PER_SECOND < KEYS_PER_TASK ? rate / TASKS_PER_SECOND + 1 : KEYS_PER_TASK;
     struct task *task = task_new(core, READ_KEYS);
     warmup->task_ticket = cold->oldest->entry.ticket;
-    task->had_late_pass = cold->oldest->entry.is_final;
-    for (; count < most && cold->oldest && cold->oldest->entry.is_final == task->had_late_pass; count++) {
+    task->had_late_pass = !cold->oldest->entry.is_final;
+    for (; count < most && cold->oldest && cold->oldest->entry.is_final != task->had_late_pass; count++) {
         struct key_node *node = take_oldest(core, route);
         effect_append(&task->read.input, &node->entry.effect);
         free(node);
@@ -130,7 +128,7 @@ static void give_up_all(struct core *core, struct route *route)
 {
     while (route->warmup.cold.memory.oldest) {
         struct key_node *node = take_oldest(core, route);
-        leave_absent(core, route, &node->entry.effect, node->entry.is_final);
+        leave_absent(core, route, &node->entry.effect, !node->entry.is_final);
         free(node);
     }
     route->prefill.was_dropped = true;
@@ -186,7 +184,7 @@ void warmup_task_ended(struct core *core, struct task *task, bool was_cancelled)
          (was_cancelled || !read->succeeded) && effect_next(&rest, &effect);) {
         if (was_cancelled)
             key_queue_put(&warmup->cold.memory,
-                          &(struct entry){warmup->task_ticket, .is_final = task->had_late_pass, .effect = effect});
+                          &(struct entry){warmup->task_ticket, .is_final = !task->had_late_pass, .effect = effect});
         else
             warmup_retry(core, route, &effect, task->had_late_pass);
     }

@@ -154,9 +154,9 @@ void server_restart(struct server *server, bool from_snapshot)
     server_disconnect(server, 0);
     server->stray_count = 0;
     memset(server->slots, 0, sizeof server->slots);
-    FOR_EACH_KEY(key, server)
-    if (from_snapshot && server->snapshot[key.kind][key.id].stamp)
-        server_store(server, key, server->snapshot[key.kind][key.id].stamp, BY_THE_PAST);
+    FOR_EACH_KEY (key, server)
+        if (from_snapshot && server->snapshot[key.kind][key.id].stamp)
+            server_store(server, key, server->snapshot[key.kind][key.id].stamp, BY_THE_PAST);
     change_identity(server, SIGN_INCARNATION);
 }
 
@@ -169,9 +169,10 @@ void servers_init(struct world *world)
         server->index = i;
         server->cache.config = &world->setup.config->caches[i];
         change_identity(server, SIGN_INCARNATION);
-        FOR_EACH_KEY(key, server)
-        if (cache_can(server->cache.config)->outlives_daemon && chance(world, 60))
-            server->slots[key.kind][key.id] = (struct slot){(uint8_t)database_value(world, 1, key), 1, BY_FILL, false};
+        FOR_EACH_KEY (key, server)
+            if (cache_can(server->cache.config)->outlives_daemon && chance(world, 60))
+                server->slots[key.kind][key.id] =
+                    (struct slot){(uint8_t)database_value(world, 1, key), 1, BY_FILL, false};
         memcpy(server->snapshot, server->slots, sizeof server->snapshot);
     }
 }

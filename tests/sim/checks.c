@@ -140,8 +140,7 @@ static void check_server(const struct server *server)
     const struct world *world = server->world;
     struct key oldest_keys[KIND_COUNT];
     unsigned oldest[KIND_COUNT] = {0};
-    FOR_EACH_KEY(key, server)
-    {
+    FOR_EACH_KEY (key, server) {
         const struct slot *slot = &server->slots[key.kind][key.id];
         const char *pass;
         if (!is_wrong(server, key))
@@ -187,8 +186,7 @@ static const char *find_bad_key(const struct server *server)
 {
     static char text[100];
     const struct world *world = server->world;
-    FOR_EACH_KEY(key, server)
-    {
+    FOR_EACH_KEY (key, server) {
         const struct slot *slot = &server->slots[key.kind][key.id];
         unsigned right = database_value(world, world->database.last, key);
         if (slot->stamp == right || (!slot->stamp && (!world->scenario.prefills[key.kind] || slot->was_evicted)))

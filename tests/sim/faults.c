@@ -78,11 +78,11 @@ void faults_plan(struct world *world)
 
 static void evict(struct server *server)
 {
-    FOR_EACH_KEY(key, server)
-    if (server->slots[key.kind][key.id].stamp && chance(server->world, 30)) {
-        server_store(server, key, 0, BY_THE_PAST);
-        server->slots[key.kind][key.id].was_evicted = true;
-    }
+    FOR_EACH_KEY (key, server)
+        if (server->slots[key.kind][key.id].stamp && chance(server->world, 30)) {
+            server_store(server, key, 0, BY_THE_PAST);
+            server->slots[key.kind][key.id].was_evicted = true;
+        }
 }
 
 static void strike(struct world *world, enum fault_type type)

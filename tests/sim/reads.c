@@ -78,10 +78,10 @@ static void list_cache(struct world *world, struct read *read)
         if (pattern_covers(route->pattern, stranger))
             fail(world, "a sweep would touch %.*s, which no rule covers", SLICE_ARGS(stranger));
     }
-    FOR_EACH_KEY(key, server)
-    for (size_t i = 0; server->slots[key.kind][key.id].stamp && i < task->route_count; i++)
-        if (pattern_covers(task->routes[i].pattern, key_text(world, key)))
-            *APPEND(read->work, read->work_count) = (struct work){&task->routes[i], .key = key};
+    FOR_EACH_KEY (key, server)
+        for (size_t i = 0; server->slots[key.kind][key.id].stamp && i < task->route_count; i++)
+            if (pattern_covers(task->routes[i].pattern, key_text(world, key)))
+                *APPEND(read->work, read->work_count) = (struct work){&task->routes[i], .key = key};
 }
 
 /* A prefill's cursor is the next id. A lookup's key is that of the owner. */

@@ -65,6 +65,7 @@ static void make_flood(struct scenario *s)
     s->large_percent = 50;
     s->fault_count = s->statement_percent = 0;
     s->starts_cold = false;
+    s->value_padding = 0; /* a driver's window is in bytes, so it bounds the wait only among writes of similar size */
     s->write_ms = 20;
     s->write_overhead = 1000;
     s->servers_of[KIND_DELETE] = s->servers_of[KIND_SET] = s->servers_of[KIND_PREFILL] = s->servers_of[KIND_OWNER] = 1;

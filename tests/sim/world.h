@@ -295,11 +295,13 @@ static inline bool server_has(const struct server *server, enum kind kind)
 }
 
 /* A loop over the keys that the rules cover on a server. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `key` is a name that the macro declares
 #define FOR_EACH_KEY(key, server)                                                                                      \
     for (struct key key = {0, 0}; key.kind < KIND_COUNT; key.kind++)                                                   \
         for (unsigned key##_end = (key.id = 0, server_has(server, key.kind)) ? key_count((server)->world, key.kind)    \
                                                                              : 0;                                      \
              key.id < key##_end; key.id++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 void database_init(struct world *world);
 void database_plan(struct world *world);
