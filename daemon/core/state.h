@@ -163,6 +163,9 @@ struct target {
     size_t window;                  /* the most bytes that the driver is given to hold */
     size_t drained, drained_before; /* bytes that left the driver in this period, and in the last */
     int64_t period_ms;
+    int64_t moved_ms;       /* when the backlog last shrank, or was empty */
+    bool was_empty;         /* at that time */
+    int64_t round_trip_ms;  /* the shortest wait for an answer after an empty backlog; 0 until there has been one */
     struct route **waiting; /* the routes that have queued writes, which take turns */
     size_t waiting_count, turn;
     struct buf in_flight; /* with a lock: the keys of values not known to have landed; the value is their number */

@@ -6,7 +6,7 @@
 #include "core/routes.h"
 #include "core/warmup.h"
 
-enum { MAX_WINDOW = 1 << 20, PERIOD_MS = 125, WRITES_PER_TURN = 4 };
+enum { MAX_WINDOW = 1 << 20, PERIOD_MS = 125, MAX_ROUND_TRIP_MS = 250, WRITES_PER_TURN = 4 };
 enum { QUEUE_MEMORY = 4 << 20, MIN_QUEUE_MEMORY = 16 << 10 };
 /* A queue is far behind if it has spilled more than this, and more than the server takes in about this many periods. */
 enum { MIN_PRESSURE = 1 << 20, PRESSURE_PERIODS = 40 };
@@ -178,6 +178,25 @@ void writes_delete(struct core *core, struct route *route, const struct effect *
     writes_put(core, route, &removal, since_ms, false);
 }
 
+/*
+ * The bytes that have left the backlog, as far as they count for this period. A server acknowledges a whole batch at
+ * once, however long it took. Counting all of a slow batch would double the next one, and so on without end. The
+ * round trip is allowed for, so that a distant server still gets a large window.
+ */
+static size_t count_drained(const struct core *core, struct target *target, size_t before)
+{
+    size_t after = target->cache->backlog_size, drained = before > after ? before - after : 0;
+    int64_t waited_ms = core->now_ms - target->moved_ms + 1;
+    if (drained > 0 && target->was_empty && (!target->round_trip_ms || waited_ms < target->round_trip_ms))
+        target->round_trip_ms = waited_ms;
+    if (drained > 0 || after == 0) {
+        target->moved_ms = core->now_ms;
+        target->was_empty = after == 0;
+    }
+    int64_t allowed_ms = PERIOD_MS + earlier(target->round_trip_ms, MAX_ROUND_TRIP_MS);
+    return waited_ms > allowed_ms ? (size_t)((int64_t)drained * allowed_ms / waited_ms) : drained;
+}
+
 /* The window is twice what has lately drained, so it doubles with each round trip for as long as the server keeps up.
  */
 void writes_serve(struct core *core, struct target *target)
@@ -190,7 +209,7 @@ void writes_serve(struct core *core, struct target *target)
         target->drained = 0;
         target->period_ms = core->now_ms;
     }
-    target->drained += before > cache->backlog_size ? before - cache->backlog_size : 0;
+    target->drained += count_drained(core, target, before);
     size_t window = 2 * (target->drained + target->drained_before);
     target->window = window < target->can->min_window ? target->can->min_window
                      : window < MAX_WINDOW            ? window
