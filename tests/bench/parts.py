@@ -9,6 +9,7 @@ from .backlogs import inserts, updates
 from .latency import latency, sync
 from .measuring import (cost_of_printing, cost_so_far, count_lines, median, print_cost, print_heading, print_ratio,
                         warm_memory)
+from .overload import overload
 from .scaling import scaling
 from .staleness import staleness
 from .store import store
@@ -66,4 +67,4 @@ def transaction(site, scaled, _runs):
 
 
 PARTS = {part.__name__: part for part in (inserts, updates, latency, scaling, sync, prefill, memory, transaction,
-                                          trigger, store, staleness)}
+                                          trigger, store, staleness, overload)}
