@@ -18,7 +18,8 @@ def parse_arguments():
     parser.add_argument("--commits", type=int, default=1_000_000, help="at least this many")
     parser.add_argument("--faults", type=int, default=200, help="how many")
     parser.add_argument("--only", nargs="+", choices=faults.ALL, default=faults.ALL, metavar="FAULT", help="which")
-    parser.add_argument("--fill-window", default=rounds.FILL_WINDOW_SETTING, help="with 0s, stale keys are expected")
+    for name, default in rounds.WINDOWS.items():
+        parser.add_argument("--" + name.replace("_", "-"), default=default, help="with 0s, stale keys are expected")
     parser.add_argument("--soak", type=float, metavar="MINUTES", help="instead, watch one process for growth")
     return parser.parse_args()
 
@@ -31,7 +32,8 @@ def main():
             if arguments.soak:
                 site.prints_logs = not soak.run(site, arguments.seed, arguments.soak, arguments.only)
                 return site.prints_logs
-            outcome = rounds.run(site, arguments.seed, plan, arguments.commits, arguments.fill_window)
+            outcome = rounds.run(site, arguments.seed, plan, arguments.commits, fill_window=arguments.fill_window,
+                                 late_fill_window=arguments.late_fill_window)
             site.prints_logs = bool(outcome.wrong_keys)
     print(f"{arguments.server}, seed {arguments.seed}: {outcome}")
     return 1 if outcome.wrong_keys else 0

@@ -9,6 +9,7 @@ IDS = range(2000)
 EMAILS = range(4000)
 CUSTOMERS = range(20)
 REPLICA_DELAY = 1
+RESYNC_IS_TO_COME = 4 | 8 | 64  # flags of a route in the checkpoint: a resync, a prefill, the repeat of a resync
 
 TABLES = """
     CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(20) UNIQUE, version BIGINT);
@@ -36,7 +37,7 @@ BYSTANDERS = dict.fromkeys(["user:7:session", "user:admin", "page:", "login:u1:a
 
 
 class Cluster:
-    def __init__(self, site, fill_window):
+    def __init__(self, site, windows):
         self.site = site
         site.use_own_database()
         self.primary, self.replica = site.db, site.new_database()
@@ -46,7 +47,7 @@ class Cluster:
         self.database_proxies = {database: site.proxy_to(database) for database in self.readable}
         self.cache_proxy = site.proxy_to(site.memcached)
         self.embedded, self.pool = site.cache, CacheClient(site.memcached.port)
-        self.daemon = self._start_daemon(fill_window)
+        self.daemon = self._start_daemon(windows)
         self.plant_bystanders(self.embedded)
         self.plant_bystanders(self.pool)
 
@@ -56,10 +57,10 @@ class Cluster:
         self.site.insert("customers", ([customer] for customer in CUSTOMERS))
         self.site.insert("orders", ((row_id, row_id % len(CUSTOMERS), 0) for row_id in IDS))
 
-    def _start_daemon(self, fill_window):
+    def _start_daemon(self, windows):
         ports = [proxy.port for proxy in self.database_proxies.values()]
         daemon = self.site.start(
-            *PREFILLED_RULES, PAGE_RULE, TOTAL_RULE, fill_window=fill_window, audit_interval="1s",
+            *PREFILLED_RULES, PAGE_RULE, TOTAL_RULE, **windows, audit_interval="1s",
             source=config.source_among(*ports), readers=list(map(config.reader, ports)),
             caches=[config.embedded_cache(self.embedded.port), config.memcached_cache(self.cache_proxy.port)])
         daemon.timeout = 120
@@ -88,8 +89,17 @@ class Cluster:
         self.readable = [self.primary, self.replica]
         self.database_proxies[self.replica].open()
 
+    def wait_for_late_passes(self):
+        """Only the checkpoint file shows when the last of them has been acknowledged."""
+        def are_over():
+            lines = (line.split(" ") for line in (self.daemon.state_dir / "checkpoint").read_text().splitlines())
+            return not any(words[0] == "late" or words[0] == "route" and int(words[6]) & RESYNC_IS_TO_COME
+                           for words in lines)
+        wait_until(are_over, "the late passes", self.daemon.timeout)
+        self.site.wait_settled()
+
     def findings(self, excused):
-        """Yields (kind, description) for each wrong key. `excused` holds (port, key, value) fills that overran."""
+        """Yields (kind, description) for each wrong key. `excused` holds (port, key, value) late fills."""
         prefilled = self.site.selected(*PREFILLED_RULES)
         orders = self.site.sql("SELECT customer, version FROM orders")
         prefilled |= {b"total:%d" % each: str(sum(version for customer, version in orders if customer == each))

@@ -11,22 +11,23 @@ from harness.waiting import wait_until
 
 from .cluster import Cluster
 from .faults import Faults
-from .workload import FILL_WINDOW, Workload
+from .workload import FILL_WINDOW, LATE_FILL_WINDOW, Workload
 
-FILL_WINDOW_SETTING = f"{FILL_WINDOW * 1000:.0f}ms"
+WINDOWS = {"fill_window": f"{FILL_WINDOW * 1000:.0f}ms", "late_fill_window": f"{LATE_FILL_WINDOW * 1000:.0f}ms"}
 
 
 @dataclasses.dataclass
 class Outcome:
     commits: int = 0
     faults: int = 0
+    late_fills: int = 0
     overruns: int = 0
     wrong_keys: collections.Counter = dataclasses.field(default_factory=collections.Counter)
 
     def __str__(self):
         return (f"{self.commits} commits, {self.faults} faults: {self.wrong_keys['stale']} stale keys, "
                 f"{self.wrong_keys['missing']} missing, {self.wrong_keys['disturbed']} uncovered keys disturbed "
-                f"({self.overruns} fills overran the window)")
+                f"({self.late_fills} fills came after fill_window, and {self.overruns} after late_fill_window)")
 
 
 def plan(seed, kinds, count):
@@ -43,17 +44,17 @@ def plan(seed, kinds, count):
     return rounds
 
 
-def run(site, seed, rounds, commits, fill_window=FILL_WINDOW_SETTING):
+def run(site, seed, rounds, commits, **windows):
     """Stops at the first round that leaves a wrong key."""
-    cluster = Cluster(site, fill_window)
+    cluster = Cluster(site, WINDOWS | windows)
     workload = Workload(cluster, random.Random(seed))
     faults = Faults(cluster, workload, random.Random(seed))
     outcome = Outcome()
     for number, names in enumerate(rounds, 1):
         print(f"round {number} of {len(rounds)}: {', '.join(names) or 'no fault'}", flush=True)
         findings = play(cluster, workload, faults, names, commits * number // len(rounds))
-        outcome = Outcome(workload.commits, outcome.faults + len(names), len(workload.overruns),
-                          collections.Counter(kind for kind, _ in findings))
+        outcome = Outcome(workload.commits, outcome.faults + len(names), len(workload.late_fills),
+                          len(workload.overruns), collections.Counter(kind for kind, _ in findings))
         if findings:
             print(*(f"  {kind}: {description}" for kind, description in findings[:20]), sep="\n")
             break
@@ -61,10 +62,17 @@ def run(site, seed, rounds, commits, fill_window=FILL_WINDOW_SETTING):
 
 
 def play(cluster, workload, faults, names, commits):
-    """One round. Returns the wrong keys."""
+    """One round. Returns the wrong keys.
+
+    The first check comes before the late pass can hide a mistake of the second. Keys may be missing for a moment then,
+    as late passes delete them before they read them again.
+    """
     _disturb(workload, faults, names, commits)
     cluster.replication.catch_up()
     cluster.site.wait_settled()
+    if findings := [each for each in cluster.findings(workload.late_fills) if each[0] != "missing"]:
+        return findings
+    cluster.wait_for_late_passes()
     return list(cluster.findings(workload.overruns))
 
 

@@ -27,7 +27,7 @@ def _quarters(samples):
 
 def run(site, seed, minutes, kinds):
     """Returns whether every key stayed right, and the daemon did not grow."""
-    cluster = Cluster(site, rounds.FILL_WINDOW_SETTING)
+    cluster = Cluster(site, rounds.WINDOWS)
     workload = Workload(cluster, random.Random(seed))
     disturbances = faults.Faults(cluster, workload, random.Random(seed))
     samples, count, end = [], 0, time.monotonic() + 60 * minutes

@@ -1,4 +1,4 @@
-"""The application: writers, and cache-aside readers that store what they read a little late."""
+"""The application: writers, and cache-aside readers that store what they read a little late, or very late."""
 import concurrent.futures
 import contextlib
 import functools
@@ -15,7 +15,8 @@ WRITERS = 3
 READERS = 2
 HOT_IDS = IDS[:100]
 FILL_WINDOW = 1.0
-LONGEST_FILL_DELAY = 0.5
+LATE_FILL_WINDOW = 3.0
+FILL_DELAYS = {(0, 0.5): 9, (FILL_WINDOW, 2.6): 1}  # ranges of seconds, with their weights
 
 WRITES = {
     "UPDATE users SET version = {version} WHERE id = {id}": 10,
@@ -39,7 +40,8 @@ def _some_id(rng):
 class Workload:
     def __init__(self, cluster, rng):
         self.cluster = cluster
-        self.overruns = set()  # fills that a busy machine delayed beyond the window, and so outside the promise
+        self.late_fills = set()  # beyond fill_window, so that only the late pass undoes them
+        self.overruns = set()  # those that a busy machine delayed beyond late_fill_window, and so outside the promise
         self._rng = rng
         self._commits = [0] * WRITERS
         self._stop = threading.Event()
@@ -91,13 +93,15 @@ class Workload:
             read_at = time.monotonic()
             rows = connection.sql("SELECT id, version FROM users WHERE id IN %s", [[-1, *wanted]])
         values = {key % row_id: value % {b"id": row_id, b"version": version} for row_id, version in rows}
-        return read_at + rng.uniform(0, LONGEST_FILL_DELAY), read_at, cache, values
+        delays = rng.choices(list(FILL_DELAYS), FILL_DELAYS.values())[0]
+        return read_at + rng.uniform(*delays), read_at, cache, values
 
     def _fill(self, read_at, cache, values):
         with contextlib.suppress(OSError):
             cache.set_many(values)
-        if time.monotonic() - read_at > FILL_WINDOW:
-            self.overruns.update((cache.port, key, value) for key, value in values.items())
+        for window, fills in (FILL_WINDOW, self.late_fills), (LATE_FILL_WINDOW, self.overruns):
+            if time.monotonic() - read_at > window:
+                fills.update((cache.port, key, value) for key, value in values.items())
 
 
 def _change(connection, rng):

@@ -14,3 +14,9 @@ def test_no_wrong_key_after_each_kind_of_fault(site):
 def test_late_readers_leave_stale_keys_without_a_fill_window(site):
     outcome = rounds.run(site, SEED, [[]] * 5, commits=15000, fill_window="0s")
     assert outcome.wrong_keys["stale"] > 0, str(outcome)
+
+
+@on_mariadb
+def test_very_late_readers_leave_stale_keys_without_a_late_pass(site):
+    outcome = rounds.run(site, SEED, [[]] * 5, commits=15000, late_fill_window="0s")
+    assert outcome.wrong_keys["stale"] > 0, str(outcome)
