@@ -8,6 +8,7 @@
 #include "cache/memcached/binary.h"
 #include "cache/memcached/keys.h"
 #include "cache/protocol.h"
+#include "cache/redis/probe.h"
 #include "cache/redis/topology.h"
 #include "model/tuple.h"
 
@@ -99,6 +100,22 @@ bool browse_list(struct cache_server server, const struct lister *lister, struct
     bool listed = run_everywhere(server, list_here, lister, error);
     *is_being_listed = false;
     return listed;
+}
+
+struct script_trial {
+    struct slice key;
+    struct error *refusal;
+};
+
+static bool try_scripts_here(struct visit *visit, const void *task, struct error *error)
+{
+    const struct script_trial *trial = task;
+    return redis_try_scripts(&visit->link, trial->key, trial->refusal, error);
+}
+
+void browse_try_scripts(struct cache_server server, struct slice key, struct error *refusal)
+{
+    run_everywhere(server, try_scripts_here, &(struct script_trial){key, refusal}, &(struct error){0});
 }
 
 struct share {

@@ -42,6 +42,8 @@ bool browse_fetch(struct cache_server server, const struct fetch *fetch, struct 
 bool browse_read(struct cache_server server, struct slice key, enum encoding encoding, struct holding *holding,
                  struct error *error);
 bool browse_delete(struct cache_server server, const struct slice *keys, size_t count, struct error *error);
+/* Writes nothing. Sets `refusal` if a Redis server forbids scripts; one that cannot be asked leaves it alone. */
+void browse_try_scripts(struct cache_server server, struct slice key, struct error *refusal);
 
 /* For the protocols: a fetch has found this value. */
 void browse_report(const struct fetch *fetch, size_t index, struct slice value, uint64_t version);

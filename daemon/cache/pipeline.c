@@ -171,7 +171,10 @@ static void request_refill(struct pipeline *p, const struct command *command, co
     struct slice gist = reply_gist(reply->text);
     error_set(&problem, ERROR_TRANSIENT, "%s left a shared structure incomplete: %.*s%s", p->address.text,
               SLICE_ARGS(gist),
-              reply->kind == REPLY_WRONG_TYPE ? "; does another rule, or the application, write that key?" : "");
+              reply->kind == REPLY_WRONG_TYPE ? "; does another rule, or the application, write that key?"
+              : slice_starts(gist, slice_of("NOPERM"))
+                  ? "; the user's ACL needs +eval +exists, and the rule's commands and keys"
+                  : "");
     refill_request(&p->refill, command->number, &problem, clock_ms());
 }
 
@@ -187,13 +190,15 @@ static void handle_failure(struct pipeline *p, const struct command *command, co
     } else if (reply->kind == REPLY_WRONG_TYPE) {
         request_refill(p, command, reply);
         delete_instead(p, command, member.key);
-    } else if (command->op.verb == CACHE_SET || command->op.verb == CACHE_REPLACE) {
+    } else if (command->op.verb != CACHE_DELETE && command->op.verb != CACHE_ANNOUNCE) {
+        bool is_fill = command->op.verb == CACHE_FILL;
         p->cache.refused++;
         if (slice_starts(reply->text, slice_of("ERR Protocol error")))
             note_fatal(p, command);
-        if (member.structure)
+        if (member.structure || is_fill)
             request_refill(p, command, reply);
-        delete_instead(p, command, command->op.verb == CACHE_REPLACE ? member.key : command->op.key);
+        if (!is_fill)
+            delete_instead(p, command, command->op.verb == CACHE_REPLACE ? member.key : command->op.key);
     } else {
         set_aside(p, command, reply->text);
     }

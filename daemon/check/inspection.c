@@ -12,6 +12,7 @@
 #include "check/room.h"
 #include "check/schema_check.h"
 #include "check/servers.h"
+#include "check/structures.h"
 
 void inspection_blame(const struct inspection *inspection, const struct rule *rule, unsigned line, const char *format,
                       ...)
@@ -40,6 +41,7 @@ void inspect_rules(const struct inspection *inspection)
     }
     servers_check_readers(inspection);
     caches_check(inspection);
+    structures_check(inspection);
     if (inspection->is_thorough || inspection->unsurveyed)
         claims_check(inspection);
 }

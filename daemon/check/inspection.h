@@ -8,6 +8,7 @@
  *        ├───────> key_distribution.c          whether `client` puts keys where they are
  *        └───────> key_scope.c                 templates that would also match other keys
  *     claims.c ──> reads/key_survey.c          keys that a new rule would take from someone else
+ *     structures.c                             the scripts and indexes that Redis structures need
  *     room.c                                   whether the prefills fit in the embedded store
  *     host.c                                   state_dir and ports
  */

@@ -3,11 +3,13 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "core/grouped_prefill.h"
 #include "core/overflow.h"
 #include "core/passes.h"
 #include "core/routes.h"
 #include "core/sweeps.h"
 #include "core/tasks.h"
+#include "core/writes.h"
 
 enum { MAX_PREFILL_RETRY_MS = 8000 };
 
@@ -66,7 +68,8 @@ static bool is_due(const struct core *core, const struct route *route)
 {
     const struct prefill *prefill = &route->prefill;
     return (prefill->is_pending || prefill->has_begun) && route_plan(core, route) && route->state != ROUTE_HELD &&
-           route->target->cache->up && backoff_is_due(&prefill->backoff, core->now_ms);
+           route->target->cache->up && backoff_is_due(&prefill->backoff, core->now_ms) &&
+           !(route_has_structures(route) && grouped_prefill_awaits_resync(route));
 }
 
 static void begin(struct core *core, struct route *route)
@@ -74,7 +77,7 @@ static void begin(struct core *core, struct route *route)
     struct prefill *prefill = &route->prefill;
     if (!prefill->has_begun || !prefill->began_ms) {
         log_info("prefill of %s %s", route_label(route).text, prefill->has_begun ? "resumes" : "begins");
-        prefill->rows = 0;
+        prefill->rows = prefill->unlogged_ticket = 0;
         prefill->began_ms = core->now_ms;
         overflow_begin(route);
     }
@@ -89,10 +92,15 @@ static void start(struct core *core, const struct route *leader)
     const struct rule_state *rule = &core->rules[leader->rule->index];
     struct task *task = core->prefill = task_new(core, READ_PREFILL);
     buf_add_slice(&task->read.input, buf_slice(&leader->prefill.cursor));
+    task->read.is_grouped = true;
+    FOR_ROUTES_OF (route, core, rule)
+        task->read.is_grouped = task->read.is_grouped && grouped_prefill_is_possible(core, route);
     FOR_ROUTES_OF (route, core, rule) {
         if (is_due(core, route) && slice_equal(buf_slice(&route->prefill.cursor), buf_slice(&task->read.input))) {
             begin(core, route);
             task_add_route(core, task, route);
+            if (task->read.is_grouped)
+                grouped_prefill_begin(core, route);
         }
     }
     core->prefill_turn = rule->end_route;
@@ -104,9 +112,12 @@ static void start(struct core *core, const struct route *leader)
 /* A route stops wanting the run when its cache restarts or its table changes. */
 static bool is_wanted(const struct core *core, const struct task *task)
 {
-    for (size_t i = 0; i < task->read.route_count; i++)
-        if (!task_route(core, task, i)->prefill.has_begun)
+    for (size_t i = 0; i < task->read.route_count; i++) {
+        const struct route *route = task_route(core, task, i);
+        if (!route->prefill.has_begun ||
+            (task->read.is_grouped && (route->prefill.grouped.has_overflowed || grouped_prefill_awaits_resync(route))))
             return false;
+    }
     return true;
 }
 
@@ -119,6 +130,13 @@ static bool has_cache_down(const struct core *core, const struct task *task)
     return false;
 }
 
+static void log_done(struct route *route)
+{
+    route->prefill.unlogged_ticket = 0;
+    log_info("prefill of %s is done: %" PRIu64 " rows in %.3f s", route_label(route).text, route->prefill.rows,
+             (double)route->prefill.took_ms / 1000);
+}
+
 /* None starts during a replay: the ledger does not yet shield the newer values that the last run sent. */
 void prefills_tick(struct core *core)
 {
@@ -128,6 +146,10 @@ void prefills_tick(struct core *core)
         struct route *route = core->routes[(first + i) % core->route_count];
         if (!route_is_prefilled(route))
             continue;
+        if (route->prefill.unlogged_ticket && writes_done(route, route->prefill.unlogged_ticket)) {
+            route->prefill.took_ms = core->now_ms - route->prefill.began_ms;
+            log_done(route);
+        }
         plan_run(core, route);
         if (!core->prefill && !timeline_is_replaying(&core->timeline) && is_due(core, route))
             start(core, route);
@@ -145,14 +167,18 @@ static void note_chunk(struct core *core, struct route *route, const struct read
     route_set_problem(&route->prefill_problem, NULL);
     struct prefill_status status = prefill_status(core, route);
     if (prefill->cursor.size == 0) {
+        grouped_prefill_flush(core, route);
+        prefill->grouped.has_overflowed = false;
         if (prefill->is_urgent)
             route_note_repaired(route);
         prefill->has_begun = false;
         prefill->is_urgent = prefill->is_urgent && prefill->is_pending;
         prefill->since_ms = prefill->is_pending ? prefill->since_ms : NOT_STALE;
         prefill->refresh_at_ms = 0;
-        log_info("prefill of %s is done: %" PRIu64 " rows in %.3f s", route_label(route).text, prefill->rows,
-                 (double)prefill->took_ms / 1000);
+        if (route_has_structures(route) && !writes_done(route, route->writes.issued))
+            prefill->unlogged_ticket = route->writes.issued;
+        else
+            log_done(route);
         overflow_end(core, route);
     } else if (logs) {
         log_info("prefill of %s: %" PRIu64 " rows, %" PRIu64 " a second, about %" PRIu64 " s left",
@@ -190,6 +216,12 @@ void prefills_take_results(struct core *core, struct task *task, const struct re
         struct route *route = core->routes[id.index];
         context.since_ms = route->prefill.since_ms;
         route->prefill.size.bytes_so_far += prefill_bytes(&effect);
+        if (task->read.is_grouped) {
+            grouped_prefill_add(core, route, &effect);
+            continue;
+        }
+        if (effect.op == EFFECT_SET && route_has_structures(route))
+            effect.op = EFFECT_REPLACE; /* which is sent as a CACHE_FILL */
         passes_send_read(core, &context, route, &effect);
     }
     bool logs = batch->ends_chunk && core_log_due(core, &core->prefill_log_ms);
@@ -202,4 +234,6 @@ void prefills_task_ended(struct core *core, struct task *task, bool was_cancelle
     core->prefill = NULL;
     if (!was_cancelled && is_wanted(core, task)) /* with rows left, so it failed */
         fail(core, task, task->read.error.text);
+    for (size_t i = 0; i < task->read.route_count; i++)
+        grouped_prefill_end(task_route(core, task, i));
 }

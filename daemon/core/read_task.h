@@ -34,7 +34,10 @@ enum read_kind {
     /* Lists the keys of some routes of one server, and yields for each what READ_KEYS would, or a delete if it has no
        plan. */
     READ_SWEEP,
-    /* Input: a scan's cursor. Yields every row of one rule, for each of the routes, in chunks. */
+    /*
+     * Input: a scan's cursor. Yields every row of one rule, for each of the routes, in chunks. With `is_grouped` it
+     * starts at the first row, and yields them all in its last chunk, by structure, with no `began_ms`.
+     */
     READ_PREFILL,
     /* Input: a tuple of Redis structures. Yields their members, for each of the routes. Its batches have no `began_ms`.
      */
@@ -79,6 +82,7 @@ struct read_task {
     size_t route_count;
     struct buf input;
     uint64_t epoch;      /* of the definitions. A connection that was prepared under another must not be reused. */
+    bool is_grouped;     /* of a prefill: see grouped_prefill.h */
     int64_t delete_rate; /* of a sweep, in keys a second; 0 for no limit */
     /* Queries and lookups first wait until the source shows `position`, where the stream was at `position_ms`. */
     struct position position;
@@ -87,6 +91,7 @@ struct read_task {
     /* Results */
     bool succeeded;
     bool listed;   /* a sweep could list the keys */
+    bool scanned;  /* structures could not be found by an index; set even if the task is cancelled */
     bool rejected; /* the server refused a SELECT, as `error` says */
     struct error error;
 

@@ -8,8 +8,15 @@
 #include "core/writes.h"
 #include "model/tuple.h"
 
-enum { MAX_STRUCTURES = 512, MAX_ATTEMPTS = 3 };
-enum { MAX_OPS = 200000, MAX_SIZE = 32 << 20 }; /* in drafts; before version 7, Redis takes a million words */
+enum { MAX_SEARCHED = 512, MAX_SCANNED = 65536, MAX_ATTEMPTS = 3 };
+/* After a scan the database gets a rest of so many times its length, in which structures gather for the next. */
+enum { REST_PER_SCAN = 4, MIN_REST_MS = 1000 };
+
+static size_t structures_per_task(const struct rebuilder *rebuilder)
+{
+    size_t most = (size_t)(rebuilder->scans ? MAX_SCANNED : MAX_SEARCHED) >> rebuilder->halvings;
+    return most > 0 ? most : 1;
+}
 
 static bool has_members_in_drafts(const struct core *core, const struct route *route)
 {
@@ -33,7 +40,7 @@ void rebuilder_tick(struct core *core, struct target *target)
     if (rebuilder->task || !rebuilds_are_due(rebuilds) || !cache_is_alive(target->cache) || !core_may_read_keys(core) ||
         core->now_ms < rebuilder->retry_at_ms)
         return;
-    rebuilds_begin(rebuilds, MAX_STRUCTURES >> rebuilder->halvings, &core->ledger, target->index);
+    rebuilds_begin(rebuilds, structures_per_task(rebuilder), &core->ledger, target->index);
     FOR_EACH_ROUTE (route, core) {
         if (route->target != target || !has_members_in_drafts(core, route))
             continue;
@@ -47,6 +54,7 @@ void rebuilder_tick(struct core *core, struct target *target)
     for (size_t i = 0; i < rebuilds->draft_count; i++)
         tuple_add(&task->read.input, buf_slice(&rebuilds->drafts[i].key));
     rebuilder->task = task;
+    rebuilder->began_ms = core->now_ms;
     task_start(core, task);
 }
 
@@ -95,13 +103,14 @@ void rebuilder_take_results(struct core *core, struct task *task, const struct r
                  route_admit(core, route, effect.key))
             rebuilds_add_read(rebuilds, &op);
     }
-    if (rebuilds->op_count <= MAX_OPS && rebuilds->size <= MAX_SIZE)
+    if (rebuilds->op_count <= MAX_DRAFT_OPS && rebuilds->size <= MAX_DRAFT_SIZE)
         return;
     if (rebuilds->draft_count == 1 && !task_is_outdated(core, task))
         leave_to_prefill(core, task, target);
-    while (rebuilds->draft_count > 1 && (size_t)MAX_STRUCTURES >> target->rebuilder.halvings >= rebuilds->draft_count)
-        target->rebuilder.halvings++;
+    size_t count = rebuilds->draft_count;
     task_cancel(core, task);
+    while (count > 1 && structures_per_task(&target->rebuilder) >= count)
+        target->rebuilder.halvings++;
 }
 
 /* To give up is safe, as the structures are absent. */
@@ -127,12 +136,16 @@ void rebuilder_task_ended(struct core *core, struct task *task, bool was_cancell
     bool counts = !was_cancelled && !task_is_outdated(core, task);
     rebuilder->task = NULL;
     if (counts && task->read.succeeded) {
-        if (rebuilder->halvings > 0 && rebuilds->op_count < MAX_OPS / 4 && rebuilds->size < MAX_SIZE / 4)
+        if (rebuilder->halvings > 0 && rebuilds->op_count < MAX_DRAFT_OPS / 4 && rebuilds->size < MAX_DRAFT_SIZE / 4)
             rebuilder->halvings--;
         rebuilder->failures = 0;
         write_drafts(core, target);
     } else if (counts) {
         fail(core, target, &task->read.error);
     }
+    rebuilder->scans = task->read.scanned;
+    int64_t rest_ms = REST_PER_SCAN * (core->now_ms - rebuilder->began_ms);
+    if (rebuilder->scans)
+        rebuilder->retry_at_ms = core->now_ms + (rest_ms > MIN_REST_MS ? rest_ms : MIN_REST_MS);
     rebuilds_abandon(rebuilds);
 }

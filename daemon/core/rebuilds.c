@@ -81,7 +81,7 @@ struct beginning {
 
 static bool open_draft(void *context, const struct ledger_entry *entry)
 {
-    enum { MAX_KEY_BYTES = 256 << 10 }; /* the keys go into one SELECT */
+    enum { MAX_KEY_BYTES = 8 << 20 };
     struct beginning *beginning = context;
     struct structure_draft *draft = APPEND(beginning->rebuilds->drafts, beginning->rebuilds->draft_count);
     buf_add_slice(&draft->key, entry->effect.key);

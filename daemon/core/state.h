@@ -107,6 +107,18 @@ struct prefill_size {
     uint64_t bytes, evicted, hot_bytes;
 };
 
+/* The most that is written as one command. Before version 7, Redis takes a million words. */
+enum { MAX_DRAFT_OPS = 200000, MAX_DRAFT_SIZE = 32 << 20 };
+
+/* grouped_prefill.c */
+struct grouped_prefill {
+    bool is_running;
+    bool has_overflowed;     /* too much changed, so the run is made again member by member */
+    struct ledger changed;   /* the keys of members, and of their structures */
+    struct buf key, members; /* the structure that is being collected, and its effects */
+    size_t count;
+};
+
 /* prefills.c */
 struct prefill {
     bool is_pending;  /* one more run, from the first row */
@@ -120,6 +132,8 @@ struct prefill {
     int64_t since_ms; /* where keys cannot be listed, the prefill is what repairs them */
     struct backoff backoff;
     struct prefill_size size;
+    struct grouped_prefill grouped;
+    uint64_t unlogged_ticket; /* a run of structures is logged as done once this write is acknowledged; or 0 */
 };
 
 /* One rule's keys on one cache server. routes.c makes and retires them. */
@@ -185,7 +199,8 @@ struct target {
         struct task *task;
         unsigned halvings; /* of how many structures a task takes, so that their drafts fit in memory */
         unsigned failures; /* in a row */
-        int64_t retry_at_ms, log_ms;
+        bool scans;        /* the last task had to scan a table */
+        int64_t began_ms, retry_at_ms, log_ms;
     } rebuilder;
 
     /* claims.c */

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/per_row.h"
+#include "core/grouped_prefill.h"
 #include "core/prefills.h"
 #include "core/routes.h"
 #include "core/warmup.h"
@@ -71,10 +72,15 @@ static void send(struct core *core, struct route *route, const struct effect *ef
         make_version(core, route, &op, digits);
     if (effect->op == EFFECT_DELETE && target->can->has_structures)
         refill_structures(core, route, op.key);
-    if (route->pattern && route->pattern->structure && op.encoding != ENCODING_MEMBERS) {
-        rebuilds_add_change(&target->rebuilds, &op);
-        if (op.verb == CACHE_SET && route_has_structures(route))
-            op.verb = CACHE_REPLACE;
+    if (route->pattern && route->pattern->structure) {
+        if (op.encoding != ENCODING_MEMBERS)
+            rebuilds_add_change(&target->rebuilds, &op);
+        if (op.verb == CACHE_REPLACE) { /* no rule replaces members, so this is from a prefill */
+            op.verb = CACHE_FILL;
+        } else if (op.encoding != ENCODING_MEMBERS) {
+            grouped_prefill_note_change(route, op.key);
+            op.verb = op.verb == CACHE_SET && route_has_structures(route) ? CACHE_REPLACE : op.verb;
+        }
     }
     if (core->actions.holds_lock && op.verb != CACHE_DELETE && !may_store(core, target, op.key))
         op = cache_op_as_delete(&op);

@@ -8,6 +8,7 @@ enum cache_verb {
     CACHE_SET = EFFECT_SET,
     CACHE_REPLACE = EFFECT_REPLACE, /* set, if the key is cached; for a member, if its structure is */
     CACHE_ANNOUNCE,                 /* tell subscribers that any key of the template in `key` may have changed */
+    CACHE_FILL, /* a prefill's replace of a member, or its ENCODING_MEMBERS. No change is lost if it is refused. */
 };
 
 struct cache_op {

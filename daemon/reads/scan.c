@@ -192,13 +192,18 @@ bool scan_where(const struct plan *plan, struct sql *sql, struct slice condition
     return read;
 }
 
-bool scan_keys(const struct plan *plan, struct sql *sql, struct slice tuples, const struct sink *sink,
-               struct error *error)
+bool scan_values(const struct plan *plan, struct sql *sql, const struct column_list *columns, const struct index *index,
+                 struct slice tuples, const struct sink *sink, struct error *error)
 {
     struct reading reading = {.plan = plan, .sink = sink};
     struct selection selection;
-    bool read =
-        begin(&reading, &selection, error) && select_by_values(sql, &selection, &plan->key_columns, tuples, error);
+    bool read = begin(&reading, &selection, error) && select_by_values(sql, &selection, columns, index, tuples, error);
     renderer_free(&reading.renderer);
     return read;
+}
+
+bool scan_keys(const struct plan *plan, struct sql *sql, struct slice tuples, const struct sink *sink,
+               struct error *error)
+{
+    return scan_values(plan, sql, &plan->key_columns, NULL, tuples, sink, error);
 }

@@ -58,6 +58,9 @@ void scan_free(struct scan *scan);
 /* Emits the effect of each row that meets an SQL condition. */
 bool scan_where(const struct plan *plan, struct sql *sql, struct slice condition, const struct sink *sink,
                 struct error *error);
-/* Emits the effect of each row whose key columns equal one of `tuples`, a tuple of tuples. */
+/* Emits the effect of each row whose `columns` equal one of `tuples`, a tuple of tuples. `index` may be NULL. */
+bool scan_values(const struct plan *plan, struct sql *sql, const struct column_list *columns, const struct index *index,
+                 struct slice tuples, const struct sink *sink, struct error *error);
+/* The same for the key's columns. */
 bool scan_keys(const struct plan *plan, struct sql *sql, struct slice tuples, const struct sink *sink,
                struct error *error);

@@ -1,49 +1,33 @@
 /* READ_STRUCTURES: all the members of some Redis hashes, sets or sorted sets. */
+#include <stdlib.h>
+
+#include "model/tuple.h"
 #include "reads/job.h"
 #include "reads/queries.h"
-#include "source/literal.h"
+#include "reads/structure_keys.h"
 
-/* Appends the values that the key's columns have in the rows of a structure. False if no row can have them. */
-static bool add_values(struct buf *condition, const struct plan *plan, struct slice structure)
+enum { KEYS_PER_SELECT = 512, BYTES_PER_SELECT = 128 << 10 };
+
+/* Adds a tuple of the values that `columns` have in the rows of a structure, unless no row can have them. */
+static void add_values(struct buf *tuples, const struct plan *plan, const struct column_list *columns,
+                       struct slice structure)
 {
     const struct pattern *holder = plan->pattern->holder;
     struct slice fields[TEMPLATE_MAX_FIELDS];
-    struct buf text = {0};
+    struct buf text = {0}, tuple = {0};
     bool possible = pattern_read_fields(holder, member_split(structure).key, fields);
-    for (size_t i = 0; possible && i < holder->template.field_count; i++) {
+    for (size_t i = 0, field = 0; possible && i < columns->count; i++) {
+        while (plan->key_fields[field] != columns->at[i])
+            field++;
         text.size = 0;
-        buf_add_slice(&text, fields[i]);
-        buf_add_text(condition, i ? ", " : "(");
-        possible = field_reverse(&plan->rule->key.fields[i], &text) &&
-                   literal_add(condition, &plan->table->columns[plan->key_fields[i]], buf_slice(&text));
+        buf_add_slice(&text, fields[field]);
+        possible = field_reverse(&plan->rule->key.fields[field], &text);
+        tuple_add(&tuple, buf_slice(&text));
     }
-    buf_add_char(condition, ')');
+    if (possible)
+        tuple_add(tuples, buf_slice(&tuple));
     buf_free(&text);
-    return possible;
-}
-
-/* Reads the rows of some structures with one SELECT. */
-static bool read_by_key(struct job *job, const struct plan *plan, const struct sink *sink, struct error *error)
-{
-    struct buf condition = {0};
-    bool any = false;
-    for (size_t i = 0; i < plan->pattern->holder->template.field_count; i++) {
-        buf_add_text(&condition, i ? ", " : "(");
-        encode_sql_name(&condition, plan->table->columns[plan->key_fields[i]].name);
-    }
-    buf_add_text(&condition, ") IN (");
-    for (struct slice rest = buf_slice(&job->task->input), structure; tuple_next(&rest, &structure);) {
-        size_t before = condition.size;
-        buf_add_text(&condition, any ? ", " : "");
-        if (add_values(&condition, plan, structure))
-            any = true;
-        else
-            condition.size = before;
-    }
-    buf_add_char(&condition, ')');
-    bool read = !any || scan_where(plan, job->sql, buf_slice(&condition), sink, error);
-    buf_free(&condition);
-    return read;
+    buf_free(&tuple);
 }
 
 static bool read_all(struct job *job, const struct plan *plan, const struct sink *rows, struct error *error)
@@ -55,6 +39,28 @@ static bool read_all(struct job *job, const struct plan *plan, const struct sink
     while (going && !scan.finished)
         going = scan_chunk(&scan, job->sql, SIZE_MAX, &sink, error);
     scan_free(&scan);
+    return going;
+}
+
+/* Without an index each SELECT is a scan, so structures that need more than one are read with the whole table. */
+static bool read_by_key(struct job *job, const struct plan *plan, const struct column_list *columns,
+                        const struct sink *sink, struct error *error)
+{
+    struct index index;
+    struct buf tuples = {0};
+    bool going = index_choose_for_search(job->sql, plan->table, columns, &index, error);
+    job->task->scanned = job->task->scanned || (going && !index.name);
+    for (struct slice rest = buf_slice(&job->task->input), structure; going && rest.size > 0; tuples.size = 0) {
+        for (size_t i = 0; i < KEYS_PER_SELECT && tuples.size < BYTES_PER_SELECT && tuple_next(&rest, &structure); i++)
+            add_values(&tuples, plan, columns, structure);
+        if (!index.name && rest.size > 0) {
+            going = read_all(job, plan, sink, error);
+            break;
+        }
+        going = scan_values(plan, job->sql, columns, &index, buf_slice(&tuples), sink, error);
+    }
+    index_free(&index);
+    buf_free(&tuples);
     return going;
 }
 
@@ -77,8 +83,10 @@ bool structures_job(struct job *job, struct error *error)
     for (size_t i = 0; going && i < job->task->route_count; i++) {
         const struct plan *plan = job->task->routes[i].plan;
         const struct sink sink = {NULL, emit, &(struct reading){job, &job->task->routes[i]}};
-        bool has_key = !plan->watches && plan->reversible && plan->pattern->holder->template.field_count > 0;
-        going = (has_key ? read_by_key : read_all)(job, plan, &sink, error);
+        struct column_list columns = structure_key_columns(plan);
+        job->task->scanned = job->task->scanned || columns.count == 0;
+        going = columns.count > 0 ? read_by_key(job, plan, &columns, &sink, error) : read_all(job, plan, &sink, error);
+        free(columns.at);
     }
     return going;
 }

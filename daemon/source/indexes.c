@@ -2,17 +2,18 @@
 
 #include "base/alloc.h"
 
-enum { NAME, PLACE, COLUMN, DIRECTION, PREFIX, METHOD };
+enum { NAME, PLACE, COLUMN, DIRECTION, PREFIX, METHOD, NON_UNIQUE };
 
-static MYSQL_RES *list_unique_parts(struct sql *sql, const struct table *table, struct error *error)
+static MYSQL_RES *list_parts(struct sql *sql, const struct table *table, bool only_unique, struct error *error)
 {
     struct buf query = {0};
-    buf_add_text(&query, "SELECT INDEX_NAME, SEQ_IN_INDEX, COLUMN_NAME, COLLATION, SUB_PART, INDEX_TYPE "
+    buf_add_text(&query, "SELECT INDEX_NAME, SEQ_IN_INDEX, COLUMN_NAME, COLLATION, SUB_PART, INDEX_TYPE, NON_UNIQUE "
                          "FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = ");
     sql_add_string(sql, &query, table->database);
     buf_add_text(&query, " AND TABLE_NAME = ");
     sql_add_string(sql, &query, table->name);
-    buf_add_text(&query, " AND NON_UNIQUE = 0 /*!80000 AND IS_VISIBLE = 'YES' */ /*M!100600 AND IGNORED = 'NO' */ "
+    buf_add_text(&query, only_unique ? " AND NON_UNIQUE = 0" : "");
+    buf_add_text(&query, " /*!80000 AND IS_VISIBLE = 'YES' */ /*M!100600 AND IGNORED = 'NO' */ "
                          "ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX");
     MYSQL_RES *result = sql_query(sql, buf_text(&query), error);
     buf_free(&query);
@@ -55,7 +56,7 @@ bool index_choose(struct sql *sql, const struct table *table, const struct colum
                   struct error *error)
 {
     *best = (struct index){0};
-    MYSQL_RES *result = list_unique_parts(sql, table, error);
+    MYSQL_RES *result = list_parts(sql, table, true, error);
     if (!result)
         return false;
     struct index *all = NULL, *chosen = best;
@@ -77,6 +78,46 @@ bool index_choose(struct sql *sql, const struct table *table, const struct colum
     return true;
 }
 
+/* An index, as far as its parts have been seen. */
+struct candidate {
+    const char *name;
+    size_t leading; /* how many of its first parts are among the columns */
+    bool has_others, is_unique, is_hash;
+};
+
+static bool serves_search(const struct candidate *index, size_t column_count)
+{
+    return index->leading > 0 && !(index->is_hash && index->has_others) &&
+           (index->leading >= column_count || (index->is_unique && !index->has_others));
+}
+
+bool index_choose_for_search(struct sql *sql, const struct table *table, const struct column_list *columns,
+                             struct index *found, struct error *error)
+{
+    *found = (struct index){0};
+    MYSQL_RES *result = list_parts(sql, table, false, error);
+    if (!result)
+        return false;
+    struct candidate index = {0};
+    for (MYSQL_ROW part; (part = mysql_fetch_row(result));) {
+        if (strcmp(part[PLACE], "1") == 0) {
+            if (serves_search(&index, columns->count))
+                break;
+            index = (struct candidate){part[NAME], .is_unique = strcmp(part[NON_UNIQUE], "0") == 0,
+                                       .is_hash = strcmp(part[METHOD], "HASH") == 0};
+        }
+        int column = part[COLUMN] ? table_find_column(table, part[COLUMN]) : -1;
+        index.has_others = index.has_others || column < 0 || !column_list_has(columns, (unsigned)column) ||
+                           strcmp(part[METHOD], "FULLTEXT") == 0 || strcmp(part[METHOD], "SPATIAL") == 0 ||
+                           access_of_part(sql, table, &table->columns[column], part) == ACCESS_NONE;
+        index.leading += !index.has_others;
+    }
+    if (serves_search(&index, columns->count))
+        *found = (struct index){xstrdup(index.name), .access = ACCESS_EQUALITY};
+    mysql_free_result(result);
+    return true;
+}
+
 size_t *index_range_limits(struct sql *sql, const struct table *table, const struct column_list *columns,
                            struct error *error)
 {
@@ -86,7 +127,7 @@ size_t *index_range_limits(struct sql *sql, const struct table *table, const str
         has_strings = has_strings || kind == COLUMN_TEXT || kind == COLUMN_BINARY;
     }
     MYSQL_RES *result = NULL;
-    if (has_strings && !sql->mariadb && sql->version >= 80000 && !(result = list_unique_parts(sql, table, error)))
+    if (has_strings && !sql->mariadb && sql->version >= 80000 && !(result = list_parts(sql, table, false, error)))
         return NULL;
     size_t *limits = xcalloc(columns->count, sizeof *limits);
     for (MYSQL_ROW part; result && (part = mysql_fetch_row(result));) {

@@ -26,6 +26,12 @@ struct index {
  */
 bool index_choose(struct sql *sql, const struct table *table, const struct column_list *key_columns, struct index *best,
                   struct error *error);
+/*
+ * Finds an index, unique or not, that leads straight to the rows with given values in `columns`. Only its name is set,
+ * to NULL if there is none.
+ */
+bool index_choose_for_search(struct sql *sql, const struct table *table, const struct column_list *columns,
+                             struct index *found, struct error *error);
 void index_free(struct index *index);
 
 /*

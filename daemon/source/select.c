@@ -87,9 +87,11 @@ static void set_cursor(struct buf *cursor, const struct table *table, const stru
         buf_add_text(cursor, "))");
 }
 
+/* Only the first SELECT of a UNION may have SQL_NO_CACHE. */
 static void add_select(struct buf *query, const struct sql *sql)
 {
-    buf_add_text(query, sql->mariadb || sql->version < 80000 ? "SELECT SQL_NO_CACHE " : "SELECT ");
+    buf_add_text(query,
+                 query->size == 0 && (sql->mariadb || sql->version < 80000) ? "SELECT SQL_NO_CACHE " : "SELECT ");
 }
 
 /*
@@ -445,10 +447,12 @@ static bool search_rows(const struct search *search, struct slice tuples, struct
     return read;
 }
 
+/* With stale statistics the server reads all of a forced index for a list, but never for a lone equality. */
 bool select_by_values(struct sql *sql, const struct selection *selection, const struct column_list *columns,
-                      struct slice tuples, struct error *error)
+                      const struct index *index, struct slice tuples, struct error *error)
 {
-    return search_rows(&(struct search){sql, selection, columns, NULL, literal_add}, tuples, error);
+    const struct search search = {sql, selection, columns, index, literal_add};
+    return (index && index->name ? search_one_by_one : search_rows)(&search, tuples, error);
 }
 
 bool select_by_entries(struct sql *sql, const struct selection *selection, const struct index *index,

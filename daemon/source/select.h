@@ -17,10 +17,10 @@ bool select_where(struct sql *sql, const struct selection *selection, struct sli
 
 /*
  * Reads the rows whose columns equal one of `tuples`, a tuple of tuples of values' texts. That may take several
- * statements, and none if the columns can hold no such values.
+ * statements, and none if the columns can hold no such values. `index` is forced, unless it is NULL.
  */
 bool select_by_values(struct sql *sql, const struct selection *selection, const struct column_list *columns,
-                      struct slice tuples, struct error *error);
+                      const struct index *index, struct slice tuples, struct error *error);
 
 /*
  * Reads up to `limit` rows along an index. `cursor` is the condition for the rows not yet read, and is moved on: empty

@@ -139,3 +139,32 @@ bool redis_probe(struct link *link, struct server_info *info, struct error *erro
     buf_free(&report);
     return probed && read_sample(link, identity, error);
 }
+
+/* The key is only a likely one, so it says nothing if the user may not access it, or if another node has it. */
+static bool forbids_command(struct slice answer)
+{
+    return slice_starts(answer, slice_of("ERR unknown command")) ||
+           (slice_starts(answer, slice_of("NOPERM")) && !memmem(answer.data, answer.size, " to access ", 11));
+}
+
+bool redis_try_scripts(struct link *link, struct slice key, struct error *refusal, struct error *error)
+{
+    static const char *const commands[][4] = {{"EVAL", "return 1", "1"}, {"EXISTS"}};
+    bool asked = true;
+    for (size_t i = 0; asked && !refusal->text[0] && i < COUNT(commands); i++) {
+        struct buf out = {0};
+        struct resp reply;
+        size_t count = 0;
+        while (commands[i][count])
+            count++;
+        resp_begin(&out, count + 1);
+        for (size_t j = 0; j < count; j++)
+            resp_word(&out, slice_of(commands[i][j]));
+        resp_key(&out, link->setup->config->prefix, key);
+        asked = link_write(link, buf_slice(&out), error) && resp_read(link, &reply, error);
+        if (asked && reply.type == '-' && forbids_command(reply.text))
+            link_unexpected(link, commands[i][0], reply_gist(reply.text), refusal);
+        buf_free(&out);
+    }
+    return asked;
+}

@@ -5,3 +5,5 @@
 
 /* Fails for a server that shows nothing by which a restart could be noticed. */
 bool redis_probe(struct link *link, struct server_info *info, struct error *error);
+/* See browse_try_scripts(). Fails only if the link does. */
+bool redis_try_scripts(struct link *link, struct slice key, struct error *refusal, struct error *error);

@@ -100,21 +100,24 @@ static unsigned format_member(struct buf *out, const struct cache_config *config
     static const char if_present[] = "if redis.call('EXISTS',KEYS[1])==0 then return {ok='" ABSENT "'} end "
                                      "return redis.pcall(ARGV[1],KEYS[1],unpack(ARGV,2))";
     struct member_command command = command_for_member(op, member);
-    if (op->verb == CACHE_REPLACE)
+    bool needs_structure = op->verb == CACHE_REPLACE || op->verb == CACHE_FILL;
+    if (needs_structure)
         begin_script(out, if_present, config, member->key, command.count);
     else
         begin(out, command.words[0].data, config, member->key, command.count - 1);
-    add_words(out, &command, op->verb == CACHE_REPLACE ? 0 : 1);
+    add_words(out, &command, needs_structure ? 0 : 1);
     return 1;
 }
 
-/* The script takes commands, each after its number of words. If one fails, it leaves no part of the structure. */
+/* The script takes commands, each after its number of words. If one fails, it leaves no part of a new structure. */
 static unsigned format_members(struct buf *out, const struct cache_config *config, const struct cache_op *op)
 {
-    static const char script[] = "local i=1 while i<#ARGV do local last=i+ARGV[i] "
-                                 "local reply=redis.pcall(ARGV[i+1],KEYS[1],unpack(ARGV,i+2,last)) "
-                                 "if type(reply)=='table' then redis.pcall('UNLINK',KEYS[1]) return reply end "
-                                 "i=last+1 end return 1";
+    static const char script[] =
+        "local had=redis.call('EXISTS',KEYS[1]) local i=1 while i<#ARGV do local last=i+ARGV[i] "
+        "local reply=redis.pcall(ARGV[i+1],KEYS[1],unpack(ARGV,i+2,last)) "
+        "if type(reply)=='table' then "
+        "if had==0 then redis.pcall('UNLINK',KEYS[1]) end return reply end "
+        "i=last+1 end return 1";
     struct buf words = {0};
     struct cache_op each;
     size_t count = 0;
