@@ -126,6 +126,7 @@ static void send_pass(struct core *core, struct route *route, enum log_kind kind
     }
     if (effect.value.size == 0 && route_plan(core, route))
         effect.value = (struct slice){(const char *)&absent, sizeof absent};
+    route->logs[kind].has_recovered |= !entry->is_final && effect.value.size > 0;
     if (effect.value.size > 0)
         effect_append(&route->logs[kind].in_hand, &effect);
     else
@@ -204,8 +205,8 @@ void pass_logs_take_results(struct core *core, struct task *task, const struct r
     struct effect effect;
     for (struct slice rest = buf_slice(&batch->results); read_result_next(&rest, &id, &effect);) {
         bool differs = effect.op == EFFECT_REREAD;
-        bool is_wanted = differs || kind == LOG_SECOND ||
-                         (route_is_prefilled(route) && was_logged_after(core, &core->recovered, route, effect.key, 0));
+        bool is_wanted =
+            differs || kind == LOG_SECOND || (route_is_prefilled(route) && route->logs[kind].has_recovered);
         if (!is_wanted || passes_ledger_has(core, route, effect.key) ||
             was_logged_after(core, &core->logged[LOG_SECOND], route, effect.key, route->logs[kind].in_hand_until))
             continue;
@@ -226,6 +227,7 @@ void pass_logs_task_ended(struct core *core, struct task *task, bool was_cancell
     log->comparison = NULL;
     if (!was_cancelled && task->read.succeeded) {
         buf_free(&log->in_hand);
+        log->has_recovered = false;
         backoff_reset(&log->backoff);
         take_due(core, route, kind);
     } else if (!was_cancelled) {

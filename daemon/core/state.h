@@ -49,6 +49,7 @@ struct pass_log {
     int64_t oldest_due;
     struct buf in_hand;     /* keys that have been taken out, and have yet to be compared */
     uint64_t in_hand_until; /* the ticket of the last of those */
+    bool has_recovered;     /* some of those are from before the start */
     struct task *comparison;
     struct backoff backoff;
 };

@@ -100,12 +100,6 @@ static void note_age(struct writes *writes, int64_t since_ms)
         *APPEND(writes->ages, writes->age_count) = (struct write_age){writes->issued, since_ms};
 }
 
-void writes_backdate(struct route *route, int64_t since_ms)
-{
-    if (route->writes.acknowledged < route->writes.issued)
-        note_age(&route->writes, since_ms);
-}
-
 static void issue_ticket(struct core *core, struct writes *writes)
 {
     if (writes->acknowledged >= writes->issued)

@@ -16,8 +16,6 @@
 void writes_put(struct core *core, struct route *route, const struct effect *effect, int64_t since_ms, bool is_final);
 /* The same, for a delete of the effect's key. */
 void writes_delete(struct core *core, struct route *route, const struct effect *effect, int64_t since_ms);
-/* Has the writes that are not acknowledged count as lag from an earlier time on. */
-void writes_backdate(struct route *route, int64_t since_ms);
 /* Goes past the queue, for a write whose order among the queued ones does not matter. */
 void writes_send_now(struct core *core, struct route *route, const struct effect *effect);
 
