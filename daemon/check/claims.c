@@ -20,7 +20,8 @@ static bool may_have_keys(const struct inspection *inspection, const struct cach
     return !inspection->resumed && state_dir && (!inspection->is_thorough || state_dir_has_daemon(state_dir));
 }
 
-/* For each rule, whether the checkpoint has it on the target. A table that is new to a pattern makes no new rule. */
+/* For each rule, whether the checkpoint has it on the target. A table that is new to a pattern makes no new rule, and
+ * must not stop a start: the daemon surveys its keys later. */
 static bool *find_established(const struct inspection *inspection, const struct checkpoint *saved,
                               struct cache_server server, const char *target)
 {
@@ -58,8 +59,9 @@ static void add_rules(const struct inspection *inspection, const bool *establish
 static void add_former_rules(const struct checkpoint *saved, const char *target, struct key_survey *survey)
 {
     for (const struct saved_route *route = saved->routes; route < saved->routes + saved->route_count; route++) {
-        struct pattern *pattern =
-            route->flags & SAVED_STORES && strcmp(route->target, target) == 0 ? checkpoint_pattern(route) : NULL;
+        struct pattern *pattern = route->flags & SAVED_STORES && strcmp(route->target, target) == 0
+                                      ? checkpoint_granted_pattern(route)
+                                      : NULL;
         if (pattern)
             key_survey_add_own(survey, pattern);
         pattern_free(pattern);

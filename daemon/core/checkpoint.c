@@ -95,6 +95,10 @@ static void put_route(struct buf *out, const struct saved_route *route)
         buf_add_text(out, "\ncolons");
         put_text(out, route->colon_keys);
     }
+    if (route->granted_shapes) {
+        buf_add_text(out, "\nunchecked");
+        put_text(out, route->granted_shapes);
+    }
     if (route->stale_since_ms) {
         buf_add_text(out, "\nstale");
         put_number(out, route->stale_since_ms);
@@ -229,6 +233,8 @@ static void get_line(struct words *words, struct checkpoint *checkpoint)
         get_route(words, APPEND(checkpoint->routes, checkpoint->route_count));
     } else if (strcmp(kind, "colons") == 0 && checkpoint->route_count > 0) {
         checkpoint->routes[checkpoint->route_count - 1].colon_keys = get_text(words);
+    } else if (strcmp(kind, "unchecked") == 0 && checkpoint->route_count > 0) {
+        checkpoint->routes[checkpoint->route_count - 1].granted_shapes = get_text(words);
     } else if (strcmp(kind, "stale") == 0 && checkpoint->route_count > 0) {
         checkpoint->routes[checkpoint->route_count - 1].stale_since_ms = get_number(words);
     } else {
@@ -268,10 +274,22 @@ enum checkpoint_result checkpoint_parse(struct checkpoint *checkpoint, struct sl
     return later ? CHECKPOINT_UNUSABLE : CHECKPOINT_DAMAGED;
 }
 
-struct pattern *checkpoint_pattern(const struct saved_route *saved)
+static struct pattern *pattern_with(const struct saved_route *saved, const char *shapes)
 {
-    struct pattern *pattern = pattern_new(saved->template, saved->shapes);
+    struct pattern *pattern = pattern_new(saved->template, shapes);
     if (pattern && saved->owns[0])
         pattern_restrict(pattern, saved->owns, &(struct error){0});
     return pattern;
+}
+
+struct pattern *checkpoint_pattern(const struct saved_route *saved)
+{
+    return pattern_with(saved, saved->shapes);
+}
+
+struct pattern *checkpoint_granted_pattern(const struct saved_route *saved)
+{
+    if (!saved->granted_shapes)
+        return checkpoint_pattern(saved);
+    return saved->granted_shapes[0] ? pattern_with(saved, saved->granted_shapes) : NULL;
 }

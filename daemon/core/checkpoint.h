@@ -12,8 +12,9 @@
  *   sample COMMANDS KEYS COUNT HASH...                  of that target, if it is a Redis with keys: hashes of some
  * names route TARGET FINGERPRINT TEMPLATE SHAPES OWNS FLAGS CURSOR   a rule's keys there, and what is pending for them
  *   colons HASHES                                       of the route before it, if it has any; see core/colon_keys.h
- *   stale UNIX_MS                                       of that route, if its pending resync counts as lag: since when
- *   end XXH3
+ *   unchecked SHAPES                                    of that route, if it awaits a survey: those that passed one, if
+ * any stale UNIX_MS                                       of that route, if its pending resync counts as lag: since
+ * when end XXH3
  */
 #pragma once
 
@@ -48,8 +49,9 @@ struct saved_route {
     const char *template, *shapes, *owns;
     uint64_t flags;
     const char *cursor;
-    const char *colon_keys;  /* or NULL */
-    uint64_t stale_since_ms; /* Unix time, or 0 */
+    const char *colon_keys;     /* or NULL */
+    uint64_t stale_since_ms;    /* Unix time, or 0 */
+    const char *granted_shapes; /* NULL if the route's claim is granted; see core/claims.h */
 };
 
 /* A zeroed struct is empty. Text is borrowed, or after a load points into `words`. */
@@ -85,3 +87,5 @@ enum checkpoint_result checkpoint_parse(struct checkpoint *checkpoint, struct sl
 
 /* The keys of a saved route; NULL if it has none. The caller frees the pattern. */
 struct pattern *checkpoint_pattern(const struct saved_route *saved);
+/* The same, but only the keys that are known to be stoker's to delete. */
+struct pattern *checkpoint_granted_pattern(const struct saved_route *saved);

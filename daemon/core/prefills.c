@@ -68,7 +68,8 @@ static bool is_due(const struct core *core, const struct route *route)
 {
     const struct prefill *prefill = &route->prefill;
     return (prefill->is_pending || prefill->has_begun) && route_plan(core, route) && route->state != ROUTE_HELD &&
-           route->target->cache->up && backoff_is_due(&prefill->backoff, core->now_ms) &&
+           route->claim.state == CLAIM_GRANTED && route->target->cache->up &&
+           backoff_is_due(&prefill->backoff, core->now_ms) &&
            !(route_has_structures(route) && grouped_prefill_awaits_resync(route));
 }
 

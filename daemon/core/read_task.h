@@ -42,7 +42,7 @@ enum read_kind {
     /* Input: a tuple of Redis structures. Yields their members, for each of the routes. Its batches have no `began_ms`.
      */
     READ_STRUCTURES,
-    /* Searches one server for foreign keys under the routes that are held. Yields nothing but `foreign`. */
+    /* Searches one server for foreign keys under the routes that are claiming. Yields nothing but `foreign`. */
     READ_CLAIMS,
     /* Compares a few rows of each route with its cache. Yields nothing but `cursor`, `checked` and `wrong`. */
     READ_AUDIT,
@@ -65,7 +65,8 @@ struct task_route {
     struct plan *key_plan;   /* the rule's, whatever its action; NULL if it has none */
     struct pattern *pattern;
     struct cache_server server;
-    bool is_held; /* for READ_CLAIMS; the task's other routes only say which keys are stoker's own */
+    bool is_claiming;        /* for READ_CLAIMS; the task's other routes only say which keys are stoker's own */
+    struct pattern *granted; /* the keys that such a route had before its pattern changed; or NULL */
     struct colon_search colons;
     struct buf cursor; /* of an audit */
     /* Results */

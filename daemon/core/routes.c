@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "core/claims.h"
 #include "core/pass_logs.h"
 #include "core/prefills.h"
 #include "core/resyncs.h"
@@ -115,6 +116,7 @@ static void retire(struct core *core, struct route *route)
     prefill_reset(route);
     warmup_clear(core, route);
     pass_logs_clear(core, route);
+    claims_retire(route);
     route_move(route, ROUTE_GONE, "the removal of its rule");
     route->rule = NULL;
     route->has_gap = route->has_gap && stored;
@@ -134,8 +136,11 @@ void core_update_rules(struct core *core, const struct rules *rules)
         rule->end_route = rule->first_route;
     }
     size_t first = routes_add(core, rules);
-    FOR_ROUTES (route, core, first, core->route_count)
+    FOR_ROUTES (route, core, first, core->route_count) {
+        if (route->rule->table_pattern)
+            claims_require(route);
         resync_request_for(core, route, RESYNC_NEW_RULE);
+    }
 }
 
 static void set_pattern(struct core *core, const struct rule_state *rule, const struct pattern *pattern,
@@ -151,6 +156,9 @@ static void set_pattern(struct core *core, const struct rule_state *rule, const 
             pattern_free(old);
             continue;
         }
+        old = claims_change_pattern(route, old);
+        if (!old)
+            continue;
         struct route *retired = routes_add_retired(core, route->target, old, RESYNC_KEY_TYPE);
         retired->colon_keys = colon_keys_copy(&route->colon_keys);
         resync_postpone(retired, proven_from);
@@ -184,6 +192,9 @@ void core_bind_rules(struct core *core, struct plan *const *plans, struct binlog
     for (size_t i = 0; i < core->rule_count; i++)
         if (core->rules[i].rule->table_pattern && core->rules[i].first_route < core->rules[i].end_route)
             borrow_pattern(core, &core->rules[i], proven_from);
+    FOR_EACH_ROUTE (route, core)
+        if (route->rule && !route->pattern && !route_is_outbox(route))
+            claims_require(route); /* its table may come later */
 }
 
 void core_note_redefinition(struct core *core, struct rule_id rule)
@@ -201,6 +212,7 @@ void routes_free(struct core *core)
         warmup_clear(core, route);
         pass_logs_clear(core, route);
         pattern_free(route->pattern);
+        pattern_free(route->claim.granted);
         colon_keys_free(&route->colon_keys);
         buf_free(&route->prefill.cursor);
         buf_free(&route->audit_cursor);

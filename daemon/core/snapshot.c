@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "core/claims.h"
 #include "core/pass_logs.h"
 #include "core/progress.h"
 #include "core/resyncs.h"
@@ -51,6 +52,13 @@ static uint64_t stale_since_ms(const struct core *core, const struct route *rout
     return since_ms == NOT_STALE ? 0 : (uint64_t)(core->unix_ms - (core->now_ms - since_ms));
 }
 
+static const char *granted_shapes(const struct route_claim *claim)
+{
+    if (claim->state == CLAIM_GRANTED)
+        return NULL;
+    return claim->granted ? claim->granted->shapes : "";
+}
+
 /* A held route is left out, so that its rule is new to the next start too. */
 static void add_route(const struct core *core, struct route *route, bool is_immediate, struct checkpoint *checkpoint)
 {
@@ -67,6 +75,7 @@ static void add_route(const struct core *core, struct route *route, bool is_imme
         .owns = pattern && pattern->owns ? pattern->owns_text : "",
         .flags = flags,
         .stale_since_ms = stale_since_ms(core, route, is_immediate),
+        .granted_shapes = granted_shapes(&route->claim),
         .cursor = buf_text(&route->prefill.cursor),
         .colon_keys = route->colon_keys.count ? buf_text(&route->colon_keys.text) : NULL,
     };
@@ -129,6 +138,8 @@ static void restore_route(struct core *core, struct route *route, const struct s
     if (route_is_outbox(route))
         return;
     route->pattern = checkpoint_pattern(saved);
+    if (saved->granted_shapes)
+        route->claim = (struct route_claim){CLAIM_PENDING, checkpoint_granted_pattern(saved)};
     route->colon_keys.is_incomplete = saved->flags & SAVED_MET_COLON;
     restore_colon_keys(route, saved);
     route->knows_old_rows = !(saved->flags & SAVED_RESYNC_PENDING);
@@ -150,7 +161,7 @@ static void restore_route(struct core *core, struct route *route, const struct s
 
 static void restore_former_rule(struct core *core, struct target *target, const struct saved_route *saved)
 {
-    struct pattern *pattern = saved->flags & SAVED_STORES ? checkpoint_pattern(saved) : NULL;
+    struct pattern *pattern = saved->flags & SAVED_STORES ? checkpoint_granted_pattern(saved) : NULL;
     if (pattern && target) {
         restore_colon_keys(routes_add_retired(core, target, pattern, RESYNC_RULE_REMOVED), saved);
     } else if (pattern) {
@@ -196,8 +207,12 @@ void core_restore(struct core *core, const struct rules *rules, const struct che
         else
             restore_former_rule(core, target, &saved->routes[i]);
     }
-    for (size_t i = 0; i < count; i++)
-        if (!is_known[i] && !route_is_outbox(core->routes[i]))
-            resync_request_for(core, core->routes[i], reason);
+    FOR_ROUTES (route, core, 0, count) {
+        if (is_known[route->id.index] || route_is_outbox(route))
+            continue;
+        if (route->rule->table_pattern && saved->route_count > 0)
+            claims_require(route); /* a start does not survey a table that is new to a pattern */
+        resync_request_for(core, route, reason);
+    }
     free(is_known);
 }

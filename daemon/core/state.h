@@ -137,6 +137,12 @@ struct prefill {
     uint64_t unlogged_ticket; /* a run of structures is logged as done once this write is acknowledged; or 0 */
 };
 
+/* claims.c: whether a pattern that a route got while running may be swept and prefilled. */
+struct route_claim {
+    enum { CLAIM_GRANTED, CLAIM_PENDING, CLAIM_FAILED } state; /* it has failed if the last survey did not grant it */
+    struct pattern *granted; /* until it is granted: the route's last pattern that was, or NULL */
+};
+
 /* One rule's keys on one cache server. routes.c makes and retires them. */
 struct route {
     struct route_id id;
@@ -150,6 +156,7 @@ struct route {
     uint64_t unsent;             /* the latest transaction with a value in the ledger that the cache may lack */
     bool has_gap; /* keys may be stale that only a listing could find: of lost outbox entries, or of rows now gone */
 
+    struct route_claim claim;
     struct writes writes;
     struct pass_log logs[LOG_KINDS];
     struct warmup warmup;
@@ -206,8 +213,8 @@ struct target {
 
     /* claims.c */
     struct task *survey;
-    int64_t survey_at_ms, survey_log_ms;
-    struct error claim_problem; /* why the last survey left a route held; empty text if it did not */
+    int64_t survey_at_ms, survey_ended_ms, survey_log_ms; /* the first is when to repeat one */
+    struct error claim_problem; /* why the last survey left a route waiting; empty text if it did not */
 };
 
 /* queries.c: keys or lookups that are read together. */

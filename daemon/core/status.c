@@ -33,7 +33,7 @@ static struct lag lag_of(const struct core *core, const struct route *route)
 
 static const char *problem_of(const struct route *route)
 {
-    if (route->state == ROUTE_HELD)
+    if (route->state == ROUTE_HELD || route->claim.state == CLAIM_FAILED)
         return route->target->claim_problem.text;
     return route->sweep_problem ? route->sweep_problem : route->prefill_problem ? route->prefill_problem : "";
 }

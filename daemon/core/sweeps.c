@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "core/claims.h"
 #include "core/passes.h"
 #include "core/prefills.h"
 #include "core/resyncs.h"
@@ -19,7 +20,8 @@ static bool has_successor(const struct core *core, const struct route *retired)
 {
     FOR_EACH_ROUTE (route, core)
         if (route->rule && rule_stores(route->rule) && route->target == retired->target && route->pattern &&
-            route->state != ROUTE_HELD && !route->pattern->owns && pattern_equal(route->pattern, retired->pattern))
+            route->state != ROUTE_HELD && route->claim.state == CLAIM_GRANTED && !route->pattern->owns &&
+            pattern_equal(route->pattern, retired->pattern))
             return true;
     return false;
 }
@@ -93,7 +95,7 @@ void sweeps_tick(struct core *core)
     if (!core_may_scan(core))
         return;
     FOR_EACH_ROUTE (route, core) {
-        if (!resync_tick(core, route) || !may_sweep(core, route->target))
+        if (!resync_tick(core, route) || !may_sweep(core, route->target) || claims_block(core, route))
             continue;
         if (!route->rule && route->colon_keys.count == 0 && has_successor(core, route)) {
             resync_begin(core, route, NULL);

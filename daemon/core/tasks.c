@@ -44,7 +44,6 @@ struct task_route *task_add_route(struct core *core, struct task *task, const st
         .key_plan = route->rule ? plan_retain(core->rules[route->rule->index].plan) : NULL,
         .pattern = pattern_copy(route->pattern),
         .server = route->target->server,
-        .is_held = route->state == ROUTE_HELD,
     };
     return added;
 }
@@ -70,6 +69,7 @@ static void end(struct core *core, struct task *task, bool was_cancelled)
         plan_release(read->routes[i].plan);
         plan_release(read->routes[i].key_plan);
         pattern_free(read->routes[i].pattern);
+        pattern_free(read->routes[i].granted);
         colon_keys_free(&read->routes[i].colons.known);
         buf_free(&read->routes[i].colons.found);
         buf_free(&read->routes[i].cursor);

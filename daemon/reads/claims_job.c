@@ -1,11 +1,11 @@
-/* READ_CLAIMS: the key survey that a start or a reload had no time for. */
+/* READ_CLAIMS: the key survey of patterns that no start or reload has checked. */
 #include "reads/job.h"
 #include "reads/key_survey.h"
 
-/* A reload may have given a held rule `claim_keys`. */
+/* A reload may have given a waiting rule `claim_keys`. */
 static bool needs_survey(const struct task_route *route)
 {
-    return route->is_held && key_survey_is_needed(route->rule, route->server.setup->config);
+    return route->is_claiming && key_survey_is_needed(route->rule, route->server.setup->config);
 }
 
 bool claims_job(struct job *job, struct error *error)
@@ -17,6 +17,8 @@ bool claims_job(struct job *job, struct error *error)
             key_survey_add_claim(&survey, route->rule, route->pattern, route->plan);
         else if (!route->rule || rule_writes(route->rule))
             key_survey_add_own(&survey, route->pattern);
+        if (route->granted)
+            key_survey_add_own(&survey, route->granted);
     }
     if (survey.claim_count > 0)
         key_survey_run(&survey);

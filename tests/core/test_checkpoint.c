@@ -74,11 +74,11 @@ static void a_version_1_file_loads_whole(void **state)
     assert_int_equal(loaded.targets[0].identity.digest, 12);
     assert_int_equal(loaded.targets[0].identity.signs[SIGN_INCARNATION], 0);
     assert_int_equal(loaded.route_count, 2);
-    assert_route(&loaded.routes[0],
-                 (struct saved_route){"pool/cache1:11211", 77, "user:{id}", "i", "id%2=0",
-                                      SAVED_STORES | SAVED_PREFILL_PENDING | SAVED_PREFILL_BEGUN, "%\n", NULL, 0});
+    assert_route(&loaded.routes[0], (struct saved_route){"pool/cache1:11211", 77, "user:{id}", "i", "id%2=0",
+                                                         SAVED_STORES | SAVED_PREFILL_PENDING | SAVED_PREFILL_BEGUN,
+                                                         "%\n", NULL, 0, NULL});
     assert_route(&loaded.routes[1],
-                 (struct saved_route){"local", 79, "all", "", "", SAVED_RESYNC_PENDING, "", NULL, 0});
+                 (struct saved_route){"local", 79, "all", "", "", SAVED_RESYNC_PENDING, "", NULL, 0, NULL});
     checkpoint_free(&loaded);
 }
 
@@ -101,7 +101,7 @@ static void any_text_and_an_unknown_position_survive_a_round_trip(void **state)
     char bytes[256] = "";
     for (size_t i = 0; i < 255; i++)
         bytes[i] = (char)(i + 1);
-    struct saved_route route = {bytes, UINT64_MAX, "\nend 1\n", " ", bytes, 0, bytes, NULL, 1700000003000};
+    struct saved_route route = {bytes, UINT64_MAX, "\nend 1\n", " ", bytes, 0, bytes, NULL, 1700000003000, NULL};
     struct checkpoint loaded, saved = {.identity = "", .routes = &route, .route_count = 1};
     struct error error;
     struct buf text = {0};

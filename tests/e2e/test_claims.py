@@ -5,6 +5,7 @@ import pickle
 import pytest
 
 from harness.config import delete_rule, rule, set_rule
+from harness.waiting import wait_until
 from marks import on_mariadb, with_both_caches, with_every_cache, with_memcached, with_redis
 
 pytestmark = on_mariadb
@@ -168,3 +169,63 @@ def test_encoding_that_the_rows_give_is_not_foreign(site):
     site.cache.set("options:2", "plain")
     site.start(stores)
     site.expect_settled({"options:1": PHP_ARRAY.decode(), "options:3": None})
+
+
+def wait_refused(site, key):
+    site.daemon.wait_status(lambda status: f"such as {key}," in str(status["problems"]), "the key to be reported")
+
+
+@with_redis
+@pytest.mark.parametrize("way_out", ["undo", "claim"])
+def test_pattern_that_widens_is_checked_before_it_is_swept(site, way_out):
+    site.sql(CARTS)
+    redis = site.cache.redis
+    redis.rpush("carts:abandoned", "job")
+    daemon = site.start(DELETES[0])
+    redis.hset("carts:8", "the rule's", 1)
+    site.sql("ALTER TABLE carts MODIFY id VARCHAR(36)")
+    wait_refused(site, "carts:abandoned")
+    site.cache.set("carts:new", "absent")
+    site.sql("INSERT INTO carts VALUES ('new', '')")
+    site.expect_eventually({"carts:new": None})
+    wait_until(lambda: not redis.exists("carts:8"), "the former keys to be swept")
+    daemon.stop()
+    daemon.launch()
+    wait_refused(site, "carts:abandoned")
+    if way_out == "undo":
+        site.sql("DELETE FROM carts; ALTER TABLE carts MODIFY id INT")
+    else:
+        assert "reloaded" in daemon.reload(rules=claiming(DELETES[0]))
+    site.wait_settled()
+    assert redis.exists("carts:abandoned") == (way_out == "undo")
+
+
+@with_redis
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_new_table_of_a_pattern_is_checked_before_it_is_swept(site, is_stopped):
+    site.sql("CREATE TABLE orders_first (id INT PRIMARY KEY)" if is_stopped else "DO 0")
+    site.cache.redis.hset("order:a:7", "item", 1)
+    site.cache.set("order:b:7", "stale")
+    daemon = site.start(set_rule("orders_{t}", "order:{t}:{id}", prefill=True))
+    if is_stopped:
+        daemon.stop()
+    site.sql("CREATE TABLE orders_a (id INT PRIMARY KEY); CREATE TABLE orders_b LIKE orders_a")
+    if is_stopped:
+        daemon.launch()
+    wait_refused(site, "order:a:7")
+    site.sql("INSERT INTO orders_a VALUES (1)")
+    site.expect_eventually({"order:b:7": None, "order:a:1": '{"id":1}'})
+    assert site.cache.redis.exists("order:a:7")
+
+
+@with_redis
+def test_new_tables_share_listings(site):
+    """A server this small is listed with one SCAN, and a probe asks for 24 keys."""
+    site.start(delete_rule("orders_{t}", "order:{t}:{id}"))
+    site.cache.set("order:199:7", "stale")
+    with site.redis.connect().monitor() as monitor:
+        site.sql(";".join(f"CREATE TABLE orders_{n} (id INT PRIMARY KEY)" for n in range(200)))
+        site.expect_settled({"order:199:7": None})
+        site.redis.ask("ECHO", "end")
+        commands = list(iter(lambda: monitor.next_command()["command"], "ECHO end"))
+    assert 0 < sum(each.startswith("SCAN") and not each.endswith("COUNT 24") for each in commands) < 50
