@@ -31,6 +31,7 @@ class Probe:
     def __init__(self, label, rule, cache):
         self.label, self.rule, self.cache = label, rule, cache
         self.commits = []  # (time, keys), for those that may still be stale
+        self.long_lag_seen = 0  # when the true lag was last over 2 s
         self.longest = self.most_under = self.most_over = 0
 
     def note_commit(self, keys):
@@ -48,9 +49,15 @@ class Probe:
         return 0
 
     def compare(self, before, reported, after):
-        """Takes the true lag from just before and just after the report."""
+        """Takes the true lag from just before and just after the report.
+
+        A long lag ends at a stroke, with a commit's last write. The daemon gets a second to hear that it has landed.
+        """
         self.most_under = max(self.most_under, min(before, after) - reported)
-        self.most_over = max(self.most_over, reported - max(before, after))
+        if after > 2:
+            self.long_lag_seen = time.monotonic()
+        if after > 2 or time.monotonic() > self.long_lag_seen + 1:
+            self.most_over = max(self.most_over, reported - max(before, after))
 
     def __str__(self):
         stale = f"{'over ' if self.true_lag() > 1 else ''}{self.longest:.2f}"
