@@ -75,6 +75,10 @@ static void check_windows(const struct config *config, struct problems *problems
         problems_warn(problems, line,
                       "late_fill_window is not longer than fill_window, so there is no late pass: make it longer, or "
                       "set it to \"0s\" if you want none");
+    if (config->fill_window_ms >= config->max_lag_ms)
+        problems_warn(problems, origin_line(&config->origin, "fill_window"),
+                      "a resync waits for fill_window, which is not shorter than max_lag, so each TRUNCATE or the like "
+                      "will fail /healthz: raise max_lag");
 }
 
 void inspect_all(const struct config *config, struct rules *rules, struct problems *problems)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "core/pass_logs.h"
 #include "core/passes.h"
 #include "core/prefills.h"
 #include "core/resyncs.h"
@@ -50,6 +51,12 @@ static void give_up_if_down_for_long(struct core *core, struct target *target)
     while (target->waiting_count > 0)
         writes_drop(core, target->waiting[0]);
     target->cache->driver->discard(target->cache);
+    FOR_EACH_ROUTE (route, core) {
+        if (route->target != target || !route->rule || route_is_outbox(route))
+            continue;
+        warmup_clear(core, route); /* the resync and its repeat stand in for these too */
+        pass_logs_clear(core, route);
+    }
 }
 
 /* Writes on a lost connection may yet land, after newer ones. So a window from now, those keys are made right again. */
@@ -195,8 +202,10 @@ static void repair_route(struct core *core, struct route *route)
             resync_cause_printf(RESYNC_DISK_FULL, "%s: %.200s", RESYNC_REASONS[RESYNC_DISK_FULL].text, why);
         resync_from_scratch(core, route, &cause);
     }
-    if (lost_cold)
+    if (lost_cold) {
+        ticket_table_free(&core->cold);
         prefill_request(route);
+    }
     if ((lost_cold || lost_late) && route->resync.repeat_at_ms)
         route->resync.repeats_again = true;
     else if (lost_cold || lost_late)

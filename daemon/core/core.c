@@ -55,6 +55,7 @@ void core_free(struct core *core)
     }
     core->route_count = 0;
     pass_logs_trim(core);
+    ticket_table_free(&core->cold);
     progress_free(&core->progress);
     timeline_free(&core->timeline);
     ledger_free(&core->ledger);
@@ -157,7 +158,15 @@ void core_fence_sample(struct core *core, size_t fence, struct fence_sample *sam
     timeline_add_sample(&core->timeline, fence, sample);
 }
 
-/* After a jump, the binlog cannot give again the late passes that an earlier run left, so a resync stands in. */
+void core_end_recovery(struct core *core, bool is_complete)
+{
+    FOR_EACH_ROUTE (route, core)
+        if (core->progress.is_recovering && !is_complete && route->rule)
+            resync_plan_repeat(core, route);
+    core->progress.is_recovering = false;
+}
+
+/* After a jump, the binlog cannot give again the late passes that an earlier run left. */
 void core_attach(struct core *core, const struct position *from, struct binlog_offset end, bool jumps)
 {
     struct timeline *timeline = &core->timeline;
@@ -170,9 +179,7 @@ void core_attach(struct core *core, const struct position *from, struct binlog_o
         timeline_note_timestamp(timeline, core->now_ms, core->unix_ms);
     if (!jumps)
         return;
-    FOR_EACH_ROUTE (route, core)
-        if (core->progress.is_recovering && route->rule)
-            resync_plan_repeat(core, route);
+    core_end_recovery(core, false);
     progress_rebase(core, from);
     progress_forget_late(&core->progress, from);
     core->needs_replay = false;

@@ -156,12 +156,13 @@ bool core_is_acknowledged(const struct core *core, uint64_t ticket);
 
 /*
  * The checkpoint may say that late passes were still to come for the commits from `late` to `position`. The owner reads
- * that stretch of the binlog again, on the side, passes its effects here, and calls core_end_recovery() whether or not
- * it could. core_is_recovering() turns false by itself if the stream jumps, after which the stretch means nothing.
+ * that stretch of the binlog again, on the side, passes its effects here, and calls core_end_recovery(). If it could
+ * not read all of it, every rule is resynced when those passes would have been due. core_is_recovering() turns false by
+ * itself if the stream jumps, after which the stretch means nothing.
  */
 bool core_is_recovering(const struct core *core);
 void core_recover(struct core *core, struct slice effects);
-void core_end_recovery(struct core *core);
+void core_end_recovery(struct core *core, bool is_complete);
 
 /* Reads */
 

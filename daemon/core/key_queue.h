@@ -6,7 +6,7 @@
 /* An effect that is waiting, in any of the core's queues and logs. */
 struct entry {
     uint64_t ticket; /* when it joined; see core_next_ticket() */
-    int64_t due;     /* in a log: the sequence number or the time at which its pass is due */
+    int64_t due;     /* when its pass is due: a sequence number in a second log, a time in a late log */
     bool is_final;   /* no further pass of its change is waiting anywhere else, so its late pass has yet to be logged */
     struct effect effect;
 };

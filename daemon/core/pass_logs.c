@@ -1,7 +1,5 @@
 #include "core/pass_logs.h"
 
-#include <xxhash.h>
-
 #include "base/alloc.h"
 #include "base/log.h"
 #include "cache/browse.h"
@@ -12,26 +10,14 @@
 #include "core/warmup.h"
 #include "core/writes.h"
 
-enum { SLOT_COUNT = 1 << 18 };
 enum { MAX_COMPARISONS = 2, MAX_IN_HAND = 256 << 10, MAX_QUEUED = 64 << 10, ENTRIES_PER_TICK = 8192 };
 enum { LATE_BATCH_MS = 500 }; /* late passes wait this long, so that one comparison serves many */
 
-/* Returns the key's slot, and gives the tag that marks it as the key's. There must be slots. */
-static struct latest_ticket *find_slot(const struct core *core, const struct latest_tickets *latest,
-                                       const struct route *route, struct slice key, uint32_t *tag)
-{
-    uint64_t hash = XXH3_64bits_withSeed(key.data, key.size, core->seed + route->id.index);
-    *tag = (uint32_t)(hash >> 32) | 1;
-    return &latest->slots[hash & (SLOT_COUNT - 1)];
-}
-
 /* Whether the key is known to have been logged after `ticket`; or at all, if that is 0. */
-static bool was_logged_after(const struct core *core, const struct latest_tickets *latest, const struct route *route,
+static bool was_logged_after(const struct core *core, const struct ticket_table *latest, const struct route *route,
                              struct slice key, uint64_t ticket)
 {
-    uint32_t tag;
-    const struct latest_ticket *slot = latest->slots ? find_slot(core, latest, route, key, &tag) : NULL;
-    return slot && slot->tag == tag && (!ticket || (int32_t)(slot->ticket - (uint32_t)ticket) > 0);
+    return ticket_table_has_after(latest, route_hash_key(core, route, key), ticket);
 }
 
 /* An effect as a log has it: the value of a set or a replace is its digest, and a delete has none. */
@@ -46,17 +32,14 @@ static struct effect digested(const struct effect *effect, uint64_t *digest)
 }
 
 /* The entry supersedes those of its key from before the ticket `as_of`, which is that of the change. */
-static void append(struct core *core, struct route *route, enum log_kind kind, struct latest_tickets *latest,
+static void append(struct core *core, struct route *route, enum log_kind kind, struct ticket_table *latest,
                    struct effect effect, int64_t due, uint64_t as_of)
 {
     struct pass_log *log = &route->logs[kind];
     struct entry entry = {core_next_ticket(core), due, .is_final = latest != &core->recovered, effect};
-    uint32_t tag;
-    if (!latest->slots)
-        latest->slots = xcalloc(SLOT_COUNT, sizeof *latest->slots);
-    struct latest_ticket *slot = find_slot(core, latest, route, effect.key, &tag);
-    if (!was_logged_after(core, latest, route, effect.key, as_of))
-        *slot = (struct latest_ticket){tag, (uint32_t)as_of};
+    if (!latest->buckets)
+        latest->needed_from = as_of;
+    ticket_table_put(latest, route_hash_key(core, route, effect.key), as_of, core_table_limit(core));
     if (log->oldest_ticket == NO_TICKET) {
         log->oldest_ticket = entry.ticket;
         log->oldest_due = due;
@@ -150,7 +133,7 @@ static bool take_due(struct core *core, struct route *route, enum log_kind kind)
     for (size_t count = 0; (has_more = spill_front(&core->spills, &log->entries, &entry)) && count < ENTRIES_PER_TICK;
          count++) {
         if (!is_due(core, kind, entry.due) || !writes_done(route, entry.ticket) || log->in_hand.size > MAX_IN_HAND ||
-            writes_queued_bytes(route) > MAX_QUEUED)
+            writes_queued_bytes(route) > MAX_QUEUED || (kind == LOG_LATE && queries_are_busy(core, &entry.effect)))
             break;
         spill_pop(&log->entries, &entry);
         if (!is_superseded(core, route, kind, &entry))
@@ -208,7 +191,9 @@ void pass_logs_take_results(struct core *core, struct task *task, const struct r
         bool is_wanted =
             differs || kind == LOG_SECOND || (route_is_prefilled(route) && route->logs[kind].has_recovered);
         if (!is_wanted || passes_ledger_has(core, route, effect.key) ||
-            was_logged_after(core, &core->logged[LOG_SECOND], route, effect.key, route->logs[kind].in_hand_until))
+            was_logged_after(core, &core->logged[LOG_SECOND], route, effect.key, route->logs[kind].in_hand_until) ||
+            (kind == LOG_LATE &&
+             was_logged_after(core, &core->logged[LOG_LATE], route, effect.key, route->logs[kind].in_hand_until)))
             continue;
         effect = effect_as_delete(&effect);
         core->totals.late_repairs += differs;
@@ -237,23 +222,25 @@ void pass_logs_task_ended(struct core *core, struct task *task, bool was_cancell
     }
 }
 
-static void forget(struct latest_tickets *latest)
-{
-    free(latest->slots);
-    latest->slots = NULL;
-}
-
 void pass_logs_trim(struct core *core)
 {
     for (enum log_kind kind = 0; kind < LOG_KINDS; kind++) {
-        bool is_empty = core->logged[kind].slots || core->recovered.slots;
-        for (size_t i = 0; is_empty && i < core->route_count; i++)
-            is_empty = core->routes[i]->logs[kind].oldest_ticket == NO_TICKET;
-        if (is_empty)
-            forget(&core->logged[kind]);
-        if (is_empty && kind == LOG_LATE)
-            forget(&core->recovered);
+        struct ticket_table *table = &core->logged[kind];
+        uint64_t oldest = NO_TICKET;
+        for (size_t i = 0; (table->buckets || core->recovered.buckets) && i < core->route_count; i++)
+            if (core->routes[i]->logs[kind].oldest_ticket < oldest)
+                oldest = core->routes[i]->logs[kind].oldest_ticket;
+        table->needed_from = oldest;
+        if (oldest == NO_TICKET)
+            ticket_table_free(table);
+        if (oldest == NO_TICKET && kind == LOG_LATE)
+            ticket_table_free(&core->recovered);
     }
+}
+
+bool pass_logs_are_empty(const struct route *route)
+{
+    return route->logs[LOG_SECOND].oldest_ticket == NO_TICKET && route->logs[LOG_LATE].oldest_ticket == NO_TICKET;
 }
 
 void pass_logs_clear(struct core *core, struct route *route)

@@ -3,7 +3,8 @@
  * ledger had no room for, and one for the late pass. They keep only a digest of a value. So when its pass is due, a key
  * with a value is compared with the cache, and read again only if that holds something else.
  *
- * A key's later change makes its earlier entry needless. A lossy table finds most of those; the rest cost a comparison.
+ * A key's later change makes its earlier entry needless. A ticket table finds nearly all of those. Each of the rest
+ * costs a read of its row.
  *
  * The logs do not outlive the daemon. The checkpoint says from where in the binlog they can be made again (progress.h).
  */
@@ -19,7 +20,7 @@ void pass_logs_add_late(struct core *core, struct route *route, const struct eff
 bool pass_logs_tick(struct core *core, struct route *route);
 /* Frees the tables of logs that are empty on every route. */
 void pass_logs_trim(struct core *core);
-/* The routes must have no tasks. */
+bool pass_logs_are_empty(const struct route *route);
 void pass_logs_clear(struct core *core, struct route *route);
 
 void pass_logs_take_results(struct core *core, struct task *task, const struct read_batch *batch);

@@ -25,6 +25,18 @@ static void spill_oldest(struct core *core)
     ledger_remove_oldest(&core->ledger);
 }
 
+static size_t growth_of(const struct ticket_table *table)
+{
+    return ticket_table_bytes(table) > TICKET_TABLE_BASE ? ticket_table_bytes(table) : 0;
+}
+
+/* Ticket tables that have grown take their room from the ledger. */
+static size_t ledger_limit(const struct core *core)
+{
+    return (size_t)core->config->ledger_memory - growth_of(&core->logged[LOG_SECOND]) -
+           growth_of(&core->logged[LOG_LATE]) - growth_of(&core->recovered) - growth_of(&core->cold);
+}
+
 /*
  * A full ledger gives up its oldest entries, which need its shield least. A backlog gets only a share of it: all of a
  * backlog is visible already, and most would only pass through.
@@ -33,7 +45,7 @@ static void keep_for_second_pass(struct core *core, const struct ledger_entry *e
 {
     struct ledger *ledger = &core->ledger;
     bool in_backlog = timeline_in_backlog(&core->timeline);
-    size_t cap = (size_t)core->config->ledger_memory / (in_backlog ? BACKLOG_SHARE : 1);
+    size_t cap = in_backlog ? (size_t)core->config->ledger_memory / BACKLOG_SHARE : ledger_limit(core);
     core->bypasses_ledger = core->bypasses_ledger && in_backlog;
     while (ledger->count > 0 && (core->bypasses_ledger || ledger->bytes + ledger_cost(ledger, &entry->effect) > cap)) {
         core->bypasses_ledger = in_backlog;

@@ -162,11 +162,6 @@ static void mark_late(struct core *core)
         add_late_mark(core);
 }
 
-void core_end_recovery(struct core *core)
-{
-    core->progress.is_recovering = false;
-}
-
 bool core_is_recovering(const struct core *core)
 {
     return core->progress.is_recovering;

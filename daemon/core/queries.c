@@ -134,6 +134,18 @@ void queries_add(struct core *core, const struct effect *effect, int64_t since_m
         (effect->op == EFFECT_LOOKUP ? add_lookup : add_query)(core, &entry, since_ms);
 }
 
+static size_t count_unanswered(const struct rounds *rounds)
+{
+    return rounds ? rounds->waiting.keys.count + rounds->reading.keys.count + rounds->reading.taken.count : 0;
+}
+
+bool queries_are_busy(const struct core *core, const struct effect *effect)
+{
+    const struct rule_state *rule = &core->rules[effect->rule.index];
+    return (effect->op == EFFECT_QUERY || effect->op == EFFECT_LOOKUP) &&
+           count_unanswered(rule->queries) + count_unanswered(rule->lookups) >= MAX_OVERDUE_KEYS;
+}
+
 static struct rounds *rounds_of_task(const struct core *core, const struct task *task)
 {
     const struct rule_state *rule = &core->rules[task->rule.index];

@@ -12,6 +12,8 @@
 
 /* Takes an EFFECT_QUERY or an EFFECT_LOOKUP. It `is_final` unless the change's second pass is still to come. */
 void queries_add(struct core *core, const struct effect *effect, int64_t since_ms, bool is_final);
+/* Whether the effect is a query or a lookup that should wait if it can, as its round might become overdue. */
+bool queries_are_busy(const struct core *core, const struct effect *effect);
 /* Returns whether any round is waiting to begin. */
 bool queries_tick(struct core *core);
 void queries_free(struct core *core);

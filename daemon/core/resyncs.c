@@ -155,6 +155,13 @@ void resync_plan_repeat(const struct core *core, struct route *route)
         route->resync.repeat_at_ms = core->now_ms + late_pass_delay_ms(core->config);
 }
 
+bool resync_needs_repeat(const struct route *route)
+{
+    const struct resync *resync = &route->resync;
+    return resync->repeat_at_ms || resync->pending.repeats || resync->running.repeats ||
+           (!route_needs_resync(route) && (route->state == ROUTE_RESYNC_PENDING || route->state == ROUTE_SWEEPING));
+}
+
 void resync_release_hold(struct core *core, struct route *route)
 {
     route_move(route, ROUTE_RESYNC_PENDING, "the end of its hold");

@@ -17,6 +17,8 @@ void resync_request_since(struct core *core, const struct resync_request *reques
 void resync_postpone(struct route *route, struct binlog_offset until);
 /* Has the late pass repeat the route's resync, or make up for late passes that were lost. */
 void resync_plan_repeat(const struct core *core, struct route *route);
+/* Whether a repeat is planned, running, or will be planned. */
+bool resync_needs_repeat(const struct route *route);
 /* The target has been replaced or emptied. Unless it is known to be empty, it may have gone back to older values. */
 void resync_replaced_target(struct core *core, const struct target *target, bool is_empty);
 /* Ends a hold. The route's resync then waits until the changes that it was not sent have settled. */

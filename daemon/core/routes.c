@@ -8,6 +8,7 @@
 #include "core/claims.h"
 #include "core/pass_logs.h"
 #include "core/prefills.h"
+#include "core/queries.h"
 #include "core/resyncs.h"
 #include "core/warmup.h"
 #include "core/writes.h"
@@ -126,13 +127,23 @@ static void retire(struct core *core, struct route *route)
         resync_request_for(core, route, RESYNC_RULE_REMOVED);
 }
 
+static bool awaits_late_pass(const struct core *core, const struct route *route)
+{
+    return !pass_logs_are_empty(route) || resync_needs_repeat(route) || core->ledger.count > 0 ||
+           core->progress.is_recovering || !queries_passed(core, core->last_ticket, false);
+}
+
+/* A new rule may have a retired one's keys. Its resync is repeated in place of the late passes that those lose. */
 void core_update_rules(struct core *core, const struct rules *rules)
 {
+    bool loses_late_passes = false;
     for (struct rule_state *rule = core->rules; rule && rule < core->rules + core->rule_count; rule++) {
         if (!rule->rule->retired)
             continue;
-        FOR_ROUTES_OF (route, core, rule)
+        FOR_ROUTES_OF (route, core, rule) {
+            loses_late_passes = loses_late_passes || awaits_late_pass(core, route);
             retire(core, route);
+        }
         rule->end_route = rule->first_route;
     }
     size_t first = routes_add(core, rules);
@@ -140,6 +151,7 @@ void core_update_rules(struct core *core, const struct rules *rules)
         if (route->rule->table_pattern)
             claims_require(route);
         resync_request_for(core, route, RESYNC_NEW_RULE);
+        route->resync.pending.repeats = loses_late_passes;
     }
 }
 

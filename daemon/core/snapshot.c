@@ -25,13 +25,6 @@ static bool needs_prefill(const struct core *core, const struct route *route, bo
             (is_immediate && (!writes_done(route, last_write) || warmup_oldest_ticket(route) != NO_TICKET)));
 }
 
-static bool needs_repeat(const struct route *route)
-{
-    const struct resync *resync = &route->resync;
-    return resync->repeat_at_ms || resync->pending.repeats || resync->running.repeats ||
-           (!route_needs_resync(route) && (route->state == ROUTE_RESYNC_PENDING || route->state == ROUTE_SWEEPING));
-}
-
 static uint64_t flags_of(const struct core *core, const struct route *route, bool is_immediate)
 {
     if (route_is_outbox(route))
@@ -41,7 +34,7 @@ static uint64_t flags_of(const struct core *core, const struct route *route, boo
     return (!route->rule || rule_writes(route->rule) ? SAVED_STORES : 0) | (route->has_gap ? SAVED_GAP : 0) |
            (route->colon_keys.is_incomplete ? SAVED_MET_COLON : 0) | (needs_resync ? SAVED_RESYNC_PENDING : 0) |
            (needs_prefill(core, route, is_immediate) ? SAVED_PREFILL_PENDING : 0) |
-           (route->prefill.has_begun ? SAVED_PREFILL_BEGUN : 0) | (needs_repeat(route) ? SAVED_REPEAT : 0);
+           (route->prefill.has_begun ? SAVED_PREFILL_BEGUN : 0) | (resync_needs_repeat(route) ? SAVED_REPEAT : 0);
 }
 
 /* The cause of a pending resync may lie before the checkpoint, so a start could not tell its age from the binlog. */
@@ -187,7 +180,7 @@ void core_restore(struct core *core, const struct rules *rules, const struct che
 {
     routes_add(core, rules);
     size_t count = core->route_count;
-    bool *is_known = xcalloc(count + 1, sizeof *is_known);
+    bool *is_known = xcalloc(count + 1, sizeof *is_known), loses_late_passes = false;
     if (saved->identity)
         restore_positions(core, saved);
     for (size_t i = 0; i < saved->target_count; i++) {
@@ -202,6 +195,8 @@ void core_restore(struct core *core, const struct rules *rules, const struct che
                               fingerprint_of(core->routes[at]) != saved->routes[i].fingerprint))
             at++;
         is_known[at] = true;
+        if (at == count && (core->progress.is_recovering || saved->routes[i].flags & SAVED_REPEAT))
+            loses_late_passes = true; /* as in core_update_rules() */
         if (at < count)
             restore_route(core, core->routes[at], &saved->routes[i]);
         else
@@ -213,6 +208,7 @@ void core_restore(struct core *core, const struct rules *rules, const struct che
         if (route->rule->table_pattern && saved->route_count > 0)
             claims_require(route); /* a start does not survey a table that is new to a pattern */
         resync_request_for(core, route, reason);
+        route->resync.pending.repeats = route->resync.pending.repeats || loses_late_passes;
     }
     free(is_known);
 }

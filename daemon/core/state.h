@@ -9,11 +9,14 @@
  */
 #pragma once
 
+#include <xxhash.h>
+
 #include "base/backoff.h"
 #include "core/ledger.h"
 #include "core/rebuilds.h"
 #include "core/spill.h"
 #include "core/status.h"
+#include "core/ticket_table.h"
 #include "core/timeline.h"
 
 #define NOT_STALE INT64_MAX
@@ -52,13 +55,6 @@ struct pass_log {
     bool has_recovered;     /* some of those are from before the start */
     struct task *comparison;
     struct backoff backoff;
-};
-
-/* A lossy table of the latest ticket with which each key was logged. */
-struct latest_tickets {
-    struct latest_ticket {
-        uint32_t tag, ticket;
-    } * slots;
 };
 
 /* warmup.c: keys that were deleted for want of a value, and are to be read again. */
@@ -325,7 +321,8 @@ struct core {
     uint64_t released;    /* the ledger has sent the second passes of this transaction, and of all before it */
     bool bypasses_ledger; /* for the rest of a backlog that has filled it */
     struct spill_store spills;
-    struct latest_tickets logged[LOG_KINDS], recovered;
+    struct ticket_table logged[LOG_KINDS], recovered; /* pass_logs.c: each key's latest change */
+    struct ticket_table cold;                         /* warmup.c: the keys that are in a cold queue */
     int64_t spill_failed_ms;
     bool needs_replay;
     uint64_t version; /* the last that a bump rule was given */
@@ -351,6 +348,18 @@ static inline uint64_t core_next_ticket(struct core *core)
 static inline int64_t core_since_ms(const struct core *core)
 {
     return core->timeline.caught_up_ms ? core->timeline.caught_up_ms : core->now_ms;
+}
+
+/* For a ticket table. */
+static inline uint64_t route_hash_key(const struct core *core, const struct route *route, struct slice key)
+{
+    return XXH3_64bits_withSeed(key.data, key.size, core->seed + route->id.index);
+}
+
+/* A ticket table may take this much of `ledger_memory`. */
+static inline size_t core_table_limit(const struct core *core)
+{
+    return (size_t)core->config->ledger_memory / 5;
 }
 
 static inline int64_t earlier(int64_t a, int64_t b)

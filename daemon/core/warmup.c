@@ -9,7 +9,7 @@
 #include "core/tasks.h"
 #include "core/writes.h"
 
-enum { MAX_TASKS = 2, KEYS_PER_TASK = 2000, TASKS_PER_SECOND = 20, MAX_FAILED = 1 << 20, SLOW_MS = 5000 };
+enum { MAX_QUERY_TASKS = 2, KEYS_PER_TASK = 2000, TASKS_PER_SECOND = 20, MAX_FAILED = 1 << 20, SLOW_MS = 5000 };
 
 bool warmup_is_possible(const struct route *route)
 {
@@ -42,13 +42,30 @@ static void leave_absent(struct core *core, struct route *route, const struct ef
         pass_logs_add_late(core, route, &removal);
 }
 
+/* A key that is waiting already will be read after this change too. */
+static void queue(struct core *core, struct route *route, const struct entry *entry)
+{
+    struct spilling_queue *cold = &route->warmup.cold;
+    uint64_t hash = route_hash_key(core, route, entry->effect.key);
+    if (cold->spill.count > 0 && ticket_table_has_after(&core->cold, hash, cold->memory.oldest->entry.ticket)) {
+        core->cold.recurred++;
+        return;
+    }
+    spilling_queue_put(&core->spills, cold, entry, writes_queue_limit(core) / 2);
+    if (cold->spill.count == 0)
+        return;
+    if (!core->cold.buckets)
+        core->cold.needed_from = entry->ticket;
+    ticket_table_put(&core->cold, hash, entry->ticket, core_table_limit(core));
+}
+
 /* The row of a hashed key can be found only by a scan, which is what a prefill is. */
 void warmup_add(struct core *core, struct route *route, const struct effect *effect, bool had_late_pass)
 {
     const struct plan *plan = route_plan(core, route);
+    leave_absent(core, route, effect, had_late_pass);
     if (!warmup_is_possible(route) || (plan && !plan->reversible && effect->value.size == 0)) {
         prefill_request(route);
-        leave_absent(core, route, effect, had_late_pass);
         return;
     }
     if (warmup_oldest_ticket(route) == NO_TICKET)
@@ -56,7 +73,7 @@ void warmup_add(struct core *core, struct route *route, const struct effect *eff
     struct entry entry = {core_next_ticket(core), .is_final = !had_late_pass, .effect = *effect};
     if (had_late_pass)
         route->warmup.repair_ticket = entry.ticket;
-    spilling_queue_put(&core->spills, &route->warmup.cold, &entry, writes_queue_limit(core) / 2);
+    queue(core, route, &entry);
 }
 
 void warmup_retry(struct core *core, struct route *route, const struct effect *effect, bool had_late_pass)
@@ -99,7 +116,9 @@ static void retry_failed(struct core *core, struct route *route)
 
 static struct key_node *take_oldest(struct core *core, struct route *route)
 {
-    return spilling_queue_take(&core->spills, &route->warmup.cold, writes_queue_limit(core) / 2);
+    struct key_node *node = spilling_queue_take(&core->spills, &route->warmup.cold, writes_queue_limit(core) / 2);
+    ticket_table_remove(&core->cold, route_hash_key(core, route, node->entry.effect.key));
+    return node;
 }
 
 static void start_task(struct core *core, struct route *route)
@@ -126,34 +145,42 @@ static void start_task(struct core *core, struct route *route)
 
 static void give_up_all(struct core *core, struct route *route)
 {
-    while (route->warmup.cold.memory.oldest) {
-        struct key_node *node = take_oldest(core, route);
-        leave_absent(core, route, &node->entry.effect, !node->entry.is_final);
-        free(node);
-    }
+    spilling_queue_clear(&core->spills, &route->warmup.cold);
     route->prefill.was_dropped = true;
+}
+
+/* Slow queries leave one task to the rules that read rows. */
+static bool has_task_for(const struct core *core, const struct route *route)
+{
+    return core->task_counts[READ_KEYS] < MAX_QUERY_TASKS + !route->rule->config->query;
 }
 
 /* No key is read while the route has writes queued, as its value would only join them. */
 bool warmup_tick(struct core *core)
 {
     bool is_paced = false;
+    uint64_t oldest = NO_TICKET;
     for (size_t i = 0, first = core->warmup_turn; i < core->route_count; i++) {
         struct route *route = core->routes[(first + i) % core->route_count];
         struct warmup *warmup = &route->warmup;
         if (warmup->backoff.pause_ms)
             retry_failed(core, route);
+        if (warmup_oldest_ticket(route) < oldest)
+            oldest = warmup_oldest_ticket(route);
         if (warmup->task || warmup->cold.memory.count == 0 || !core_may_read_keys(core))
             continue;
         if (!route_plan(core, route)) {
             give_up_all(core, route);
         } else if (core->now_ms < warmup->next_ms) {
             is_paced = true;
-        } else if (core->task_counts[READ_KEYS] < MAX_TASKS && route->writes.queue.memory.count == 0) {
+        } else if (has_task_for(core, route) && route->writes.queue.memory.count == 0) {
             start_task(core, route);
             core->warmup_turn = route->id.index + 1;
         }
     }
+    core->cold.needed_from = oldest;
+    if (oldest == NO_TICKET)
+        ticket_table_free(&core->cold);
     return is_paced;
 }
 

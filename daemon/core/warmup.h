@@ -10,7 +10,7 @@
 bool warmup_is_possible(const struct route *route);
 /*
  * Takes a deleted key whose change is visible, with its fields as the value if they are known. Unless it
- * `had_late_pass`, it gets one after the read.
+ * `had_late_pass`, it gets one now, as the read may be far off; the read's own late pass then supersedes that.
  */
 void warmup_add(struct core *core, struct route *route, const struct effect *effect, bool had_late_pass);
 /*

@@ -71,7 +71,9 @@ static void add_lagging_route(const struct route_snapshot *route, struct buf *li
         add_line(lines, "its changes are waiting for lookups; give those an index, or raise query_connections");
         break;
     case LAG_RESYNC:
-        buf_printf(lines, "a resync has yet to end (%s); if it is merely slow, raise sweep_rate\n",
+        buf_printf(lines,
+                   "a resync has yet to end (%s); it starts after fill_window and the readers' lag, and if it is "
+                   "merely slow, raise sweep_rate\n",
                    route->core.resync_cause);
         break;
     case LAG_NONE:

@@ -6,7 +6,7 @@
 #include "capture/replay.h"
 #include "engine/engine.h"
 
-enum { MAX_WAITING_BYTES = 128 << 10 };
+enum { MAX_WAITING_BYTES = 128 << 10, MAX_TRIES = 8, RETRY_STEP_MS = 1000 };
 
 static bool is_full(struct recovery *recovery)
 {
@@ -44,7 +44,9 @@ static void run(void *context)
                             recovery->rule_count,
                             hand_over,
                             engine};
-    recovery->succeeded = replay_run(&replay, &recovery->error);
+    for (int tries = 1; !(recovery->succeeded = replay_run(&replay, &recovery->error)); tries++)
+        if (tries == MAX_TRIES || stream_error_is_gap(&recovery->error) || !work_sleep(tries * RETRY_STEP_MS))
+            break;
 }
 
 void recovery_start(struct engine *engine)
@@ -98,11 +100,10 @@ void recovery_tick(struct engine *engine)
         return;
     if (core_is_recovering(engine->core)) {
         if (!recovery->succeeded)
-            log_warn(
-                "cannot read the binlog before the checkpoint again, so the last commits before the restart get no "
-                "late pass: %s",
-                recovery->error.text);
-        core_end_recovery(engine->core);
+            log_warn("cannot read the binlog before the checkpoint again, so a resync will stand in for the late pass "
+                     "of the last commits before the restart: %s",
+                     recovery->error.text);
+        core_end_recovery(engine->core, recovery->succeeded);
     }
     recovery_stop(recovery);
 }

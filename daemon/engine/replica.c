@@ -347,7 +347,8 @@ void replica_tick(struct engine *engine)
     if (replica->state == REPLICA_STOPPED)
         return;
     replica->row_count = capture_row_count(engine->capture);
-    replica->has_new_rules = reloader_has_rules(engine->reloader);
+    /* A reload has to save before the stream goes on, so it waits while saves are failing. */
+    replica->has_new_rules = reloader_has_rules(engine->reloader) && !core_status(engine->core).save_problem[0];
     if (replica->monitor && !replica->is_leaving)
         take_findings(engine);
     if (replica->state == REPLICA_STREAMING && (replica->has_new_rules || replica->loads.signs.now))

@@ -176,3 +176,60 @@ def test_restart_does_not_send_acknowledged_values_again(site):
     daemon.configure(fill_window="200ms")
     daemon.launch()
     site.expect_settled({"set:1": "3", "set:2": "4"})
+
+
+@with_memcached
+def test_key_that_waits_to_be_read_again_gets_its_late_pass(site):
+    """At one query a second, the read of the last key is an hour away."""
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t SELECT seq, 1 FROM seq_1_to_4000")
+    slow = query_rule("query:{id}", "SELECT v + SLEEP(0.01) FROM t WHERE id = :id", watch("t"), **{"as": "scalar"})
+    site.start(slow, late_fill_window="10s", warm_rate=1)
+    site.sql("UPDATE t SET v = 2")
+    site.daemon.wait_status(lambda status: status["late_pass"]["entries"] > 3000, "the keys to turn cold")
+    site.cache.set("query:4000", "1")
+    site.expect_eventually({"query:4000": None})
+
+
+@with_memcached
+@pytest.mark.parametrize("way", ["reload", "restart"])
+def test_changed_rule_makes_up_for_its_late_passes(site, way):
+    site.sql(TABLE)
+    daemon = site.start(*RULES[:2], late_fill_window=WINDOW)
+    site.sql(CHANGE)
+    site.wait_settled()
+    changed = [RULES[0] | {"where": "id > 0"}, RULES[1] | {"ttl": "1h"}]
+    getattr(daemon, way)(rules=changed)
+    site.wait_settled()
+    site.cache.set_many({"deleted:1": "1", "set:1": "1"})
+    site.expect_eventually({"deleted:1": None, "set:1": "2"})
+
+
+@with_memcached
+def test_resync_stands_in_when_the_binlog_of_the_late_passes_is_purged(site):
+    site.use_own_database()
+    site.sql(TABLE)
+    daemon = site.start(*RULES, late_fill_window=NEVER)
+    change_and_fill_late(site)
+    site.sql("FLUSH BINARY LOGS; INSERT INTO t VALUES (4, 1)")
+    site.wait_settled()
+    daemon.stop()
+    site.db.purge_binlogs(keeps_current=True)
+    daemon.configure(late_fill_window="1s")
+    daemon.start()
+    site.expect_eventually({"deleted:1": None, "set:1": "2", "query:1": "2"})
+    assert late_resyncs(daemon) > 0
+
+
+@with_memcached
+def test_queries_of_a_former_run_are_repeated_with_their_keys_in_place(site):
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY, v INT); CREATE TABLE link (id INT PRIMARY KEY, t INT, KEY (t))")
+    linked = query_rule("linked:{id}", "SELECT v FROM link JOIN t ON t.id = link.t WHERE link.id = :id",
+                        watch("link"), watch("t", lookup="SELECT id FROM link WHERE t = :id"), **{"as": "scalar"})
+    site.sql("INSERT INTO link SELECT seq, seq FROM seq_1_to_20000")
+    daemon = site.start(linked, late_fill_window=NEVER)
+    for first in range(1, 20000, 2000):
+        site.sql(f"INSERT INTO t SELECT seq, 1 FROM seq_{first}_to_{first + 1999}")
+        site.wait_settled()
+    daemon.restart(late_fill_window="1s")
+    wait_for_late_passes(daemon)
+    assert not Metrics(daemon).by("cause", "resyncs_total").get("lookup")

@@ -18,7 +18,7 @@ def test_statement_that_replaces_a_table_and_fills_it(site):
              "SELECT seq id, 2 v, 1 w FROM seq_1_to_150000;"
              "INSERT INTO o VALUES (1)")
     site.daemon.start()
-    site.expect_settled({"t:150000": "2", "o:1": "1"})
+    site.expect_eventually({"t:150000": "2", "o:1": "1"})  # no barrier waits for so many keys to be read again
 
 
 @on_mariadb

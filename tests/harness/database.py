@@ -138,12 +138,13 @@ class Database:
     def gtid_position(self):
         return self.admin.value("SELECT @@gtid_binlog_pos" if self.flavor.is_mariadb else "SELECT @@gtid_executed")
 
-    def purge_binlogs(self):
-        """Leaves only a new, empty file. A server keeps files that it still uses, hence the retries."""
+    def purge_binlogs(self, keeps_current=False):
+        """Leaves only a new, empty file, or the current one. A server keeps files that it still uses, hence the retries."""
         def purged():
             self.admin.sql(f"FLUSH ENGINE LOGS; PURGE BINARY LOGS TO '{self.binlog_end()[0]}'")
             return len(self.admin.sql("SHOW BINARY LOGS")) == 1
-        self.admin.sql("FLUSH BINARY LOGS")
+        if not keeps_current:
+            self.admin.sql("FLUSH BINARY LOGS")
         wait_until(purged, "the old binlogs to go")
 
     def reset_binlogs(self):

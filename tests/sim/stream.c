@@ -91,7 +91,7 @@ static void recover(struct world *world)
         database_effects(world, i, false, &effects);
     TRACE(world, "stream: recovers the late passes after commit %u", database_commit_at(&resumed->late));
     core_recover(world->daemon.core, buf_slice(&effects));
-    core_end_recovery(world->daemon.core);
+    core_end_recovery(world->daemon.core, true);
     buf_free(&effects);
 }
 

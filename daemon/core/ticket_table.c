@@ -1,0 +1,117 @@
+#include "core/ticket_table.h"
+
+#include "base/alloc.h"
+
+enum { WAYS = 16, FIRST_BUCKET_COUNT = 64, MIN_RECURRED = 8, BUCKETS_PER_FORGOTTEN = 256 };
+
+/* A free place has the tag 0. Tickets keep their low bits, and are compared by their difference. */
+struct ticket_bucket {
+    uint64_t tags[WAYS];
+    uint32_t tickets[WAYS];
+};
+
+static uint64_t tag_of(uint64_t hash)
+{
+    return hash | 1ULL << 63;
+}
+
+static bool is_later(uint32_t a, uint64_t b)
+{
+    return (int32_t)(a - (uint32_t)b) > 0;
+}
+
+static struct ticket_bucket *bucket_of(const struct ticket_table *table, uint64_t hash)
+{
+    return &table->buckets[hash & (table->bucket_count - 1)];
+}
+
+/* WAYS if it is not there. */
+static size_t find(const struct ticket_bucket *bucket, uint64_t tag)
+{
+    size_t way = 0;
+    while (way < WAYS && bucket->tags[way] != tag)
+        way++;
+    return way;
+}
+
+void ticket_table_free(struct ticket_table *table)
+{
+    free(table->buckets);
+    *table = (struct ticket_table){0};
+}
+
+size_t ticket_table_bytes(const struct ticket_table *table)
+{
+    return table->bucket_count * sizeof *table->buckets;
+}
+
+/* Each bucket splits in place, so the old table and the new are never in memory together. */
+static void grow(struct ticket_table *table)
+{
+    size_t half = table->bucket_count;
+    table->bucket_count *= 2;
+    table->buckets = xrealloc(table->buckets, ticket_table_bytes(table));
+    for (struct ticket_bucket *low = table->buckets; low < table->buckets + half; low++) {
+        low[half] = *low;
+        for (size_t way = 0; way < WAYS; way++)
+            (low->tags[way] & half ? low : low + half)->tags[way] = 0;
+    }
+    table->forgotten = 0;
+}
+
+static bool should_grow(const struct ticket_table *table, size_t max_bytes)
+{
+    size_t bytes = 2 * ticket_table_bytes(table);
+    return table->forgotten >= table->bucket_count / BUCKETS_PER_FORGOTTEN &&
+           (bytes <= TICKET_TABLE_BASE || (bytes <= max_bytes && table->recurred >= MIN_RECURRED));
+}
+
+/* WAYS if every place has a ticket that is still needed. */
+static size_t find_room(const struct ticket_table *table, const struct ticket_bucket *bucket)
+{
+    size_t way = 0;
+    while (way < WAYS && bucket->tags[way] && !is_later((uint32_t)table->needed_from, bucket->tickets[way]))
+        way++;
+    return way;
+}
+
+void ticket_table_put(struct ticket_table *table, uint64_t hash, uint64_t ticket, size_t max_bytes)
+{
+    if (!table->buckets) {
+        table->bucket_count = FIRST_BUCKET_COUNT;
+        table->buckets = xcalloc(table->bucket_count, sizeof *table->buckets);
+    }
+    struct ticket_bucket *bucket = bucket_of(table, hash);
+    size_t way = find(bucket, tag_of(hash));
+    if (way < WAYS) {
+        table->recurred++;
+        if (!is_later(bucket->tickets[way], ticket))
+            bucket->tickets[way] = (uint32_t)ticket;
+        return;
+    }
+    way = find_room(table, bucket);
+    if (way == WAYS && should_grow(table, max_bytes)) {
+        grow(table);
+        bucket = bucket_of(table, hash);
+        way = find_room(table, bucket);
+    }
+    if (way == WAYS) { /* not the oldest, or keys that recur in the same order would never be noticed */
+        way = (hash >> 32) % WAYS;
+        table->forgotten++;
+    }
+    bucket->tags[way] = tag_of(hash);
+    bucket->tickets[way] = (uint32_t)ticket;
+}
+
+void ticket_table_remove(struct ticket_table *table, uint64_t hash)
+{
+    size_t way = table->buckets ? find(bucket_of(table, hash), tag_of(hash)) : WAYS;
+    if (way < WAYS)
+        bucket_of(table, hash)->tags[way] = 0;
+}
+
+bool ticket_table_has_after(const struct ticket_table *table, uint64_t hash, uint64_t ticket)
+{
+    size_t way = table->buckets ? find(bucket_of(table, hash), tag_of(hash)) : WAYS;
+    return way < WAYS && (!ticket || is_later(bucket_of(table, hash)->tickets[way], ticket));
+}
