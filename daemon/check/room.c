@@ -1,6 +1,6 @@
 #include "check/room.h"
 
-#include "core/overflow.h"
+#include "core/prefill_size.h"
 #include "reads/scan.h"
 
 enum { SAMPLE_ROWS = 100 };

@@ -7,7 +7,11 @@
 struct entry {
     uint64_t ticket; /* when it joined; see core_next_ticket() */
     int64_t due;     /* when its pass is due: a sequence number in a second log, a time in a late log */
-    bool is_final;   /* no further pass of its change is waiting anywhere else, so its late pass has yet to be logged */
+    /*
+     * No further pass of its change is waiting anywhere else, so whoever finishes the entry sees to the late pass. In a
+     * log, an entry that is not final comes from a former run, which has done that once.
+     */
+    bool is_final;
     struct effect effect;
 };
 

@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "core/grouped_prefill.h"
-#include "core/overflow.h"
 #include "core/passes.h"
+#include "core/prefill_size.h"
 #include "core/routes.h"
 #include "core/sweeps.h"
 #include "core/tasks.h"
@@ -80,7 +80,7 @@ static void begin(struct core *core, struct route *route)
         log_info("prefill of %s %s", route_label(route).text, prefill->has_begun ? "resumes" : "begins");
         prefill->rows = prefill->unlogged_ticket = 0;
         prefill->began_ms = core->now_ms;
-        overflow_begin(route);
+        prefill_size_begin(route);
     }
     prefill->is_pending = prefill->is_pending && prefill->has_begun;
     prefill->has_begun = true;
@@ -180,7 +180,7 @@ static void note_chunk(struct core *core, struct route *route, const struct read
             prefill->unlogged_ticket = route->writes.issued;
         else
             log_done(route);
-        overflow_end(core, route);
+        prefill_size_end(core, route);
     } else if (logs) {
         log_info("prefill of %s: %" PRIu64 " rows, %" PRIu64 " a second, about %" PRIu64 " s left",
                  route_label(route).text, status.rows, status.rows_per_second, status.seconds_left);

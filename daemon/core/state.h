@@ -98,7 +98,7 @@ struct resync {
     uint64_t done_ticket; /* the last write of the latest sweep or urgent prefill */
 };
 
-/* overflow.c. The first two are of the current run, and the others of the last that ended. */
+/* prefill_size.c. The first two are of the current run, and the others of the last that ended. */
 struct prefill_size {
     uint64_t bytes_so_far, evictions_before;
     uint64_t bytes, evicted, hot_bytes;

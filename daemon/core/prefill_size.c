@@ -1,4 +1,4 @@
-#include "core/overflow.h"
+#include "core/prefill_size.h"
 
 #include <inttypes.h>
 
@@ -41,7 +41,7 @@ bool prefill_total_explain(const struct prefill_total *total, const struct cache
     return true;
 }
 
-void overflow_begin(struct route *route)
+void prefill_size_begin(struct route *route)
 {
     struct store *store = route->target->cache->store;
     route->prefill.size.bytes_so_far = 0;
@@ -67,7 +67,7 @@ static bool explain(const struct core *core, const struct target *target, struct
     return true;
 }
 
-void overflow_end(struct core *core, struct route *route)
+void prefill_size_end(struct core *core, struct route *route)
 {
     struct cache *cache = route->target->cache;
     if (!cache->store)

@@ -12,8 +12,8 @@
 struct route;
 
 /* For the start of a route's prefill, and its end, which logs the warning. Other caches are ignored. */
-void overflow_begin(struct route *route);
-void overflow_end(struct core *core, struct route *route);
+void prefill_size_begin(struct route *route);
+void prefill_size_end(struct core *core, struct route *route);
 
 /* What the prefills of one store take. Starts zeroed. */
 struct prefill_total {
