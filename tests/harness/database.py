@@ -139,7 +139,7 @@ class Database:
         return self.admin.value("SELECT @@gtid_binlog_pos" if self.flavor.is_mariadb else "SELECT @@gtid_executed")
 
     def purge_binlogs(self, keeps_current=False):
-        """Leaves only a new, empty file, or the current one. A server keeps files that it still uses, hence the retries."""
+        """Leaves only a new, empty file, or the current one. It retries, as a server keeps files in use."""
         def purged():
             self.admin.sql(f"FLUSH ENGINE LOGS; PURGE BINARY LOGS TO '{self.binlog_end()[0]}'")
             return len(self.admin.sql("SHOW BINARY LOGS")) == 1
