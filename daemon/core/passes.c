@@ -7,7 +7,7 @@
 #include "core/warmup.h"
 #include "core/writes.h"
 
-enum { BACKLOG_SHARE = 16, RELEASES_PER_TICK = 16384, MAX_QUEUED_RELEASES = 256 << 10 };
+enum { BACKLOG_SHARE = 16, TRANSACTION_SHARE = 8, RELEASES_PER_TICK = 16384, MAX_QUEUED_RELEASES = 256 << 10 };
 
 /* Moves a key that has had its first pass from the ledger's care to its route's log. */
 static void spill_entry(struct core *core, const struct ledger_entry *entry)
@@ -39,19 +39,24 @@ static size_t ledger_limit(const struct core *core)
 
 /*
  * A full ledger gives up its oldest entries, which need its shield least. A backlog gets only a share of it: all of a
- * backlog is visible already, and most would only pass through.
+ * backlog is visible already, and most would only pass through. So does one transaction, as keeping a million keys in
+ * the ledger takes a second, for which later commits would wait.
  */
 static void keep_for_second_pass(struct core *core, const struct ledger_entry *entry)
 {
     struct ledger *ledger = &core->ledger;
+    struct ledger_use *use = &core->ledger_use;
     bool in_backlog = timeline_in_backlog(&core->timeline);
     size_t cap = in_backlog ? (size_t)core->config->ledger_memory / BACKLOG_SHARE : ledger_limit(core);
-    core->bypasses_ledger = core->bypasses_ledger && in_backlog;
-    while (ledger->count > 0 && (core->bypasses_ledger || ledger->bytes + ledger_cost(ledger, &entry->effect) > cap)) {
-        core->bypasses_ledger = in_backlog;
+    if (use->sequence != entry->sequence)
+        *use = (struct ledger_use){entry->sequence, .is_bypassed = use->is_bypassed && in_backlog};
+    use->bytes += effect_size(&entry->effect);
+    use->is_bypassed = use->is_bypassed || use->bytes > (size_t)core->config->ledger_memory / TRANSACTION_SHARE;
+    while (ledger->count > 0 && (use->is_bypassed || ledger->bytes + ledger_cost(ledger, &entry->effect) > cap)) {
+        use->is_bypassed = use->is_bypassed || in_backlog;
         spill_oldest(core);
     }
-    if (core->bypasses_ledger)
+    if (use->is_bypassed)
         spill_entry(core, entry);
     else
         ledger_put(ledger, entry);
@@ -151,10 +156,14 @@ PER_ROW struct slice core_submit(struct core *core, struct slice effects)
     return effects;
 }
 
-/* The key expires when its first pass said. */
+/* The key expires when its first pass said. A queue that is far behind would delete a value, so that is compared. */
 static void second_pass(struct core *core, struct route *route, const struct ledger_entry *entry)
 {
     struct effect effect = entry->effect;
+    if (effect_has_value(&effect) && route->rule && writes_drop_values(core, route)) {
+        pass_logs_add_second(core, route, &effect, entry->sequence);
+        return;
+    }
     int64_t left = effect.ttl - (core->now_ms - entry->sent_ms) / 1000;
     if (effect.ttl && left <= 0)
         effect = effect_as_delete(&effect);

@@ -318,8 +318,12 @@ struct core {
 
     struct timeline timeline;
     struct ledger ledger;
-    uint64_t released;    /* the ledger has sent the second passes of this transaction, and of all before it */
-    bool bypasses_ledger; /* for the rest of a backlog that has filled it */
+    uint64_t released; /* the ledger has sent the second passes of this transaction, and of all before it */
+    struct ledger_use {
+        uint64_t sequence; /* of the latest transaction that had an effect */
+        size_t bytes;      /* of its effects */
+        bool is_bypassed;  /* for the rest of a transaction or a backlog that has used up its share */
+    } ledger_use;
     struct spill_store spills;
     struct ticket_table logged[LOG_KINDS], recovered; /* pass_logs.c: each key's latest change */
     struct ticket_table cold;                         /* warmup.c: the keys that are in a cold queue */

@@ -113,15 +113,18 @@ void writes_send_now(struct core *core, struct route *route, const struct effect
     send(core, route, effect);
 }
 
-/* A server that was idle has shown no speed yet, so it is judged only once it has had a whole period of work. */
-static bool is_far_behind(const struct core *core, const struct route *route)
+/*
+ * A server that was idle has shown no speed yet, so it is judged only once it has had a whole period of work. No read
+ * could bring back a value of the outbox's.
+ */
+bool writes_drop_values(const struct core *core, const struct route *route)
 {
     uint64_t spilled = route->writes.queue.spill.bytes;
-    return spilled > MIN_PRESSURE && core->now_ms > route->writes.queued_since_ms + 2 * PERIOD_MS &&
+    return spilled > MIN_PRESSURE && !route_is_outbox(route) &&
+           core->now_ms > route->writes.queued_since_ms + 2 * PERIOD_MS &&
            spilled > PRESSURE_PERIODS * (uint64_t)route->target->drained_before;
 }
 
-/* No read could bring back a value of the outbox's. */
 __attribute__((noinline)) static void enqueue(struct core *core, struct route *route, const struct effect *effect,
                                               bool is_final)
 {
@@ -130,7 +133,7 @@ __attribute__((noinline)) static void enqueue(struct core *core, struct route *r
         *APPEND(route->target->waiting, route->target->waiting_count) = route;
         route->writes.queued_since_ms = core->now_ms;
     }
-    if (effect_has_value(effect) && !route_is_outbox(route) && is_far_behind(core, route)) {
+    if (effect_has_value(effect) && writes_drop_values(core, route)) {
         entry.effect = effect_as_delete(effect);
         if (is_final)
             warmup_add(core, route, &entry.effect, false);

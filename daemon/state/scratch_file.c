@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -36,11 +37,25 @@ static bool create(struct scratch_file *file)
     return file->fd >= 0 && unlink(path) == 0;
 }
 
+/* The file stops growing a little before the disk is full, so that the checkpoint still has room. */
+static bool has_room_for(const struct scratch_file *file, uint32_t number)
+{
+    enum { MAX_RESERVE = 4 << 20, RESERVE_SHARE = 8 };
+    struct statvfs disk;
+    if (number < file->block_count || fstatvfs(file->fd, &disk) != 0 || disk.f_bavail * disk.f_frsize >= MAX_RESERVE ||
+        disk.f_bavail >= disk.f_blocks / RESERVE_SHARE)
+        return true;
+    errno = ENOSPC;
+    return false;
+}
+
 bool scratch_file_write(struct scratch_file *file, uint32_t number, const char *bytes, struct error *error)
 {
-    if ((file->fd >= 0 || create(file)) &&
-        file_write_at(file->fd, (struct slice){bytes, file->block_size}, offset_of(file, number)))
+    if ((file->fd >= 0 || create(file)) && has_room_for(file, number) &&
+        file_write_at(file->fd, (struct slice){bytes, file->block_size}, offset_of(file, number))) {
+        file->block_count = number < file->block_count ? file->block_count : number + 1;
         return true;
+    }
     int failure = errno;
     return FAIL(error, "cannot write a temporary file in %s: %s%s", file->directory, strerror(failure),
                 file_advice(failure));
@@ -55,6 +70,7 @@ bool scratch_file_read(const struct scratch_file *file, uint32_t number, char *b
 
 void scratch_file_truncate(struct scratch_file *file, uint32_t count)
 {
+    file->block_count = count;
     if (file->fd >= 0 && ftruncate(file->fd, offset_of(file, count)) != 0)
         log_warn("cannot shrink a temporary file in %s: %s", file->directory, strerror(errno));
 }

@@ -9,6 +9,7 @@
 struct scratch_file {
     const char *directory;
     size_t block_size;
+    uint32_t block_count;
     int fd; /* -1 until the first write */
 };
 
