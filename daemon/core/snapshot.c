@@ -5,6 +5,7 @@
 #include "core/claims.h"
 #include "core/pass_logs.h"
 #include "core/progress.h"
+#include "core/queries.h"
 #include "core/resyncs.h"
 #include "core/routes.h"
 #include "core/warmup.h"
@@ -41,7 +42,13 @@ static uint64_t flags_of(const struct core *core, const struct route *route, boo
 static uint64_t stale_since_ms(const struct core *core, const struct route *route, bool is_immediate)
 {
     int64_t since_ms = earlier(route->resync.pending.since_ms, route->resync.running.since_ms);
-    since_ms = earlier(since_ms, earlier(route->prefill.since_ms, is_immediate ? writes_since_ms(route) : NOT_STALE));
+    since_ms = earlier(since_ms, route->prefill.since_ms);
+    if (is_immediate) /* after a jump, the resync also stands in for the work that is under way */
+        since_ms = earlier(since_ms, writes_since_ms(route));
+    if (is_immediate && route->rule) {
+        const struct rule_state *rule = &core->rules[route->rule->index];
+        since_ms = earlier(since_ms, earlier(rounds_since_ms(rule->queries), rounds_since_ms(rule->lookups)));
+    }
     return since_ms == NOT_STALE ? 0 : (uint64_t)(core->unix_ms - (core->now_ms - since_ms));
 }
 
