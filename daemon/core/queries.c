@@ -333,9 +333,12 @@ static bool advance(struct core *core, struct rule_state *rule, struct rounds *r
 bool queries_tick(struct core *core)
 {
     bool is_waiting = false;
-    for (size_t i = 0, first = core->query_turn; i < 2 * core->rule_count; i++) {
-        struct rule_state *rule = &core->rules[(first + i) % core->rule_count];
-        is_waiting = advance(core, rule, i < core->rule_count ? rule->lookups : rule->queries) || is_waiting;
+    size_t first = core->query_turn, count = core->rule_count;
+    for (int are_queries = 0; are_queries < 2; are_queries++) {
+        for (size_t i = 0; i < count; i++) {
+            struct rule_state *rule = &core->rules[(first + i) % count];
+            is_waiting = advance(core, rule, are_queries ? rule->queries : rule->lookups) || is_waiting;
+        }
     }
     return is_waiting;
 }
