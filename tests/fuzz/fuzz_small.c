@@ -74,7 +74,7 @@ static void ignore_impact(void *context, enum impact impact, enum verb verb, str
 static void parse_statement(struct slice sql)
 {
     for (int mode = 0; mode < 3; mode++) {
-        struct statement statement = {slice_of("shop"), sql, mode > 0, mode > 1, 0};
+        struct statement statement = {slice_of("shop"), sql, mode > 0, .ansi_quotes = mode > 1};
         statement_classify(&statement, ignore_impact, NULL);
         statement_redefines(&statement, "c");
     }
