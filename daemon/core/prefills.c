@@ -67,6 +67,8 @@ static void plan_run(struct core *core, struct route *route)
 static bool is_due(const struct core *core, const struct route *route)
 {
     const struct prefill *prefill = &route->prefill;
+    if (core->now_ms < core->sweeps_from_ms && route->target->can->outlives_daemon)
+        return false; /* a delete from the last daemon could land after the value */
     return (prefill->is_pending || prefill->has_begun) && route_plan(core, route) && route->state != ROUTE_HELD &&
            route->claim.state == CLAIM_GRANTED && route->target->cache->up &&
            backoff_is_due(&prefill->backoff, core->now_ms) &&

@@ -215,7 +215,8 @@ void resync_replaced_target(struct core *core, const struct target *target, bool
 /* The former holder may write until its lease ends, so no sweep of a cache that it could reach starts before that. */
 void core_take_over(struct core *core, int64_t lease_ms)
 {
-    core->sweeps_from_ms = core->now_ms + lease_ms;
+    if (core->sweeps_from_ms < core->now_ms + lease_ms)
+        core->sweeps_from_ms = core->now_ms + lease_ms;
     FOR_EACH_ROUTE (route, core)
         if (route->target->can->outlives_daemon && route->rule && rule_stores(route->rule) && !route_is_outbox(route))
             resync_request_for(core, route, RESYNC_TAKEOVER);

@@ -177,6 +177,7 @@ static void restore_positions(struct core *core, const struct checkpoint *saved)
     struct progress *progress = &core->progress;
     timeline_move(&core->timeline, &saved->position, true);
     progress_rebase(core, &saved->position);
+    core->sweeps_from_ms = core->now_ms + core->config->fill_window_ms; /* the last run's writes may yet land */
     position_copy(&core->timeline.replay_end, &saved->applied);
     progress->is_recovering = late_pass_delay_ms(core->config) && position_is_known(&saved->late);
     position_copy(&progress->late, progress->is_recovering ? &saved->late : &saved->position);
