@@ -12,8 +12,9 @@ struct capture *capture_new(struct rules *rules, struct capture_options options)
     decoder_init(&capture->decoder);
     transaction_init(&capture->transaction, options.spool_directory, rules->count);
     capture->transaction.max_spooled = options.max_spooled;
-    capture->changes =
-        (struct changes){&capture->catalog, &capture->transaction, .inflater = capture->decoder.inflater};
+    capture->cascades = (struct cascades){&capture->catalog, &capture->transaction, .marks_rows = options.marks_rows};
+    capture->changes = (struct changes){&capture->catalog, &capture->transaction, &capture->cascades,
+                                        .inflater = capture->decoder.inflater};
     return capture;
 }
 
@@ -25,6 +26,7 @@ void capture_free(struct capture *capture)
     status_free_copies(&capture->status);
     statements_forget_tables(capture);
     changes_free(&capture->changes);
+    cascades_stop(&capture->cascades);
     transaction_free(&capture->transaction);
     decoder_free(&capture->decoder);
     catalog_free(&capture->catalog);
@@ -72,6 +74,7 @@ void capture_restart(struct capture *capture, const struct server *server)
             capture, &(struct resync_cause){RESYNC_STATEMENT, "a statement that the source could not be asked about"});
     capture->question = QUESTION_NONE;
     statements_forget_tables(capture);
+    cascades_stop(&capture->cascades);
     decoder_restart(&capture->decoder, server->checksums, server->gtids);
     clear_transaction(capture);
     capture_want_refresh(capture);
@@ -117,6 +120,7 @@ static enum capture_step end_transaction(struct capture *capture)
     captured->needs_refresh = capture->needs_refresh;
     captured->too_large = capture->transaction.too_large;
     show_requests(capture);
+    cascades_advance(&capture->cascades, captured->end);
     if (capture->needs_refresh)
         status_copy_tables(capture);
     return CAPTURE_TRANSACTION;
@@ -143,6 +147,10 @@ enum capture_step capture_step(struct capture *capture, struct error *error)
                 return result == DECODE_EMPTY ? end_event(capture) : CAPTURE_UNREADABLE;
         }
         capture->question = QUESTION_NONE;
+        if (capture->item.ends_transaction && cascades_prepare(&capture->cascades, capture->decoder.position.at)) {
+            capture->question = QUESTION_CHILDREN;
+            return CAPTURE_CASCADE;
+        }
         items_apply(capture);
         if (capture->question != QUESTION_NONE)
             return CAPTURE_ASK;
@@ -150,6 +158,11 @@ enum capture_step capture_step(struct capture *capture, struct error *error)
             return end_transaction(capture);
     }
     return CAPTURE_MORE;
+}
+
+void capture_follow_cascades(struct capture *capture)
+{
+    cascades_follow(&capture->cascades);
 }
 
 const struct captured *capture_transaction(const struct capture *capture)

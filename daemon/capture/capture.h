@@ -4,8 +4,9 @@
  *   capture_seek(), capture_restart(), capture_ask(), capture_take_definitions()        for each new stream
  *   capture_feed(), then capture_step() until it returns CAPTURE_EVENT_DONE             for each event
  *
- * Only capture_ask() waits for the server. It may run on another thread, if the owner meanwhile leaves the capture, the
- * list of rules and the event's bytes alone. The functions under "Status" are the exception.
+ * Only capture_ask() and capture_follow_cascades() wait for the server. They may run on another thread, if the owner
+ * meanwhile leaves the capture, the list of rules and the event's bytes alone. The functions under "Status" are the
+ * exception.
  */
 #pragma once
 
@@ -22,6 +23,7 @@ struct capture_options {
     off_t max_spooled;           /* a transaction with more bytes of effects is `too_large`; 0 for no limit */
     bool logs_problems;          /* of rules that do not fit their tables, and of the server's filters */
     bool marks_rows;             /* puts a ROWS_MARK before the effects of each rows event */
+    bool keeps_snapshots;        /* in which to find a cascade's children; without them, a cascade may cost a resync */
     bool trusts_definitions;     /* takes today's definitions to hold for older rows too */
 };
 
@@ -62,6 +64,7 @@ enum capture_step {
     CAPTURE_MORE,        /* the event is a long compressed one: step again, after any other work that is due */
     CAPTURE_TRANSACTION, /* one has ended: see capture_transaction() */
     CAPTURE_ASK,         /* call capture_ask() and capture_take_definitions(), and step again */
+    CAPTURE_CASCADE,     /* call capture_follow_cascades(), and step again */
     CAPTURE_UNREADABLE,  /* sets the error; only a restart can follow */
 };
 
@@ -100,6 +103,8 @@ bool capture_needs_refresh(const struct capture *capture);
  * is lost. Once there are definitions, it waits only briefly for a locked table, which a later step asks about again.
  */
 bool capture_ask(struct capture *capture, struct sql *sql, struct error *error);
+/* Finds the rows that the transaction's foreign keys have changed. If it cannot, the transaction gets resyncs. */
+void capture_follow_cascades(struct capture *capture);
 /* Complete after capture_ask(), so the checks of a start can run on it before the definitions are taken. */
 struct catalog *capture_catalog(struct capture *capture);
 

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/per_row.h"
+#include "catalog/cascade.h"
 #include "rules/computation.h"
 #include "rules/spelling.h"
 #include "sql/generated.h"
@@ -27,6 +28,8 @@ void changes_free(struct changes *changes)
 void changes_resync(struct changes *changes, const struct watched *watched, enum resync_reason reason,
                     const char *detail)
 {
+    if (watched->is_tracked || watched->has_tracked_child)
+        cascades_note_gap(changes->cascades);
     for (struct dependent each = {0}; catalog_next_dependent(changes->catalog, watched, &each);)
         transaction_resync(changes->transaction, each.rule, reason, "%s", detail);
 }
@@ -34,6 +37,8 @@ void changes_resync(struct changes *changes, const struct watched *watched, enum
 /* The outbox has one shape, so its rows are right if they can be read at all. */
 static void resync_unproven(struct changes *changes, const struct watched *watched)
 {
+    if (watched->is_tracked || watched->has_tracked_child)
+        cascades_note_gap(changes->cascades);
     for (struct dependent each = {0}; catalog_next_dependent(changes->catalog, watched, &each);)
         if (changes->catalog->rules->at[each.rule]->config->kind != RULE_OUTBOX)
             transaction_resync(changes->transaction, each.rule, RESYNC_UNPROVEN_ROWS, "%s",
@@ -164,16 +169,60 @@ static bool derive_key(struct changes *changes, const struct cascade_path *path,
                              &changes->transaction->effects.memory);
 }
 
-static void apply_cascades(struct changes *changes, const struct change *change)
+static void derive_children_keys(struct changes *changes, const struct change *change)
 {
     const struct watched *watched = change->watched;
     for (size_t i = 0; change->before && i < watched->path_count; i++) {
         const struct cascade_path *path = &watched->paths[i];
-        if (sets_off(path, change) && !(path->key_sources && derive_key(changes, path, change->before) &&
-                                        (!change->after || derive_key(changes, path, change->after))))
+        if (path->key_sources && sets_off(path, change) &&
+            !(derive_key(changes, path, change->before) &&
+              (!change->after || derive_key(changes, path, change->after))))
             transaction_resync(changes->transaction, changes->catalog->bindings[path->binding].rule, RESYNC_CASCADE,
                                "a foreign-key cascade from %s.%s", watched->database, watched->name);
     }
+}
+
+/* Returns whether the change can cascade to a tracked table. */
+static bool note_triggers(struct changes *changes, const struct change *change)
+{
+    const struct watched *parent = change->watched;
+    bool goes_on = !change->after && cascade_goes_on(parent, NULL);
+    if (goes_on)
+        cascades_note_trigger(changes->cascades, parent, CASCADE_ON_DELETE);
+    for (size_t i = 0; change->after && i < parent->cascade_columns.count; i++) {
+        unsigned column = parent->cascade_columns.at[i];
+        if (may_differ(change, column) && cascade_goes_on(parent, &(struct column_list){&column, 1})) {
+            cascades_note_trigger(changes->cascades, parent, (int)column);
+            goes_on = true;
+        }
+    }
+    return goes_on;
+}
+
+static bool any_may_differ(const struct change *change, const struct column_list *columns)
+{
+    for (size_t i = 0; i < columns->count; i++)
+        if (may_differ(change, columns->at[i]))
+            return true;
+    return false;
+}
+
+/* Passes on what it takes to find a cascade's children at the commit. */
+static void note_for_cascades(struct changes *changes, const struct change *change)
+{
+    const struct watched *watched = change->watched;
+    const struct column_list *columns = &watched->cascade_columns;
+    if (change->before && change->after && !any_may_differ(change, columns))
+        return;
+    bool sets_off_cascade = change->before && note_triggers(changes, change);
+    if (change->after && (watched->is_tracked || sets_off_cascade))
+        decode(changes, watched, columns, change->after_cells, change->before_cells, &changes->after);
+    if (change->after && watched->is_tracked)
+        cascades_note_row(changes->cascades, watched, change->after);
+    if (sets_off_cascade)
+        cascades_note_parent(changes->cascades, watched,
+                             decode(changes, watched, columns, change->before_cells, NULL, &changes->before),
+                             change->after);
 }
 
 static void reserve(struct changes *changes, size_t columns)
@@ -189,7 +238,7 @@ static void reserve(struct changes *changes, size_t columns)
 PER_ROW bool changes_apply(struct changes *changes, const struct watched *watched, struct rows *rows, bool proven)
 {
     const struct layout *layout = &watched->layout;
-    if (watched->bindings.count == 0 && rows->kind == ROWS_INSERT)
+    if (watched->bindings.count == 0 && !watched->is_tracked && rows->kind == ROWS_INSERT)
         return true; /* an insert cascades nowhere */
     if (!proven)
         resync_unproven(changes, watched);
@@ -205,7 +254,9 @@ PER_ROW bool changes_apply(struct changes *changes, const struct watched *watche
         change.after =
             decode(changes, watched, &watched->after_columns, change.after_cells, change.before_cells, &changes->after);
         apply_rules(changes, &change);
-        apply_cascades(changes, &change);
+        derive_children_keys(changes, &change);
+        if (watched->cascade_columns.count > 0)
+            note_for_cascades(changes, &change);
     }
     transaction_spill(changes->transaction);
     return !rows->images.failed;

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "binlog/rows.h"
-#include "capture/transaction.h"
+#include "capture/cascades.h"
 #include "catalog/bindings.h"
 #include "rules/effects.h"
 
-/* Working memory, reused from event to event. Set the first three members, and zero the rest. */
+/* Working memory, reused from event to event. Set the first four members, and zero the rest. */
 struct changes {
     const struct catalog *catalog;
     struct transaction *transaction;
+    struct cascades *cascades;
     struct libdeflate_decompressor *inflater;
 
     uint64_t row_count; /* ever seen */

@@ -68,6 +68,8 @@ static bool refresh(struct capture *capture, struct sql *sql, struct error *erro
                             check_filters(capture, sql, error) && server_end(sql, &capture->server, &end, error);
     transaction_add_rules(&capture->transaction, capture->rules->count);
     capture->definitions.from = end.at;
+    if (capture->is_refreshed && capture->options.keeps_snapshots)
+        cascades_update(&capture->cascades, &capture->server, &capture->decoder.position);
     position_free(&end);
     return capture->is_refreshed;
 }

@@ -100,7 +100,8 @@ static bool needs_rows(const struct watched *watched, const struct rows *rows)
     for (size_t i = 0; rows->kind != ROWS_INSERT && i < watched->path_count; i++)
         if (watched->table || (watched->paths[i].trigger == CASCADE_ON_DELETE) == (rows->kind == ROWS_DELETE))
             return true;
-    return watched->bindings.count > 0;
+    return watched->bindings.count > 0 || watched->is_tracked ||
+           (watched->has_tracked_child && watched->table && rows->kind != ROWS_INSERT);
 }
 
 static void apply_rows(struct capture *capture, const struct mapped_table *mapped, struct rows *rows)
@@ -127,8 +128,10 @@ static void on_rows(struct capture *capture, struct rows *rows)
     struct mapped_table *mapped = find_map(capture, rows);
     if (mapped)
         mapped->has_rows = true;
-    else if (cursor_left(&rows->images) > 0)
+    if (!mapped && cursor_left(&rows->images) > 0) {
         transaction_resync_all(&capture->transaction, RESYNC_BINLOG, "rows in the binlog that name no table");
+        cascades_note_gap(&capture->cascades);
+    }
     if (mapped && mapped->watched && needs_rows(mapped->watched, rows))
         apply_rows(capture, mapped, rows);
     if (rows->ends_statement)
@@ -148,6 +151,8 @@ void items_apply(struct capture *capture)
     struct transaction *transaction = &capture->transaction;
     bool skips =
         item->timestamp < capture->skip_before && offset_before(capture->decoder.position.at, capture->skip_until);
+    if (skips)
+        cascades_note_gap(&capture->cascades);
     switch (item->kind) {
     case ITEM_NONE:
         break;
@@ -176,6 +181,7 @@ void items_apply(struct capture *capture)
     case ITEM_XA_COMMIT:
     case ITEM_XA_ROLLBACK:
         transaction_conclude(transaction, item->name, item->kind == ITEM_XA_COMMIT);
+        cascades_note_gap(&capture->cascades); /* its rows counted as recent from the PREPARE, and may be forgotten */
         break;
     case ITEM_GAP:
         on_gap(capture, item->name);

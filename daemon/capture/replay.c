@@ -34,12 +34,27 @@ static uint32_t match_rule(struct replayer *replayer, const struct rule *rule)
     return NO_RULE;
 }
 
-static struct slice translate(struct replayer *replayer, struct slice effects)
+static void match_new_rules(struct replayer *replayer)
 {
     while (replayer->id_count < replayer->rules.count) {
         uint32_t id = match_rule(replayer, replayer->rules.at[replayer->id_count]);
         *APPEND(replayer->ids, replayer->id_count) = id;
     }
+}
+
+static void pass_on_cascades(const struct replayer *replayer, const struct captured *transaction)
+{
+    for (size_t i = 0; i < transaction->request_count; i++) {
+        struct resync_request request = transaction->requests[i];
+        request.rule.index = replayer->ids[request.rule.index];
+        if (request.rule.index != NO_RULE &&
+            (request.cause.reason == RESYNC_CASCADE || request.cause.reason == RESYNC_CASCADED_DELETE))
+            replayer->replay->resync(replayer->replay->context, &request);
+    }
+}
+
+static struct slice translate(struct replayer *replayer, struct slice effects)
+{
     replayer->translated.size = 0;
     for (struct effect effect; effect_next(&effects, &effect);)
         if (replayer->ids[effect.rule.index] != NO_RULE)
@@ -50,6 +65,8 @@ static struct slice translate(struct replayer *replayer, struct slice effects)
 static void take_transaction(struct replayer *replayer)
 {
     const struct replay *replay = replayer->replay;
+    match_new_rules(replayer);
+    pass_on_cascades(replayer, capture_transaction(replayer->capture));
     for (struct slice effects; !replayer->is_over && capture_next_effects(replayer->capture, &effects);)
         replayer->is_over = !replay->take(replay->context, translate(replayer, effects));
     const struct position *end = capture_transaction(replayer->capture)->end;
@@ -90,6 +107,9 @@ static bool read_stretch(struct replayer *replayer, struct stream *stream, struc
         case CAPTURE_ASK:
             if (!ask(replayer, error))
                 return false;
+            break;
+        case CAPTURE_CASCADE:
+            capture_follow_cascades(capture);
             break;
         case CAPTURE_UNREADABLE:
             return false;

@@ -1,6 +1,7 @@
 /* Reads a stretch of the binlog again, beside the daemon's own stream, to learn which keys it changed. */
 #pragma once
 
+#include "model/resync.h"
 #include "source/server.h"
 
 struct replay {
@@ -12,11 +13,13 @@ struct replay {
     size_t rule_count;
     /* Gets committed effects, with the caller's rule ids; those of other rules are left out. False ends the replay. */
     bool (*take)(void *context, struct slice effects);
+    /* Gets a request, with the caller's id, for each cascade: its children can no longer be found. */
+    void (*resync)(void *context, const struct resync_request *request);
     void *context;
 };
 
 /*
- * Blocks, through wait_fd(), on connections, rules and a catalog of its own. Resync requests in the stretch are
+ * Blocks, through wait_fd(), on connections, rules and a catalog of its own. Other resync requests in the stretch are
  * ignored. The rows are read by today's definitions, so rely on the effects' keys and not on their values.
  */
 bool replay_run(const struct replay *replay, struct error *error);

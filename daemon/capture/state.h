@@ -8,8 +8,8 @@
 #include "capture/capture.h"
 #include "capture/changes.h"
 
-/* What the statement in `item` cannot be applied without. */
-enum question { QUESTION_NONE, QUESTION_CHARSET, QUESTION_TABLE_KIND };
+/* What `item` cannot be applied without. */
+enum question { QUESTION_NONE, QUESTION_CHARSET, QUESTION_TABLE_KIND, QUESTION_CHILDREN };
 
 /* A copy of what the catalog says, which the owner can read while another thread refreshes the catalog. */
 struct capture_status {
@@ -27,6 +27,7 @@ struct capture {
     struct decoder decoder;
     struct transaction transaction;
     struct changes changes;
+    struct cascades cascades;
     struct capture_status status;
 
     /* The stream */

@@ -174,6 +174,8 @@ static void on_write(const struct occasion *occasion, enum verb verb, struct sli
     bool confined = name.size > 0 && is_confined(occasion, database, name);
     if (capture->question != QUESTION_NONE)
         return;
+    if (!confined)
+        cascades_note_gap(&capture->cascades);
     if (name.size == 0) {
         snprintf(detail, sizeof detail,
                  "a write logged as a statement (%s), by a session whose binlog_format is not ROW", verb_text(verb));

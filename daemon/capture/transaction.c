@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 
-enum { REQUESTED = 1, LOSES_ROWS = 2, IRREVERSIBLE = 4 };
+enum { REQUESTED = 1, LOSES_ROWS = 2, IRREVERSIBLE = 4, CHANGES_VALUES = 8 };
 enum { MAX_PREPARED = 4096, MAX_PREPARED_BYTES = 8 << 20, MAX_SAVEPOINTS = 1024, MAX_UNSPILLED = 64 << 20 };
 
 /* A savepoint, or a prepared transaction. */
@@ -95,12 +95,20 @@ static struct resync_request *find_request(struct transaction *transaction, uint
     return request;
 }
 
+static uint8_t flags_of(enum resync_reason reason)
+{
+    const struct resync_reason_info *info = &RESYNC_REASONS[reason];
+    return REQUESTED | (info->loses_rows ? LOSES_ROWS : 0) | (info->keeps_values ? 0 : CHANGES_VALUES);
+}
+
 void transaction_resync(struct transaction *transaction, uint32_t rule, enum resync_reason reason, const char *format,
                         ...)
 {
-    uint8_t flags = REQUESTED | (RESYNC_REASONS[reason].loses_rows ? LOSES_ROWS : 0);
+    uint8_t flags = flags_of(reason), former = transaction->flags[rule] & (LOSES_ROWS | CHANGES_VALUES);
     if ((transaction->flags[rule] & flags) == flags)
         return;
+    if ((flags & former) != former) /* one cause only changes values, and the other only loses rows */
+        reason = RESYNC_CASCADE;
     struct resync_cause *cause = &find_request(transaction, rule)->cause;
     cause->reason = reason;
     va_list args;

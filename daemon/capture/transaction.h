@@ -34,7 +34,7 @@ void transaction_clear(struct transaction *transaction);
 /* If the disk fails, the effects stay in memory; past `max_unspilled`, every rule is resynced instead. */
 void transaction_spill(struct transaction *transaction);
 
-/* A rule gets one request. Its first cause is kept, unless a later one may lose rows and that one does not. */
+/* A rule gets one request. Its first cause is kept, unless a later one calls for more. */
 void transaction_resync(struct transaction *transaction, uint32_t rule, enum resync_reason reason, const char *format,
                         ...) __attribute__((format(printf, 4, 5)));
 void transaction_resync_all(struct transaction *transaction, enum resync_reason reason, const char *detail);

@@ -1,5 +1,7 @@
 #include "catalog/cascade.h"
 
+#include <xxhash.h>
+
 #include "base/alloc.h"
 
 enum { NO_SOURCE = -1 };
@@ -25,16 +27,6 @@ struct tracer {
     size_t visit_count;
 };
 
-static bool is_affected(const struct plan *plan, const struct column_list *updated)
-{
-    if (!plan || !updated)
-        return true;
-    for (size_t i = 0; i < plan->triggers.count; i++)
-        if (column_list_has(updated, plan->triggers.at[i]) || plan->table->columns[plan->triggers.at[i]].generated)
-            return true;
-    return false;
-}
-
 static unsigned *find_key_sources(const struct plan *plan, const int *sources)
 {
     if (!plan)
@@ -55,10 +47,10 @@ static void add_paths(struct tracer *tracer, const struct step *step)
     for (size_t i = 0; i < step->watched->bindings.count; i++) {
         uint32_t binding = step->watched->bindings.at[i];
         const struct plan *plan = tracer->catalog->bindings[binding].plan;
-        if (!is_affected(plan, step->updated))
+        if (!cascade_affects(plan, step->updated))
             continue;
         *APPEND(tracer->parent->paths, tracer->parent->path_count) =
-            (struct cascade_path){binding, tracer->trigger, find_key_sources(plan, step->sources)};
+            (struct cascade_path){binding, tracer->trigger, !step->updated, find_key_sources(plan, step->sources)};
     }
 }
 
@@ -110,15 +102,8 @@ static void follow_key(struct tracer *tracer, const struct step *from, const str
 
 static void follow_keys(struct tracer *tracer, const struct step *from)
 {
-    const struct catalog *catalog = tracer->catalog;
-    for (size_t i = 0; i < catalog->table_count; i++) {
-        const struct table *child = catalog->tables[i]->table;
-        for (size_t j = 0; child && j < child->foreign_key_count; j++) {
-            const struct foreign_key *key = &child->foreign_keys[j];
-            if (catalog_find(catalog, slice_of(key->parent_database), slice_of(key->parent_name)) == from->watched)
-                follow_key(tracer, from, catalog->tables[i], key);
-        }
-    }
+    for (size_t i = 0; i < from->watched->link_count; i++)
+        follow_key(tracer, from, from->watched->links[i].child, from->watched->links[i].key);
 }
 
 static void trace(const struct catalog *catalog, struct watched *parent, const int *sources, int trigger)
@@ -130,49 +115,174 @@ static void trace(const struct catalog *catalog, struct watched *parent, const i
 }
 
 /* The parent's columns that a foreign key of a watched table refers to. */
-static struct column_list find_referenced(const struct catalog *catalog, const struct watched *parent)
+static struct column_list find_referenced(const struct watched *parent)
 {
     struct column_list referenced = {0};
-    for (size_t i = 0; i < catalog->table_count; i++) {
-        const struct table *child = catalog->tables[i]->table;
-        for (size_t j = 0; child && j < child->foreign_key_count; j++) {
-            const struct foreign_key *key = &child->foreign_keys[j];
-            bool refers = catalog_find(catalog, slice_of(key->parent_database), slice_of(key->parent_name)) == parent;
-            for (size_t k = 0; refers && k < key->columns.count; k++) {
-                int column = table_find_column(parent->table, key->parent_columns[k]);
-                column_list_add(&referenced, column < 0 ? 0 : (unsigned)column);
-            }
+    for (const struct cascade_link *link = parent->links; link < parent->links + parent->link_count; link++) {
+        for (size_t i = 0; i < link->key->columns.count; i++) {
+            int column = table_find_column(parent->table, link->key->parent_columns[i]);
+            column_list_add(&referenced, column < 0 ? 0 : (unsigned)column);
         }
     }
     return referenced;
 }
 
-void cascade_trace(const struct catalog *catalog, struct watched *parent)
+static void trace_paths(const struct catalog *catalog, struct watched *parent)
 {
-    cascade_clear(parent);
     if (!parent->table && watched_is_opaque(parent)) { /* any of its columns may be one that a child refers to */
         trace(catalog, parent, NULL, CASCADE_ON_DELETE);
         trace(catalog, parent, NULL, 0);
     }
-    if (!parent->table)
+    if (!parent->table || parent->link_count == 0)
         return;
-    struct column_list referenced = find_referenced(catalog, parent);
+    struct column_list referenced = find_referenced(parent);
     int *sources = xcalloc(parent->table->column_count, sizeof *sources);
     for (size_t i = 0; i < parent->table->column_count; i++)
         sources[i] = (int)i;
-    if (referenced.count > 0)
-        trace(catalog, parent, sources, CASCADE_ON_DELETE);
+    trace(catalog, parent, sources, CASCADE_ON_DELETE);
     for (size_t i = 0; i < referenced.count; i++)
         trace(catalog, parent, sources, (int)referenced.at[i]);
     free(referenced.at);
     free(sources);
 }
 
-void cascade_clear(struct watched *parent)
+/* Whether a value of the one has the same text in the other, and compares in the same way. */
+static bool is_alike(const struct column *a, const struct column *b)
 {
-    for (size_t i = 0; i < parent->path_count; i++)
-        free(parent->paths[i].key_sources);
-    free(parent->paths);
-    parent->paths = NULL;
-    parent->path_count = 0;
+    bool are_varbinary = a->kind == COLUMN_BINARY && !a->bytes && !b->bytes;
+    return a->kind == b->kind &&
+           (a->kind == COLUMN_TEXT ? strcmp(a->collation, b->collation) == 0
+                                   : a->kind == COLUMN_INTEGER || are_varbinary || strcmp(a->type, b->type) == 0);
+}
+
+static unsigned *find_parent_columns(const struct table *parent, const struct table *child,
+                                     const struct foreign_key *key)
+{
+    unsigned *columns = xcalloc(key->columns.count, sizeof *columns);
+    for (size_t i = 0; i < key->columns.count; i++) {
+        int column = parent ? table_find_column(parent, key->parent_columns[i]) : -1;
+        if (column < 0 || !is_alike(&parent->columns[column], &child->columns[key->columns.at[i]])) {
+            free(columns);
+            return NULL;
+        }
+        columns[i] = (unsigned)column;
+    }
+    return columns;
+}
+
+static struct watched *find_parent(const struct catalog *catalog, const struct foreign_key *key)
+{
+    return catalog_find(catalog, slice_of(key->parent_database), slice_of(key->parent_name));
+}
+
+static void link_to_parents(const struct catalog *catalog, struct watched *child)
+{
+    for (size_t i = 0; child->table && i < child->table->foreign_key_count; i++) {
+        const struct foreign_key *key = &child->table->foreign_keys[i];
+        struct watched *parent = find_parent(catalog, key);
+        if (parent)
+            *APPEND(parent->links, parent->link_count) =
+                (struct cascade_link){child, key, find_parent_columns(parent->table, child->table, key)};
+    }
+}
+
+static void track(const struct catalog *catalog, struct watched *watched)
+{
+    if (watched->is_tracked || !watched->table || watched->table->foreign_key_count == 0)
+        return;
+    watched->is_tracked = true;
+    for (size_t i = 0; i < watched->bindings.count; i++)
+        if (catalog->bindings[watched->bindings.at[i]].plan)
+            column_list_merge(&watched->cascade_columns, &catalog->bindings[watched->bindings.at[i]].plan->key_columns);
+    for (size_t i = 0; i < watched->table->foreign_key_count; i++) {
+        const struct foreign_key *key = &watched->table->foreign_keys[i];
+        struct watched *parent = find_parent(catalog, key);
+        column_list_merge(&watched->cascade_columns, &key->columns);
+        if (!parent)
+            continue;
+        parent->has_tracked_child = true;
+        for (size_t j = 0; parent->table && j < key->columns.count; j++) {
+            int column = table_find_column(parent->table, key->parent_columns[j]);
+            column_list_add(&parent->cascade_columns, column < 0 ? 0 : (unsigned)column);
+        }
+        track(catalog, parent);
+    }
+}
+
+static uint64_t hash_tracking(const struct catalog *catalog)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < catalog->table_count; i++) {
+        const struct watched *watched = catalog->tables[i];
+        const struct column_list *columns = &watched->cascade_columns;
+        if (watched->is_tracked || watched->has_tracked_child)
+            hash = XXH3_64bits_withSeed(columns->at, columns->count * sizeof *columns->at,
+                                        hash + (uintptr_t)watched + watched->change_count) |
+                   1;
+    }
+    return hash;
+}
+
+void cascade_trace(struct catalog *catalog)
+{
+    struct watched **end = catalog->tables + catalog->table_count;
+    for (struct watched **each = catalog->tables; each < end; each++)
+        link_to_parents(catalog, *each);
+    for (struct watched **each = catalog->tables; each < end; each++)
+        trace_paths(catalog, *each);
+    for (struct watched **each = catalog->tables; each < end; each++)
+        for (size_t i = 0; i < (*each)->path_count; i++)
+            if (!(*each)->paths[i].key_sources)
+                track(catalog, catalog->bindings[(*each)->paths[i].binding].watched);
+    catalog->tracking = hash_tracking(catalog);
+}
+
+void cascade_clear(struct watched *watched)
+{
+    while (watched->path_count > 0)
+        free(watched->paths[--watched->path_count].key_sources);
+    while (watched->link_count > 0)
+        free(watched->links[--watched->link_count].parent_columns);
+    free(watched->paths);
+    free(watched->links);
+    free(watched->cascade_columns.at);
+    watched->paths = NULL;
+    watched->links = NULL;
+    watched->cascade_columns = (struct column_list){0};
+    watched->is_tracked = watched->has_tracked_child = false;
+}
+
+static bool may_change(const struct table *table, const struct column_list *updated, const unsigned *columns,
+                       size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (column_list_has(updated, columns[i]) || table->columns[columns[i]].generated)
+            return true;
+    return false;
+}
+
+bool cascade_affects(const struct plan *plan, const struct column_list *updated)
+{
+    return !plan || !updated || may_change(plan->table, updated, plan->triggers.at, plan->triggers.count);
+}
+
+bool cascade_changes_keys(const struct catalog *catalog, const struct watched *watched,
+                          const struct column_list *updated)
+{
+    for (size_t i = 0; i < watched->bindings.count; i++) {
+        const struct plan *plan = catalog->bindings[watched->bindings.at[i]].plan;
+        if (plan && may_change(plan->table, updated, plan->key_columns.at, plan->key_columns.count))
+            return true;
+    }
+    return false;
+}
+
+bool cascade_goes_on(const struct watched *watched, const struct column_list *updated)
+{
+    for (const struct cascade_link *link = watched->links; link < watched->links + watched->link_count; link++)
+        if (link->child->is_tracked && (updated ? link->key->on_update : link->key->on_delete) &&
+            (!updated || !link->parent_columns ||
+             may_change(watched->table, updated, link->parent_columns, link->key->columns.count)))
+            return true;
+    return false;
 }

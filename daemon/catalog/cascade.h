@@ -1,8 +1,24 @@
-/* Most servers leave out of the binlog the rows that a foreign key changes. This works out whom such changes reach. */
+/*
+ * Most servers leave out of the binlog the rows that a foreign key changes. This works out whom such changes reach.
+ *
+ * If a rule's key is made of the foreign key's columns, the parent's row gives it. For any other rule the children have
+ * to be found (capture/cascades.h). Its table is then *tracked*, and so is each table through which a cascade gets
+ * there.
+ */
 #pragma once
 
 #include "catalog/catalog.h"
 
-/* Sets the parent's `paths` from the definitions and plans now in the catalog. */
-void cascade_trace(const struct catalog *catalog, struct watched *parent);
-void cascade_clear(struct watched *parent);
+/* Sets every table's links, paths and tracking from the definitions and plans that are now in the catalog. */
+void cascade_trace(struct catalog *catalog);
+void cascade_clear(struct watched *watched);
+
+/* For these three, a cascade has changed the `updated` columns of a row, or deleted the row if that is NULL. */
+
+/* Whether that concerns a watch, whose plan may be NULL. */
+bool cascade_affects(const struct plan *plan, const struct column_list *updated);
+/* Whether the row may have other keys than before. */
+bool cascade_changes_keys(const struct catalog *catalog, const struct watched *watched,
+                          const struct column_list *updated);
+/* Whether that can cascade further, to a tracked table. */
+bool cascade_goes_on(const struct watched *watched, const struct column_list *updated);

@@ -414,10 +414,13 @@ bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct serv
     bool loaded = !catalog->lacks_tables && try_candidates(catalog, sql, error) &&
                   merges_resolve(catalog, sql, server, error) && reload_stale(catalog, sql, server, error);
     for (size_t i = 0; i < catalog->table_count; i++) {
-        if (server->logs_cascades)
-            cascade_clear(catalog->tables[i]);
-        else
-            cascade_trace(catalog, catalog->tables[i]);
+        cascade_clear(catalog->tables[i]);
+        catalog->tables[i]->change_count += catalog->tables[i]->changed;
+    }
+    catalog->tracking = 0;
+    if (!server->logs_cascades)
+        cascade_trace(catalog);
+    for (size_t i = 0; i < catalog->table_count; i++) {
         choose_columns(catalog, catalog->tables[i]);
         catalog->tables[i]->probe = PROBE_NONE;
     }

@@ -16,7 +16,15 @@ enum { CASCADE_ON_DELETE = -1 };
 struct cascade_path {
     uint32_t binding;
     int trigger;           /* the parent's column whose change cascades, or CASCADE_ON_DELETE */
+    bool deletes;          /* the descendant's rows; otherwise it updates them */
     unsigned *key_sources; /* for each of the plan's key columns, the parent's that equals it; NULL if not all do */
+};
+
+/* A foreign key, as its parent table sees it. */
+struct cascade_link {
+    struct watched *child;
+    const struct foreign_key *key;
+    unsigned *parent_columns; /* one for each of the key's; NULL if one is missing, or of another type */
 };
 
 struct watched {
@@ -25,11 +33,18 @@ struct watched {
     enum no_table why_not;
     struct error *trouble; /* why the server will not show its definition, or leaves it out of the binlog; or NULL */
     uint64_t fingerprint;
-    struct column_list bindings; /* their indexes */
-    struct column_list readers;  /* of a view: the rules whose queries have read it */
-    struct cascade_path *paths;
-    size_t path_count;
+    struct column_list bindings;                      /* their indexes */
+    struct column_list readers;                       /* of a view: the rules whose queries have read it */
     struct column_list before_columns, after_columns; /* what to decode of each image */
+
+    /* See cascade.h. */
+    struct cascade_link *links;
+    struct cascade_path *paths;
+    size_t link_count, path_count;
+    bool is_tracked, has_tracked_child;
+    struct column_list
+        cascade_columns;   /* what following a cascade needs of a row: foreign keys, and its keys' columns */
+    uint64_t change_count; /* of the refreshes that found it `changed` */
 
     bool stale;     /* the definition must be read again */
     bool changed;   /* the last read gave a definition that is not known to hold at the stream's position */
@@ -86,6 +101,7 @@ struct catalog {
     size_t rule_count, binding_count, table_count;
     struct charsets charsets;
     struct truncations truncations;
+    uint64_t tracking; /* changes whenever a tracked table or its parent does; 0 if no table is tracked */
     bool folds_names;
     bool lacks_tables; /* any table may be new for a pattern, so all must be listed */
     struct candidate_table *candidates;
@@ -161,5 +177,5 @@ static inline bool watched_is_volatile(const struct watched *watched)
 /* Whether anything needs its rows. */
 static inline bool watched_is_followed(const struct watched *watched)
 {
-    return watched->bindings.count + watched->path_count > 0;
+    return watched->bindings.count + watched->path_count > 0 || watched->has_tracked_child;
 }

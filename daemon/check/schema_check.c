@@ -198,25 +198,6 @@ static void check_rules(const struct inspection *inspection)
     free_strings(tables.at, tables.count);
 }
 
-static bool needs_resync(const struct cascade_path *path)
-{
-    return path->trigger == CASCADE_ON_DELETE && !path->key_sources;
-}
-
-static void warn_of_cascades(const struct inspection *inspection, const struct watched *parent)
-{
-    for (const struct cascade_path *path = parent->paths; path < parent->paths + parent->path_count; path++) {
-        const struct rule_config *rule =
-            inspection_rule(inspection, inspection->catalog->bindings[path->binding].rule)->config;
-        if (parent->table && needs_resync(path))
-            problems_warn(inspection->problems, rule->origin.line,
-                          "rule \"%s\": every DELETE from %s.%s will resync it, as the binlog leaves out the rows that "
-                          "a foreign key changes; to avoid that, make the foreign key ON DELETE RESTRICT and delete "
-                          "the child rows first, or key the rule by the foreign key's columns",
-                          rule->name, parent->database, parent->name);
-    }
-}
-
 static void warn_of_unmatched_patterns(const struct inspection *inspection)
 {
     const struct rules *rules = inspection->catalog->rules;
@@ -237,7 +218,5 @@ static void warn_of_unmatched_patterns(const struct inspection *inspection)
 void schema_check(const struct inspection *inspection)
 {
     check_rules(inspection);
-    for (size_t i = 0; i < inspection->catalog->table_count; i++)
-        warn_of_cascades(inspection, inspection->catalog->tables[i]);
     warn_of_unmatched_patterns(inspection);
 }

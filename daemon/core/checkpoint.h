@@ -31,6 +31,7 @@ enum {
     SAVED_PREFILL_BEGUN = 16, /* and got as far as the cursor */
     SAVED_GAP = 32,           /* see has_gap in state.h; the outbox's route has an empty template */
     SAVED_REPEAT = 64,        /* the late pass has yet to repeat a resync */
+    SAVED_KEEPS_VALUES = 128, /* that repeat, and the pending resync, only delete the keys that have no row */
 };
 
 struct saved_table {

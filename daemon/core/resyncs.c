@@ -20,7 +20,8 @@ static bool is_pending(const struct resync *resync)
 static void add_need(struct resync_need *need, struct resync_need more)
 {
     *need = (struct resync_need){need->is_real || more.is_real, need->repeats || more.repeats,
-                                 need->deletes_first || more.deletes_first, earlier(need->since_ms, more.since_ms)};
+                                 need->deletes_first || more.deletes_first, earlier(need->since_ms, more.since_ms),
+                                 need->changes_values || more.changes_values};
 }
 
 /* Keeps the cause, and returns whether it is worth a line in the log. */
@@ -50,10 +51,11 @@ static void announce(struct core *core, struct route *route, const struct resync
     const struct resync_reason_info *reason = &RESYNC_REASONS[cause->reason];
     struct resync *resync = &route->resync;
     bool is_first = !resync->pending.is_real;
+    bool changes_values = cause->reason == RESYNC_LATE_PASS ? resync->repeat_changes_values : !reason->keeps_values;
     route->has_gap = route->has_gap || reason->loses_rows;
     add_need(&resync->pending,
              (struct resync_need){cause->reason != RESYNC_LATE_PASS, reason->repeats, cause->reason == RESYNC_LOOKUP,
-                                  reason->is_lag ? since_ms : NOT_STALE});
+                                  reason->is_lag ? since_ms : NOT_STALE, changes_values});
     core->totals.resyncs[cause->reason] += is_first;
     if (note_cause(resync, cause, is_first))
         log_info("resync of %s: %s", route_label(route).text, resync_cause_text(cause));
@@ -133,6 +135,7 @@ void core_resync_from(struct core *core, const struct resync_request *request, s
         if (!route->rule || route_is_outbox(route))
             continue;
         if (request->cause.reason == RESYNC_DEFINITION && route_needs_resync(route)) {
+            route->resync.pending.changes_values = true;
             resync_postpone(route, until);
             continue;
         }
@@ -149,10 +152,41 @@ void core_postpone_resyncs(struct core *core, struct binlog_offset until)
         resync_postpone(route, until);
 }
 
+/* A repeat of less than the one that is planned does not put that off, or a stream of them would for ever. */
+static void plan_repeat(const struct core *core, struct route *route, bool changes_values)
+{
+    struct resync *resync = &route->resync;
+    if (!late_pass_delay_ms(core->config) || route_is_outbox(route))
+        return;
+    if (resync->repeat_at_ms && resync->repeat_changes_values && !changes_values) {
+        resync->repeats_again = true;
+        return;
+    }
+    resync->repeat_at_ms = core->now_ms + late_pass_delay_ms(core->config);
+    resync->repeat_changes_values = changes_values;
+}
+
 void resync_plan_repeat(const struct core *core, struct route *route)
 {
-    if (late_pass_delay_ms(core->config) && !route_is_outbox(route))
-        route->resync.repeat_at_ms = core->now_ms + late_pass_delay_ms(core->config);
+    plan_repeat(core, route, true);
+}
+
+void resync_plan_repeat_for(const struct core *core, struct route *route, enum resync_reason reason)
+{
+    plan_repeat(core, route, !RESYNC_REASONS[reason].keeps_values);
+}
+
+void core_recover_resync(struct core *core, const struct resync_request *request)
+{
+    FOR_ROUTES_OF (route, core, &core->rules[request->rule.index])
+        resync_plan_repeat_for(core, route, request->cause.reason);
+}
+
+bool resync_keeps_values(const struct route *route)
+{
+    const struct resync *resync = &route->resync;
+    return !resync->pending.changes_values && !resync->running.changes_values &&
+           !(resync->repeat_at_ms && resync->repeat_changes_values);
 }
 
 bool resync_needs_repeat(const struct route *route)
@@ -166,7 +200,7 @@ void resync_release_hold(struct core *core, struct route *route)
 {
     route_move(route, ROUTE_RESYNC_PENDING, "the end of its hold");
     route->resync.first = 0;
-    route->resync.pending.is_real = true;
+    route->resync.pending.is_real = route->resync.pending.changes_values = true;
     if (!route->resync.is_deferred)
         add_cause(core, &route->resync);
 }
@@ -271,11 +305,11 @@ static bool is_acknowledged_for(const struct core *core, const struct route *rou
 static void begin_repeat(struct core *core, struct route *route)
 {
     struct resync *resync = &route->resync;
+    announce(core, route, &(struct resync_cause){.reason = RESYNC_LATE_PASS}, NOT_STALE);
     resync->repeat_at_ms = 0;
     if (resync->repeats_again)
         resync_plan_repeat(core, route);
     resync->repeats_again = false;
-    announce(core, route, &(struct resync_cause){.reason = RESYNC_LATE_PASS}, NOT_STALE);
     resync->first = resync->last = 1; /* its cause was clean long ago */
 }
 
@@ -314,7 +348,7 @@ void resync_begin(struct core *core, struct route *route, struct task *sweep)
     else if (resync->pending.since_ms < resync->clean_since_ms)
         resync->pending.since_ms = resync->clean_since_ms;
     if (resync->running.repeats)
-        resync_plan_repeat(core, route);
+        plan_repeat(core, route, resync->running.changes_values);
 }
 
 void resync_end(struct route *route, bool succeeded)

@@ -17,6 +17,10 @@ void resync_request_since(struct core *core, const struct resync_request *reques
 void resync_postpone(struct route *route, struct binlog_offset until);
 /* Has the late pass repeat the route's resync, or make up for late passes that were lost. */
 void resync_plan_repeat(const struct core *core, struct route *route);
+/* The same, for a resync with this reason, which may call for less. */
+void resync_plan_repeat_for(const struct core *core, struct route *route, enum resync_reason reason);
+/* Whether the resyncs that are pending, running or planned only have to delete the keys that have no row. */
+bool resync_keeps_values(const struct route *route);
 /* Whether a repeat is planned, running, or will be planned. */
 bool resync_needs_repeat(const struct route *route);
 /* The target has been replaced or emptied. Unless it is known to be empty, it may have gone back to older values. */

@@ -30,10 +30,13 @@ static uint64_t flags_of(const struct core *core, const struct route *route, boo
 {
     if (route_is_outbox(route))
         return route->has_gap ? SAVED_GAP : 0;
-    bool needs_resync = route_needs_resync(route) || route->unreached ||
-                        (is_immediate && route->resync.count > 0 && !writes_done(route, route->resync.done_ticket));
-    return (!route->rule || rule_writes(route->rule) ? SAVED_STORES : 0) | (route->has_gap ? SAVED_GAP : 0) |
-           (route->colon_keys.is_incomplete ? SAVED_MET_COLON : 0) | (needs_resync ? SAVED_RESYNC_PENDING : 0) |
+    bool is_unfinished =
+        route->unreached || (is_immediate && route->resync.count > 0 && !writes_done(route, route->resync.done_ticket));
+    bool needs_resync = route_needs_resync(route) || is_unfinished;
+    bool keeps_values = (needs_resync || resync_needs_repeat(route)) && !is_unfinished && resync_keeps_values(route);
+    return (keeps_values ? SAVED_KEEPS_VALUES : 0) | (!route->rule || rule_writes(route->rule) ? SAVED_STORES : 0) |
+           (route->has_gap ? SAVED_GAP : 0) | (route->colon_keys.is_incomplete ? SAVED_MET_COLON : 0) |
+           (needs_resync ? SAVED_RESYNC_PENDING : 0) |
            (needs_prefill(core, route, is_immediate) ? SAVED_PREFILL_PENDING : 0) |
            (route->prefill.has_begun ? SAVED_PREFILL_BEGUN : 0) | (resync_needs_repeat(route) ? SAVED_REPEAT : 0);
 }
@@ -146,17 +149,20 @@ static void restore_route(struct core *core, struct route *route, const struct s
     prefill->is_pending = saved->flags & SAVED_PREFILL_PENDING;
     prefill->has_begun = saved->flags & SAVED_PREFILL_BEGUN;
     prefill->is_urgent = prefill->is_pending || prefill->has_begun;
+    bool keeps_values = saved->flags & SAVED_KEEPS_VALUES;
+    enum resync_reason reason = keeps_values ? RESYNC_CASCADED_DELETE : RESYNC_STILL_PENDING;
     /* A repeat may have deleted keys that it had yet to read again. That is rare, so readiness does not wait. */
-    prefill->is_pending = prefill->is_pending || (saved->flags & SAVED_REPEAT && route_is_prefilled(route));
+    prefill->is_pending =
+        prefill->is_pending || (saved->flags & SAVED_REPEAT && !keeps_values && route_is_prefilled(route));
     buf_add_text(&prefill->cursor, saved->cursor);
     if (saved->flags & SAVED_RESYNC_PENDING)
-        resync_request_for(core, route, RESYNC_STILL_PENDING);
+        resync_request_for(core, route, reason);
     if (saved->stale_since_ms && route->target->can->outlives_daemon)
         restore_lag(core, route, saved->stale_since_ms);
     if (saved->flags & SAVED_REPEAT && route_needs_resync(route))
         route->resync.pending.repeats = true;
     else if (saved->flags & SAVED_REPEAT)
-        resync_plan_repeat(core, route);
+        resync_plan_repeat_for(core, route, reason);
 }
 
 static void restore_former_rule(struct core *core, struct target *target, const struct saved_route *saved)

@@ -74,6 +74,7 @@ struct resync_need {
     bool repeats;       /* see struct resync_reason_info */
     bool deletes_first; /* the rule's queries are overloaded, so its keys are deleted at once and read later */
     int64_t since_ms;
+    bool changes_values; /* otherwise only the keys that have no row are deleted */
 };
 
 /* resyncs.c and sweeps.c */
@@ -88,6 +89,7 @@ struct resync {
     int64_t clean_since_ms; /* of the transactions after those */
     int64_t repeat_at_ms;   /* or 0 */
     bool repeats_again;     /* after that, as late passes were lost that it comes too early for */
+    bool repeat_changes_values;
     struct task *sweep;
     struct backoff backoff;
     struct resync_cause cause; /* the latest */

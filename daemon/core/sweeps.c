@@ -49,6 +49,8 @@ static void add_route(struct core *core, struct task *task, struct route *route)
     struct task_route *added = task_add_route(core, task, route);
     added->colons = (struct colon_search){colon_keys_copy(&route->colon_keys), .is_needed = needs_colon_search(route)};
     resync_begin(core, route, task);
+    added->seeks_orphans = !route->resync.running.changes_values && plan_has_key_for_each_row(added->key_plan) &&
+                           route->colon_keys.count == 0;
     if (route->resync.running.deletes_first)
         task->read.delete_rate = 0;
     if (deletes_query_keys(route)) {
@@ -193,8 +195,9 @@ static void log_result(const struct route *route, bool listed)
 }
 
 /* Where keys cannot be listed, a sweep leaves a prefilled rule's keys to the prefill, so even a repeat needs one. */
-static void finish(struct core *core, struct route *route, const struct task_route *swept, bool listed)
+static void finish(struct core *core, struct route *route, const struct task_route *swept, const struct read_task *read)
 {
+    bool listed = read->listed, kept_values = swept->seeks_orphans && !read->rejected;
     struct resync *resync = &route->resync;
     struct resync_need need = resync->running;
     resync_end(route, true);
@@ -207,9 +210,10 @@ static void finish(struct core *core, struct route *route, const struct task_rou
         route->has_gap = (swept->underived && resync->cause.reason != RESYNC_CACHE_REPLACED) ||
                          (route->has_gap && (!listed || route_needs_resync(route)));
         route_note_repaired(route);
-        prefill_request(route);
     }
-    if (!listed && route_is_prefilled(route)) {
+    if (need.is_real && !kept_values)
+        prefill_request(route);
+    if (!listed && !kept_values && route_is_prefilled(route)) {
         route->prefill.is_pending = true;
         route->prefill.since_ms = earlier(route->prefill.since_ms, need.since_ms);
     }
@@ -233,7 +237,7 @@ void sweeps_task_ended(struct core *core, struct task *task, bool was_cancelled)
         if (was_cancelled)
             resync_end(route, false);
         else if (task->read.succeeded)
-            finish(core, route, &task->read.routes[i], task->read.listed);
+            finish(core, route, &task->read.routes[i], &task->read);
         else
             fail(core, route, task->read.error);
     }

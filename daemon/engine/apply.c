@@ -64,6 +64,8 @@ enum apply_result apply_step(struct engine *engine, struct error *error)
         return submit_chunk(engine);
     case CAPTURE_ASK:
         return APPLY_NEEDS_SERVER;
+    case CAPTURE_CASCADE:
+        return APPLY_NEEDS_CHILDREN;
     case CAPTURE_UNREADABLE:
         return APPLY_UNREADABLE;
     default:
@@ -109,4 +111,16 @@ void apply_ask_server(struct engine *engine, replica_continuation *then)
 {
     engine->replica.apply.after_asking = then;
     replica_run_step(engine, REPLICA_READING_SCHEMA, ask_server, on_answer);
+}
+
+static bool follow_cascades(struct engine *engine, struct error *error)
+{
+    (void)error;
+    capture_follow_cascades(engine->capture);
+    return true;
+}
+
+void apply_follow_cascades(struct engine *engine)
+{
+    replica_run_step(engine, REPLICA_READING_CHILDREN, follow_cascades, replica_resume);
 }

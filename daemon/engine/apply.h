@@ -17,11 +17,12 @@ struct apply {
 };
 
 enum apply_result {
-    APPLY_MORE,         /* step again */
-    APPLY_NEEDS_EVENT,  /* feed the capture */
-    APPLY_NEEDS_ROOM,   /* step again once the core may have some */
-    APPLY_NEEDS_SERVER, /* call apply_ask_server() */
-    APPLY_UNREADABLE,   /* sets the error */
+    APPLY_MORE,           /* step again */
+    APPLY_NEEDS_EVENT,    /* feed the capture */
+    APPLY_NEEDS_ROOM,     /* step again once the core may have some */
+    APPLY_NEEDS_SERVER,   /* call apply_ask_server() */
+    APPLY_NEEDS_CHILDREN, /* call apply_follow_cascades() */
+    APPLY_UNREADABLE,     /* sets the error */
 };
 
 /* For a stream that has just been opened. */
@@ -33,5 +34,7 @@ void apply_end_stream(struct engine *engine);
 
 /* Runs capture_ask() as a step of the replica, and takes in what it finds. */
 void apply_ask_server(struct engine *engine, void (*then)(struct engine *engine));
+/* Runs capture_follow_cascades() as a step of the replica, which then goes on streaming. */
+void apply_follow_cascades(struct engine *engine);
 /* After capture_ask() has succeeded. */
 void apply_definitions(struct engine *engine);

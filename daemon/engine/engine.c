@@ -78,7 +78,8 @@ static bool open_core(struct engine *engine, struct error *error)
         (engine_has_source(engine) && !resume_load(engine, &cause.reason, error)))
         return false;
     engine->capture =
-        capture_new(engine->rules, (struct capture_options){&config->source, config->state_dir, .logs_problems = true});
+        capture_new(engine->rules, (struct capture_options){&config->source, config->state_dir, .logs_problems = true,
+                                                            .keeps_snapshots = true});
     capture_seek(engine->capture, &engine->resumed.position);
     engine->core = core_new(config, engine->targets.at, engine->targets.count, engine_actions(engine),
                             (uint64_t)random_u32() << 32 | random_u32());

@@ -32,6 +32,16 @@ static bool hand_over(void *context, struct slice effects)
     return !work_is_cancelled();
 }
 
+static void note_resync(void *context, const struct resync_request *request)
+{
+    struct recovery *recovery = &((struct engine *)context)->recovery;
+    for (const struct resync_request *known = recovery->resyncs;
+         known && known < recovery->resyncs + recovery->resync_count; known++)
+        if (known->rule.index == request->rule.index && known->cause.reason == request->cause.reason)
+            return;
+    *APPEND(recovery->resyncs, recovery->resync_count) = *request;
+}
+
 static void run(void *context)
 {
     struct engine *engine = context;
@@ -43,6 +53,7 @@ static void run(void *context)
                             recovery->fingerprints,
                             recovery->rule_count,
                             hand_over,
+                            note_resync,
                             engine};
     for (int tries = 1; !(recovery->succeeded = replay_run(&replay, &recovery->error)); tries++)
         if (tries == MAX_TRIES || stream_error_is_gap(&recovery->error) || !work_sleep(tries * RETRY_STEP_MS))
@@ -69,6 +80,7 @@ void recovery_stop(struct recovery *recovery)
 {
     work_free(recovery->work);
     free(recovery->fingerprints);
+    free(recovery->resyncs);
     buf_free(&recovery->effects);
     *recovery = (struct recovery){0};
 }
@@ -103,6 +115,8 @@ void recovery_tick(struct engine *engine)
             log_warn("cannot read the binlog before the checkpoint again, so a resync will stand in for the late pass "
                      "of the last commits before the restart: %s",
                      recovery->error.text);
+        for (size_t i = 0; i < recovery->resync_count; i++)
+            core_recover_resync(engine->core, &recovery->resyncs[i]);
         core_end_recovery(engine->core, recovery->succeeded);
     }
     recovery_stop(recovery);

@@ -22,8 +22,9 @@ static const unsigned TRANSITIONS[] = {
     [REPLICA_ATTACHING] = TO(ATTACHING) | TO(SAVING) | TO(OPENING),
     [REPLICA_SAVING] = TO(SAVING) | TO(OPENING) | TO(STREAMING),
     [REPLICA_OPENING] = TO(OPENING) | TO(STREAMING),
-    [REPLICA_STREAMING] = TO(PAUSED) | TO(READING_SCHEMA) | TO(SAVING),
+    [REPLICA_STREAMING] = TO(PAUSED) | TO(READING_SCHEMA) | TO(READING_CHILDREN) | TO(SAVING),
     [REPLICA_PAUSED] = TO(STREAMING),
+    [REPLICA_READING_CHILDREN] = TO(STREAMING),
     [REPLICA_READING_SCHEMA] = TO(STREAMING) | TO(SAVING),
 };
 
@@ -421,6 +422,9 @@ static void read_stream(struct engine *engine)
             break;
         case APPLY_NEEDS_SERVER:
             apply_ask_server(engine, replica_resume);
+            break;
+        case APPLY_NEEDS_CHILDREN:
+            apply_follow_cascades(engine);
             break;
         case APPLY_UNREADABLE:
             attach_note_unreadable(engine, &error);

@@ -1,7 +1,7 @@
 /*
  * The replica connection: attaches to the source, streams its binlog, and after any failure attaches again.
  *
- *   STOPPED ──> WAITING ──> ATTACHING ──> (SAVING) ──> OPENING ──> STREAMING <──> PAUSED
+ *   STOPPED ──> WAITING ──> ATTACHING ──> (SAVING) ──> OPENING ──> STREAMING <──> PAUSED, READING_CHILDREN
  *                  ^                                                ^    │
  *                  └── from any state, on a failure            SAVING <── READING_SCHEMA
  *
@@ -21,14 +21,15 @@
 struct engine;
 
 enum replica_state {
-    REPLICA_STOPPED,        /* before the start, after a stop, and without a source */
-    REPLICA_WAITING,        /* to try again */
-    REPLICA_ATTACHING,      /* choosing a server, judging the position there, and reading the tables' definitions */
-    REPLICA_SAVING,         /* the resyncs that an attach, a reload or a dump calls for must be on disk first */
-    REPLICA_OPENING,        /* the stream */
-    REPLICA_STREAMING,      /* reading events, or waiting for them */
-    REPLICA_PAUSED,         /* the core has no room for the rest of a transaction */
-    REPLICA_READING_SCHEMA, /* the stream is open, but cannot go on until the server has answered */
+    REPLICA_STOPPED,          /* before the start, after a stop, and without a source */
+    REPLICA_WAITING,          /* to try again */
+    REPLICA_ATTACHING,        /* choosing a server, judging the position there, and reading the tables' definitions */
+    REPLICA_SAVING,           /* the resyncs that an attach, a reload or a dump calls for must be on disk first */
+    REPLICA_OPENING,          /* the stream */
+    REPLICA_STREAMING,        /* reading events, or waiting for them */
+    REPLICA_PAUSED,           /* the core has no room for the rest of a transaction */
+    REPLICA_READING_SCHEMA,   /* the stream is open, but cannot go on until the server has answered */
+    REPLICA_READING_CHILDREN, /* the same, for the rows that a foreign key has changed */
 };
 
 /* Runs on a worker. */

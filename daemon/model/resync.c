@@ -21,6 +21,8 @@ const struct resync_reason_info RESYNC_REASONS[RESYNC_REASON_COUNT] = {
     [RESYNC_KEY_TYPE] = {"schema", "a column of the key has changed its type", .loses_rows = true, ROWS_CHANGED},
     [RESYNC_STATEMENT] = {"statement", "a write logged as a statement", .loses_rows = true, ROWS_CHANGED},
     [RESYNC_CASCADE] = {"cascade", "a foreign-key cascade", .loses_rows = true, ROWS_CHANGED},
+    [RESYNC_CASCADED_DELETE] = {"cascade", "a foreign-key cascade", .loses_rows = true, ROWS_CHANGED,
+                                .keeps_values = true},
     [RESYNC_ROW_IMAGE] = {"row_image", "a row image lacks a column of the key", .loses_rows = true, ROWS_CHANGED},
     [RESYNC_TRANSACTION] = {"transaction", "a transaction could not be followed", .loses_rows = true, ROWS_CHANGED},
     [RESYNC_LOOKUP] = {"lookup", "a lookup failed", .loses_rows = true, ROWS_CHANGED},

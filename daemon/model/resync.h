@@ -25,6 +25,7 @@ enum resync_reason {
     RESYNC_KEY_TYPE,
     RESYNC_STATEMENT,
     RESYNC_CASCADE,
+    RESYNC_CASCADED_DELETE, /* of rows that each have a key of their own */
     RESYNC_ROW_IMAGE,
     RESYNC_TRANSACTION,
     RESYNC_LOOKUP,
@@ -50,6 +51,8 @@ struct resync_reason_info {
     bool is_lag;
     /* Rows changed while stoker was following, so the late pass repeats the resync. */
     bool repeats;
+    /* The rows that are left have not changed, so only the keys that have no row need deleting. */
+    bool keeps_values;
 };
 
 extern const struct resync_reason_info RESYNC_REASONS[RESYNC_REASON_COUNT];

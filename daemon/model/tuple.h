@@ -18,3 +18,12 @@ static inline bool tuple_next(struct slice *tuple, struct slice *text)
     *tuple = cursor_rest(&in);
     return !in.failed;
 }
+
+/* The texts of a tuple, each once, for searching. It borrows them; the caller frees `at`. */
+struct sorted_tuple {
+    struct slice *at;
+    size_t count;
+};
+
+struct sorted_tuple sorted_tuple_of(struct slice tuple);
+bool sorted_tuple_has(const struct sorted_tuple *sorted, struct slice text);

@@ -8,8 +8,11 @@ void rewrite_init(struct rewrite *rewrite, struct job *job, struct error *error)
 {
     *rewrite = (struct rewrite){job, xcalloc(job->task->route_count, sizeof(struct key_reader)),
                                 .deletes = {job->task->delete_rate, 0}, .error = error};
-    for (size_t i = 0; i < job->task->route_count; i++)
-        rewrite->readers[i] = (struct key_reader){job->task->routes[i].plan, .spool_directory = job->config->state_dir};
+    for (size_t i = 0; i < job->task->route_count; i++) {
+        const struct task_route *route = &job->task->routes[i];
+        rewrite->readers[i] = (struct key_reader){route->seeks_orphans ? route->key_plan : route->plan,
+                                                  .spool_directory = job->config->state_dir};
+    }
 }
 
 static bool begin_read(void *context)
@@ -23,7 +26,8 @@ static bool emit(void *context, const struct effect *effect, const struct value 
     const struct task_route *route = &rewrite->job->task->routes[rewrite->current];
     /* No change updates a key on the wrong server of a pool, so it must not get a value there. */
     struct effect outcome = key_is_elsewhere(route, effect->key) ? effect_as_delete(effect) : *effect;
-    (void)row;
+    if (row && route->seeks_orphans)
+        return true;
     if (outcome.op == EFFECT_DELETE)
         pace_count(&rewrite->deletes, 1);
     return job_emit(rewrite->job, route, &outcome);

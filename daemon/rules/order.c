@@ -1,5 +1,6 @@
 #include "rules/order.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -151,6 +152,16 @@ static unsigned order_texts(const struct operand *a, const struct operand *b)
         return ORDER_UNKNOWN;
     bool equal = folds && a->text.size == b->text.size && strncasecmp(a->text.data, b->text.data, a->text.size) == 0;
     return equal ? ORDER_EQUAL : ORDER_LESS | ORDER_GREATER;
+}
+
+bool order_normalize(const struct column *column, struct slice text, struct buf *out)
+{
+    bool folds = false;
+    if (column->kind == COLUMN_TEXT && !(text_is_plain(text) && folds_only_case(column->collation, &folds)))
+        return false;
+    for (size_t i = 0; i < text.size; i++)
+        buf_add_char(out, (char)(folds ? tolower(text.data[i]) : text.data[i]));
+    return true;
 }
 
 unsigned order_of(const struct operand *a, const struct operand *b)

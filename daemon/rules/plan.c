@@ -308,6 +308,20 @@ bool plan_bind_query(struct plan **result, const struct rule *rule, struct table
     return fits;
 }
 
+bool plan_has_key_for_each_row(const struct plan *plan)
+{
+    bool is_fit = plan && plan->rule->config->kind == RULE_ROW && plan->reversible && plan->text_field_count <= 1;
+    for (size_t i = 0; is_fit && i < plan->table->unique_count; i++) {
+        const struct column_list *unique = &plan->table->uniques[i];
+        size_t within = 0;
+        while (within < unique->count && column_list_has(&plan->key_columns, unique->at[within]))
+            within++;
+        if (within == unique->count)
+            return true;
+    }
+    return false;
+}
+
 struct plan *plan_retain(struct plan *plan)
 {
     if (plan)

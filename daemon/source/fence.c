@@ -57,6 +57,16 @@ static bool sample_replica_gtids(struct sql *sql, struct position *position, str
     return read;
 }
 
+bool fence_read_visible(struct sql *sql, struct position *visible, struct error *error)
+{
+    return (sql->mariadb ? sample_snapshot : sample_replica_gtids)(sql, visible, error);
+}
+
+int64_t fence_grace_ms(const struct server *server)
+{
+    return GRACE_MS + server->semi_sync_ms;
+}
+
 bool fence_await(struct sql *sql, const struct position *position, int64_t reached_ms, struct error *error)
 {
     enum { USUAL_MS = 100 };
@@ -67,8 +77,8 @@ bool fence_await(struct sql *sql, const struct position *position, int64_t reach
         return sql_run(sql, "DO 0", error);
     }
     bool asked;
-    for (int pause_ms = 1; (asked = (sql->mariadb ? sample_snapshot : sample_replica_gtids)(sql, &visible, error)) &&
-                           !position_covers(&visible, position) && clock_ms() < reached_ms + GRACE_MS;
+    for (int pause_ms = 1; (asked = fence_read_visible(sql, &visible, error)) && !position_covers(&visible, position) &&
+                           clock_ms() < reached_ms + GRACE_MS;
          pause_ms++)
         wait_ms(pause_ms);
     position_free(&visible);
@@ -144,7 +154,7 @@ static bool take_sample(struct fence *fence, struct fence_sample *sample, struct
     if (!keep_connected(fence, error))
         return false;
     sample->asked_ms = clock_ms();
-    sample->grace_ms = fence->is_reader || fence->source.mariadb ? 0 : GRACE_MS + fence->server.semi_sync_ms;
+    sample->grace_ms = fence->is_reader || fence->source.mariadb ? 0 : fence_grace_ms(&fence->server);
     if (!fence->is_reader)
         return sample_source(fence->sql, &fence->server, &sample->position, error);
     sample->everything = strcmp(fence->server.identity, fence->source.identity) == 0;

@@ -20,6 +20,11 @@ void fence_stop(struct fence *fence);
  */
 bool fence_await(struct sql *sql, const struct position *position, int64_t reached_ms, struct error *error);
 
+/* The commits that the server shows now. MySQL tells only their GTIDs, if it has any. */
+bool fence_read_visible(struct sql *sql, struct position *visible, struct error *error);
+/* How long after it has reached the binlog a commit counts as visible on MySQL without GTIDs. */
+int64_t fence_grace_ms(const struct server *server);
+
 /* The rest is for one other thread. */
 
 /* The samples since the last call, oldest first. The caller frees the array, and each position. */

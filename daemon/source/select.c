@@ -455,6 +455,51 @@ bool select_by_values(struct sql *sql, const struct selection *selection, const 
     return (index && index->name ? search_one_by_one : search_rows)(&search, tuples, error);
 }
 
+/* With `names`, the values are called c0, c1 and so on. One that its column cannot hold becomes NULL. */
+static void add_literals(struct buf *query, const struct table *table, const struct column_list *columns,
+                         struct slice tuple, bool names)
+{
+    struct slice text;
+    for (size_t i = 0; i < columns->count && tuple_next(&tuple, &text); i++) {
+        buf_add_text(query, i ? ", " : "");
+        size_t before = query->size;
+        if (!literal_add(query, &table->columns[columns->at[i]], text)) {
+            query->size = before;
+            buf_add_text(query, "NULL");
+        }
+        if (names)
+            buf_printf(query, " AS c%zu", i);
+    }
+}
+
+bool select_equal(struct sql *sql, const struct table *table, const struct column_list *columns,
+                  const struct slice *candidates, size_t count, struct slice tuples, struct buf *equal,
+                  struct error *error)
+{
+    struct buf query = {0};
+    for (size_t i = 0; i < count && i < SELECT_MAX_CANDIDATES; i++) {
+        buf_printf(&query, "%sSELECT %zu AS n, ", i ? " UNION ALL " : "SELECT n FROM (", i);
+        add_literals(&query, table, columns, candidates[i], true);
+    }
+    for (size_t i = 0; i < columns->count; i++)
+        buf_printf(&query, "%sc%zu", i ? ", " : ") AS candidates WHERE (", i);
+    const char *separator = ") IN ((";
+    for (struct slice tuple; tuple_next(&tuples, &tuple); separator = "), (") {
+        buf_add_text(&query, separator);
+        add_literals(&query, table, columns, tuple, false);
+    }
+    buf_add_text(&query, "))");
+    MYSQL_RES *result = open_result(sql, &query, error);
+    if (!result)
+        return false;
+    for (MYSQL_ROW fields; (fields = mysql_fetch_row(result));) {
+        size_t index = fields[0] ? strtoul(fields[0], NULL, 10) : count;
+        if (index < count)
+            tuple_add(equal, candidates[index]);
+    }
+    return close_result(sql, result, true, error);
+}
+
 bool select_by_entries(struct sql *sql, const struct selection *selection, const struct index *index,
                        struct slice entries, struct error *error)
 {

@@ -22,6 +22,16 @@ bool select_where(struct sql *sql, const struct selection *selection, struct sli
 bool select_by_values(struct sql *sql, const struct selection *selection, const struct column_list *columns,
                       const struct index *index, struct slice tuples, struct error *error);
 
+enum { SELECT_MAX_CANDIDATES = 200 };
+
+/*
+ * Has the server compare tuples of text as the columns would, without reading the table. Of the first candidates, up to
+ * that limit, it appends to `equal` each that equals one of `tuples`.
+ */
+bool select_equal(struct sql *sql, const struct table *table, const struct column_list *columns,
+                  const struct slice *candidates, size_t count, struct slice tuples, struct buf *equal,
+                  struct error *error);
+
 /*
  * Reads up to `limit` rows along an index. `cursor` is the condition for the rows not yet read, and is moved on: empty
  * stands for all of them before the call, and for none after it. Only with ACCESS_ORDERED does that reach every row.

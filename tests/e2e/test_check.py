@@ -269,14 +269,6 @@ def test_key_that_memcached_can_never_hold(site):
 
 
 @on_mariadb
-def test_cascade_that_costs_a_resync(site):
-    site.sql(USERS + """; CREATE TABLE posts (id INT PRIMARY KEY, author INT,
-                                              FOREIGN KEY (author) REFERENCES users (id) ON DELETE CASCADE)""")
-    check(site, set_rule("posts"), delete_rule("posts", "by:{author}", name="by")).expect(
-        0, 'warning: rule "posts_rule": every DELETE from shop.users')
-
-
-@on_mariadb
 def test_client_that_does_not_match_the_pool(site):
     site.sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t SELECT seq FROM seq_1_to_300")
     ports = [site.new_memcached(16).port for _ in range(3)]

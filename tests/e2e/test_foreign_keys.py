@@ -91,11 +91,3 @@ def test_keys_that_follow_from_the_parent_need_no_resync(site):
     with site.no_resync():
         site.sql("DELETE FROM parent WHERE id = 1")
     site.expect({"children:1": None, "children:2": "6"})
-
-
-def test_costly_cascade_is_announced_at_start_and_logged_as_the_cause(site):
-    create_family(site, "ON DELETE CASCADE")
-    site.start(delete_rule("child"))
-    assert site.daemon.logged("child_rule", "parent", "cascade|foreign key")
-    with site.resync("child_rule", "cascade|foreign key"):
-        site.sql("DELETE FROM parent WHERE id = 1")

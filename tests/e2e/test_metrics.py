@@ -96,8 +96,8 @@ def test_store_counts_reads_and_evictions_through_a_reset(site_without_database)
 @on_mariadb
 @with_memcached
 def test_real_causes_of_resyncs_get_their_labels(site):
-    site.sql("""CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1);
-                CREATE TABLE t (id INT PRIMARY KEY, v INT, w INT, parent INT REFERENCES parent (id) ON DELETE CASCADE);
+    site.sql("""CREATE TABLE parent (id INT PRIMARY KEY, u INT UNIQUE); INSERT INTO parent VALUES (1, 1);
+                CREATE TABLE t (id INT PRIMARY KEY, v INT, w INT, parent INT REFERENCES parent (u) ON DELETE CASCADE);
                 INSERT INTO t VALUES (1, 1, 1, 1)""")
     daemon = site.start(delete_rule("t", "t:{v}"), fill_window="0s")
 
@@ -109,7 +109,7 @@ def test_real_causes_of_resyncs_get_their_labels(site):
     for cause, statements in {
         "statement": "SET binlog_format = STATEMENT; UPDATE t SET w = 2; SET binlog_format = ROW",
         "row_image": "SET binlog_row_image = MINIMAL; UPDATE t SET w = 3; SET binlog_row_image = FULL",
-        "cascade": "DELETE FROM parent",
+        "cascade": "SET binlog_row_image = MINIMAL; DELETE FROM parent; SET binlog_row_image = FULL",
         "truncate": "TRUNCATE t",
         "schema": "ALTER TABLE t ADD x INT",
     }.items():
@@ -125,7 +125,7 @@ def test_real_causes_of_resyncs_get_their_labels(site):
     daemon.restart(rules=[delete_rule("t", "u:{v}")])
     assert counted().keys() == {"rule"}
     daemon.stop()
-    site.sql("INSERT INTO parent VALUES (2)")
+    site.sql("INSERT INTO parent VALUES (2, 2)")
     site.db.purge_binlogs()
     daemon.start()
     assert counted().keys() == {"binlog"}

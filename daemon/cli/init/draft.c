@@ -50,7 +50,7 @@ static void read_back(const struct draft *draft, struct proposal *proposal)
     struct buf text = {0};
     struct error error;
     text_add_head(&text, draft->settings);
-    text_add_rules(&text, draft->settings, proposal, 1, false);
+    text_add_rules(&text, draft->settings, proposal, 1);
     struct config *config = parse(&text, &error);
     if (!config || !check_rule(config, proposal, &error))
         buf_add_text(&proposal->why_not, error.text);
@@ -109,8 +109,7 @@ bool draft_make(struct draft *draft, struct error *error)
     if (!parse_head(draft, error) || !survey(draft, error) || !propose(draft, error))
         return false;
     text_add_head(&draft->text, draft->settings);
-    text_add_rules(&draft->text, draft->settings, draft->proposals.at, draft->proposals.count,
-                   !draft->server.logs_cascades);
+    text_add_rules(&draft->text, draft->settings, draft->proposals.at, draft->proposals.count);
     return true;
 }
 

@@ -143,28 +143,6 @@ static void add_name_in_comment(struct buf *out, const char *database, const cha
     printable_add(out, slice_of(name));
 }
 
-static bool key_follows_from(const struct proposal *proposal, const struct foreign_key *key)
-{
-    for (size_t i = 0; i < proposal->unique->count; i++)
-        if (!column_list_has(&key->columns, proposal->unique->at[i]) ||
-            proposal->table->columns[proposal->unique->at[i]].charset)
-            return false;
-    return true;
-}
-
-static void add_cascades(struct buf *out, const struct proposal *proposal)
-{
-    const struct table *table = proposal->table;
-    for (size_t i = 0; i < table->foreign_key_count; i++) {
-        const struct foreign_key *key = &table->foreign_keys[i];
-        if (key->on_delete == CASCADE_NONE || key_follows_from(proposal, key))
-            continue;
-        buf_add_text(out, "  # Each DELETE from ");
-        add_name_in_comment(out, key->parent_database, key->parent_name);
-        buf_add_text(out, " reads this whole table again, as the binlog leaves out the cascade.\n");
-    }
-}
-
 static void add_table(struct buf *out, const struct table_name *table)
 {
     struct buf text = {0};
@@ -210,8 +188,7 @@ static void add_tables_left_out(struct buf *out, const struct proposal *proposal
     }
 }
 
-void text_add_rules(struct buf *out, const struct settings *settings, const struct proposal *proposals, size_t count,
-                    bool hides_cascades)
+void text_add_rules(struct buf *out, const struct settings *settings, const struct proposal *proposals, size_t count)
 {
     const char *separator = "";
     buf_add_text(out,
@@ -225,8 +202,6 @@ void text_add_rules(struct buf *out, const struct settings *settings, const stru
         if (!proposal_has_rule(proposal))
             continue;
         buf_add_text(out, separator);
-        if (hides_cascades)
-            add_cascades(out, proposal);
         add_rule(out, settings, proposal);
         separator = ",\n\n";
     }

@@ -6,5 +6,4 @@
 
 /* Each appends to `out`. The head is all that comes before the rules. */
 void text_add_head(struct buf *out, const struct settings *settings);
-void text_add_rules(struct buf *out, const struct settings *settings, const struct proposal *proposals, size_t count,
-                    bool hides_cascades);
+void text_add_rules(struct buf *out, const struct settings *settings, const struct proposal *proposals, size_t count);

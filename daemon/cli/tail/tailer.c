@@ -80,6 +80,8 @@ static bool take_event(struct tailer *tailer, struct slice event, struct error *
     capture_feed(tailer->capture, event);
     for (enum capture_step step = CAPTURE_MORE; step != CAPTURE_EVENT_DONE && !lines_ended(tailer->lines);) {
         step = capture_step(tailer->capture, error);
+        if (step == CAPTURE_CASCADE)
+            capture_follow_cascades(tailer->capture);
         if (step == CAPTURE_UNREADABLE || (step == CAPTURE_ASK && !ask(tailer, NULL, error)))
             return false;
         if (step == CAPTURE_TRANSACTION && has_started(tailer))
@@ -143,7 +145,7 @@ static bool attach(struct tailer *tailer, struct error *error)
 bool tailer_run(struct rules *rules, struct lines *lines, struct error *error)
 {
     struct capture_options options = {&lines->config->source, .max_spooled = (off_t)MAX_HELD_MB << 20,
-                                      .marks_rows = true};
+                                      .marks_rows = true, .keeps_snapshots = true};
     struct tailer tailer = {.lines = lines, .capture = capture_new(rules, options)};
     lines->catalog = capture_catalog(tailer.capture);
     lines->position = capture_position(tailer.capture);

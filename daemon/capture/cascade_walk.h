@@ -1,0 +1,15 @@
+/* Does to the children of changed parents what InnoDB has done, and turns each child that it meets into effects. */
+#pragma once
+
+#include "capture/cascades.h"
+
+struct parent_change {
+    const struct watched *parent;
+    struct slice before, after; /* packed rows; `after` is empty for a delete */
+};
+
+void parent_change_append(struct buf *changes, const struct parent_change *change);
+
+/* Follows `cascades->parents` in the borrowed snapshot. After a failure, some children may have effects and some not.
+ */
+bool cascade_walk(struct cascades *cascades, struct error *error);

@@ -1,0 +1,39 @@
+/*
+ * The rows of tracked tables (catalog/cascade.h) as the stream, or a cascade, has lately left them. A snapshot lacks
+ * the newest commits, so a parent's children are among those that the snapshot shows and these. A row's earlier states
+ * stay, as do rows that were rolled back: one too many only costs a needless invalidation.
+ */
+#pragma once
+
+#include "catalog/catalog.h"
+#include "model/row.h"
+#include "source/snapshots.h"
+
+/* A zeroed struct is empty, and needs recent_rows_restart(). */
+struct recent_rows {
+    struct recent_period {
+        struct position start;
+        int64_t began_ms;
+        struct buf rows; /* for each, the address of its table, and its packed row as the text of a tuple */
+    } * periods;         /* oldest first; every change after the start of the first is in one of them */
+    size_t period_count, bytes;
+    bool has_gap; /* the open transaction has changed rows that are not here */
+};
+
+void recent_rows_free(struct recent_rows *recent);
+/* Forgets all rows, and starts again after the transaction that ends at `position`. */
+void recent_rows_restart(struct recent_rows *recent, const struct position *position);
+
+/* Takes a packed row. Past a bound it forgets the oldest periods, or else notes a gap. */
+void recent_rows_add(struct recent_rows *recent, const struct watched *watched, struct slice row);
+/* After each transaction. Now and then it starts a period, and forgets those that the snapshots show. */
+void recent_rows_advance(struct recent_rows *recent, const struct position *position, struct snapshots *snapshots);
+
+/* Calls `visit` for each row of the table that a snapshot of `visible` may lack. It must not add rows. */
+void recent_rows_visit(const struct recent_rows *recent, const struct watched *watched, const struct position *visible,
+                       void (*visit)(void *context, struct slice row), void *context);
+
+/* A packed row holds the values of its table's `cascade_columns`. */
+void row_pack(const struct watched *watched, const struct value *values, struct buf *out);
+/* The values borrow from `packed`. Those of other columns are left as they are. */
+void row_unpack(const struct watched *watched, struct slice packed, struct row *row);

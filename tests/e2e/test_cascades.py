@@ -1,0 +1,151 @@
+"""A cascade changes only its children's keys, which the daemon finds in a snapshot from before it."""
+import contextlib
+
+import pytest
+
+from harness.config import delete_rule, query_rule, set_rule, watch
+from harness.waiting import wait_until
+from marks import on, on_mariadb, with_every_cache, with_memcached
+
+on_hiding_servers = on("mariadb", "mysql-5.7", "mysql-8.0", "mysql-8.4")
+BLOG = """CREATE TABLE users (id INT PRIMARY KEY);
+          CREATE TABLE posts (id INT PRIMARY KEY, author INT,
+                              FOREIGN KEY (author) REFERENCES users (id) ON DELETE CASCADE ON UPDATE CASCADE);
+          CREATE TABLE comments (id INT PRIMARY KEY, post INT,
+                                 FOREIGN KEY (post) REFERENCES posts (id) ON DELETE CASCADE);
+          INSERT INTO users VALUES (1), (2), (3); INSERT INTO posts VALUES (10, 1), (20, 2), (30, 3);
+          INSERT INTO comments VALUES (11, 10), (12, 10), (21, 20), (31, 30)"""
+COMMENTS = [11, 12, 21, 31]
+
+
+@contextlib.contextmanager
+def only_these_go(site, prefix, ids, gone):
+    """The application has cached all of `ids`, and the steps inside cost just the keys of `gone`."""
+    site.cache.set_many({f"{prefix}:{each}": "cached" for each in ids})
+    with site.no_resync():
+        yield
+    site.expect_now({f"{prefix}:{each}": None if each in gone else "cached" for each in ids})
+
+
+@on_hiding_servers
+@with_memcached
+@pytest.mark.parametrize("writes, gone", [
+    ("DELETE FROM users WHERE id = 1", [11, 12]),
+    ("INSERT INTO users VALUES (4); DELETE FROM users WHERE id = 4", []),
+    ("DELETE FROM users WHERE id < 3", [11, 12, 21]),
+    ("UPDATE posts SET author = 1 WHERE id = 20; DELETE FROM users WHERE id = 1", [11, 12, 21]),
+    ("BEGIN; UPDATE posts SET author = 2 WHERE id = 30; DELETE FROM users WHERE id = 2; COMMIT", [21, 31]),
+    ("UPDATE users SET id = 7 WHERE id = 2; UPDATE users SET id = 8 WHERE id = 7; DELETE FROM users WHERE id = 8", [21]),
+    ("BEGIN; UPDATE users SET id = 7 WHERE id = 2; DELETE FROM users WHERE id = 7; COMMIT", [21]),
+    ("XA START 'x'; DELETE FROM users WHERE id = 3; XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'", [31]),
+], ids=["one", "childless", "two", "moved", "moved within", "re-keyed", "re-keyed within", "prepared"])
+def test_grandchildren_lose_their_keys_and_no_others_do(site, writes, gone):
+    site.sql(BLOG)
+    site.start(delete_rule("comments"))
+    with only_these_go(site, "comments", COMMENTS, gone):
+        site.sql(writes)
+
+
+@on_mariadb
+@with_every_cache
+def test_storing_and_query_rules_follow_without_a_resync(site):
+    site.sql(BLOG)
+    count = query_rule("count:{post}", "SELECT COUNT(*) FROM comments WHERE post = :post", watch("comments"),
+                       **{"as": "scalar"})
+    site.start(set_rule("posts", "post:{author}:{id}", value="{id}", prefill=True), count)
+    with site.no_resync():
+        site.sql("INSERT INTO comments VALUES (13, 10); DELETE FROM users WHERE id = 1;"
+                 "UPDATE users SET id = 5 WHERE id = 2")
+    site.expect_now({"post:1:10": None, "post:2:20": None, "post:5:20": "20", "post:3:30": "30", "count:10": "0"})
+
+
+@with_memcached
+@pytest.mark.parametrize("parent, child, other", [("ann", "ANN", "anne"), ("café", "CAFE", "cafés"), ("a", "a ", "á1")])
+def test_text_keys_are_compared_as_the_server_does(site, parent, child, other):
+    text = "VARCHAR(9) CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci"
+    site.sql(f"""CREATE TABLE p (n INT, name {text}, PRIMARY KEY (n, name));
+                 CREATE TABLE c (id INT PRIMARY KEY, n INT, name {text},
+                                 FOREIGN KEY (n, name) REFERENCES p (n, name) ON DELETE CASCADE);
+                 CREATE TABLE g (id INT PRIMARY KEY, c INT, FOREIGN KEY (c) REFERENCES c (id) ON DELETE CASCADE)""")
+    site.insert("p", [(1, parent), (1, other), (2, parent)])
+    site.insert("c", [(1, 1, child), (2, None, None), (3, None, None), (4, 2, parent)])
+    site.insert("g", [(each, each) for each in range(1, 5)])
+    site.start(delete_rule("g"))
+    with only_these_go(site, "g", range(1, 5), [1, 2]):
+        site.sql("BEGIN; UPDATE c SET n = 1, name = %s WHERE id = 2; UPDATE c SET n = 1, name = %s WHERE id = 3;"
+                 "DELETE FROM p WHERE n = 1 AND name = %s; COMMIT", (child, other, parent))
+
+
+@with_memcached
+def test_cascade_reads_only_its_children(site):
+    site.sql(BLOG)
+    site.insert("comments", [(each, 30) for each in range(100, 5000)])
+    site.start(delete_rule("comments"))
+
+    def rows_read():
+        return sum(int(count) for _, count in site.sql("SHOW GLOBAL STATUS WHERE Variable_name IN "
+                                                       "('Handler_read_key', 'Handler_read_next')"))
+    before = rows_read()
+    with only_these_go(site, "comments", COMMENTS, [11, 12, 21]):
+        site.sql("DELETE FROM users WHERE id < 3")
+    assert rows_read() - before < 300
+
+
+@with_memcached
+def test_cascade_during_a_stop_costs_only_the_keys_that_have_no_row(site):
+    site.sql(BLOG)
+    daemon = site.start(delete_rule("comments"), set_rule("posts", value="{author}", prefill=True))
+    daemon.stop()
+    site.cache.set_many({f"comments:{each}": "cached" for each in COMMENTS} | {"posts:20": "not rewritten"})
+    site.sql("DELETE FROM users WHERE id = 1")
+    daemon.start()
+    site.expect_settled({"comments:11": None, "comments:12": None, "comments:21": "cached", "comments:31": "cached",
+                         "posts:10": None, "posts:20": "not rewritten"})
+    assert daemon.logged("resync", "comments_rule", "cascade from shop.users: no snapshot")
+
+
+@on_mariadb
+@with_memcached
+def test_shared_key_or_updated_child_is_resynced_after_a_stop(site):
+    site.sql(BLOG)
+    daemon = site.start(delete_rule("comments", "thread:{post}"), set_rule("posts", value="{author}", prefill=True))
+    daemon.stop()
+    site.cache.set("thread:10", "cached")
+    site.sql("DELETE FROM users WHERE id = 1; UPDATE users SET id = 5 WHERE id = 2")
+    daemon.start()
+    site.expect_settled({"thread:10": None, "posts:10": None, "posts:20": "5"})
+
+
+@on_mariadb
+@with_memcached
+def test_children_get_their_late_pass_after_a_restart(site):
+    site.sql(BLOG)
+    daemon = site.start(delete_rule("comments"), late_fill_window="1h")
+    site.sql("DELETE FROM users WHERE id = 1")
+    site.wait_settled()
+    daemon.stop()
+    site.cache.set_many({"comments:11": "late", "comments:21": "cached"})
+    daemon.configure(late_fill_window="1s")
+    daemon.start()
+    site.expect_eventually({"comments:11": None, "comments:21": "cached"})
+
+
+@with_memcached
+def test_alter_is_not_held_up_by_a_snapshot_that_has_read_its_table(site):
+    """The ALTER gives up after three seconds, while a snapshot may be kept for nearly a minute."""
+    site.sql(BLOG)
+    site.start(delete_rule("comments"))
+    site.cache.set("comments:11", "cached")
+    site.sql("DELETE FROM users WHERE id = 1")
+    wait_until(lambda: site.cache.get_many(["comments:11"]).get(b"comments:11") is None, "the cascade")
+    site.sql("SET lock_wait_timeout = 3; ALTER TABLE comments ENGINE = InnoDB")
+    site.wait_settled()
+    with only_these_go(site, "comments", [21, 31], [21]):
+        site.sql("DELETE FROM users WHERE id = 2")
+
+
+def test_no_snapshot_is_kept_without_a_cascade_that_needs_one(site):
+    site.use_own_database()
+    site.sql(BLOG)
+    site.start(delete_rule("users"), delete_rule("posts", "posts_of:{author}"))
+    assert site.sql("SHOW GLOBAL STATUS LIKE 'Com_begin'")[0][1] == "0"
