@@ -240,7 +240,7 @@ PER_ROW bool changes_apply(struct changes *changes, const struct watched *watche
     const struct layout *layout = &watched->layout;
     if (watched->bindings.count == 0 && !watched->is_tracked && rows->kind == ROWS_INSERT)
         return true; /* an insert cascades nowhere */
-    if (!proven)
+    if (!proven && !watched->alteration.keeps_keys)
         resync_unproven(changes, watched);
     if (!rows_open(rows, layout, changes->inflater, &changes->inflated))
         return false;

@@ -25,8 +25,8 @@ void changes_free(struct changes *changes);
 
 /*
  * Unless the table's definition is `proven`, the rows only hint at keys to delete and read again, and its rules are
- * resynced. The rows of a `locked` table are hints too, but need no resync. Returns false if the rows do not fit the
- * table's layout.
+ * resynced if the keys are uncertain too (alteration.h). The rows of a `locked` table are hints that need no resync.
+ * Returns false if the rows do not fit the table's layout.
  */
 bool changes_apply(struct changes *changes, const struct watched *watched, struct rows *rows, bool proven);
 

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "catalog/alteration.h"
 
 /* A GRANT, a repair or the end of a lock need not be in the binlog, so the server is asked again after a while. */
 enum { REFUSAL_RETRY_MS = 3000, FIRST_LOCK_RETRY_MS = 500, MAX_LOCK_RETRY_MS = 4000 };
@@ -129,24 +130,57 @@ static void invalidate_volatile_tables(struct catalog *catalog)
     }
 }
 
-static void take_change(struct capture *capture, struct watched *watched)
+static void add_resync(struct capture *capture, const struct watched *watched, uint32_t rule,
+                       const struct resync_cause *cause)
 {
     struct definitions *definitions = &capture->definitions;
+    *APPEND(definitions->resyncs, definitions->resync_count) =
+        (struct definition_resync){{{rule}, *cause}, watched->database, watched->name};
+}
+
+static void resync_dependents(struct capture *capture, struct watched *watched)
+{
     if (!watched->has_cause)
-        watched->cause = resync_cause_printf(RESYNC_DEFINITION, "the definition of %s.%s has changed",
-                                             watched->database, watched->name);
+        watched->cause = watched->alteration.is_pending
+                             ? watched->alteration.cause
+                             : resync_cause_printf(RESYNC_DEFINITION, "the definition of %s.%s has changed",
+                                                   watched->database, watched->name);
     for (struct dependent each = {0}; catalog_next_dependent(&capture->catalog, watched, &each);) {
         bool is_own = each.how != DEPENDS_BY_CASCADE;
-        definitions->redefined[each.rule] = definitions->redefined[each.rule] || is_own;
+        capture->definitions.redefined[each.rule] |= is_own;
         if (is_own || watched_is_opaque(watched))
             report_problem(capture, each.rule);
-        *APPEND(definitions->resyncs, definitions->resync_count) =
-            (struct definition_resync){{{each.rule}, watched->cause}, watched->database, watched->name};
+        add_resync(capture, watched, each.rule, &watched->cause);
     }
+}
+
+static void resync_altered(struct capture *capture, const struct watched *watched)
+{
+    for (size_t i = 0; i < watched->bindings.count; i++) {
+        const struct binding *binding = &capture->catalog.bindings[watched->bindings.at[i]];
+        if (!alteration_affects(&capture->catalog, binding))
+            continue;
+        capture->definitions.redefined[binding->rule] = true;
+        report_problem(capture, binding->rule);
+        add_resync(capture, watched, binding->rule, &watched->alteration.cause);
+    }
+}
+
+static void take_table(struct capture *capture, struct watched *watched)
+{
+    bool is_compared = alteration_can_compare(watched);
+    if (is_compared)
+        resync_altered(capture, watched);
+    else if (watched->changed)
+        resync_dependents(capture, watched);
+    alteration_end(&capture->catalog, watched, capture->definitions.from);
+    if (!watched->changed)
+        return;
     if (watched_is_followed(watched))
         transaction_invalidate_prepared(&capture->transaction);
     if (!capture->options.trusts_definitions)
-        watched->proven_from = definitions->from;
+        watched->proven_from = capture->definitions.from;
+    watched->alteration.keeps_keys = is_compared;
     watched->changed = false;
 }
 
@@ -191,8 +225,7 @@ const struct definitions *capture_take_definitions(struct capture *capture, cons
     take_plans(capture);
     for (size_t i = 0; i < catalog->table_count; i++) {
         struct watched *watched = catalog->tables[i];
-        if (watched->changed)
-            take_change(capture, watched);
+        take_table(capture, watched);
         watched->has_cause = watched->has_cause && watched->locked; /* its new definition has yet to be seen */
     }
     capture->is_refreshed = capture->needs_refresh = capture->captured.needs_refresh = false;

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "catalog/alteration.h"
 
 struct mapped_table {
     uint64_t id;
@@ -30,13 +31,24 @@ static void note_mismatch(struct capture *capture, struct watched *watched, cons
     capture_want_refresh(capture);
 }
 
+/* Unproven rows may lack columns that a later statement adds at the end. */
+static bool build_layout(const struct capture *capture, struct watched *watched, const struct table_map *map,
+                         struct error *error)
+{
+    const struct table *table = watched->table;
+    struct table start = {.columns = table->columns, .column_count = table_map_types(map).size, .row_end = -1};
+    bool is_short = start.column_count < table->column_count && !is_proven(capture, watched) &&
+                    alteration_allows_short_rows(&capture->catalog, watched, start.column_count);
+    return layout_build(&watched->layout, map, is_short ? &start : table, error);
+}
+
 static bool lay_out(struct capture *capture, struct watched *watched, const struct table_map *map)
 {
     struct error error;
     if (watched->map_bytes.size > 0 && slice_equal(map->columns, buf_slice(&watched->map_bytes)))
         return true;
     watched->map_bytes.size = 0;
-    if (watched->table ? layout_build(&watched->layout, map, watched->table, &error)
+    if (watched->table ? build_layout(capture, watched, map, &error)
                        : FAIL(&error, "it %s", no_table_text(watched->why_not))) {
         buf_add_slice(&watched->map_bytes, map->columns);
         return true;
@@ -107,6 +119,7 @@ static bool needs_rows(const struct watched *watched, const struct rows *rows)
 static void apply_rows(struct capture *capture, const struct mapped_table *mapped, struct rows *rows)
 {
     struct watched *watched = mapped->watched;
+    watched->alteration.had_rows = true;
     if (capture->options.marks_rows)
         effect_append(&capture->transaction.effects.memory, &(struct effect){.rule = ROWS_MARK,
                                                                              .ttl = rows->kind,

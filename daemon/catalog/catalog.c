@@ -153,7 +153,8 @@ static void unbind(struct binding *binding)
 {
     plan_release(binding->plan);
     free(binding->problem);
-    *binding = (struct binding){binding->rule, .watched = binding->watched};
+    binding->plan = NULL;
+    binding->problem = NULL;
 }
 
 void catalog_set_query_plan(struct catalog *catalog, uint32_t rule, struct plan *query_plan,
@@ -174,6 +175,7 @@ static void free_watched(struct watched *watched)
     cascade_clear(watched);
     table_release(watched->table);
     free(watched->trouble);
+    free_strings(watched->alteration.modified, watched->alteration.modified_count);
     layout_free(&watched->layout);
     buf_free(&watched->map_bytes);
     free(watched->before_columns.at);
@@ -189,8 +191,10 @@ void catalog_free(struct catalog *catalog)
 {
     for (uint32_t i = 0; i < catalog->rule_count; i++)
         catalog_set_query_plan(catalog, i, NULL, NULL);
-    for (size_t i = 0; i < catalog->binding_count; i++)
+    for (size_t i = 0; i < catalog->binding_count; i++) {
         unbind(&catalog->bindings[i]);
+        plan_release(catalog->bindings[i].former_plan);
+    }
     for (size_t i = 0; i < catalog->table_count; i++)
         free_watched(catalog->tables[i]);
     while (catalog->candidate_count > 0)
@@ -269,11 +273,23 @@ static bool keep_definition(struct catalog *catalog, struct watched *watched)
     return true;
 }
 
+/* A parent that is watched only because an alteration has added a foreign key has no former definition to differ from.
+ */
+static void watch_parent(struct catalog *catalog, const struct watched *child, const struct foreign_key *key)
+{
+    struct watched *parent = catalog_watch(catalog, key->parent_database, key->parent_name);
+    if (child->alteration.is_pending && !parent->fingerprint && parent->bindings.count == 0) {
+        parent->alteration.is_pending = true;
+        parent->alteration.cause = child->alteration.cause;
+    }
+}
+
 static bool reload(struct catalog *catalog, struct watched *watched, struct sql *sql, const struct server *server,
                    struct error *error)
 {
     struct table *table;
     enum no_table why_not;
+    watched->alteration.was_read = true;
     /* A probe gives up sooner than MySQL lets schema_load() do. */
     if (watched->locked && schema_is_locked(sql, watched->database, watched->name))
         return keep_definition(catalog, watched);
@@ -296,7 +312,7 @@ static bool reload(struct catalog *catalog, struct watched *watched, struct sql 
     watched->table = table;
     bind_rules(catalog, watched);
     for (size_t i = 0; table && !server->logs_cascades && i < table->foreign_key_count; i++)
-        catalog_watch(catalog, table->foreign_keys[i].parent_database, table->foreign_keys[i].parent_name);
+        watch_parent(catalog, watched, &table->foreign_keys[i]);
     return true;
 }
 

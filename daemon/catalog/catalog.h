@@ -27,6 +27,21 @@ struct cascade_link {
     unsigned *parent_columns; /* one for each of the key's; NULL if one is missing, or of another type */
 };
 
+/* See alteration.h. */
+struct alteration {
+    bool is_pending;              /* the next definition is to be compared with this one */
+    bool was_read;                /* by the refresh that is under way */
+    bool keeps_keys;              /* the last change of the definition was compared, so unproven rows need no resync */
+    struct resync_cause cause;    /* for the rules that the comparison finds to be affected */
+    struct binlog_offset read_at; /* the definition may show any statement up to here */
+    struct binlog_offset compared_from; /* the definitions that show a later one were all compared with their last */
+
+    /* Since the last statement that came after `read_at` */
+    bool had_rows, added_primary_key;
+    char **modified; /* the names of columns */
+    size_t modified_count;
+};
+
 struct watched {
     char *database, *name;
     struct table *table; /* NULL while there is none */
@@ -53,6 +68,7 @@ struct watched {
     enum { PROBE_NONE, PROBE_FREE, PROBE_LOCKED } probe; /* whether a SELECT would wait, as of this refresh */
     struct resync_cause cause;
     struct binlog_offset proven_from; /* rows before this may have had another definition */
+    struct alteration alteration;
     struct streamed_ddl {
         int64_t began, ended; /* in Unix time, by the server's clock; 0 if there has been none */
         bool has_resynced;
@@ -68,6 +84,10 @@ struct binding {
     struct watched *watched;
     struct plan *plan;     /* NULL while the table is missing, or the key cannot be made */
     struct error *problem; /* why the watch does not fit its table, or NULL */
+
+    /* While an alteration is pending */
+    struct plan *former_plan;
+    bool is_altered; /* a clause has replaced a column that it uses */
 };
 
 struct bound_rule {

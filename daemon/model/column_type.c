@@ -93,3 +93,53 @@ void column_type_parse(struct column *column)
     if (slice_is(name, "binary"))
         column->bytes = column->width;
 }
+
+/* The bytes that a TEXT or a BLOB holds; 0 for any other type. */
+static uint64_t blob_capacity(const struct column *column)
+{
+    static const char *const prefixes[] = {"tiny", "", "medium", "long"};
+    for (size_t i = 0; i < COUNT(prefixes); i++) {
+        struct slice type = slice_of(column->type), prefix = slice_of(prefixes[i]);
+        if (slice_starts(type, prefix) &&
+            (slice_is(slice_after(type, prefix.size), "text") || slice_is(slice_after(type, prefix.size), "blob")))
+            return (1ULL << 8 * (i + 1)) - 1;
+    }
+    return 0;
+}
+
+/* CHAR and BINARY are left out, as they pad or trim their values. */
+static bool is_wider_string(const struct column *before, const struct column *after)
+{
+    enum { MAX_BYTES_PER_CHARACTER = 4, MAX_ROW_BYTES = 65535 };
+    if (strncmp(before->type, "var", 3) != 0)
+        return blob_capacity(before) && blob_capacity(before) <= blob_capacity(after);
+    if (strncmp(after->type, "var", 3) == 0)
+        return before->width <= after->width;
+    return blob_capacity(after) >= MAX_ROW_BYTES ||
+           blob_capacity(after) >= (uint64_t)before->width * MAX_BYTES_PER_CHARACTER;
+}
+
+static bool only_adds_labels(const struct column *before, const struct column *after)
+{
+    for (size_t i = 0; i < before->label_count; i++)
+        if (i == after->label_count || !before->labels[i] || !after->labels[i] ||
+            strcmp(before->labels[i], after->labels[i]) != 0)
+            return false;
+    return true;
+}
+
+bool column_keeps_values(const struct column *before, const struct column *after)
+{
+    if (before->kind != after->kind || before->generated != after->generated ||
+        before->is_invisible != after->is_invisible || (before->is_nullable && !after->is_nullable) ||
+        strcmp(before->collation ? before->collation : "", after->collation ? after->collation : "") != 0)
+        return false;
+    if (before->kind == COLUMN_ENUM || before->kind == COLUMN_SET)
+        return only_adds_labels(before, after);
+    if (strcmp(before->type, after->type) == 0)
+        return true;
+    if (before->kind == COLUMN_INTEGER)
+        return before->is_unsigned == after->is_unsigned && !before->zerofill && !after->zerofill &&
+               before->bytes <= after->bytes;
+    return (before->kind == COLUMN_TEXT || before->kind == COLUMN_BINARY) && is_wider_string(before, after);
+}

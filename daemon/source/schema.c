@@ -97,7 +97,7 @@ static bool read_kind(struct loader *loader)
     return true;
 }
 
-enum { NAME, TYPE, CHARSET, COLLATION, EXTRA, EXPRESSION };
+enum { NAME, TYPE, CHARSET, COLLATION, EXTRA, EXPRESSION, NULLABLE };
 
 static bool add_column(struct loader *loader, MYSQL_ROW row)
 {
@@ -111,6 +111,8 @@ static bool add_column(struct loader *loader, MYSQL_ROW row)
     if (column->kind == COLUMN_TEXT && !charset)
         column->kind = COLUMN_BINARY;
     column->collation = charset && row[COLLATION] ? xstrdup(row[COLLATION]) : NULL;
+    column->is_nullable = row[NULLABLE] && strcmp(row[NULLABLE], "YES") == 0;
+    column->is_invisible = strstr(extra, "INVISIBLE");
     column->generated = *expression;
     column->expression = column->generated && loader->sql->mariadb ? xstrdup(expression) : NULL;
     column->implicit = strcmp(row[NAME], "my_row_id") == 0 && strstr(extra, "INVISIBLE") && strstr(extra, "auto_inc");
@@ -134,7 +136,7 @@ static bool read_columns(struct loader *loader)
 {
     MYSQL_RES *result = ask(loader,
                             "SELECT COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, COLLATION_NAME, EXTRA, "
-                            "GENERATION_EXPRESSION FROM information_schema.COLUMNS",
+                            "GENERATION_EXPRESSION, IS_NULLABLE FROM information_schema.COLUMNS",
                             " ORDER BY ORDINAL_POSITION");
     bool read = result != NULL;
     for (MYSQL_ROW row; read && (row = mysql_fetch_row(result));)

@@ -274,7 +274,7 @@ static bool classify(struct parser *p)
     return p->lexer.token.kind == TOKEN_END || lexer_at(&p->lexer, "GRANT REVOKE FLUSH INSTALL UNINSTALL RELEASE");
 }
 
-static struct lexer start_lexer(const struct statement *statement)
+struct lexer statement_start_lexer(const struct statement *statement)
 {
     struct lexer lexer = {.rest = statement->sql,
                           .backslash_escapes = statement->backslash_escapes,
@@ -286,7 +286,7 @@ static struct lexer start_lexer(const struct statement *statement)
 
 void statement_classify(const struct statement *statement, impact_fn *report, void *context)
 {
-    struct parser p = {start_lexer(statement), statement, {0}, {0}, report, context};
+    struct parser p = {statement_start_lexer(statement), statement, {0}, {0}, report, context};
     if (!classify(&p))
         report_anything(&p, IMPACT_UNKNOWN, VERB_OTHER);
     buf_free(&p.database);
@@ -295,7 +295,7 @@ void statement_classify(const struct statement *statement, impact_fn *report, vo
 
 bool statement_redefines(const struct statement *statement, const char *column)
 {
-    struct lexer lexer = start_lexer(statement);
+    struct lexer lexer = statement_start_lexer(statement);
     struct buf name = {0};
     bool redefines = false;
     while (!redefines && seek(&lexer, "MODIFY CHANGE DROP")) {

@@ -1,7 +1,7 @@
 /* What a logged statement may have done, and to which tables. If that is unclear, the answer is the graver one. */
 #pragma once
 
-#include "base/slice.h"
+#include "sql/lexer.h"
 
 /* Borrows the event's bytes. */
 struct statement {
@@ -40,6 +40,8 @@ enum verb {
     VERB_DELETE,
     VERB_OTHER,
 };
+
+struct lexer statement_start_lexer(const struct statement *statement);
 
 /* For a log line, such as "DROP TABLE". */
 const char *verb_text(enum verb verb);

@@ -1,4 +1,5 @@
 """The stoker program under test, named by $STOKER_BIN."""
+import contextlib
 import http.client
 import json
 import os
@@ -10,7 +11,7 @@ import subprocess
 from . import config
 from .database import PASSWORD
 from .ports import HOST, address, reserve_port
-from .process import spawn
+from .process import spawn, suspend
 from .waiting import POLL, TIMEOUT, wait_until
 
 SANITIZER_REPORT = re.compile(r"(Address|Leak|Thread|UndefinedBehavior)Sanitizer|runtime error:")
@@ -76,6 +77,20 @@ class Daemon:
         self.process.terminate()
         status = self.wait_exit()
         assert status == 0, f"stoker exited {status}:\n{self.log[-2000:]}"
+
+    @contextlib.contextmanager
+    def frozen(self):
+        suspend(self.process)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    @contextlib.contextmanager
+    def stopped(self):
+        self.stop()
+        yield
+        self.start()
 
     def kill(self):
         self._check_running()
