@@ -1,6 +1,5 @@
 #include "capture/cascade_walk.h"
 
-#include "base/clock.h"
 #include "binlog/rows.h"
 #include "capture/capture.h"
 #include "capture/children.h"
@@ -9,13 +8,13 @@
 #include "rules/spelling.h"
 
 /* InnoDB refuses a cascade that is over 15 levels deep, so a deeper one only goes round among rows' earlier states. */
-enum { MAX_DEPTH = 16, PARENTS_PER_SELECT = 500, MAX_WALK_MS = 700 };
+enum { MAX_DEPTH = 16, PARENTS_PER_SELECT = 500 };
 
 struct walk {
     struct cascades *cascades;
     struct child_search search;
     struct renderer renderer;
-    struct row parent, child;
+    struct row parent, new_parent, child;
     struct buf packed;
     struct error *error;
 };
@@ -118,21 +117,35 @@ static void invalidate_child(struct walk *walk, const struct watched *child, con
 }
 
 /* A CHAR column drops trailing spaces, and so may not show the parent's text as it is. */
+static struct value copy_for(const struct column *column, struct value value)
+{
+    if (column->charset && value.text.size && value.text.data[value.text.size - 1] == ' ')
+        value.state = VALUE_UNKNOWN;
+    return value;
+}
+
+/* InnoDB copies only the parent's columns that have changed. The child keeps its own spelling of the others. */
 static void update_child(struct walk *walk, const struct batch *batch, const struct cascade_link *link, bool sets_null)
 {
     const struct watched *child = link->child;
-    if (!sets_null)
-        row_unpack(batch->parent, batch->after, &walk->parent);
+    struct slice before, rest = buf_slice(&batch->before);
+    if (!sets_null && tuple_next(&rest, &before)) {
+        row_unpack(batch->parent, before, &walk->parent);
+        row_unpack(batch->parent, batch->after, &walk->new_parent);
+    }
     for (size_t i = 0; i < child->cascade_columns.count; i++)
         if (child->table->columns[child->cascade_columns.at[i]].generated)
             walk->child.values[child->cascade_columns.at[i]].state = VALUE_UNKNOWN;
     for (size_t i = 0; i < link->key->columns.count; i++) {
         unsigned column = link->key->columns.at[i];
-        struct value value =
-            sets_null ? (struct value){.state = VALUE_NULL} : walk->parent.values[link->parent_columns[i]];
-        if (child->table->columns[column].charset && value.text.size && value.text.data[value.text.size - 1] == ' ')
-            value.state = VALUE_UNKNOWN;
-        walk->child.values[column] = value;
+        if (sets_null) {
+            walk->child.values[column] = (struct value){.state = VALUE_NULL};
+            continue;
+        }
+        struct value old = walk->parent.values[link->parent_columns[i]],
+                     new = walk->new_parent.values[link->parent_columns[i]];
+        if (old.state != new.state || !slice_equal(old.text, new.text))
+            walk->child.values[column] = copy_for(&child->table->columns[column], new);
     }
 }
 
@@ -206,12 +219,11 @@ static bool follow_changes(struct walk *walk, struct slice changes, unsigned dep
 
 bool cascade_walk(struct cascades *cascades, struct error *error)
 {
-    struct walk walk = {cascades,
-                        {cascades->borrowed, &cascades->recent, .deadline_ms = clock_coarse_ms() + MAX_WALK_MS},
-                        .error = error};
+    struct walk walk = {cascades, {cascades->borrowed, &cascades->recent, .work = 0}, .error = error};
     bool followed = follow_changes(&walk, buf_slice(&cascades->parents), 0);
     renderer_free(&walk.renderer);
     row_free(&walk.parent);
+    row_free(&walk.new_parent);
     row_free(&walk.child);
     buf_free(&walk.packed);
     return followed;

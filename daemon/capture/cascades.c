@@ -84,6 +84,19 @@ void cascades_note_gap(struct cascades *cascades)
     cascades->recent.has_gap = cascades->snapshots != NULL;
 }
 
+void cascades_note_prepare(struct cascades *cascades)
+{
+    cascades->has_prepared_rows = cascades->has_prepared_rows || cascades->recent.has_added || cascades->recent.has_gap;
+}
+
+/* Its rows have counted as recent since the PREPARE, so they may be forgotten, though no snapshot shows them yet. */
+void cascades_note_conclusion(struct cascades *cascades, bool commits, bool was_held)
+{
+    if (commits && (cascades->has_prepared_rows || !was_held))
+        cascades_note_gap(cascades);
+    cascades->has_prepared_rows = cascades->has_prepared_rows && cascades->transaction->prepared_count > 0;
+}
+
 static void resync_paths(struct cascades *cascades, struct cascade_trigger trigger, const char *obstacle)
 {
     const struct watched *parent = trigger.parent;

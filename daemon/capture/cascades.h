@@ -19,6 +19,8 @@ struct cascades {
     struct recent_rows recent;
     uint64_t tracking; /* the catalog's, for which the recent rows are packed */
 
+    bool has_prepared_rows; /* a prepared XA transaction may have added some */
+
     /* The open transaction */
     struct buf parents; /* the changes that set off a cascade, in order */
     struct cascade_trigger {
@@ -48,6 +50,9 @@ void cascades_note_parent(struct cascades *cascades, const struct watched *paren
                           const struct value *after);
 /* Call it too, for each such column or with CASCADE_ON_DELETE. It says which rules to resync if need be. */
 void cascades_note_trigger(struct cascades *cascades, const struct watched *parent, int column);
+/* After the transaction has been set aside at XA PREPARE; or concluded, with whether it was among the prepared ones. */
+void cascades_note_prepare(struct cascades *cascades);
+void cascades_note_conclusion(struct cascades *cascades, bool commits, bool was_held);
 /* Rows of a tracked table may have changed unseen. */
 void cascades_note_gap(struct cascades *cascades);
 

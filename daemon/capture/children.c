@@ -6,7 +6,7 @@
 #include "rules/order.h"
 #include "source/select.h"
 
-enum { MAX_BYTES = 4 << 20, WORK_PER_STATEMENT = 20, WORK_WITHOUT_DEADLINE = 5000 };
+enum { MAX_BYTES = 4 << 20, WORK_PER_STATEMENT = 20, RECENT_ROWS_PER_WORK = 32, WORK_WITHOUT_DEADLINE = 2000 };
 
 struct finder {
     struct child_search *search;
@@ -18,15 +18,17 @@ struct finder {
     /* For comparing recent rows with the parents */
     struct sorted_tuple parent_keys; /* normalized */
     bool has_odd_parent;             /* one has no normal form, so only the server can compare it */
+    size_t recent_count;
     struct buf unsure_rows, unsure_keys;
 };
 
+/* A small search goes on past the deadline, as a stall of the machine is no reason for a resync. */
 static bool add_work(struct finder *finder, size_t work)
 {
     struct child_search *search = finder->search;
     search->work += work;
     finder->is_too_much = finder->is_too_much || finder->found.size > MAX_BYTES ||
-                          (search->work > WORK_WITHOUT_DEADLINE && clock_coarse_ms() > search->deadline_ms);
+                          (search->work > WORK_WITHOUT_DEADLINE && clock_coarse_ms() > search->snapshot->deadline_ms);
     return !finder->is_too_much;
 }
 
@@ -75,6 +77,7 @@ static void judge_recent(void *context, struct slice packed)
     struct finder *finder = context;
     const struct column_list *columns = &finder->link->key->columns;
     bool is_unknown = false;
+    finder->search->work += ++finder->recent_count % RECENT_ROWS_PER_WORK == 0;
     row_unpack(finder->link->child, packed, &finder->row);
     finder->key.size = 0;
     for (size_t i = 0; i < columns->count; i++) {

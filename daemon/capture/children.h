@@ -6,8 +6,7 @@
 struct child_search {
     struct snapshot *snapshot;
     const struct recent_rows *recent;
-    int64_t deadline_ms; /* for a search that has become long */
-    size_t work;         /* rows found and statements sent so far, over all calls */
+    size_t work; /* rows found and statements sent so far, over all calls */
 };
 
 /*

@@ -158,6 +158,13 @@ static void on_gap(struct capture *capture, struct slice what)
     capture_invalidate_all(capture, &cause);
 }
 
+static void conclude(struct capture *capture, struct slice xid, bool commits)
+{
+    size_t prepared_count = capture->transaction.prepared_count;
+    transaction_conclude(&capture->transaction, xid, commits);
+    cascades_note_conclusion(&capture->cascades, commits, capture->transaction.prepared_count < prepared_count);
+}
+
 void items_apply(struct capture *capture)
 {
     struct item *item = &capture->item;
@@ -190,11 +197,11 @@ void items_apply(struct capture *capture)
         break;
     case ITEM_XA_PREPARE:
         transaction_prepare(transaction, item->name);
+        cascades_note_prepare(&capture->cascades);
         break;
     case ITEM_XA_COMMIT:
     case ITEM_XA_ROLLBACK:
-        transaction_conclude(transaction, item->name, item->kind == ITEM_XA_COMMIT);
-        cascades_note_gap(&capture->cascades); /* its rows counted as recent from the PREPARE, and may be forgotten */
+        conclude(capture, item->name, item->kind == ITEM_XA_COMMIT);
         break;
     case ITEM_GAP:
         on_gap(capture, item->name);

@@ -37,6 +37,7 @@ void recent_rows_restart(struct recent_rows *recent, const struct position *posi
 
 void recent_rows_add(struct recent_rows *recent, const struct watched *watched, struct slice row)
 {
+    recent->has_added = true;
     while (recent->bytes + row.size > MAX_BYTES && recent->period_count > 1)
         forget_oldest(recent);
     recent->has_gap = recent->has_gap || recent->bytes + row.size > MAX_BYTES;
@@ -53,6 +54,7 @@ void recent_rows_advance(struct recent_rows *recent, const struct position *posi
 {
     struct recent_period *newest = &recent->periods[recent->period_count - 1];
     int64_t now_ms = clock_coarse_ms();
+    recent->has_added = false;
     if (newest->rows.size < PERIOD_BYTES && now_ms < newest->began_ms + PERIOD_MS)
         return;
     if (newest->rows.size > 0)

@@ -17,7 +17,8 @@ struct recent_rows {
         struct buf rows; /* for each, the address of its table, and its packed row as the text of a tuple */
     } * periods;         /* oldest first; every change after the start of the first is in one of them */
     size_t period_count, bytes;
-    bool has_gap; /* the open transaction has changed rows that are not here */
+    bool has_added; /* the open transaction has */
+    bool has_gap;   /* the open transaction has changed rows that are not here */
 };
 
 void recent_rows_free(struct recent_rows *recent);

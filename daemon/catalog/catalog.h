@@ -59,7 +59,7 @@ struct watched {
     bool is_tracked, has_tracked_child;
     struct column_list
         cascade_columns;   /* what following a cascade needs of a row: foreign keys, and its keys' columns */
-    uint64_t change_count; /* of the refreshes that found it `changed` */
+    uint64_t change_count; /* rises with each change of the definition, which changes the catalog's `tracking` */
 
     bool stale;     /* the definition must be read again */
     bool changed;   /* the last read gave a definition that is not known to hold at the stream's position */

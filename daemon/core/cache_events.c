@@ -207,7 +207,7 @@ static void repair_route(struct core *core, struct route *route)
         prefill_request(route);
     }
     if ((lost_cold || lost_late) && route->resync.repeat_at_ms)
-        route->resync.repeats_again = true;
+        route->resync.repeats_again = route->resync.again_changes_values = true;
     else if (lost_cold || lost_late)
         resync_plan_repeat(core, route);
 }

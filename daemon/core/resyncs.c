@@ -186,7 +186,7 @@ bool resync_keeps_values(const struct route *route)
 {
     const struct resync *resync = &route->resync;
     return !resync->pending.changes_values && !resync->running.changes_values &&
-           !(resync->repeat_at_ms && resync->repeat_changes_values);
+           !(resync->repeat_at_ms && resync->repeat_changes_values) && !resync->again_changes_values;
 }
 
 bool resync_needs_repeat(const struct route *route)
@@ -308,8 +308,8 @@ static void begin_repeat(struct core *core, struct route *route)
     announce(core, route, &(struct resync_cause){.reason = RESYNC_LATE_PASS}, NOT_STALE);
     resync->repeat_at_ms = 0;
     if (resync->repeats_again)
-        resync_plan_repeat(core, route);
-    resync->repeats_again = false;
+        plan_repeat(core, route, resync->again_changes_values);
+    resync->repeats_again = resync->again_changes_values = false;
     resync->first = resync->last = 1; /* its cause was clean long ago */
 }
 

@@ -86,10 +86,10 @@ struct resync {
     /* Once the writes up to the ticket are acknowledged, the cache has both passes of the transactions up to the
      * number. */
     uint64_t clean_ticket, clean_sequence;
-    int64_t clean_since_ms; /* of the transactions after those */
-    int64_t repeat_at_ms;   /* or 0 */
-    bool repeats_again;     /* after that, as late passes were lost that it comes too early for */
-    bool repeat_changes_values;
+    int64_t clean_since_ms;                           /* of the transactions after those */
+    int64_t repeat_at_ms;                             /* or 0 */
+    bool repeats_again;                               /* after that, for late passes that it comes too early for */
+    bool repeat_changes_values, again_changes_values; /* as in struct resync_need */
     struct task *sweep;
     struct backoff backoff;
     struct resync_cause cause; /* the latest */

@@ -9,7 +9,7 @@
 
 enum { SLOTS = 4, MAX_ENDS = 256 };
 enum { INTERVAL_MS = 500, BUSY_INTERVAL_MS = 250, WANTED_INTERVAL_MS = 100, RETRY_MS = 1000 };
-enum { MAX_AGE_MS = 55000, MAX_LOCK_MS = 850, MAX_AWAIT_MS = 1000 };
+enum { MAX_AGE_MS = 55000, MAX_LOCK_MS = 800, MAX_LOAN_MS = 700, MAX_OVERRUN_MS = 100, MAX_AWAIT_MS = 1000 };
 
 struct slot {
     struct snapshot snapshot; /* first, so that a borrowed one leads back to its slot */
@@ -256,7 +256,7 @@ void snapshots_want(struct snapshots *snapshots, const struct position *position
         thread_wake(&snapshots->thread);
 }
 
-/* A snapshot that has to show the position by its age is not worth the wait. */
+/* MySQL without GTIDs counts as showing a position only a second later, so there any snapshot will do. */
 void snapshots_await(struct snapshots *snapshots)
 {
     bool is_over = false;
@@ -290,6 +290,8 @@ struct snapshot *snapshots_borrow(struct snapshots *snapshots, const struct posi
         snapshots->lent_ms = clock_ms();
         if (snapshots->server.mariadb && snapshots->lent_ms + MAX_LOCK_MS < slot->expires_ms)
             slot->expires_ms = snapshots->lent_ms + MAX_LOCK_MS;
+        int64_t left_ms = slot->expires_ms + MAX_OVERRUN_MS - snapshots->lent_ms;
+        slot->snapshot.deadline_ms = snapshots->lent_ms + (left_ms < MAX_LOAN_MS ? left_ms : MAX_LOAN_MS);
     }
     pthread_mutex_unlock(&snapshots->thread.lock);
     return slot ? &slot->snapshot : NULL;

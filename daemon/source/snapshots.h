@@ -18,6 +18,7 @@ struct snapshot {
     struct sql *sql;
     struct position visible;  /* every commit up to here is in the snapshot */
     struct binlog_offset end; /* no commit after this is */
+    int64_t deadline_ms;      /* by when to return it, once it is borrowed */
 };
 
 /* Copies `server`. */

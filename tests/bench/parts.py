@@ -6,6 +6,7 @@ from harness.config import embedded_cache, memcached_cache
 
 from . import table
 from .backlogs import inserts, updates
+from .blast import blast
 from .latency import latency, sync
 from .measuring import (cost_of_printing, cost_so_far, count_lines, median, print_cost, print_heading, print_ratio,
                         warm_memory)
@@ -67,4 +68,4 @@ def transaction(site, scaled, _runs):
 
 
 PARTS = {part.__name__: part for part in (inserts, updates, latency, scaling, sync, prefill, memory, transaction,
-                                          trigger, store, staleness, overload)}
+                                          trigger, store, staleness, overload, blast)}

@@ -1,5 +1,6 @@
 """A cascade changes only its children's keys, which the daemon finds in a snapshot from before it."""
 import contextlib
+import time
 
 import pytest
 
@@ -149,3 +150,36 @@ def test_no_snapshot_is_kept_without_a_cascade_that_needs_one(site):
     site.sql(BLOG)
     site.start(delete_rule("users"), delete_rule("posts", "posts_of:{author}"))
     assert site.sql("SHOW GLOBAL STATUS LIKE 'Com_begin'")[0][1] == "0"
+
+
+@with_memcached
+def test_child_keeps_its_own_spelling_of_a_column_that_did_not_change(site):
+    text = "VARCHAR(9) CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci"
+    site.sql(f"""CREATE TABLE p (tenant {text}, n INT, PRIMARY KEY (tenant, n)); INSERT INTO p VALUES ('ACME', 1);
+                 CREATE TABLE c (id INT PRIMARY KEY, tenant {text}, n INT,
+                                 FOREIGN KEY (tenant, n) REFERENCES p (tenant, n) ON UPDATE CASCADE);
+                 INSERT INTO c VALUES (5, 'acme', 1)""")
+    site.start(set_rule("c", "c:{tenant}:{n}:{id}", value="{id}", prefill=True))
+    with site.no_resync():
+        site.sql("UPDATE p SET n = 2")
+    site.expect_now({"c:acme:1:5": None, "c:acme:2:5": "5"})
+
+
+@with_memcached
+def test_xa_on_another_table_costs_no_cascade_a_resync(site):
+    site.sql(f"{BLOG}; CREATE TABLE other (id INT PRIMARY KEY)")
+    site.start(delete_rule("comments"))
+    with only_these_go(site, "comments", COMMENTS, [11, 12]):
+        site.sql("XA START 'x'; INSERT INTO other VALUES (1); XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x';"
+                 "DELETE FROM users WHERE id = 1")
+
+
+@with_memcached
+def test_child_that_a_slow_xa_transaction_moved_is_not_missed(site):
+    site.sql(BLOG)
+    site.start(delete_rule("comments"))
+    site.sql("XA START 'x'; UPDATE posts SET author = 1 WHERE id = 20; XA END 'x'; XA PREPARE 'x'")
+    time.sleep(1.5)  # so that snapshots are taken after the PREPARE
+    site.cache.set("comments:21", "cached")
+    site.sql("XA COMMIT 'x'; DELETE FROM users WHERE id = 1")
+    site.expect_settled({"comments:21": None})

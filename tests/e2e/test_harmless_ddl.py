@@ -136,8 +136,8 @@ def test_random_bursts_leave_no_wrong_key(site, seed):
             for step in range(rng.randint(1, 6)):
                 try:
                     site.sql(random_statement(rng, burst * 10 + step))
-                except pymysql.OperationalError as error:
-                    assert error.args[0] in (1054, 1060, 1091), error  # the column is there already, or is not
+                except pymysql.DatabaseError as error:
+                    assert error.args[0] in (1048, 1054, 1060, 1091), error  # a NULL, or a column that is or is not there
         changed = before ^ set(site.sql("SELECT id, v, e, n FROM t"))
         site.expect_settled({f"set:{row}".encode(): None for row in keys} | site.selected(RULES[0]))
         site.expect_now({f"deleted:{row[0]}": None for row in changed})
