@@ -272,8 +272,8 @@ bool snapshots_show(struct snapshots *snapshots, struct binlog_offset at, const 
 {
     pthread_mutex_lock(&snapshots->thread.lock);
     snapshots->reached = at;
-    const struct slot *current = find_current(snapshots);
-    bool shows = current && position_covers(&current->snapshot.visible, position);
+    const struct slot *oldest = find_oldest(snapshots);
+    bool shows = oldest && position_covers(&oldest->snapshot.visible, position);
     pthread_mutex_unlock(&snapshots->thread.lock);
     return shows;
 }

@@ -33,7 +33,7 @@ void snapshots_want(struct snapshots *snapshots, const struct position *position
 /* Waits for that snapshot through wait_fd(), for a second at most. */
 void snapshots_await(struct snapshots *snapshots);
 
-/* Notes that the stream has reached `at`. Returns whether the snapshot that it would use next shows `position`. */
+/* Notes that the stream has reached `at`. Returns whether every open snapshot shows `position`. */
 bool snapshots_show(struct snapshots *snapshots, struct binlog_offset at, const struct position *position);
 
 /* Lends the newest snapshot that shows `position` and lacks the commit that ends at `commit`; or returns NULL. */

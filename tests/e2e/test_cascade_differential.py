@@ -25,7 +25,8 @@ class Table:
         self.key = [f"k{i}" for i in range(len(self.types))]
 
     def create(self, parents, rng):
-        parts = ["id INT PRIMARY KEY", "v INT", *map(" ".join, zip(self.key, self.types)), f"UNIQUE ({commas(self.key)})"]
+        parts = ["id INT PRIMARY KEY", "v INT", *map(" ".join, zip(self.key, self.types)),
+                 f"UNIQUE ({commas(self.key)})"]
         for number, parent in enumerate(parents):
             columns = [f"f{number}_{i}" for i in range(len(parent.key))]
             on_delete = rng.choice(["CASCADE", "CASCADE", "SET NULL"])
@@ -102,7 +103,8 @@ def read_parents(site, tables):
     for table in tables:
         for columns, parent in table.links:
             joined = " AND ".join(f"c.{own} = p.{other}" for own, other in zip(columns, parent.key))
-            for child_id, parent_id in site.sql(f"SELECT c.id, p.id FROM {table.name} c JOIN {parent.name} p ON {joined}"):
+            pairs = site.sql(f"SELECT c.id, p.id FROM {table.name} c JOIN {parent.name} p ON {joined}")
+            for child_id, parent_id in pairs:
                 parents[table.name, child_id].add((parent.name, parent_id))
     return parents
 
@@ -127,7 +129,8 @@ def test_random_cascades(site, seed):
         for row in range(1, ROWS + 1):
             writer.insert(table, row)
     ruled = [table for table in tables if table is tables[-1] or rng.random() < 0.7]
-    stored = [set_rule(table.name, f"row:{table.name}:{{id}}", name=f"{table.name}_row", prefill=True) for table in ruled]
+    stored = [set_rule(table.name, f"row:{table.name}:{{id}}", name=f"{table.name}_row", prefill=True)
+              for table in ruled]
     site.start(*stored, *[delete_rule(table.name) for table in ruled])
     rows, parents = read_rows(site, tables), read_parents(site, tables)
     untouched, names = set(rows), {table.name for table in ruled}

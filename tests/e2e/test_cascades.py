@@ -36,7 +36,8 @@ def only_these_go(site, prefix, ids, gone):
     ("DELETE FROM users WHERE id < 3", [11, 12, 21]),
     ("UPDATE posts SET author = 1 WHERE id = 20; DELETE FROM users WHERE id = 1", [11, 12, 21]),
     ("BEGIN; UPDATE posts SET author = 2 WHERE id = 30; DELETE FROM users WHERE id = 2; COMMIT", [21, 31]),
-    ("UPDATE users SET id = 7 WHERE id = 2; UPDATE users SET id = 8 WHERE id = 7; DELETE FROM users WHERE id = 8", [21]),
+    ("UPDATE users SET id = 7 WHERE id = 2; UPDATE users SET id = 8 WHERE id = 7; DELETE FROM users WHERE id = 8",
+     [21]),
     ("BEGIN; UPDATE users SET id = 7 WHERE id = 2; DELETE FROM users WHERE id = 7; COMMIT", [21]),
     ("XA START 'x'; DELETE FROM users WHERE id = 3; XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'", [31]),
 ], ids=["one", "childless", "two", "moved", "moved within", "re-keyed", "re-keyed within", "prepared"])

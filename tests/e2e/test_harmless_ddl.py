@@ -126,9 +126,9 @@ def random_statement(rng, number):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("STOKER_TEST_DDL_SEEDS", 2))))
 def test_random_bursts_leave_no_wrong_key(site, seed):
     rng = random.Random(f"{site.flavor.name} {seed}")
-    site.sql(f"{TABLES}; SET sql_mode = ''")
+    site.sql(f"{TABLES}; INSERT INTO t (id) VALUES (9); SET sql_mode = ''")
     site.start(*RULES)
-    keys = range(1, 9)
+    keys = range(1, 10)
     for burst in range(8):
         before = set(site.sql("SELECT id, v, e, n FROM t"))
         site.cache.set_many({f"deleted:{row}": "cached" for row in keys})
@@ -137,7 +137,7 @@ def test_random_bursts_leave_no_wrong_key(site, seed):
                 try:
                     site.sql(random_statement(rng, burst * 10 + step))
                 except pymysql.DatabaseError as error:
-                    assert error.args[0] in (1048, 1054, 1060, 1091), error  # a NULL, or a column that is or is not there
+                    assert error.args[0] in (1048, 1054, 1060, 1091), error  # a NULL, or a wrong column
         changed = before ^ set(site.sql("SELECT id, v, e, n FROM t"))
         site.expect_settled({f"set:{row}".encode(): None for row in keys} | site.selected(RULES[0]))
         site.expect_now({f"deleted:{row[0]}": None for row in changed})

@@ -115,7 +115,7 @@ def test_purges_the_pages_of_changed_rows(site, varnish):
     for write, purged in [("UPDATE posts SET v = 1 WHERE id = 1", [0, 1]),
                           (f"UPDATE posts SET slug = {site.connection.escape(hostile)} WHERE id = 1", [0, 1, 3]),
                           ("UPDATE posts SET slug = 'c/d e' WHERE id = 2", [0, 2, 5]),
-                          ("ALTER TABLE posts ADD w INT", [0, 3, 5])]:
+                          ("ALTER TABLE posts ADD w INT", []), ("ALTER TABLE posts DROP w", [0, 3, 5])]:
         assert changed_by(site, varnish, write, paths, "www.example.org") == [paths[index] for index in purged]
 
 
@@ -225,6 +225,6 @@ def test_https_with_a_client_certificate_and_another_name(site, tmp_path):
 def test_alter_is_reported_only_if_it_can_change_keys(site, varnish):
     site.start(PAGES, caches=[http_cache(varnish.port)])
     with site.resync("posts_rule", "ALTER"):
-        site.sql("ALTER TABLE posts MODIFY v BIGINT AFTER slug")
+        site.sql("ALTER TABLE posts MODIFY v SMALLINT AFTER slug")
     site.sql("ALTER TABLE posts MODIFY COLUMN slug CHAR(60)")
     site.daemon.wait_status(lambda status: "cannot be listed" in str(status["problems"]), "the report")

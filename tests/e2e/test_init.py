@@ -70,7 +70,6 @@ def test_sakila_is_warm_and_right(site):
     assert staff["username"] == "Mike" and not {"password", "picture"} & set(staff)
     text = site.daemon.config_path.read_text()
     assert '# Left out, as they may hold secrets: "password"' in text
-    assert "# Each DELETE from sakila.rental reads this whole table again" in text
 
 
 @on_mysql

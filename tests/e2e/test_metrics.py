@@ -111,7 +111,7 @@ def test_real_causes_of_resyncs_get_their_labels(site):
         "row_image": "SET binlog_row_image = MINIMAL; UPDATE t SET w = 3; SET binlog_row_image = FULL",
         "cascade": "SET binlog_row_image = MINIMAL; DELETE FROM parent; SET binlog_row_image = FULL",
         "truncate": "TRUNCATE t",
-        "schema": "ALTER TABLE t ADD x INT",
+        "schema": "ALTER TABLE t MODIFY w SMALLINT",
     }.items():
         before = counted()
         site.sql(statements)

@@ -116,7 +116,7 @@ def test_behind_twemproxy_keys_are_derived_from_rows(site):
     site.sql("UPDATE t SET v = 1 WHERE id = 1")
     site.expect_settled({"t:1": "é1"})
     site.cache.set("page:2", "old shape")
-    site.sql("ALTER TABLE t ADD w INT")
+    site.sql("ALTER TABLE t MODIFY v SMALLINT")
     site.expect_settled({"page:2": None, "t:2": "é0"})
     site.db.unlogged("UPDATE shop.t SET v = 2 WHERE id < 3")
     site.cache.set("t:7", "")  # which could be a lease, but twemproxy hangs up on the question

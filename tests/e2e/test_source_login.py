@@ -145,5 +145,5 @@ def test_rotated_password_file_of_memcached(site):
     proxy = site.proxy_to(servers[0])
     site.start(RULE, caches=[{**config.memcached_cache(proxy.port), "user": "filler", "password_file": str(path)}])
     path.write_text("second")
-    with site.resync("t_rule", "restarted, replaced"):
+    with site.resync("t_rule", "restarted or replaced"):
         proxy.redirect(servers[1].port)
