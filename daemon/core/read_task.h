@@ -67,7 +67,7 @@ struct task_route {
     struct cache_server server;
     bool is_claiming;        /* for READ_CLAIMS; the task's other routes only say which keys are stoker's own */
     struct pattern *granted; /* the keys that such a route had before its pattern changed; or NULL */
-    bool seeks_orphans; /* for READ_SWEEP: a key that has a row is left as it is */
+    bool seeks_orphans;      /* for READ_SWEEP: a key that has a row is left as it is */
     struct colon_search colons;
     struct buf cursor; /* of an audit */
     /* Results */
