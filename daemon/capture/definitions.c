@@ -162,7 +162,9 @@ static void resync_altered(struct capture *capture, const struct watched *watche
             continue;
         capture->definitions.redefined[binding->rule] = true;
         report_problem(capture, binding->rule);
-        add_resync(capture, watched, binding->rule, &watched->alteration.cause);
+        struct resync_cause cause = watched->alteration.cause;
+        cause.reason = alteration_changes_keys(binding) ? RESYNC_DDL : cause.reason;
+        add_resync(capture, watched, binding->rule, &cause);
     }
 }
 

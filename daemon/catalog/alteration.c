@@ -77,6 +77,7 @@ static void note_clause(void *context, enum alter_effect effect, const char *col
         break;
     case ALTER_ADDS_PRIMARY_KEY:
         alteration->added_primary_key = true;
+        judge->is_harmless = judge->is_harmless && judge->has_basis;
         break;
     case ALTER_DROPS_FOREIGN_KEY:
         judge->is_harmless = judge->is_harmless && !judge->is_ahead;
@@ -112,23 +113,57 @@ bool alteration_can_compare(const struct watched *watched)
            !watched->trouble;
 }
 
+static bool keeps_column(const struct plan *before, const struct plan *after, unsigned index)
+{
+    const struct column *column = &before->table->columns[index];
+    int now = table_find_column(after->table, column->name);
+    return now >= 0 && column_keeps_values(column, &after->table->columns[now]);
+}
+
+static bool are_same_names(const struct table *a, const struct column_list *in_a, const struct table *b,
+                           const struct column_list *in_b)
+{
+    for (size_t i = 0; i < in_a->count && i < in_b->count; i++)
+        if (strcmp(a->columns[in_a->at[i]].name, b->columns[in_b->at[i]].name) != 0)
+            return false;
+    return in_a->count == in_b->count;
+}
+
+/* Rows that a query leaves unsorted come in the order of the primary key. */
+static bool keeps_order(const struct table *before, const struct table *after)
+{
+    return before->has_primary_key == after->has_primary_key &&
+           (!before->has_primary_key || are_same_names(before, before->uniques, after, after->uniques));
+}
+
+/* DEFAULT(column) gives what only the table's definition holds. */
+static bool reads_defaults(const char *query)
+{
+    for (struct lexer lexer = lexer_start(slice_of(query), true); lexer.token.kind != TOKEN_END; lexer_advance(&lexer))
+        if (lexer_at(&lexer, "DEFAULT"))
+            return true;
+    return false;
+}
+
 /* What a delete rule's keys hold is not known, and a column that is new cannot be in it. */
 static bool keeps_columns(const struct plan *before, const struct plan *after)
 {
-    bool stores = before->action != EFFECT_DELETE;
-    if (stores && before->triggers.count != after->triggers.count)
+    if (before->action != EFFECT_DELETE &&
+        !are_same_names(before->table, &before->triggers, after->table, &after->triggers))
         return false;
-    for (size_t i = 0; stores && i < before->triggers.count; i++)
-        if (strcmp(before->table->columns[before->triggers.at[i]].name,
-                   after->table->columns[after->triggers.at[i]].name) != 0)
+    for (unsigned i = 0; i < before->table->column_count; i++)
+        if (uses_column(before, i) && !keeps_column(before, after, i))
             return false;
-    for (unsigned i = 0; i < before->table->column_count; i++) {
-        const struct column *column = &before->table->columns[i];
-        int now = table_find_column(after->table, column->name);
-        if (uses_column(before, i) && (now < 0 || !column_keeps_values(column, &after->table->columns[now])))
-            return false;
-    }
     return true;
+}
+
+bool alteration_changes_keys(const struct binding *binding)
+{
+    const struct plan *before = binding->former_plan;
+    for (size_t i = 0; before && i < before->key_columns.count; i++)
+        if (!binding->plan || !keeps_column(before, binding->plan, before->key_columns.at[i]))
+            return true;
+    return false;
 }
 
 bool alteration_affects(const struct catalog *catalog, const struct binding *binding)
@@ -138,6 +173,9 @@ bool alteration_affects(const struct catalog *catalog, const struct binding *bin
         return true;
     if (!before || !after)
         return before != after;
+    const char *query = before->rule->config->query;
+    if (query && (!keeps_order(before->table, after->table) || (binding->watched->changed && reads_defaults(query))))
+        return true;
     return before->action != after->action || !keeps_columns(before, after);
 }
 
@@ -170,6 +208,9 @@ bool alteration_allows_short_rows(const struct catalog *catalog, const struct wa
 {
     for (size_t i = 0; i < watched->table->column_count; i++)
         if (watched->table->columns[i].generated)
+            return false;
+    for (size_t i = 0; i < watched->path_count; i++)
+        if (watched->paths[i].trigger >= (int)column_count)
             return false;
     return watched->alteration.keeps_keys && !catalog_is_outbox(catalog, watched) &&
            lies_within(&watched->before_columns, column_count) && lies_within(&watched->after_columns, column_count) &&

@@ -21,6 +21,8 @@ bool alteration_begin(struct catalog *catalog, struct watched *watched, const st
 bool alteration_can_compare(const struct watched *watched);
 /* If so: whether a watch's keys or values may have changed. */
 bool alteration_affects(const struct catalog *catalog, const struct binding *binding);
+/* Whether its keys may have, which can be the work of a later statement than the one that is the cause. */
+bool alteration_changes_keys(const struct binding *binding);
 /* After every refresh. `from` is the binlog's end after it. */
 void alteration_end(struct catalog *catalog, struct watched *watched, struct binlog_offset from);
 

@@ -307,7 +307,6 @@ static bool reload(struct catalog *catalog, struct watched *watched, struct sql 
     watched->changed = watched->changed || fingerprint != watched->fingerprint;
     watched->fingerprint = fingerprint;
     watched->stale = false;
-    watched->map_bytes.size = 0;
     table_release(watched->table);
     watched->table = table;
     bind_rules(catalog, watched);
@@ -325,6 +324,7 @@ static void add_columns(struct column_list *list, const unsigned *columns, size_
 static void choose_columns(const struct catalog *catalog, struct watched *watched)
 {
     watched->before_columns.count = watched->after_columns.count = 0;
+    watched->map_bytes.size = 0; /* a layout of short rows may lack the columns that are chosen now */
     for (size_t i = 0; i < watched->bindings.count; i++) {
         const struct plan *plan = catalog->bindings[watched->bindings.at[i]].plan;
         if (!plan)

@@ -64,10 +64,12 @@ def test_burst_among_writes_costs_nothing(site):
     "ALTER TABLE t MODIFY n INT NOT NULL",
     "CREATE INDEX i ON t (spare); ALTER TABLE t MODIFY n INT NOT NULL",
     "ALTER TABLE t ADD a INT; ALTER TABLE t MODIFY e ENUM('a')",
+    "ALTER TABLE t DROP PRIMARY KEY, ADD UNIQUE (id), ADD PRIMARY KEY (id, n)",
     "ALTER TABLE t DROP v, ADD v VARCHAR(9) AFTER id",
     "ALTER TABLE t CHANGE n spare INT, CHANGE spare n INT",
     "ALTER TABLE t ADD a INT; UPDATE t SET n = 7; ALTER TABLE t ADD b INT FIRST, DROP a",
-], ids=["narrowed", "narrowed and widened", "not null", "after an index", "label", "added again", "swapped", "moved"])
+], ids=["narrowed", "narrowed and widened", "not null", "after an index", "label", "primary key", "added again",
+        "swapped", "moved"])
 @pytest.mark.parametrize("daemon_is", ["frozen", "stopped"])
 def test_changed_value_is_never_missed(site, statements, daemon_is):
     start(site)
@@ -104,6 +106,34 @@ def test_added_partition_costs_nothing(site):
     site.start(delete_rule("t"))
     with site.no_resync():
         site.sql("ALTER TABLE t ADD PARTITION (PARTITION b VALUES LESS THAN (20))")
+
+
+@on_mariadb
+@pytest.mark.parametrize("query, change", [
+    ("SELECT a FROM t WHERE id = :id LIMIT 1", "DROP PRIMARY KEY, ADD PRIMARY KEY (id, b, a)"),
+    ("SELECT DEFAULT(b) FROM t WHERE id = :id LIMIT 1", "ALTER b SET DEFAULT 2"),
+], ids=["order", "default"])
+def test_query_that_depends_on_the_definition_itself(site, query, change):
+    site.sql("CREATE TABLE t (id INT, a INT, b INT DEFAULT 1, PRIMARY KEY (id, a, b))")
+    site.start(query_rule("query:{id}", query, watch("t"), **{"as": "scalar"}))
+    site.sql("INSERT INTO t VALUES (1, 1, 2), (1, 2, 1)")
+    site.expect_settled({"query:1": "1"})
+    with site.resync("query", "ALTER"):
+        site.sql(f"ALTER TABLE t {change}")
+    site.expect_eventually({"query:1": "2"})
+
+
+@on_mariadb
+@pytest.mark.parametrize("key", ["t:{id}", "t:{p}"])
+def test_parents_rows_that_lack_a_column_which_a_later_foreign_key_needs(site, key):
+    site.sql(f"{TABLES}; {HARMLESS[5]}")
+    site.start(delete_rule("t", key))
+    site.cache.set("t:1", "cached")
+    with site.daemon.frozen():
+        site.sql("""ALTER TABLE p ADD x INT; UPDATE p SET x = 1; ALTER TABLE t COMMENT 'x'; UPDATE p SET x = 2;
+                    DELETE FROM p; ALTER TABLE p ADD code INT, ADD UNIQUE (id, code);
+                    ALTER TABLE t ADD FOREIGN KEY (p, spare) REFERENCES p (id, code) ON UPDATE CASCADE""")
+    site.expect_settled({"t:1": None})
 
 
 def random_statement(rng, number):

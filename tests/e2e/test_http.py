@@ -222,6 +222,13 @@ def test_https_with_a_client_certificate_and_another_name(site, tmp_path):
     assert {line for line, _ in server.requests} == {"PURGE /posts/a HTTP/1.1", "PURGE /posts/b HTTP/1.1"}
 
 
+def test_change_of_a_keys_column_is_reported_when_it_follows_a_harmless_one(site, varnish):
+    site.start(PAGES, caches=[http_cache(varnish.port)])
+    with site.daemon.frozen():
+        site.sql("ALTER TABLE posts ADD w INT; ALTER TABLE posts MODIFY slug CHAR(20)")
+    site.daemon.wait_status(lambda status: "cannot be listed" in str(status["problems"]), "the report")
+
+
 def test_alter_is_reported_only_if_it_can_change_keys(site, varnish):
     site.start(PAGES, caches=[http_cache(varnish.port)])
     with site.resync("posts_rule", "ALTER"):
