@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/time.h>
+#include <time.h>
 
 enum { PATIENCE = 30 };
 
@@ -15,6 +16,13 @@ static inline void require(bool condition, const char *what)
 {
     if (!condition)
         errx(1, "%s", what);
+}
+
+static inline double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
 static inline int connect_to(unsigned long port)

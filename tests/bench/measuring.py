@@ -43,12 +43,12 @@ def cost_so_far(process, seconds):
     return Cost(seconds, time.clock_gettime(cpu_clock), int(peak_kib) / 1024)
 
 
-def cost_of_printing(command):
-    """Runs a command with its output discarded."""
+def cost_of_printing(command, output=subprocess.DEVNULL):
+    """Runs a command to its end."""
     with tempfile.NamedTemporaryFile("r") as usage:
         started = time.monotonic()
         subprocess.run(["/usr/bin/time", "-o", usage.name, "-f", "%U %S %M", *map(str, command)],
-                       stdout=subprocess.DEVNULL, check=True)
+                       stdout=output, check=True)
         seconds = time.monotonic() - started
         user, system, peak_kib = map(float, usage.read().split())
     return Cost(seconds, user + system, peak_kib / 1024)

@@ -9,10 +9,13 @@ from . import table
 from .applications import applications
 from .backlogs import inserts, updates
 from .blast import blast
+from .cascades import cascades
+from .commands import commands
 from .latency import latency, sync
 from .measuring import (cost_of_printing, cost_so_far, count_lines, median, print_cost, print_heading, print_ratio,
                         warm_memory)
 from .overload import overload
+from .queries import queries
 from .scaling import scaling
 from .site import site
 from .staleness import staleness
@@ -98,4 +101,4 @@ def transaction(site, scaled, _runs):
 
 PARTS = {part.__name__: part for part in (inserts, updates, latency, scaling, sync, prefill, restart, memory,
                                           transaction, trigger, store, staleness, site, overload, blast, tenants,
-                                          applications)}
+                                          applications, queries, cascades, commands)}

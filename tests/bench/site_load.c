@@ -21,13 +21,6 @@ struct worker {
     char page[MAX_PAGE];
 };
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 static void sleep_until(double due)
 {
     struct timespec time = {(time_t)due, (long)((due - (double)(time_t)due) * 1e9)};
