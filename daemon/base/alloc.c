@@ -1,5 +1,7 @@
 #include "base/alloc.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -31,6 +33,16 @@ char *xstrdup(const char *text)
 char *xstrndup(const char *text, size_t size)
 {
     return checked(strndup(text, size));
+}
+
+char *xasprintf(const char *format, ...)
+{
+    char *text;
+    va_list args;
+    va_start(args, format);
+    int size = vasprintf(&text, format, args);
+    va_end(args);
+    return checked(size < 0 ? NULL : text);
 }
 
 void *array_grow(void *array, size_t count, size_t size)

@@ -1,9 +1,7 @@
-/* Bounds-checked reading of wire data. Reading past the end yields zeros and sets `failed`, so check once, at the end.
- */
+/* Bounds-checked reading of wire data. Reading past the end yields zeros and sets `failed`, so check only once. */
 #pragma once
 
 #include <endian.h>
-
 #include <stdint.h>
 
 #include "base/slice.h"

@@ -6,7 +6,7 @@
 
 typedef uint8_t block __attribute__((vector_size(16)));
 
-/* Nonzero for each of sixteen bytes that is a control character, a quote or a backslash. */
+/* Copies sixteen bytes. The result is nonzero for each that is a control character, a quote or a backslash. */
 static block copy_block(char *to, const char *from)
 {
     block bytes;
@@ -20,7 +20,7 @@ static bool needs_escape(char byte)
     return (uint8_t)byte < ' ' || byte == '"' || byte == '\\';
 }
 
-/* Copies the text, and returns whether it is right as it stands, as nearly all is. */
+/* Copies the text, and returns whether it needs no escape, which is true of nearly all text. */
 static bool copy_plain(char *to, struct slice text)
 {
     if (text.size < sizeof(block)) {
@@ -140,10 +140,18 @@ bool decode_url(struct buf *out, struct slice text)
     return true;
 }
 
+void encode_doubling(struct buf *out, struct slice text, const char *special)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (slice_has(slice_of(special), text.data[i]))
+            buf_add_char(out, text.data[i]);
+        buf_add_char(out, text.data[i]);
+    }
+}
+
 void encode_sql_name(struct buf *out, const char *name)
 {
     buf_add_char(out, '`');
-    for (; *name; name++)
-        buf_add(out, *name == '`' ? "``" : name, *name == '`' ? 2 : 1);
+    encode_doubling(out, slice_of(name), "`");
     buf_add_char(out, '`');
 }

@@ -5,6 +5,8 @@
 
 /* A quoted JSON string. `text` is UTF-8. */
 void encode_json(struct buf *out, struct slice text);
+/* The text with each byte of `special` written twice, as a quote is inside quotes. */
+void encode_doubling(struct buf *out, struct slice text, const char *special);
 /* A name in backticks. */
 void encode_sql_name(struct buf *out, const char *name);
 void encode_base64(struct buf *out, struct slice bytes);

@@ -1,4 +1,4 @@
-/* Nothing here allocates, as "out of memory" is a message too: each buffer is on the stack, and cannot fill up. */
+/* Nothing here allocates, so that "out of memory" can be logged: each buffer has a fixed size that fits any message. */
 #include "base/log.h"
 
 #include <inttypes.h>
@@ -36,7 +36,7 @@ static void format_time(char *out, size_t size)
     snprintf(out + used, size - used, ".%03dZ", (int)(now.tv_nsec / 1000000));
 }
 
-/* Call with the lock held. The buffers fit any message, so that a want of memory can be logged. */
+/* Call with the lock held. */
 static void write_line(enum log_level level, const char *message)
 {
     static char text_room[PRINTABLE_GROWTH * LONGEST_MESSAGE + 8], json_room[2 * sizeof text_room];
@@ -63,7 +63,7 @@ static bool spend_allowance(struct log_site *site, int64_t now_ms)
     return true;
 }
 
-/* An error that has been forgotten passes for new, which errs on the side of saying it. */
+/* Returns whether the error is new. One whose hash has been overwritten counts as new, and so is logged again. */
 static bool note_error(const char *message)
 {
     uint64_t hash = XXH3_64bits(message, strlen(message)), *place = &logger.errors[hash % REMEMBERED_ERRORS];
@@ -84,15 +84,7 @@ static void omit(struct log_site *site, enum log_level level, const char *messag
     logger.omitting = site;
 }
 
-static enum log_level level_of(const char *name)
-{
-    enum log_level level = LOG_LEVEL_INFO;
-    while (level < LOG_LEVEL_ERROR && strcmp(name, LEVEL_NAMES[level]) != 0)
-        level++;
-    return level;
-}
-
-void log_write_at(struct log_site *site, const char *level_name, const char *format, ...)
+void log_write_at(struct log_site *site, enum log_level level, const char *format, ...)
 {
     char message[LONGEST_MESSAGE];
     va_list args;
@@ -101,7 +93,6 @@ void log_write_at(struct log_site *site, const char *level_name, const char *for
     va_end(args);
 
     int64_t now_ms = clock_ms();
-    enum log_level level = level_of(level_name);
     logger.counts[level]++;
     pthread_mutex_lock(&logger.lock);
     bool is_new_error = level == LOG_LEVEL_ERROR && note_error(message);

@@ -2,7 +2,7 @@
  * One line a message on standard error, from any thread. Never log a password, a row's value or a statement.
  *
  * Each call site may write LOG_BURST lines at once, and then LOG_RATE a second. Lines beyond that are left out and
- * counted, but for an error whose text is new.
+ * counted, except for an error whose text is new.
  */
 #pragma once
 
@@ -23,18 +23,17 @@ struct log_site {
     struct log_site *next; /* among those with omissions to report */
 };
 
-void log_write_at(struct log_site *site, const char *level_name, const char *format, ...)
+void log_write_at(struct log_site *site, enum log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* The level is "info", "warning" or "error". */
-#define log_write(level_name, ...)                                                                                     \
+#define log_write(level, ...)                                                                                          \
     do {                                                                                                               \
         static struct log_site log_site;                                                                               \
-        log_write_at(&log_site, level_name, __VA_ARGS__);                                                              \
+        log_write_at(&log_site, level, __VA_ARGS__);                                                                   \
     } while (0)
-#define log_info(...) log_write("info", __VA_ARGS__)
-#define log_warn(...) log_write("warning", __VA_ARGS__)
-#define log_error(...) log_write("error", __VA_ARGS__)
+#define log_info(...) log_write(LOG_LEVEL_INFO, __VA_ARGS__)
+#define log_warn(...) log_write(LOG_LEVEL_WARNING, __VA_ARGS__)
+#define log_error(...) log_write(LOG_LEVEL_ERROR, __VA_ARGS__)
 
 /* Throttles a recurring message: true the first time, then once in ten seconds. `*next_ms` starts at 0. */
 bool log_due(int64_t *next_ms);

@@ -57,6 +57,36 @@ static inline bool slice_has(struct slice s, char byte)
     return s.size > 0 && memchr(s.data, byte, s.size) != NULL;
 }
 
+/* How many of the first bytes are among `allowed`, as strspn() counts them. */
+static inline size_t slice_span(struct slice s, const char *allowed)
+{
+    size_t size = 0;
+    while (size < s.size && s.data[size] && strchr(allowed, s.data[size]))
+        size++;
+    return size;
+}
+
+/* Whether it is one or more decimal digits. */
+static inline bool slice_is_digits(struct slice s)
+{
+    return s.size > 0 && slice_span(s, "0123456789") == s.size;
+}
+
+/* Without the bytes of `unwanted` at either end. */
+static inline struct slice slice_trim(struct slice s, const char *unwanted)
+{
+    s = slice_after(s, slice_span(s, unwanted));
+    while (s.size > 0 && slice_span(slice_after(s, s.size - 1), unwanted))
+        s.size--;
+    return s;
+}
+
+/* Without the byte-order mark that Windows editors put before UTF-8. */
+static inline struct slice slice_without_bom(struct slice s)
+{
+    return slice_after(s, slice_starts(s, slice_of("\xEF\xBB\xBF")) ? 3 : 0);
+}
+
 static inline bool slice_is_ascii(struct slice text)
 {
     uint64_t seen = 0, word;

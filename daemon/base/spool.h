@@ -1,5 +1,4 @@
-/* A sequence of records that may outgrow memory. It overflows in chunks to an unnamed file, which no crash leaves
- * behind. */
+/* A sequence of records that may outgrow memory. It overflows to an unnamed file, which a crash cannot leave behind. */
 #pragma once
 
 #include <sys/types.h>
@@ -33,8 +32,7 @@ struct spool_point spool_tell(const struct spool *spool);
 /* Forgets what was appended after `point`. */
 bool spool_truncate(struct spool *spool, struct spool_point point, struct error *error);
 
-/* Passes the records to `visit` in order, in runs of whole records, until it returns false. Fails only on a read error.
- */
+/* Passes runs of whole records to `visit`, in order, until it returns false. Fails only on a read error. */
 bool spool_read(struct spool *spool, bool (*visit)(void *context, struct slice records), void *context,
                 struct error *error);
 /* Copies out the run at `*offset`, which starts at 0 and moves on. The last run is the records in memory. */

@@ -7,17 +7,21 @@
 #include "base/log.h"
 #include "base/wait.h"
 
-static bool wait_unless_stopped(void *context, int fd, short events, int timeout_ms)
+pthread_t thread_spawn(const char *name, void *(*run)(void *context), void *context)
 {
-    struct thread *thread = context;
-    struct pollfd fds[] = {{.fd = fd, .events = events}, {.fd = thread->stop_fd, .events = POLLIN}};
-    return poll(fds, 2, timeout_ms) > 0 && !fds[1].revents;
+    pthread_t id;
+    if (pthread_create(&id, NULL, run, context) != 0) {
+        log_error("cannot start a thread: raise the limit on processes or memory");
+        abort();
+    }
+    pthread_setname_np(id, name);
+    return id;
 }
 
 static void *thread_main(void *context)
 {
     struct thread *thread = context;
-    wait_install(wait_unless_stopped, thread);
+    wait_install(wait_unless_signalled, &thread->stop_fd);
     thread->run(thread->context);
     return NULL;
 }
@@ -29,11 +33,7 @@ void thread_start(struct thread *thread, const char *name, void (*run)(void *con
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .run = run,
                               .context = context};
-    if (pthread_create(&thread->id, NULL, thread_main, thread) != 0) {
-        log_error("cannot start a thread: raise the limit on processes or memory");
-        abort();
-    }
-    pthread_setname_np(thread->id, name);
+    thread->id = thread_spawn(name, thread_main, thread);
 }
 
 void thread_stop(struct thread *thread)

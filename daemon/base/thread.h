@@ -26,3 +26,6 @@ void thread_wake(struct thread *thread);
 
 /* On the thread itself: sleeps until woken, stopped or timed out (-1 for never). Returns false if it should stop. */
 bool thread_idle(struct thread *thread, int timeout_ms);
+
+/* Starts a bare thread, or aborts. */
+pthread_t thread_spawn(const char *name, void *(*run)(void *context), void *context);

@@ -1,8 +1,8 @@
 #include "base/wait.h"
 
-#include "base/clock.h"
-
 #include <poll.h>
+
+#include "base/clock.h"
 
 static _Thread_local wait_fn *thread_waiter;
 static _Thread_local void *thread_context;
@@ -11,6 +11,12 @@ void wait_install(wait_fn *waiter, void *context)
 {
     thread_waiter = waiter;
     thread_context = context;
+}
+
+bool wait_unless_signalled(void *context, int fd, short events, int timeout_ms)
+{
+    struct pollfd fds[] = {{.fd = fd, .events = events}, {.fd = *(const int *)context, .events = POLLIN}};
+    return poll(fds, 2, timeout_ms) > 0 && !fds[1].revents;
 }
 
 bool wait_fd(int fd, short events, int timeout_ms)

@@ -13,6 +13,9 @@ typedef bool wait_fn(void *context, int fd, short events, int timeout_ms);
 /* Sets the calling thread's waiter; NULL restores a plain poll(). */
 void wait_install(wait_fn *waiter, void *context);
 
+/* A waiter that gives up once a wakeup (wakeup.h) is signalled. Its context points to that descriptor. */
+wait_fn wait_unless_signalled;
+
 bool wait_fd(int fd, short events, int timeout_ms);
 
 /* Sleeps through the waiter. Returns false, early, when the thread should stop. */

@@ -7,9 +7,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/log.h"
+#include "base/thread.h"
 #include "base/wait.h"
-#include "base/wakeup.h"
 
 enum { MAX_IDLE_S = 30 };
 
@@ -43,13 +42,6 @@ struct worker_pool {
 };
 
 static _Thread_local struct worker *this_worker;
-
-static bool wait_unless_cancelled(void *context, int fd, short events, int timeout_ms)
-{
-    const struct worker *worker = context;
-    struct pollfd fds[] = {{.fd = fd, .events = events}, {.fd = worker->cancel_fd, .events = POLLIN}};
-    return poll(fds, 2, timeout_ms) > 0 && !fds[1].revents;
-}
 
 /* Called with the lock held. Returns false if the worker should end. */
 static bool await_work(struct worker *worker)
@@ -107,8 +99,7 @@ static void end_worker(struct worker *worker)
 static void *worker_main(void *context)
 {
     struct worker *worker = this_worker = context;
-    pthread_setname_np(pthread_self(), worker->pool->name);
-    wait_install(wait_unless_cancelled, worker);
+    wait_install(wait_unless_signalled, &worker->cancel_fd);
     pthread_mutex_lock(&worker->pool->lock);
     do {
         pthread_mutex_unlock(&worker->pool->lock);
@@ -125,16 +116,12 @@ static struct worker *start_worker(struct worker_pool *pool)
 {
     struct worker *worker = xcalloc(1, sizeof *worker);
     pthread_condattr_t attributes;
-    pthread_t thread;
     *worker = (struct worker){pool, .wake_fd = wakeup_new(), .cancel_fd = wakeup_new()};
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&worker->has_work, &attributes);
     pthread_condattr_destroy(&attributes);
-    if (pthread_create(&thread, NULL, worker_main, worker) != 0) {
-        log_error("cannot start a thread: raise the limit on processes or memory");
-        abort();
-    }
+    thread_spawn(pool->name, worker_main, worker);
     pool->worker_count++;
     return worker;
 }

@@ -4,6 +4,7 @@
 #include <unistr.h>
 
 #include "base/alloc.h"
+#include "base/search.h"
 #include "catalog/alteration.h"
 #include "catalog/bindings.h"
 #include "catalog/cascade.h"
@@ -15,25 +16,26 @@ static int compare_names(const struct catalog *catalog, struct slice a, const ch
     return order ? order : -(strlen(b) > a.size);
 }
 
+struct table_key {
+    const struct catalog *catalog;
+    struct slice database, name;
+};
+
+static int compare_tables(const void *sought, const void *element)
+{
+    const struct table_key *key = sought;
+    const struct watched *table = *(struct watched *const *)element;
+    int order = compare_names(key->catalog, key->name, table->name);
+    return order ? order : compare_names(key->catalog, key->database, table->database);
+}
+
 /* Where the table is, or would be. */
 static size_t locate(const struct catalog *catalog, struct slice database, struct slice name, bool *found)
 {
-    size_t low = 0, high = catalog->table_count;
-    *found = false;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        int order = compare_names(catalog, name, catalog->tables[middle]->name);
-        order = order ? order : compare_names(catalog, database, catalog->tables[middle]->database);
-        if (order == 0) {
-            *found = true;
-            return middle;
-        }
-        if (order < 0)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    struct table_key key = {catalog, database, name};
+    size_t index = lower_bound(&key, catalog->tables, catalog->table_count, sizeof *catalog->tables, compare_tables);
+    *found = index < catalog->table_count && compare_tables(&key, &catalog->tables[index]) == 0;
+    return index;
 }
 
 struct watched *catalog_find(const struct catalog *catalog, struct slice database, struct slice name)

@@ -4,20 +4,14 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/search.h"
 
 enum { HEX_SIZE = 16 };
 
 /* Returns whether the hash is there, and gives the place where it is or belongs. */
 static bool find(const struct colon_keys *keys, uint64_t hash, size_t *place)
 {
-    *place = 0;
-    for (size_t end = keys->count; *place < end;) {
-        size_t middle = (*place + end) / 2;
-        if (keys->hashes[middle] < hash)
-            *place = middle + 1;
-        else
-            end = middle;
-    }
+    *place = lower_bound(&hash, keys->hashes, keys->count, sizeof hash, compare_u64);
     return *place < keys->count && keys->hashes[*place] == hash;
 }
 

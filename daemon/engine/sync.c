@@ -123,7 +123,7 @@ void sync_tick(struct engine *engine)
     if (sync->state.unacknowledged > unacknowledged)
         sync->missed_ms = engine->now_ms;
     if (sync->attached && waited != sync->state.waits)
-        log_write(waited ? "warning" : "info", "the source %s",
+        log_write(waited ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "the source %s",
                   waited ? "has fallen back to asynchronous commits" : "waits for the caches again");
     if (sync->attached == !sync->state.refusal.text[0])
         return;

@@ -1,5 +1,4 @@
-/* What one database server showed to its readers at one moment. source/fence.h takes these; the core settles by them.
- */
+/* The commits that one database server showed to its readers at one moment, as source/fence.h samples them. */
 #pragma once
 
 #include "model/position.h"

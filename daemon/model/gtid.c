@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include "base/alloc.h"
+#include "base/search.h"
 
 struct gtid_range gtid_of_mariadb(uint32_t domain, uint32_t server_id, uint64_t sequence)
 {
@@ -32,19 +33,18 @@ static int compare_origins(const struct gtid_range *a, const struct gtid_range *
     return memcmp(&a->origin, &b->origin, sizeof a->origin);
 }
 
+/* Positive only if `element` lies before the key, with a gap between them. */
+static int compare_ranges(const void *key, const void *element)
+{
+    const struct gtid_range *range = key, *other = element;
+    int order = compare_origins(range, other);
+    return order ? order : range->first > 0 && other->last < range->first - 1;
+}
+
 /* The first range that touches `range` or lies after it. */
 static size_t find(const struct gtid_set *set, const struct gtid_range *range)
 {
-    size_t low = 0, high = set->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        int order = compare_origins(&set->ranges[middle], range);
-        if (order < 0 || (order == 0 && range->first > 0 && set->ranges[middle].last < range->first - 1))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return lower_bound(range, set->ranges, set->count, sizeof *range, compare_ranges);
 }
 
 static bool touches(const struct gtid_set *set, size_t index, const struct gtid_range *range)

@@ -25,7 +25,7 @@ struct gtid_set {
 };
 
 struct gtid_range gtid_of_mariadb(uint32_t domain, uint32_t server_id, uint64_t sequence);
-/* Refuses what is neither empty nor a word, since the text form could not hold it. */
+/* Returns false for a tag that is neither empty nor an identifier, since the text form could not hold it. */
 bool gtid_origin_set_tag(struct gtid_origin *origin, struct slice tag);
 
 void gtid_set_free(struct gtid_set *set);

@@ -43,5 +43,5 @@ void position_forget_offset(struct position *position);
 void position_copy(struct position *to, const struct position *from);
 void position_free(struct position *position);
 
-/* Whether `position` includes all that `part` does: by GTIDs where both have them, else by coordinates. */
+/* Whether `position` includes all that `part` does: by GTIDs where both have them, else by binlog offsets. */
 bool position_covers(const struct position *position, const struct position *part);

@@ -19,9 +19,9 @@ enum resync_reason {
     RESYNC_TAKEOVER,
     RESYNC_TRUNCATE,
     RESYNC_DROP,
-    RESYNC_NEW_COLUMN, /* and no value of a column that was there has changed */
-    RESYNC_ALTER,      /* one that keeps every row, and every row's key */
-    RESYNC_DDL,        /* any other, or rows that do not fit their table's definition */
+    RESYNC_NEW_COLUMN, /* an ALTER that adds a column, and changes no value of the others */
+    RESYNC_ALTER,      /* an ALTER that keeps every row, and every row's key */
+    RESYNC_DDL,        /* any other DDL, or rows that do not fit their table's definition */
     RESYNC_DEFINITION, /* a definition differs from the last one read, and no statement has said why */
     RESYNC_UNPROVEN_ROWS,
     RESYNC_KEY_TYPE,
@@ -35,8 +35,8 @@ enum resync_reason {
     RESYNC_CACHE_REPLACED,
     RESYNC_CACHE_MISSED,
     RESYNC_BINLOG,
-    RESYNC_SOURCE_SWITCHED,  /* and it could have lost commits, though none is known to be */
-    RESYNC_SOURCE_RESTARTED, /* the same */
+    RESYNC_SOURCE_SWITCHED,  /* the new source could lack commits, though none is known to be lost */
+    RESYNC_SOURCE_RESTARTED, /* likewise, after a restart of the source */
     RESYNC_SOURCE,
     RESYNC_OTHER,
     RESYNC_LATE_PASS,

@@ -1,5 +1,4 @@
-/* A table's definition, as the server describes it. Immutable once built, and shared between threads by reference
- * count. */
+/* A table's definition, as the server describes it. Immutable once built, and shared by reference count. */
 #pragma once
 
 #include <stdatomic.h>
@@ -82,7 +81,7 @@ struct table {
     uint64_t estimated_rows;
 };
 
-/* An empty table with one reference. One that no server has takes a description as its name, and no database. */
+/* An empty table with one reference. A made-up one has an empty database, and a description as its name. */
 struct table *table_new(const char *database, const char *name);
 struct table *table_retain(struct table *table);
 void table_release(struct table *table);
@@ -100,6 +99,6 @@ uint64_t table_fingerprint(const struct table *table);
 
 bool column_list_has(const struct column_list *list, unsigned column);
 bool column_list_has_all(const struct column_list *list, const struct column_list *columns);
-/* These add no column that is there already. */
+/* These skip a column that the list already has. */
 void column_list_add(struct column_list *list, unsigned column);
 void column_list_merge(struct column_list *list, const struct column_list *more);

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/search.h"
 
 struct pattern_entry {
     uint64_t hash; /* of the two texts */
@@ -41,19 +42,6 @@ static int compare_entries(const void *a, const void *b)
     return x->hash != y->hash ? (x->hash < y->hash ? -1 : 1) : (x->id > y->id) - (x->id < y->id);
 }
 
-static size_t find_first(const struct pattern_index *index, uint64_t hash)
-{
-    size_t low = 0, high = index->entry_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (index->entries[middle].hash < hash)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 static void insert_in_order(void *context, unsigned id)
 {
     struct column_list *list = context;
@@ -80,7 +68,8 @@ void pattern_index_visit(const struct pattern_index *index, struct slice key, vo
         if (ends.prefix + ends.suffix > key.size)
             continue;
         uint64_t hash = hash_ends((struct slice){key.data, ends.prefix}, slice_after(key, key.size - ends.suffix));
-        for (size_t at = find_first(index, hash); at < index->entry_count && index->entries[at].hash == hash; at++)
+        size_t first = lower_bound(&hash, index->entries, index->entry_count, sizeof *index->entries, compare_u64);
+        for (size_t at = first; at < index->entry_count && index->entries[at].hash == hash; at++)
             if (index->entries[at].ends == i)
                 visit(context, index->entries[at].id);
     }

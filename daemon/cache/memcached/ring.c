@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/cursor.h"
+#include "base/search.h"
 
 enum { POINTS_PER_SERVER = 160, NAME_SIZE = 640 };
 
@@ -87,26 +88,15 @@ bool ring_of_spymemcached(struct ring *ring, const struct cache_config *config, 
     return true;
 }
 
-/* How many points lie below `hash`. */
-static size_t count_below(const struct ring *ring, uint64_t hash)
+size_t ring_at_or_after(const struct ring *ring, uint32_t hash)
 {
-    size_t low = 0, high = ring->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (ring->points[middle].hash < hash)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    struct ring_point key = {.hash = hash};
+    return ring->points[lower_bound(&key, ring->points, ring->count, sizeof key, compare_points) % ring->count].server;
 }
 
 size_t ring_at_or_before(const struct ring *ring, uint32_t hash)
 {
-    return ring->points[(count_below(ring, (uint64_t)hash + 1) + ring->count - 1) % ring->count].server;
-}
-
-size_t ring_at_or_after(const struct ring *ring, uint32_t hash)
-{
-    return ring->points[count_below(ring, hash) % ring->count].server;
+    struct ring_point next = {.hash = hash + 1}; /* at the wrap it is 0, which gives the last point too */
+    size_t after = lower_bound(&next, ring->points, ring->count, sizeof next, compare_points);
+    return ring->points[(after + ring->count - 1) % ring->count].server;
 }
