@@ -15,7 +15,7 @@ RUN cmake -S . -B /build -DSTOKER_UDF=OFF && cmake --build /build --parallel "$(
 
 FROM debian:12-slim AS daemon
 RUN apt-get update && apt-get install -y --no-install-recommends \
-        libmariadb3 libconfig9 libevent-2.1-7 libevent-pthreads-2.1-7 libzstd1 libdeflate0 libxxhash0 libssl3 \
+        libmariadb3 libconfig9 libevent-2.1-7 libzstd1 libdeflate0 libxxhash0 libssl3 \
         libunistring2 libmemcached11 libcurl4 \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 stoker \

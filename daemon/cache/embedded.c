@@ -111,7 +111,8 @@ struct cache *embedded_open(const struct cache_config *config, struct error *err
                        .groups = &groups, .up = true, .identity = {birth, .signs = {[SIGN_INCARNATION] = birth}}};
     embedded->cache.store = store_new((size_t)config->memory);
     embedded->cache.fills = fills_new(embedded->cache.store);
-    embedded->server = store_server_start(embedded->cache.store, embedded->cache.fills, embedded->cache.address, error);
+    embedded->server = store_server_start(embedded->cache.store, embedded->cache.fills, embedded->cache.address,
+                                          (unsigned)config->threads, error);
     if (embedded->server)
         return &embedded->cache;
     error_prefix(error, "cache \"%s\"", config->name);

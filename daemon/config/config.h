@@ -122,7 +122,8 @@ struct cache_config {
     struct slice prefix;
     struct prefix_config *prefix_key; /* or NULL. With one, `prefix` is empty and there is no `client`. */
     int64_t memory;
-    bool warm_restart; /* only of an embedded store */
+    int64_t threads;   /* only of an embedded store; 0 if it is not set */
+    bool warm_restart; /* likewise */
     char *user;
     struct secret password;
     struct tls_config tls;

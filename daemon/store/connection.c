@@ -29,6 +29,7 @@ struct connection {
     unsigned stalled_seconds;
     LIST_ENTRY(connection) waiting_link;
     bool is_waiting;     /* it is in that list */
+    bool lacks_memory;   /* that is what it waits for, and it may have been admitted since */
     bool is_muted;       /* the socket has interrupted this wait */
     struct event *timer; /* runs from the first wait for fills until the input runs out; or NULL */
 };
@@ -37,13 +38,13 @@ static void stop_waiting(struct connection *connection)
 {
     if (connection->is_waiting)
         LIST_REMOVE(connection, waiting_link);
-    connection->is_waiting = connection->is_muted = false;
+    connection->is_waiting = connection->lacks_memory = connection->is_muted = false;
 }
 
 static void close_connection(struct connection *connection)
 {
-    budget_record(&connection->owner->budget, &connection->claim, 0);
-    budget_release(&connection->owner->budget, &connection->claim);
+    budget_record(connection->owner->budget, &connection->claim, 0);
+    budget_release(connection->owner->budget, &connection->claim);
     LIST_REMOVE(connection, link);
     connection->owner->service.connections--;
     if (connection->event)
@@ -71,7 +72,8 @@ static size_t larger(size_t a, size_t b)
 static void wait_for_memory(struct connection *connection)
 {
     connection->owner->service.counters.memory_waits++;
-    budget_enqueue(&connection->owner->budget, &connection->claim);
+    connection->lacks_memory = true;
+    budget_enqueue(connection->owner->budget, &connection->claim);
 }
 
 /* A large value gets memory as it arrives, not as it is announced. */
@@ -139,7 +141,7 @@ static bool transmit(struct connection *connection)
 static bool answer(struct connection *connection)
 {
     struct store_client *client = &connection->client;
-    bool frugal = !budget_allows(&connection->owner->budget, &connection->claim);
+    bool frugal = !budget_allows(connection->owner->budget, &connection->claim);
     if (connection->status == CLIENT_NEEDS_INPUT) {
         size_t size = frugal ? frugal_read_size(connection) : free_read_size(connection);
         if (size == 0)
@@ -181,21 +183,25 @@ static void on_timeout(int fd, short events, void *context)
     (void)events;
     struct connection *connection = context;
     misses_give_up(&connection->client.misses);
-    if (connection->is_waiting)
+    if (connection->is_waiting && !connection->lacks_memory)
         resume(connection);
 }
 
-/* Keeps the connection's place among those that wait for fills, and its timer. */
-static bool await_fills(struct connection *connection)
+/* Keeps the connection in the list of those that wait, or out of it. */
+static void note_waiting(struct connection *connection)
 {
-    int64_t timeout_ms = connection->client.misses.timeout_ms;
     connection->is_muted = connection->is_waiting;
-    if (connection->status != CLIENT_WAITING) {
+    if (connection->status != CLIENT_WAITING && !connection->lacks_memory) {
         stop_waiting(connection);
     } else if (!connection->is_waiting) {
         LIST_INSERT_HEAD(&connection->owner->waiting, connection, waiting_link);
         connection->is_waiting = true;
     }
+}
+
+static bool update_timer(struct connection *connection)
+{
+    int64_t timeout_ms = connection->client.misses.timeout_ms;
     if (!timeout_ms == !connection->timer)
         return true;
     if (connection->timer) {
@@ -214,7 +220,7 @@ static bool await_fills(struct connection *connection)
  */
 static short wanted_events(struct connection *connection)
 {
-    if (connection->claim.waiting)
+    if (connection->lacks_memory)
         return 0;
     if (connection->client.output.size > 0)
         return EV_WRITE;
@@ -235,14 +241,6 @@ static bool await_next_turn(struct connection *connection)
     return connection->event && (!wanted || event_add(connection->event, NULL) == 0);
 }
 
-/* One is enough: the turn that it gets at once ends here too. */
-static void admit_next(struct connections *connections)
-{
-    struct claim *claim = budget_admit(&connections->budget);
-    if (claim)
-        event_active(((struct connection *)claim->owner)->event, EV_READ, 0);
-}
-
 static bool holds_much(const struct connection *connection)
 {
     return connection->client.input.size > ALLOWANCE || connection->client.output.size > ALLOWANCE;
@@ -251,10 +249,11 @@ static bool holds_much(const struct connection *connection)
 /* A pass lasts until a request is finished and its reply has gone, so that the queue moves. */
 static void settle_claim(struct connection *connection, bool finished_request)
 {
-    struct budget *budget = &connection->owner->budget;
+    struct budget *budget = connection->owner->budget;
     const struct store_client *client = &connection->client;
     budget_record(budget, &connection->claim, client->input.capacity + client->output.capacity);
-    if (connection->claim.has_pass && (!holds_much(connection) || (finished_request && client->output.size == 0)))
+    bool has_used_pass = connection->claim.state == CLAIM_HAS_PASS && !connection->lacks_memory;
+    if (has_used_pass && (!holds_much(connection) || (finished_request && client->output.size == 0)))
         budget_release(budget, &connection->claim);
 }
 
@@ -274,9 +273,10 @@ static void on_ready(int fd, short events, void *context)
     spare_give_back(&client->input, &owner->spare_input);
     spare_give_back(&client->output, &owner->spare_output);
     settle_claim(connection, was_sending || client->finished != finished);
-    if (!open || !await_fills(connection) || !await_next_turn(connection))
+    note_waiting(connection);
+    if (!open || !update_timer(connection) || !await_next_turn(connection))
         close_connection(connection);
-    admit_next(owner);
+    budget_admit(owner->budget);
 }
 
 void connections_add(struct connections *connections, int fd)
@@ -286,9 +286,8 @@ void connections_add(struct connections *connections, int fd)
     connection->fd = fd;
     connection->client.service = &connections->service;
     connection->status = CLIENT_NEEDS_INPUT;
-    connection->claim.owner = connection;
+    connection->claim.wakeup = connections->wakeup;
     LIST_INSERT_HEAD(&connections->all, connection, link);
-    connections->service.connections++;
     connections->service.counters.total_connections++;
     if (!await_next_turn(connection))
         close_connection(connection);
@@ -298,7 +297,8 @@ void connections_resume(struct connections *connections)
 {
     for (struct connection *connection = LIST_FIRST(&connections->waiting), *next; connection; connection = next) {
         next = LIST_NEXT(connection, waiting_link);
-        if (misses_are_done(&connection->client.misses))
+        if (connection->lacks_memory ? connection->claim.state != CLAIM_QUEUED
+                                     : misses_are_done(&connection->client.misses))
             resume(connection);
     }
 }
@@ -307,15 +307,15 @@ void connections_shed_stalled(struct connections *connections)
 {
     for (struct connection *connection = LIST_FIRST(&connections->all), *next; connection; connection = next) {
         next = LIST_NEXT(connection, link);
-        bool stalled = holds_much(connection) && !connection->claim.waiting;
+        bool stalled = holds_much(connection) && !connection->lacks_memory;
         connection->stalled_seconds = stalled ? connection->stalled_seconds + 1 : 0;
-        bool in_the_way = budget_is_spent(&connections->budget) && !TAILQ_EMPTY(&connections->budget.queue);
+        bool in_the_way = budget_is_spent(connections->budget) && connections->budget->queued > 0;
         if (in_the_way && connection->stalled_seconds > STALLED_SECONDS) {
             connections->service.counters.stalled_connections++;
             close_connection(connection);
         }
     }
-    admit_next(connections);
+    budget_admit(connections->budget);
 }
 
 void connections_close(struct connections *connections)

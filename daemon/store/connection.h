@@ -12,19 +12,20 @@
 
 struct event_base;
 
-/* A server's connections. Starts zeroed but for `base` and `service`. */
+/* One thread's connections. Starts zeroed but for its first four members. */
 struct connections {
     struct event_base *base;
     struct service service;
-    LIST_HEAD(, connection) all, waiting; /* the second, for fills */
-    struct budget budget;
+    struct budget *budget;
+    int wakeup;                           /* is signalled when the budget admits one of them */
+    LIST_HEAD(, connection) all, waiting; /* the second, for fills or for memory */
     struct buf spare_input, spare_output;
 };
 
-/* Takes over a non-blocking socket. */
+/* Takes over a non-blocking socket, which the caller has counted among the service's connections. */
 void connections_add(struct connections *connections, int fd);
 
-/* Call when fills are done. */
+/* Call when fills are done, or `wakeup` is signalled. */
 void connections_resume(struct connections *connections);
 
 /*

@@ -18,7 +18,7 @@ struct idle_reader {
 
 struct fills {
     struct store *store;
-    int wakeup;
+    int wakeups[STORE_MAX_THREADS]; /* or -1 */
     fill_finder *_Atomic finder;
     void *finder_context;
     atomic_size_t unfinished, bytes; /* the second includes finished fills that clients still hold */
@@ -35,7 +35,7 @@ struct fills *fills_new(struct store *store)
 {
     struct fills *fills = xcalloc(1, sizeof *fills);
     fills->store = store;
-    fills->wakeup = wakeup_new();
+    memset(fills->wakeups, -1, sizeof fills->wakeups);
     fills->changes = xcalloc(CHANGE_BUCKETS, sizeof *fills->changes);
     pthread_mutex_init(&fills->lock, NULL);
     TAILQ_INIT(&fills->queue);
@@ -50,14 +50,16 @@ void fills_free(struct fills *fills)
         next = TAILQ_NEXT(fill, link);
         fill_release(fill);
     }
-    close(fills->wakeup);
+    for (size_t i = 0; i < STORE_MAX_THREADS; i++)
+        if (fills->wakeups[i] >= 0)
+            close(fills->wakeups[i]);
     free(fills->changes);
     free(fills);
 }
 
-int fills_wakeup(const struct fills *fills)
+int fills_open_wakeup(struct fills *fills, unsigned thread)
 {
-    return fills->wakeup;
+    return fills->wakeups[thread] = wakeup_new();
 }
 
 void fills_set_finder(struct fills *fills, fill_finder *finder, void *context)
@@ -81,17 +83,18 @@ static struct fill *pending_fill(const struct slot *slot)
     return fill;
 }
 
-struct fill *fill_join(const struct slot *slot)
+struct fill *fill_join(const struct slot *slot, unsigned thread)
 {
     struct fill *fill = pending_fill(slot);
     if (fill) {
         fill->references++;
+        fill->threads |= 1ULL << thread;
         fill->rule->shared++;
     }
     return fill;
 }
 
-struct fill *fill_start(struct fills *fills, struct fill_rule *rule, struct slot *slot)
+struct fill *fill_start(struct fills *fills, struct fill_rule *rule, struct slot *slot, unsigned thread)
 {
     size_t size = sizeof(struct fill) + slot->key.size;
     if (fills->unfinished >= MAX_UNFINISHED || fills->bytes + size > MAX_BYTES)
@@ -102,6 +105,7 @@ struct fill *fill_start(struct fills *fills, struct fill_rule *rule, struct slot
     fill->fills = fills;
     fill->rule = rule;
     fill->references = 2; /* the caller's, and the queue's */
+    fill->threads = 1ULL << thread;
     fill->deadline_ms = clock_ms() + rule->timeout_ms;
     fill->hash = slot->hash;
     fill->key = (struct slice){memcpy(fill->bytes, slot->key.data, slot->key.size), slot->key.size};
@@ -251,13 +255,16 @@ void fill_set_absent(struct fill *fill, uint32_t ttl)
 void fills_finish(struct fills *fills, struct fill *const *batch, size_t count)
 {
     struct fill_rule *rule = batch[0]->rule;
+    uint64_t threads = 0;
     fills->unfinished -= count;
     for (size_t i = 0; i < count; i++) {
         fill_forgo_keeping(batch[i]);
+        threads |= batch[i]->threads;
         batch[i]->is_done = true;
         fill_release(batch[i]);
     }
-    wakeup_signal(fills->wakeup);
+    for (; threads; threads &= threads - 1)
+        wakeup_signal(fills->wakeups[__builtin_ctzll(threads)]);
     pthread_mutex_lock(&fills->lock);
     rule->readers--;
     fills->readers--;

@@ -34,6 +34,7 @@ struct fill {
     struct fill_rule *rule;
     TAILQ_ENTRY(fill) link;
     atomic_int references;
+    uint64_t threads; /* a bit for each that waits; it changes only while the placeholder is there, under its lock */
     int64_t deadline_ms;
     atomic_bool is_done;
     struct item *item; /* once it is done: a copy of the value for those who waited, or NULL */
@@ -48,24 +49,24 @@ struct fills;
 struct fills *fills_new(struct store *store);
 /* No client or reader may be left. Accepts NULL. */
 void fills_free(struct fills *fills);
-/* It is signalled when fills are done (wakeup.h). */
-int fills_wakeup(const struct fills *fills);
 
-/* For the store's server */
+/* For the store's server, whose threads are numbered from 0 */
 
+/* Returns a wakeup that is signalled when a fill that this thread waits for is done. fills_free() closes it. */
+int fills_open_wakeup(struct fills *fills, unsigned thread);
 /* The rule that reads this key through, or NULL. */
 struct fill_rule *fills_find_rule(struct fills *fills, struct slice key);
 /* Returns a reference to the fill whose placeholder the slot has; NULL if it has none. */
-struct fill *fill_join(const struct slot *slot);
+struct fill *fill_join(const struct slot *slot, unsigned thread);
 /* Leaves a placeholder, and returns a reference to its fill; NULL if too many are waiting. Then submit the fill. */
-struct fill *fill_start(struct fills *fills, struct fill_rule *rule, struct slot *slot);
+struct fill *fill_start(struct fills *fills, struct fill_rule *rule, struct slot *slot, unsigned thread);
 /* Queues the fills together, so that one reader finds all that it can read in one batch. */
 void fills_submit(struct fills *fills, struct fill *const *started, size_t count);
 void fill_release(struct fill *fill);
 
 /* For the daemon */
 
-/* The finder is called on the server's thread, with a shard's lock held. Set it once. */
+/* The finder is called on the server's threads, with a shard's lock held. Set it once. */
 typedef struct fill_rule *fill_finder(void *context, struct slice key);
 void fills_set_finder(struct fills *fills, fill_finder *finder, void *context);
 

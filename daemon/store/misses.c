@@ -51,8 +51,9 @@ static struct miss begin_miss(const struct store_client *client, struct fill_rul
 {
     if (!rule->is_readable || client->misses.is_out_of_time)
         return (struct miss){0};
-    struct fill *shared = fill_join(slot);
-    return shared ? (struct miss){shared, false} : (struct miss){fill_start(client->service->fills, rule, slot), true};
+    const struct service *service = client->service;
+    struct fill *shared = fill_join(slot, service->thread);
+    return (struct miss){shared ? shared : fill_start(service->fills, rule, slot, service->thread), !shared};
 }
 
 bool misses_open_slot(struct store_client *client, struct slot *slot, struct slice key)

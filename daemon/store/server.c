@@ -1,42 +1,49 @@
 #include "store/server.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <pthread.h>
-#include <signal.h>
-#include <sys/eventfd.h>
+#include <poll.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "store/connection.h"
-#include "store/fills.h"
+#include "base/wait.h"
+#include "store/worker.h"
 
 enum {
+    USUAL_THREADS = 4,
     MAX_CONNECTIONS = 65536,
     RESERVED_FILES = 128, /* clients must not take the descriptors that the checkpoint and the source need */
-    ACCEPTS_PER_TURN = 64,
+    FILES_PER_THREAD = 6,
+    REST_MS = 1000,
 };
 
 struct store_server {
-    pthread_t thread;
-    int listener, stop_fd;
-
-    /* These belong to the thread while it runs. */
-    struct event *accept_event, *tick_event, *stop_event, *fills_event;
-    struct connections connections;
+    struct thread acceptor;
+    int listener;
     int64_t next_warning_ms;
+    struct service_group group;
+    struct budget budget;
+    struct store_worker *workers; /* as many as the group has members */
 };
 
-static unsigned connection_limit(void)
+static unsigned default_threads(void)
 {
+    cpu_set_t cores;
+    bool has_few = sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) < USUAL_THREADS;
+    return has_few ? (unsigned)CPU_COUNT(&cores) : USUAL_THREADS;
+}
+
+static unsigned connection_limit(unsigned threads)
+{
+    unsigned reserved = RESERVED_FILES + FILES_PER_THREAD * threads;
     struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= MAX_CONNECTIONS + RESERVED_FILES)
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= MAX_CONNECTIONS + reserved)
         return MAX_CONNECTIONS;
-    return (unsigned)(files.rlim_cur / 2 > RESERVED_FILES ? files.rlim_cur - RESERVED_FILES : files.rlim_cur / 2);
+    return (unsigned)(files.rlim_cur / 2 > reserved ? files.rlim_cur - reserved : files.rlim_cur / 2);
 }
 
 static unsigned bound_port(int fd)
@@ -53,156 +60,100 @@ static unsigned bound_port(int fd)
 static void turn_away(struct store_server *server, int fd)
 {
     static const char reply[] = "ERROR Too many open connections\r\n";
-    struct service *service = &server->connections.service;
+    server->group.members[0]->counters.rejected_connections++;
     send(fd, reply, sizeof reply - 1, MSG_NOSIGNAL);
     close(fd);
-    service->counters.rejected_connections++;
     if (log_due(&server->next_warning_ms))
         log_warn("the store on port %u is refusing clients beyond %u; raise the limit on open files (ulimit -n)",
-                 service->port, service->max_connections);
+                 server->group.port, server->group.max_connections);
 }
 
+static struct store_worker *least_busy(const struct store_server *server)
+{
+    struct service *const *services = server->group.members;
+    unsigned least = 0;
+    for (unsigned i = 1; i < server->group.count; i++)
+        if (services[i]->connections < services[least]->connections)
+            least = i;
+    return &server->workers[least];
+}
+
+/* Only this thread adds connections, so the limit is exact. */
 static void admit(struct store_server *server, int fd)
 {
-    const struct service *service = &server->connections.service;
-    if (service->connections >= service->max_connections) {
+    if (service_group_connections(&server->group) >= server->group.max_connections) {
         turn_away(server, fd);
         return;
     }
     int on = 1;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
-    connections_add(&server->connections, fd);
+    store_worker_add(least_busy(server), fd);
 }
 
-/* The listener stays readable while accept() lacks resources, so it rests until the next tick. */
-static void pause_accepting(struct store_server *server, int cause)
+/* The listener stays readable while accept() lacks resources, so polling it would spin. */
+static void rest(struct store_server *server, int cause)
 {
-    event_del(server->accept_event);
     if (log_due(&server->next_warning_ms))
-        log_warn("the store on port %u cannot accept a client: %s", server->connections.service.port, strerror(cause));
+        log_warn("the store on port %u cannot accept a client: %s", server->group.port, strerror(cause));
+    wait_ms(REST_MS);
 }
 
-static void on_accept(int listener, short events, void *server)
+static void accept_clients(void *context)
 {
-    (void)events;
-    for (unsigned i = 0; i < ACCEPTS_PER_TURN; i++) {
-        int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd < 0) {
-            if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
-                pause_accepting(server, errno);
-            return;
-        }
-        admit(server, fd);
+    struct store_server *server = context;
+    while (!server->acceptor.stopping) {
+        int fd = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd >= 0)
+            admit(server, fd);
+        else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM)
+            rest(server, errno);
+        else
+            wait_fd(server->listener, POLLIN, -1);
     }
 }
 
-static void on_tick(int fd, short events, void *context)
+static void start_workers(struct store_server *server, struct store *store, struct fills *fills, unsigned threads)
 {
-    (void)fd;
-    (void)events;
-    struct store_server *server = context;
-    connections_shed_stalled(&server->connections);
-    event_add(server->accept_event, NULL);
-}
-
-/* The event is edge-triggered, so the wakeup need not be cleared. */
-static void on_fills(int fd, short events, void *connections)
-{
-    (void)fd;
-    (void)events;
-    connections_resume(connections);
-}
-
-static void on_stop(int fd, short events, void *base)
-{
-    (void)fd;
-    (void)events;
-    event_base_loopbreak(base);
-}
-
-static bool watch_events(struct store_server *server)
-{
-    struct event_base *base = server->connections.base = event_base_new();
-    server->stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (!base || server->stop_fd < 0)
-        return false;
-    server->accept_event = event_new(base, server->listener, EV_READ | EV_PERSIST, on_accept, server);
-    server->tick_event = event_new(base, -1, EV_PERSIST, on_tick, server);
-    server->stop_event = event_new(base, server->stop_fd, EV_READ, on_stop, base);
-    server->fills_event = event_new(base, fills_wakeup(server->connections.service.fills), EV_READ | EV_PERSIST | EV_ET,
-                                    on_fills, &server->connections);
-    return server->accept_event && server->tick_event && server->stop_event && server->fills_event &&
-           event_add(server->fills_event, NULL) == 0 && event_add(server->accept_event, NULL) == 0 &&
-           event_add(server->stop_event, NULL) == 0 &&
-           event_add(server->tick_event, &(struct timeval){.tv_sec = 1}) == 0;
-}
-
-static void *serve(void *base)
-{
-    event_base_dispatch(base);
-    return NULL;
-}
-
-/* The thread inherits a full signal mask, which leaves signals to the rest of the daemon. Sets errno on failure. */
-static bool start_thread(struct store_server *server)
-{
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int failure = pthread_create(&server->thread, NULL, serve, server->connections.base);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    errno = failure;
-    return failure == 0;
-}
-
-static void free_server(struct store_server *server)
-{
-    connections_close(&server->connections);
-    struct event *events[] = {server->accept_event, server->tick_event, server->stop_event, server->fills_event};
-    for (size_t i = 0; i < COUNT(events); i++)
-        if (events[i])
-            event_free(events[i]);
-    if (server->connections.base)
-        event_base_free(server->connections.base);
-    if (server->stop_fd >= 0)
-        close(server->stop_fd);
-    close(server->listener);
-    free(server);
+    server->workers = xcalloc(threads, sizeof *server->workers);
+    for (unsigned i = 0; i < threads; i++) {
+        struct connections *connections = &server->workers[i].connections;
+        *connections = (struct connections){.service = {store, fills}, .budget = &server->budget};
+        service_join(&connections->service, &server->group);
+        store_worker_start(&server->workers[i]);
+    }
 }
 
 struct store_server *store_server_start(struct store *store, struct fills *fills, const struct address *listen,
-                                        struct error *error)
+                                        unsigned threads, struct error *error)
 {
     int listener = net_listen(listen, error);
     if (listener < 0)
         return NULL;
+    threads = threads ? threads : default_threads();
     struct store_server *server = xcalloc(1, sizeof *server);
     server->listener = listener;
-    server->connections.service = (struct service){
-        .store = store,
-        .fills = fills,
-        .started = store_now(store),
-        .port = bound_port(listener),
-        .max_connections = connection_limit(),
-    };
-    if (watch_events(server) && start_thread(server))
-        return server;
-    error_set(error, ERROR_REFUSED, "cannot serve the store on %s: %s", listen->text, strerror(errno));
-    free_server(server);
-    return NULL;
+    server->group =
+        (struct service_group){store_now(store), bound_port(listener), .max_connections = connection_limit(threads)};
+    budget_init(&server->budget);
+    start_workers(server, store, fills, threads);
+    thread_start(&server->acceptor, "store-accept", accept_clients, server);
+    return server;
 }
 
 void store_server_stop(struct store_server *server)
 {
     if (!server)
         return;
-    eventfd_write(server->stop_fd, 1);
-    pthread_join(server->thread, NULL);
-    free_server(server);
+    thread_stop(&server->acceptor);
+    close(server->listener);
+    for (unsigned i = 0; i < server->group.count; i++)
+        store_worker_stop(&server->workers[i]);
+    free(server->workers);
+    free(server);
 }
 
 unsigned store_server_port(const struct store_server *server)
 {
-    return server->connections.service.port;
+    return server->group.port;
 }

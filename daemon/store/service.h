@@ -1,7 +1,8 @@
-/* What the connections of one server share, whichever protocol they speak. It belongs to the server's thread. */
+/* What the connections of one serving thread share, whichever protocol they speak. */
 #pragma once
 
 #include "base/buf.h"
+#include "store/fills.h"
 #include "store/slot.h"
 
 /* Clients parse the version and choose features by it, so it is that of the memcached whose replies these are. */
@@ -22,17 +23,42 @@ enum { ONLY_SLAB_CLASS = 1, SLAB_CLASSES = 64 };
     X(bytes_read) X(bytes_written)
 // clang-format on
 
+/* Each thread has its own, so that counting costs no shared cache line. Any thread may read or zero them. */
 struct service_counters {
-#define DECLARE(name) uint64_t name;
+#define DECLARE(name) _Atomic uint64_t name;
     SERVICE_COUNTERS(DECLARE)
 #undef DECLARE
+};
+
+/* The services of all of a server's threads, which `stats` adds up. It does not change while they run. */
+struct service_group {
+    uint32_t started; /* by store_now() */
+    unsigned port, max_connections;
+    struct service *members[STORE_MAX_THREADS];
+    unsigned count;
 };
 
 struct service {
     struct store *store;
     struct fills *fills; /* or NULL */
-    uint32_t started;    /* by store_now() */
-    unsigned port, connections, max_connections;
+    const struct service_group *group;
+    unsigned thread;         /* its index in the group */
+    atomic_uint connections; /* with those that are on their way to the thread */
     struct service_counters counters;
     struct buf scratch; /* for a value that is built from the key's old one */
 };
+
+static inline void service_join(struct service *service, struct service_group *group)
+{
+    service->group = group;
+    service->thread = group->count;
+    group->members[group->count++] = service;
+}
+
+static inline unsigned service_group_connections(const struct service_group *group)
+{
+    unsigned total = 0;
+    for (unsigned i = 0; i < group->count; i++)
+        total += group->members[i]->connections;
+    return total;
+}

@@ -25,25 +25,33 @@ static void add_seconds(const struct stats_sink *sink, const char *name, struct 
 
 static void add_process(const struct stats_sink *sink, const struct service *service)
 {
+    const struct service_group *group = service->group;
     uint32_t now = store_now(service->store);
+    unsigned connections = service_group_connections(group);
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     add_number(sink, "pid", (uint64_t)getpid());
-    add_number(sink, "uptime", now - service->started);
+    add_number(sink, "uptime", now - group->started);
     add_number(sink, "time", now);
     add_text(sink, "version", MEMCACHED_VERSION);
     add_number(sink, "pointer_size", 8 * sizeof(void *));
     add_seconds(sink, "rusage_user", usage.ru_utime);
     add_seconds(sink, "rusage_system", usage.ru_stime);
-    add_number(sink, "threads", 1);
-    add_number(sink, "max_connections", service->max_connections);
-    add_number(sink, "curr_connections", service->connections);
-    add_number(sink, "accepting_conns", service->connections < service->max_connections);
+    add_number(sink, "threads", group->count);
+    add_number(sink, "max_connections", group->max_connections);
+    add_number(sink, "curr_connections", connections);
+    add_number(sink, "accepting_conns", connections < group->max_connections);
 }
 
-static void add_counters(const struct stats_sink *sink, const struct service_counters *counters)
+static void add_counters(const struct stats_sink *sink, const struct service_group *group)
 {
-#define ADD(name) add_number(sink, #name, counters->name);
+    struct service_counters total = {0};
+    for (unsigned i = 0; i < group->count; i++) {
+#define SUM(name) total.name += group->members[i]->counters.name;
+        SERVICE_COUNTERS(SUM)
+#undef SUM
+    }
+#define ADD(name) add_number(sink, #name, total.name);
     SERVICE_COUNTERS(ADD)
 #undef ADD
 }
@@ -63,10 +71,10 @@ static void add_store(const struct stats_sink *sink, struct store *store)
 static void add_settings(const struct stats_sink *sink, const struct service *service)
 {
     add_number(sink, "maxbytes", store_memory(service->store));
-    add_number(sink, "maxconns", service->max_connections);
-    add_number(sink, "tcpport", service->port);
+    add_number(sink, "maxconns", service->group->max_connections);
+    add_number(sink, "tcpport", service->group->port);
     add_number(sink, "udpport", 0);
-    add_number(sink, "num_threads", 1);
+    add_number(sink, "num_threads", service->group->count);
     add_number(sink, "item_size_max", STORE_MAX_VALUE);
     add_text(sink, "evictions", "on");
     add_text(sink, "cas_enabled", "yes");
@@ -101,7 +109,7 @@ bool stats_list(const struct service *service, struct slice topic, const struct 
 {
     if (topic.size == 0) {
         add_process(sink, service);
-        add_counters(sink, &service->counters);
+        add_counters(sink, service->group);
         add_store(sink, service->store);
     } else if (slice_is(topic, "settings")) {
         add_settings(sink, service);
@@ -119,5 +127,9 @@ bool stats_list(const struct service *service, struct slice topic, const struct 
 
 void stats_reset(struct service *service)
 {
-    service->counters = (struct service_counters){0};
+    for (unsigned i = 0; i < service->group->count; i++) {
+#define ZERO(name) service->group->members[i]->counters.name = 0;
+        SERVICE_COUNTERS(ZERO)
+#undef ZERO
+    }
 }

@@ -13,7 +13,7 @@
 
 #include "base/buf.h"
 
-enum { STORE_MAX_KEY = 250, STORE_MAX_VALUE = 1 << 20, STORE_MIN_MEMORY = 4 << 20 };
+enum { STORE_MAX_KEY = 250, STORE_MAX_VALUE = 1 << 20, STORE_MIN_MEMORY = 4 << 20, STORE_MAX_THREADS = 64 };
 
 struct store;
 

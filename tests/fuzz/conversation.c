@@ -138,9 +138,12 @@ static void check_store(struct service *service)
 void converse(struct parts *parts, bool binary, void (*check_replies)(struct slice output))
 {
     struct service service = {.store = store_new(STORE_MIN_MEMORY)};
+    struct service_group group = {0};
+    service_join(&service, &group);
     struct conversation talk = {{.service = &service}, check_replies, .binary = binary};
     talk.rule = (struct fill_rule){60000, .is_batched = true, .max_readers = 1, .is_readable = true};
     service.fills = fills_new(service.store);
+    fills_open_wakeup(service.fills, 0);
     fills_set_finder(service.fills, find_rule, &talk);
     struct cursor settings = cursor_over(parts_next(parts));
     talk.piece = cursor_le(&settings, 1) ^ '0';

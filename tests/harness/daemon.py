@@ -61,8 +61,10 @@ class Daemon:
         self.settings.update(settings)
         self.config_path.write_text(config.render(self.settings))
 
-    def launch(self, **environment):
-        self.process = spawn([binary(), "run", "-c", self.config_path], self.log_path, _environment(**environment))
+    def launch(self, *wrapper, **environment):
+        """A wrapper is a command that becomes the daemon, such as prlimit."""
+        command = [*wrapper, binary(), "run", "-c", self.config_path]
+        self.process = spawn(command, self.log_path, _environment(**environment))
 
     def start(self, **environment):
         self.launch(**environment)

@@ -5,6 +5,7 @@
 #include "store/fixture.h"
 
 struct peer {
+    struct service_group group;
     struct service service;
     struct store_client client;
     struct buf request, replies;
@@ -15,6 +16,7 @@ static inline int make_peer(void **state)
 {
     struct peer *peer = *state = xcalloc(1, sizeof *peer);
     peer->service.store = store_new(STORE_MIN_MEMORY);
+    service_join(&peer->service, &peer->group);
     peer->client.service = &peer->service;
     return 0;
 }

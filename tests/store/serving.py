@@ -7,11 +7,16 @@ from harness.config import embedded_cache
 from .wire import Connection
 
 MB = 1 << 20
+THREADS = 4
+
+
+def threaded_cache(site, megabytes=64):
+    return embedded_cache(site.cache.port, memory=f"{megabytes}MB") | {"threads": THREADS}
 
 
 def serve(site, megabytes=64):
     """Returns the store's port."""
-    site.start(source=None, caches=[embedded_cache(site.cache.port, memory=f"{megabytes}MB")])
+    site.start(source=None, caches=[threaded_cache(site, megabytes)])
     return site.cache.port
 
 

@@ -23,6 +23,7 @@ static int make_scene(void **state)
     scene->other.client.service = service;
     scene->rule = (struct fill_rule){60000, .is_batched = true, .max_readers = 2, .is_readable = true};
     service->fills = fills_new(service->store);
+    fills_open_wakeup(service->fills, 0);
     fills_set_finder(service->fills, find_rule, scene);
     return 0;
 }

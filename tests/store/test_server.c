@@ -7,6 +7,7 @@
 #include "store/fixture.h"
 #include "store/server.h"
 
+enum { THREADS = 3 };
 enum { PATIENCE_SECONDS = 60 }; /* turns a hang into a failure */
 
 struct served {
@@ -23,7 +24,7 @@ static int start_server(void **state)
     served->store = store_new(STORE_MIN_MEMORY);
     served->address = (struct address){.host = "127.0.0.1", .text = "127.0.0.1"};
     served->fills = fills_new(served->store);
-    served->server = store_server_start(served->store, served->fills, &served->address, &error);
+    served->server = store_server_start(served->store, served->fills, &served->address, THREADS, &error);
     assert_non_null(served->server);
     served->address.port = store_server_port(served->server);
     return 0;
@@ -90,7 +91,7 @@ static void a_taken_port_is_refused(void **state)
 {
     struct served *served = *state;
     struct error error;
-    assert_null(store_server_start(served->store, served->fills, &served->address, &error));
+    assert_null(store_server_start(served->store, served->fills, &served->address, THREADS, &error));
     assert_int_equal(error.kind, ERROR_REFUSED);
 }
 

@@ -74,7 +74,7 @@ static void any_arguments_from_many_threads(void **state)
     struct error error;
     struct store *store = store_new(STORE_MIN_MEMORY);
     struct fills *fills = fills_new(store);
-    struct store_server *server = store_server_start(store, fills, &(struct address){.host = "127.0.0.1"}, &error);
+    struct store_server *server = store_server_start(store, fills, &(struct address){.host = "127.0.0.1"}, 1, &error);
     (void)state;
     assert_non_null(server);
     snprintf(allowed, sizeof allowed, "127.0.0.1:%u", store_server_port(server));
