@@ -4,11 +4,19 @@
 
 #include "base/printable.h"
 
+/* A UUID has one spelling. Inside a digest, the field has the digest's shape, so only its filter shows that it is one.
+ */
+static bool is_uuid(const struct plan *plan, size_t field)
+{
+    const struct field *own = &plan->rule->key.fields[field];
+    return plan->pattern->shapes[field] == SHAPE_UUID || (own->filter_count > 0 && own->filters->kind == FILTER_UUID);
+}
+
 bool letter_case_is_loose(const struct plan *plan, size_t field)
 {
     const struct column *column = &plan->table->columns[plan->key_fields[field]];
     return column->kind == COLUMN_TEXT && column->collation &&
-           slice_ends(slice_of(column->collation), slice_of("_ci")) && plan->pattern->shapes[field] != SHAPE_UUID &&
+           slice_ends(slice_of(column->collation), slice_of("_ci")) && !is_uuid(plan, field) &&
            !field_folds_case(&plan->rule->key.fields[field]);
 }
 

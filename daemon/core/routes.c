@@ -272,6 +272,8 @@ struct route_label route_label(const struct route *route)
     struct route_label label;
     if (route_is_outbox(route))
         snprintf(label.text, sizeof label.text, "the outbox on %s", server);
+    else if (route->rule && strcmp(route->rule->config->name, route->rule->config->key) == 0)
+        snprintf(label.text, sizeof label.text, "rule \"%s\" on %s", route->rule->config->name, server);
     else if (route->rule)
         snprintf(label.text, sizeof label.text, "rule \"%s\" (%s) on %s", route->rule->config->name,
                  route->rule->config->key, server);
@@ -327,8 +329,8 @@ bool route_admit(struct core *core, struct route *route, struct slice key)
     if (pattern && pattern->owns && pattern_disowns(pattern, key)) {
         route->disowned_keys++;
         if (route->rule && route->rule->config->owns && core_log_due(core, &route->skip_log_ms))
-            log_warn("%s: left alone %" PRIu64 " changes so far of keys outside its owns", route_label(route).text,
-                     route->disowned_keys);
+            log_warn("%s: skipped a change to a key outside its owns condition (%" PRIu64 " so far)",
+                     route_label(route).text, route->disowned_keys);
         return false;
     }
     if (pattern && pattern->stops_at_colons && !pattern_match(pattern, key, NULL))

@@ -45,7 +45,7 @@ static void add_source_problems(const struct status *status, struct buf *lines)
         buf_printf(lines, "the stream is at least %" PRId64 " s behind the source, so every rule lags: %s\n",
                    status->core.stream_lag_ms / 1000, stream_advice(status));
     if (status->stuck_fence[0])
-        buf_printf(lines, "the fence is stuck, which holds up second passes: %s\n", status->stuck_fence);
+        buf_printf(lines, "second passes and resyncs are held up: %s\n", status->stuck_fence);
 }
 
 /* While the stream is late, so is every write in flight. A route is then to blame only if it is further behind. */

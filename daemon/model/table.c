@@ -90,8 +90,8 @@ bool table_need_column(const struct table *table, const char *name, unsigned *in
     if (nearest.best)
         return MISCONFIGURED(error, "%s%s%s has no column %s: did you mean %s?", table->database, dot, table->name,
                              name, nearest.best);
-    return MISCONFIGURED(error, "%s%s%s has no column %s: name one that it has", table->database, dot, table->name,
-                         name);
+    return MISCONFIGURED(error, "%s%s%s has no column %s: correct the config, or add the column", table->database, dot,
+                         table->name, name);
 }
 
 uint64_t table_fingerprint(const struct table *table)

@@ -39,6 +39,15 @@ def test_status(site):
 
 @on_mariadb
 @with_memcached
+def test_the_log_gives_a_key_only_where_it_is_not_the_name(site):
+    site.sql(TABLE)
+    site.start(VALUES, delete_rule("t", "page:{id}", name="page:{id}"))
+    log = "\n".join(site.daemon.logged("resync of"))
+    assert 'rule "values" (t:{id}) on ' in log and 'rule "page:{id}" on ' in log
+
+
+@on_mariadb
+@with_memcached
 def test_resync_and_its_dry_run(site):
     site.sql(TABLE)
     site.start(VALUES, PAGES)

@@ -192,3 +192,11 @@ def test_check_asks_for_lower(site):
     check(site, plain).expect(0)
     site.cache.set("user:ADA", "v")
     check(site, plain).expect(0, r"warning: .*1 of 2 cached keys, such as user:ADA, .*\|lower")
+
+
+@on_mariadb
+@with_memcached
+def test_check_asks_for_no_lower_on_a_uuid(site):
+    site.sql("CREATE TABLE u (id CHAR(32) PRIMARY KEY) CHARSET utf8mb4")
+    check(site, delete_rule("u", "plain:{id|uuid}", name="plain"),
+          delete_rule("u", "hashed:{'{id|uuid}:'|md5}")).expect(0)

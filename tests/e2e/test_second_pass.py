@@ -125,6 +125,7 @@ def test_stuck_reader_with_a_full_ledger_is_unhealthy_then_repaired(site):
         site.insert("t", ((row_id, "x" * 1000) for row_id in range(3000)))
         site.expect(site.selected())
         site.daemon.wait_http("/healthz", 503)
+        assert "second passes and resyncs are held up: reader" in site.daemon.command("status").stdout
         site.cache.set_many({"t:0": "from the stuck replica", "t:2999": "from the stuck replica"})
         replication.resume()
     site.expect(site.selected())

@@ -21,7 +21,7 @@ const charts = [
   new Chart($("#delay"), [{ name: "Lag", value: sample => sample.lag_ms / 1e3 },
                           { name: "Commit to cache", value: sample => sample.latency_us / 1e6 }], duration, 0.1),
   new Chart($("#rate"), [{ name: "Rows/s", value: sample => perSecond(sample.rows, sample.length_ms) },
-                         { name: "Effects/s", value: sample => perSecond(sample.effects, sample.length_ms) }],
+                         { name: "Keys/s", value: sample => perSecond(sample.effects, sample.length_ms) }],
             short, 10),
 ];
 
@@ -81,7 +81,7 @@ function showFigures(status) {
   const { ledger, late_pass, audit } = status;
   update($("#figures"), [
     lagFigure(status),
-    figure("Rows a second", recentRate("rows"), `${recentRate("effects")} effects a second`),
+    figure("Rows a second", recentRate("rows"), `${recentRate("effects")} keys a second`),
     queueFigure(status),
     figure("Ledger", count(ledger.entries, "key"), `${bytes(ledger.bytes)} of ${bytes(ledger.limit_bytes)}`),
     figure("Late pass", `${count(late_pass.entries, "key")} waiting`,
