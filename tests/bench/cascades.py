@@ -2,6 +2,7 @@
 import itertools
 import time
 
+from harness.cache_client import CacheClient
 from harness.config import delete_rule, memcached_cache
 
 from .measuring import cost_so_far
@@ -30,17 +31,18 @@ def _add_family(site, user, posts):
 def _delete(site, selects, user, posts):
     """The seconds from COMMIT until the last key is gone; the daemon's CPU; the load; and the SELECT's own figures."""
     alone = selects.measure(CHILDREN, range(user, user + 1), len(posts))
-    held = site.cache.stat("curr_items")
+    cache = CacheClient(site.memcached.port)
+    held = cache.stat("curr_items")
     site.sql(f"BEGIN; DELETE FROM users WHERE id = {user}")
     cpu_before, before = cost_so_far(site.daemon.process, 0).cpu_seconds, Load.so_far(site.db)
     started = time.monotonic()
     site.sql("COMMIT")
-    seconds = wait_for_keys(site.cache, (f"{table}:{post}" for table in ("posts", "comments") for post in posts),
+    seconds = wait_for_keys(cache, (f"{table}:{post}" for table in ("posts", "comments") for post in posts),
                             lambda _, value: value is None) - started
     site.wait_applied()
     load, cpu = Load.so_far(site.db) - before, cost_so_far(site.daemon.process, 0).cpu_seconds - cpu_before
     site.wait_settled()
-    assert held - site.cache.stat("curr_items") == 2 * len(posts), "other keys were deleted too"
+    assert held - cache.stat("curr_items") == 2 * len(posts), "other keys were deleted too"
     return seconds, cpu, load, alone
 
 
