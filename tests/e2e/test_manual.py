@@ -31,7 +31,7 @@ def start_with(site, text):
     daemon = site.configure()
     text = text.replace('"127.0.0.1";', f'"127.0.0.1"; port = {site.db.port};')
     text = text.replace("127.0.0.1:11211", address(site.memcached.port))
-    text = text.replace("/var/lib/stoker", str(daemon.state_dir))
+    text = text.replace("stoker.state", str(daemon.state_dir))
     daemon.config_path.write_text(f'{text}admin = "{address(daemon.admin_port)}";\n')
     daemon.start()
 
