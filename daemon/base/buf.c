@@ -51,34 +51,43 @@ void buf_printf(struct buf *buf, const char *format, ...)
     buf->size += size;
 }
 
-char *put_digits(char *out, uint64_t number)
+static char *put_pair(char *out, uint64_t number)
 {
     static const char pairs[] = "00010203040506070809101112131415161718192021222324252627282930313233343536373839"
                                 "40414243444546474849505152535455565758596061626364656667686970717273747576777879"
                                 "8081828384858687888990919293949596979899";
+    return mempcpy(out, pairs + number * 2, 2);
+}
+
+char *put_digits(char *out, uint64_t number)
+{
     if (number >= 10000) {
         size_t low = number % 10000;
         out = put_digits(out, number / 10000);
-        return mempcpy(mempcpy(out, pairs + low / 100 * 2, 2), pairs + low % 100 * 2, 2);
+        return put_pair(put_pair(out, low / 100), low % 100);
     }
     size_t high = number / 100, low = number % 100;
     if (high >= 10)
-        out = mempcpy(out, pairs + high * 2, 2);
+        out = put_pair(out, high);
     else if (high > 0)
         *out++ = (char)('0' + high);
     if (number >= 10)
-        return mempcpy(out, pairs + low * 2, 2);
+        return put_pair(out, low);
     *out = (char)('0' + low);
     return out + 1;
 }
 
 void buf_add_padded(struct buf *buf, uint64_t number, unsigned width)
 {
-    char digits[MAX_DIGITS];
-    size_t count = (size_t)(put_digits(digits, number) - digits);
-    for (; width > count; width--)
-        buf_add_char(buf, '0');
-    buf_add(buf, digits, count);
+    char *start = buf_reserve(buf, width + MAX_DIGITS), *at = start + width;
+    uint64_t rest = number;
+    for (; at - start >= 2; rest /= 100)
+        put_pair(at -= 2, rest % 100);
+    if (at > start) {
+        *start = (char)('0' + rest % 10);
+        rest /= 10;
+    }
+    buf_commit(buf, rest > 0 ? put_digits(start, number) : start + width);
 }
 
 void buf_add_int(struct buf *buf, int64_t number)

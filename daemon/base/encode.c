@@ -1,8 +1,14 @@
 #include "base/encode.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
+
+#include "base/per_row.h"
+
+enum { MAX_ESCAPE = 6 }; /* bytes, as in \u001f */
+static const char HEX_DIGITS[] = "0123456789abcdef";
 
 typedef uint8_t block __attribute__((vector_size(16)));
 
@@ -13,6 +19,16 @@ static block copy_block(char *to, const char *from)
     memcpy(&bytes, from, sizeof bytes);
     memcpy(to, &bytes, sizeof bytes);
     return (block)((bytes < ' ') | (bytes == '"') | (bytes == '\\'));
+}
+
+/* The index of the first byte that is not 0, or else the block's size. */
+static size_t first_hit(block hits)
+{
+    uint64_t halves[2];
+    memcpy(halves, &hits, sizeof halves);
+    if (!(halves[0] | halves[1]))
+        return sizeof hits;
+    return (size_t)(halves[0] ? __builtin_ctzll(le64toh(halves[0])) : 64 + __builtin_ctzll(le64toh(halves[1]))) / 8;
 }
 
 static bool needs_escape(char byte)
@@ -33,35 +49,40 @@ static bool copy_plain(char *to, struct slice text)
     block hits = copy_block(to + last, text.data + last);
     for (size_t i = 0; i < last; i += sizeof(block))
         hits |= copy_block(to + i, text.data + i);
-    uint64_t halves[2];
-    memcpy(halves, &hits, sizeof halves);
-    return !(halves[0] | halves[1]);
+    return first_hit(hits) == sizeof hits;
 }
 
-static void add_escape(struct buf *out, char byte)
+static char *put_escape(char *to, uint8_t byte)
 {
-    static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
-    const char *found = memchr(special, byte, sizeof special - 1);
-    buf_add_char(out, '\\');
-    if (found) {
-        buf_add_char(out, letters[found - special]);
-    } else {
-        buf_add_text(out, "u00");
-        encode_hex(out, (struct slice){&byte, 1});
-    }
+    static const char letters[] = {
+        ['"'] = '"', ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
+    if (letters[byte])
+        return mempcpy(to, (char[]){'\\', letters[byte]}, 2);
+    return mempcpy(to, (char[]){'\\', 'u', '0', '0', HEX_DIGITS[byte >> 4], HEX_DIGITS[byte & 15]}, MAX_ESCAPE);
 }
 
-static void add_escaped(struct buf *out, struct slice text)
+/* `to` has room for every byte to be escaped. Returns the end. */
+static char *put_escaped(char *to, struct slice text)
 {
-    size_t from = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        if (needs_escape(text.data[i])) {
-            buf_add(out, text.data + from, i - from);
-            add_escape(out, text.data[i]);
-            from = i + 1;
-        }
+    while (text.size > 0) {
+        bool is_block = text.size >= sizeof(block);
+        size_t plain = is_block ? first_hit(copy_block(to, text.data)) : !needs_escape(*to = *text.data);
+        to += plain;
+        if (plain < (is_block ? sizeof(block) : 1))
+            to = put_escape(to, (uint8_t)text.data[plain++]);
+        text = slice_after(text, plain);
     }
-    buf_add(out, text.data + from, text.size - from);
+    return to;
+}
+
+/* A piece at a time, or a large text would take six times its size. */
+OUT_OF_LINE static void add_escaped(struct buf *out, struct slice text)
+{
+    enum { PIECE = 4096 };
+    for (size_t size; text.size > 0; text = slice_after(text, size)) {
+        size = text.size < PIECE ? text.size : PIECE;
+        buf_commit(out, put_escaped(buf_reserve(out, size * MAX_ESCAPE), (struct slice){text.data, size}));
+    }
 }
 
 void encode_json(struct buf *out, struct slice text)
@@ -91,7 +112,7 @@ static void add_hex_byte(struct buf *out, char byte, const char *digits)
 void encode_hex(struct buf *out, struct slice bytes)
 {
     for (size_t i = 0; i < bytes.size; i++)
-        add_hex_byte(out, bytes.data[i], "0123456789abcdef");
+        add_hex_byte(out, bytes.data[i], HEX_DIGITS);
 }
 
 void encode_uuid(struct buf *out, const char *bytes)

@@ -4,14 +4,15 @@
 #include <unistr.h>
 
 #include "base/alloc.h"
+#include "base/per_row.h"
 
 /* Slots: one byte; two bytes; EUC's three, which start with 0x8F; GB18030's four, as far as they lie below U+10000. */
 enum { THREE_BYTE_SLOTS = 0x10000, FOUR_BYTE_SLOTS = 0x20000, SLOT_COUNT = FOUR_BYTE_SLOTS + 39420 };
-enum { GB18030_PLANE_1 = 189000 };
+enum { GB18030_PLANE_1 = 189000, MAX_UTF8 = 4 };
 
 struct glyph {
     uint8_t size; /* 0 where no character has this slot */
-    char utf8[4];
+    char utf8[MAX_UTF8];
 };
 
 struct charset {
@@ -91,7 +92,7 @@ static size_t slot_of(const uint8_t *b, size_t size)
 
 void charset_define(struct charset *charset, struct slice bytes, struct slice utf8)
 {
-    if (bytes.size < 1 || bytes.size > 4 || utf8.size < 1 || utf8.size > 4)
+    if (bytes.size < 1 || bytes.size > 4 || utf8.size < 1 || utf8.size > MAX_UTF8)
         return;
     size_t slot = slot_of((const uint8_t *)bytes.data, bytes.size);
     if (slot >= SLOT_COUNT)
@@ -120,33 +121,34 @@ bool charset_holds(const struct charset *charset, struct slice utf8)
     return true;
 }
 
-/* Converts the first character, and returns its size; 0 if there is none. */
-static size_t convert_one(const struct charset *charset, struct slice text, struct buf *out)
+/* Converts the first character of a text that is not empty, and returns its size; 0 if there is none. `*to` has room
+ * for MAX_UTF8 bytes, and moves on. */
+static inline size_t convert_one(const struct charset *charset, struct slice text, char **to)
 {
-    for (size_t size = 1; size <= 4 && size <= text.size; size++) {
-        size_t slot = slot_of((const uint8_t *)text.data, size);
+#pragma GCC unroll 4
+    for (size_t size = 1; size <= 4; size++) {
+        size_t slot = size <= text.size ? slot_of((const uint8_t *)text.data, size) : SIZE_MAX;
         if (slot < SLOT_COUNT && charset->glyphs[slot].size) {
-            buf_add(out, charset->glyphs[slot].utf8, charset->glyphs[slot].size);
+            const struct glyph *glyph = &charset->glyphs[slot];
+            *to = (char *)memcpy(*to, glyph->utf8, MAX_UTF8) + glyph->size;
             return size;
         }
         size_t beyond = slot - FOUR_BYTE_SLOTS - GB18030_PLANE_1;
         if (size == 4 && charset->is_gb18030 && beyond < 0x100000) {
-            out->size += (size_t)u8_uctomb((uint8_t *)buf_reserve(out, 4), (ucs4_t)(0x10000 + beyond), 4);
+            *to += u8_uctomb((uint8_t *)*to, (ucs4_t)(0x10000 + beyond), MAX_UTF8);
             return size;
         }
     }
     return 0;
 }
 
-static bool convert_by_table(const struct charset *charset, struct slice text, struct buf *out)
+PER_ROW OUT_OF_LINE static bool convert_by_table(const struct charset *charset, struct slice text, struct buf *out)
 {
-    while (text.size > 0) {
-        size_t size = convert_one(charset, text, out);
-        if (size == 0)
-            return false;
+    char *to = buf_reserve(out, text.size * MAX_UTF8);
+    for (size_t size; text.size > 0 && (size = convert_one(charset, text, &to));)
         text = slice_after(text, size);
-    }
-    return true;
+    buf_commit(out, to);
+    return text.size == 0;
 }
 
 static bool convert_wide(const struct charset *charset, struct slice text, struct buf *out)
@@ -173,9 +175,11 @@ void charset_add_statement(const struct charset *charset, struct slice sql, stru
 {
     while (sql.size > 0) {
         bool is_plain = !charset->glyphs || (uint8_t)sql.data[0] < 0x80;
-        size_t size = is_plain ? 0 : convert_one(charset, sql, out);
+        char *to = buf_reserve(out, MAX_UTF8);
+        size_t size = is_plain ? 0 : convert_one(charset, sql, &to);
         if (size == 0)
-            buf_add_char(out, is_plain ? sql.data[0] : '?');
+            *to++ = is_plain ? sql.data[0] : '?';
+        buf_commit(out, to);
         sql = slice_after(sql, size ? size : 1);
     }
 }

@@ -19,15 +19,14 @@ struct member {
 
 static inline struct member member_split(struct slice whole)
 {
-    for (struct slice rest = whole; rest.size >= MEMBER_MARK_SIZE;) {
-        const char *at = memmem(rest.data, rest.size - 3, ":\x1f", 2);
+    for (size_t before = 0; before + MEMBER_MARK_SIZE <= whole.size; before++) {
+        const char *at = memchr(whole.data + before + 1, '\x1f', whole.size - before - MEMBER_MARK_SIZE + 1);
         if (!at)
             break;
-        size_t before = (size_t)(at - whole.data);
-        if ((at[2] == STRUCTURE_HASH || at[2] == STRUCTURE_SET || at[2] == STRUCTURE_SORTED_SET) && at[3] == '\x1f' &&
-            at[4] == ':')
+        before = (size_t)(--at - whole.data);
+        if (at[0] == ':' && (at[2] == STRUCTURE_HASH || at[2] == STRUCTURE_SET || at[2] == STRUCTURE_SORTED_SET) &&
+            at[3] == '\x1f' && at[4] == ':')
             return (struct member){at[2], {whole.data, before}, slice_after(whole, before + MEMBER_MARK_SIZE)};
-        rest = slice_after(whole, before + 1);
     }
     return (struct member){.key = whole};
 }

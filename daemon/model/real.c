@@ -1,62 +1,9 @@
 #include "model/real.h"
 
-#include <float.h>
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
-/* digits * 10^exponent */
-struct decimal {
-    uint64_t digits;
-    int exponent;
-};
-
-static struct decimal round_to(double number, int precision)
-{
-    char text[40], *at = text;
-    snprintf(text, sizeof text, "%.*e", precision - 1, number);
-    struct decimal decimal = {0};
-    for (; *at != 'e'; at++)
-        if (*at != '.')
-            decimal.digits = decimal.digits * 10 + (uint64_t)(*at - '0');
-    decimal.exponent = (int)strtol(at + 1, NULL, 10) - (precision - 1);
-    return decimal;
-}
-
-static bool reads_back(struct decimal decimal, double number, bool single)
-{
-    char text[40];
-    snprintf(text, sizeof text, "%" PRIu64 "e%d", decimal.digits, decimal.exponent);
-    return (single ? strtof(text, NULL) : strtod(text, NULL)) == number;
-}
-
-/* Prices and the like: a few decimals, so that the division below is exact to the last bit. */
-static bool find_short(double number, bool single, struct decimal *decimal)
-{
-    double scaled = round(number * 1e4), back = scaled / 1e4;
-    if (scaled >= (single ? 1e6 : 1e15) || (single ? (float)back : back) != number)
-        return false;
-    *decimal = (struct decimal){(uint64_t)scaled, -4};
-    return true;
-}
-
-static struct decimal shortest(double number, bool single)
-{
-    struct decimal decimal;
-    if (find_short(number, single, &decimal))
-        return decimal;
-    bool subnormal = number < (single ? FLT_MIN : DBL_MIN);
-    for (int precision = subnormal ? 1 : single ? FLT_DIG : DBL_DIG;; precision++) {
-        decimal = round_to(number, precision);
-        if (reads_back(decimal, number, single))
-            return decimal;
-        /* Just above a power of two the gaps are twice as wide, so the farther neighbour may do. */
-        decimal.digits++;
-        if (reads_back(decimal, number, single))
-            return decimal;
-    }
-}
+#include "base/per_row.h"
+#include "model/shortest.h"
 
 static void add_zeros(struct buf *out, int count)
 {
@@ -83,7 +30,7 @@ static void add_digits(struct buf *out, struct slice digits, int point)
     }
 }
 
-static bool add_real(struct buf *out, double number, bool single)
+OUT_OF_LINE static bool add_real(struct buf *out, double number, bool single)
 {
     if (!isfinite(number))
         return false;
@@ -93,12 +40,10 @@ static bool add_real(struct buf *out, double number, bool single)
         buf_add_char(out, '0');
         return true;
     }
-    struct decimal decimal = shortest(fabs(number), single);
-    for (; decimal.digits % 10 == 0; decimal.exponent++)
-        decimal.digits /= 10;
-    char text[24];
-    int count = snprintf(text, sizeof text, "%" PRIu64, decimal.digits);
-    add_digits(out, (struct slice){text, (size_t)count}, count + decimal.exponent);
+    struct decimal decimal = shortest_decimal(fabs(number), single);
+    char text[MAX_DIGITS];
+    size_t count = (size_t)(put_digits(text, decimal.digits) - text);
+    add_digits(out, (struct slice){text, count}, (int)count + decimal.exponent);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include <unistr.h>
 
 #include "base/encode.h"
+#include "base/per_row.h"
 #include "model/tuple.h"
 
 /* Pickle's protocol 3 is the first with bytes. */
@@ -18,16 +19,30 @@ void format_end(struct buf *out, enum encoding encoding)
         buf_add_char(out, '.');
 }
 
+static void add_between(struct buf *out, const char *before, struct slice text, const char *after)
+{
+    buf_add_text(out, before);
+    buf_add_slice(out, text);
+    buf_add_text(out, after);
+}
+
+static void add_count(struct buf *out, const char *before, size_t count, const char *after)
+{
+    char digits[MAX_DIGITS];
+    add_between(out, before, (struct slice){digits, (size_t)(put_digits(digits, count) - digits)}, after);
+}
+
 static void add_string(struct buf *out, enum encoding encoding, struct slice bytes, bool is_binary)
 {
     if (encoding == ENCODING_PHP) {
-        buf_printf(out, "s:%zu:\"", bytes.size);
-    } else {
-        buf_add_char(out, is_binary || u8_check((const uint8_t *)bytes.data, bytes.size) ? 'B' : 'X');
-        buf_add_le(out, bytes.size, 4);
+        add_count(out, "s:", bytes.size, ":");
+        add_between(out, "\"", bytes, "\";");
+        return;
     }
+    is_binary = is_binary || (!slice_is_ascii(bytes) && u8_check((const uint8_t *)bytes.data, bytes.size));
+    buf_add_char(out, is_binary ? 'B' : 'X');
+    buf_add_le(out, bytes.size, 4);
     buf_add_slice(out, bytes);
-    buf_add_text(out, encoding == ENCODING_PHP ? "\";" : "");
 }
 
 void format_text(struct buf *out, enum encoding encoding, struct slice bytes)
@@ -52,9 +67,9 @@ static void add_value(struct buf *out, enum encoding encoding, const struct colu
     else if (value->state == VALUE_NULL)
         buf_add_text(out, php ? "N;" : "N");
     else if (column->kind == COLUMN_FLOAT || column->kind == COLUMN_DOUBLE)
-        buf_printf(out, php ? "d:%.*s;" : "F%.*s\n", SLICE_ARGS(value->text));
+        add_between(out, php ? "d:" : "F", value->text, php ? ";" : "\n");
     else if (column_is_number(column) && (!php || fits_php(value->text)))
-        buf_printf(out, php ? "i:%.*s;" : "L%.*s\n", SLICE_ARGS(value->text));
+        add_between(out, php ? "i:" : "L", value->text, php ? ";" : "\n");
     else
         add_string(out, encoding, value->text, column->kind == COLUMN_BINARY);
 }
@@ -78,15 +93,15 @@ static void add_hash(struct buf *out, const struct table *table, const struct co
     }
 }
 
-void format_row(struct buf *out, enum encoding encoding, const struct table *table, const struct column_list *columns,
-                const struct value *row)
+PER_ROW OUT_OF_LINE void format_row(struct buf *out, enum encoding encoding, const struct table *table,
+                                    const struct column_list *columns, const struct value *row)
 {
     if (encoding == ENCODING_HASH) {
         add_hash(out, table, columns, row);
         return;
     }
     if (encoding == ENCODING_PHP)
-        buf_printf(out, "a:%zu:{", columns->count);
+        add_count(out, "a:", columns->count, ":{");
     else
         buf_add_text(out, encoding == ENCODING_PICKLE ? "}(" : "{");
     for (size_t i = 0; i < columns->count; i++) {
@@ -106,7 +121,7 @@ void format_row(struct buf *out, enum encoding encoding, const struct table *tab
 void format_next(struct buf *items, enum encoding encoding, size_t index)
 {
     if (encoding == ENCODING_PHP)
-        buf_printf(items, "i:%zu;", index);
+        add_count(items, "i:", index, ";");
     else if (encoding == ENCODING_TEXT && index > 0)
         buf_add_char(items, ',');
 }
@@ -114,7 +129,7 @@ void format_next(struct buf *items, enum encoding encoding, size_t index)
 void format_list(struct buf *out, enum encoding encoding, struct slice items, size_t count)
 {
     if (encoding == ENCODING_PHP)
-        buf_printf(out, "a:%zu:{", count);
+        add_count(out, "a:", count, ":{");
     else
         buf_add_text(out, encoding == ENCODING_PICKLE ? "](" : "[");
     buf_add_slice(out, items);

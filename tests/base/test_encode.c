@@ -30,7 +30,7 @@ static void encodings_follow_their_standards(void **state)
     assert_drained(&out, "00112233-4455-6677-8899-aabbccddeeff");
 }
 
-/* The encoder scans eight bytes at a time. */
+/* The encoder scans sixteen bytes at a time. */
 static void json_escapes_a_byte_wherever_it_lies(void **state)
 {
     (void)state;
@@ -47,6 +47,29 @@ static void json_escapes_a_byte_wherever_it_lies(void **state)
             buf_free(&expected);
         }
         buf_free(&alone);
+    }
+}
+
+/* Long enough for several of the pieces in which the encoder works, with escapes at every distance. */
+static void json_of_a_long_text_is_that_of_its_bytes(void **state)
+{
+    (void)state;
+    uint64_t random = 1;
+    for (unsigned rarity = 1; rarity <= 64; rarity *= 4) {
+        struct buf text = {0}, expected = {0}, out = {0};
+        buf_add_char(&expected, '"');
+        while (text.size < 10000) {
+            char byte = (char)(random_bits(&random) % rarity ? 'a' : random_bits(&random) % 36);
+            buf_add_char(&text, byte);
+            encode_json(&out, (struct slice){&byte, 1});
+            buf_add(&expected, out.data + 1, out.size - 2);
+            buf_free(&out);
+        }
+        buf_add_char(&expected, '"');
+        encode_json(&out, buf_slice(&text));
+        assert_drained(&out, buf_text(&expected));
+        buf_free(&text);
+        buf_free(&expected);
     }
 }
 
@@ -89,6 +112,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(encodings_follow_their_standards),
         cmocka_unit_test(json_escapes_a_byte_wherever_it_lies),
+        cmocka_unit_test(json_of_a_long_text_is_that_of_its_bytes),
         cmocka_unit_test(decoding_restores_every_byte),
         cmocka_unit_test(malformed_text_is_refused),
     };

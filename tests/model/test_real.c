@@ -72,7 +72,8 @@ static int significant_digits(const char *text)
     return count;
 }
 
-/* With a digit fewer, neither the decimal below the number nor the one above may read back. */
+/* With a digit fewer, neither the decimal below the number nor the one above may read back. With as many
+ * digits, none that reads back may be nearer. */
 static void assert_shortest(double number, bool single)
 {
     struct buf out = {0};
@@ -80,9 +81,12 @@ static void assert_shortest(double number, bool single)
     if (!reads_as(buf_text(&out), number, single))
         fail_msg("%s is not %a", buf_text(&out), number);
     int fewer = significant_digits(buf_text(&out)) - 1;
-    char exact[64], shorter[64];
+    char exact[64], shorter[64], nearest[64];
     snprintf(exact, sizeof exact, "%.40e", fabs(number));
     long exponent = strtol(strchr(exact, 'e') + 1, NULL, 10) - fewer + 1;
+    snprintf(nearest, sizeof nearest, "%.*e", fewer, number);
+    if (fewer >= 0 && reads_as(nearest, number, single) && strtold(nearest, NULL) != strtold(buf_text(&out), NULL))
+        fail_msg("%s is nearer than %s", nearest, buf_text(&out));
     exact[1] = exact[0];
     exact[fewer + 1] = '\0';
     for (unsigned up = 0; fewer > 0 && up < 2; up++) {
