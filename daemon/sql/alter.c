@@ -20,29 +20,19 @@ static bool ends_clause(const struct lexer *lexer)
     return lexer->token.kind == TOKEN_END || lexer_at(lexer, ", )");
 }
 
-/* Steps over a token, or over parentheses with all that is in them. */
-static void pass_term(struct lexer *lexer)
-{
-    int depth = 0;
-    do {
-        depth += lexer_at(lexer, "(") - lexer_at(lexer, ")");
-        lexer_advance(lexer);
-    } while (depth > 0 && lexer->token.kind != TOKEN_END);
-}
-
 /* Whether one of `words` is in the rest of the clause, outside parentheses. */
 static bool clause_has(const struct reader *r, const char *words)
 {
     struct lexer ahead = r->lexer;
     while (!ends_clause(&ahead) && !lexer_at(&ahead, words))
-        pass_term(&ahead);
+        lexer_skip_term(&ahead);
     return !ends_clause(&ahead);
 }
 
 static bool pass_clause(struct reader *r)
 {
     while (!ends_clause(&r->lexer))
-        pass_term(&r->lexer);
+        lexer_skip_term(&r->lexer);
     return true;
 }
 
@@ -65,10 +55,7 @@ static bool read_unknown(struct reader *r)
 static void skip_column_prefix(struct reader *r)
 {
     accept(r, "COLUMN");
-    if (accept(r, "IF")) {
-        accept(r, "NOT");
-        accept(r, "EXISTS");
-    }
+    lexer_skip_condition(&r->lexer);
 }
 
 static bool read_name(struct reader *r, char **name)
@@ -96,14 +83,14 @@ static bool read_definition(struct reader *r, struct column_clause *column)
         const char *start = ahead.lexer.token.text.data;
         if (accept(&ahead, "DEFAULT COMMENT REFERENCES")) {
             if (!ends_clause(&ahead.lexer)) /* as it does in ON DELETE SET DEFAULT */
-                pass_term(&ahead.lexer);
+                lexer_skip_term(&ahead.lexer);
         } else if (accept(&ahead, "AFTER")) {
             read_name(&ahead, &column->after);
         } else if (accept(&ahead, "FIRST")) {
             free(column->after);
             column->after = xstrdup("");
         } else {
-            pass_term(&ahead.lexer);
+            lexer_skip_term(&ahead.lexer);
             struct slice term = {start, (size_t)(ahead.lexer.token.text.data - start)};
             term.size -= term.data[term.size - 1] == ' ';
             column->type = XXH3_64bits_withSeed(term.data, term.size, column->type);
@@ -243,13 +230,13 @@ static bool read_clause(struct reader *r)
 static bool read_head(struct reader *r, struct slice database)
 {
     if (lexer_at(&r->lexer, "SET"))
-        while (r->lexer.token.kind != TOKEN_END && !accept(r, "FOR"))
-            lexer_advance(&r->lexer);
+        lexer_seek(&r->lexer, "FOR");
     bool is_alter = accept(r, "ALTER");
     accept(r, "ONLINE");
     r->alter->changes_rows = accept(r, "IGNORE");
-    if (!is_alter || !accept(r, "TABLE") || (accept(r, "IF") && !accept(r, "EXISTS")))
+    if (!is_alter || !accept(r, "TABLE"))
         return false;
+    lexer_skip_condition(&r->lexer);
     struct buf own_database = {0};
     bool is_named = lexer_table(&r->lexer, database, &own_database, &r->name);
     buf_free(&own_database);

@@ -96,9 +96,8 @@ struct lexer lexer_start(struct slice sql, bool backslash_escapes)
     return lexer;
 }
 
-bool lexer_at(const struct lexer *lexer, const char *choices)
+bool word_is_one_of(struct slice text, const char *choices)
 {
-    struct slice text = lexer->token.text;
     while (*choices) {
         size_t size = strcspn(choices, " ");
         if (size == text.size && strncasecmp(choices, text.data, size) == 0)
@@ -108,11 +107,42 @@ bool lexer_at(const struct lexer *lexer, const char *choices)
     return false;
 }
 
+bool lexer_at(const struct lexer *lexer, const char *choices)
+{
+    return word_is_one_of(lexer->token.text, choices);
+}
+
 bool lexer_accept(struct lexer *lexer, const char *choices)
 {
     if (!lexer_at(lexer, choices))
         return false;
     lexer_advance(lexer);
+    return true;
+}
+
+bool lexer_seek(struct lexer *lexer, const char *choices)
+{
+    for (; lexer->token.kind != TOKEN_END; lexer_advance(lexer))
+        if (lexer_accept(lexer, choices))
+            return true;
+    return false;
+}
+
+void lexer_skip_term(struct lexer *lexer)
+{
+    int depth = 0;
+    do {
+        depth += lexer_at(lexer, "(") - lexer_at(lexer, ")");
+        lexer_advance(lexer);
+    } while (depth > 0 && lexer->token.kind != TOKEN_END);
+}
+
+bool lexer_skip_condition(struct lexer *lexer)
+{
+    if (!lexer_accept(lexer, "IF"))
+        return false;
+    lexer_accept(lexer, "NOT");
+    lexer_accept(lexer, "EXISTS");
     return true;
 }
 
@@ -164,12 +194,9 @@ struct slice lexer_find_clock(const char *sql)
 
 bool lexer_has_subquery(const char *sql)
 {
-    for (struct lexer lexer = lexer_start(slice_of(sql), true); lexer.token.kind != TOKEN_END;) {
-        if (!lexer_accept(&lexer, "("))
-            lexer_advance(&lexer);
-        else if (lexer_at(&lexer, "SELECT WITH"))
+    for (struct lexer lexer = lexer_start(slice_of(sql), true); lexer_seek(&lexer, "(");)
+        if (lexer_at(&lexer, "SELECT WITH"))
             return true;
-    }
     return false;
 }
 

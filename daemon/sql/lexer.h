@@ -27,10 +27,19 @@ struct lexer {
 struct lexer lexer_start(struct slice sql, bool backslash_escapes);
 void lexer_advance(struct lexer *lexer);
 
-/* Whether the current token is one of the space-separated keywords or symbols. */
+/* Whether the text is one of the space-separated keywords or symbols, in any letter case. */
+bool word_is_one_of(struct slice text, const char *choices);
+/* The same for the current token. */
 bool lexer_at(const struct lexer *lexer, const char *choices);
 /* The same, and steps over it if so. */
 bool lexer_accept(struct lexer *lexer, const char *choices);
+
+/* Steps past the next of `choices`; false if the text ends first. */
+bool lexer_seek(struct lexer *lexer, const char *choices);
+/* Steps over a token, or over parentheses with all that is in them. */
+void lexer_skip_term(struct lexer *lexer);
+/* Steps over IF [NOT] EXISTS, and returns whether it was there. */
+bool lexer_skip_condition(struct lexer *lexer);
 
 /* Whether the current token is one of `first`, and the next one of `second`. */
 bool lexer_at_pair(const struct lexer *lexer, const char *first, const char *second);

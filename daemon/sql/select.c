@@ -1,7 +1,6 @@
 /* Whole queries: WITH, set operations, and the clauses of a block. */
 #include <stdio.h>
 
-#include "base/alloc.h"
 #include "sql/select_parser.h"
 
 static const char HINTS[] = "HIGH_PRIORITY STRAIGHT_JOIN SQL_SMALL_RESULT SQL_BIG_RESULT SQL_BUFFER_RESULT SQL_CACHE "
@@ -9,7 +8,7 @@ static const char HINTS[] = "HIGH_PRIORITY STRAIGHT_JOIN SQL_SMALL_RESULT SQL_BI
 
 static struct select *new_select(struct parser *parser, enum select_kind kind)
 {
-    struct select *select = parser_alloc(parser, sizeof *select);
+    struct select *select = arena_alloc(parser->arena, 1, sizeof *select);
     select->kind = kind;
     return select;
 }
@@ -74,12 +73,14 @@ static struct select *parse_block(struct parser *parser)
     struct select *block = parser->block = new_select(parser, SELECT_BLOCK);
     parser_expect(parser, "SELECT");
     parse_items(parser, block);
+    bool may_aggregate = block->may_aggregate;
     if (parser_accept(parser, "FROM") && !parser_accept(parser, "DUAL"))
         block->from = parse_from(parser);
     if (parser_accept(parser, "WHERE"))
         block->where = parse_expr(parser);
     if (parser_accept_pair(parser, "GROUP", "BY"))
         parse_group(parser, block);
+    block->may_aggregate = may_aggregate; /* those three clauses come before any aggregation */
     if (parser_accept(parser, "HAVING"))
         block->having = parse_expr(parser);
     if (parser_accept(parser, "WINDOW"))
@@ -105,7 +106,7 @@ static struct select *parse_values_row(struct parser *parser)
     parser_expect(parser, "(");
     do {
         enum { NAME_SIZE = sizeof "column_" + MAX_DIGITS };
-        char *name = is_numbered ? parser_alloc(parser, NAME_SIZE) : NULL;
+        char *name = is_numbered ? arena_alloc(parser->arena, 1, NAME_SIZE) : NULL;
         if (name)
             snprintf(name, NAME_SIZE, "column_%zu", block->item_count);
         add_item(parser, block, parse_expr(parser), name);
@@ -251,36 +252,19 @@ struct select *parse_subquery(struct parser *parser)
     return select;
 }
 
-struct select_tree *select_parse(const char *sql, struct error *error)
+const struct select *select_parse(struct arena *arena, const char *sql, struct error *error)
 {
     if (strlen(sql) > SELECT_MAX_SIZE) {
         error_set(error, ERROR_CONFIG, "the SELECT is longer than %d bytes", SELECT_MAX_SIZE);
         return NULL;
     }
-    struct select_tree *tree = xcalloc(1, sizeof *tree);
-    tree->sql = xstrdup(sql);
-    struct parser parser = {
-        .lexer = lexer_start(slice_of(tree->sql), true), .taken_to = tree->sql, .tree = tree, .error = error};
-    tree->root = parse_query(&parser);
+    struct parser parser = {lexer_start(slice_of(sql), true), sql, arena, sql, .error = error};
+    const struct select *root = parse_query(&parser);
     parser_accept(&parser, ";");
     if (parser.lexer.token.kind != TOKEN_END)
         parser_fail_at(&parser, parser_here(&parser), "unknown syntax");
-    const char *too_deep = parser.has_failed ? NULL : select_find_too_deep(tree->root);
+    const char *too_deep = parser.has_failed ? NULL : select_find_too_deep(root);
     if (too_deep)
         parser_fail_at(&parser, too_deep, "too many levels of nesting");
-    if (!parser.has_failed)
-        return tree;
-    select_tree_free(tree);
-    return NULL;
-}
-
-void select_tree_free(struct select_tree *tree)
-{
-    if (!tree)
-        return;
-    for (size_t i = 0; i < tree->block_count; i++)
-        free(tree->blocks[i]);
-    free(tree->blocks);
-    free(tree->sql);
-    free(tree);
+    return parser.has_failed ? NULL : root;
 }

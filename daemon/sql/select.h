@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/slice.h"
+#include "sql/arena.h"
 
 /* No path from the root passes more nodes than SELECT_MAX_DEPTH, so a walk of the tree may recurse. */
 enum { SELECT_MAX_DEPTH = 200, SELECT_MAX_SIZE = 256 * 1024 };
@@ -25,22 +25,23 @@ struct name_list {
 };
 
 enum expr_kind {
-    EXPR_COLUMN,    /* [[database.]table.]name. It may also name an alias in the select list. */
-    EXPR_STAR,      /* [[database.]table.]*, which servers take only as a whole item of a select list */
-    EXPR_PARAMETER, /* `name` has no colon */
-    EXPR_CONSTANT,  /* a literal; see `constant`. A minus sign is an EXPR_OTHER. */
-    EXPR_VARIABLE,  /* @name or @@name */
-    EXPR_AND,       /* two or more operands */
-    EXPR_OR,        /* two or more operands */
-    EXPR_NOT,       /* one operand. NOT IN, NOT LIKE, NOT BETWEEN and IS NOT are this around the plain form. */
-    EXPR_EQUAL,     /* two operands; `name` is "=" or "<=>" */
-    EXPR_IN,        /* operand 0 is among the other operands, or else among the rows of `select`. Also `= ANY`. */
-    EXPR_EXISTS,    /* `select` */
-    EXPR_SUBQUERY,  /* `select` as a value or a row; or as operand 1 of an EXPR_OTHER named "ANY" or "ALL" */
-    EXPR_ROW,       /* (a, b) or ROW(a, b) */
-    EXPR_AGGREGATE, /* a built-in one, by `name`. COUNT(*) has no operands; GROUP_CONCAT's include its ORDER BY. */
-    EXPR_WINDOW,    /* the function `name` of the operands, OVER `window` */
-    EXPR_FUNCTION,  /* [database.]name(operands), also CAST, MATCH and the like, and CURRENT_DATE with no brackets */
+    EXPR_COLUMN,       /* [[database.]table.]name. It may also name an alias in the select list. */
+    EXPR_STAR,         /* [[database.]table.]*, which servers take only as a whole item of a select list */
+    EXPR_PARAMETER,    /* `name` has no colon */
+    EXPR_CONSTANT,     /* a literal; see `constant`. A minus sign is an EXPR_OTHER. */
+    EXPR_VARIABLE,     /* @name or @@name */
+    EXPR_AND,          /* two or more operands */
+    EXPR_OR,           /* two or more operands */
+    EXPR_NOT,          /* one operand. NOT IN, NOT LIKE, NOT BETWEEN and IS NOT are this around the plain form. */
+    EXPR_EQUAL,        /* two operands; `name` is "=" or "<=>" */
+    EXPR_IN,           /* operand 0 is among the other operands, or else among the rows of `select`. Also `= ANY`. */
+    EXPR_EXISTS,       /* `select` */
+    EXPR_SUBQUERY,     /* `select` as a value or a row; or as operand 1 of an EXPR_OTHER named "ANY" or "ALL" */
+    EXPR_ROW,          /* (a, b) or ROW(a, b) */
+    EXPR_AGGREGATE,    /* a built-in one, by `name`. COUNT(*) has no operands; GROUP_CONCAT's include its ORDER BY. */
+    EXPR_WINDOW,       /* the function `name` of the operands, OVER `window` */
+    EXPR_FUNCTION,     /* a built-in name(operands), also CAST, MATCH and the like, and CURRENT_DATE with no brackets */
+    EXPR_UNKNOWN_CALL, /* any other [database.]name(operands), which may or may not be an aggregate */
     /*
      * `name` is the operator: "<", "<=", ">", ">=", "<>", "LIKE", "REGEXP", "BETWEEN", "IS NULL", "IS TRUE",
      * "IS FALSE", "XOR", "+", "-" (one operand or two), "*", "/", "DIV", "%", "COLLATE", "BINARY", "CASE", "INTERVAL",
@@ -146,25 +147,19 @@ struct select {
     struct window **windows; /* the WINDOW clause */
     size_t window_count;
     /*
-     * Whether the block's own clauses have an EXPR_AGGREGATE or an EXPR_WINDOW, not counting subqueries. But note that
-     * the server computes a subquery's aggregate in an outer block if all its columns come from there.
+     * Whether the block's own clauses have an EXPR_AGGREGATE or an EXPR_UNKNOWN_CALL where an aggregate can stand, not
+     * counting subqueries. But note that the server computes a subquery's aggregate in an outer block if all its
+     * columns come from there.
      */
-    bool has_aggregate, has_window;
+    bool may_aggregate;
 };
 
-/* Owns every node and name, and the copy of the SQL that each `text` points into. */
-struct select_tree {
-    struct select *root;
-    char *sql;
-    void **blocks;
-    size_t block_count;
-};
-
-/* Returns NULL, with an error that says where, if `sql` is not one SELECT that the parser understands in full. */
-struct select_tree *select_parse(const char *sql, struct error *error);
-void select_tree_free(struct select_tree *tree);
+/*
+ * Returns NULL, with an error that says where, if `sql` is not one SELECT that the parser understands in full. The tree
+ * is in the arena, and each `text` points into `sql`.
+ */
+const struct select *select_parse(struct arena *arena, const char *sql, struct error *error);
 
 /* Calls `visit` for every expression at any depth, also in subqueries, parents first. */
 typedef void expr_visitor(const struct expr *expr, void *context);
-void select_visit(const struct select *select, expr_visitor *visit, void *context);
 void expr_visit(const struct expr *expr, expr_visitor *visit, void *context);

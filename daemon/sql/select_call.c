@@ -1,16 +1,13 @@
 /* Calls of functions, many of which have a syntax of their own, and their windows. */
+#include "sql/functions.h"
 #include "sql/select_parser.h"
-
-static const char AGGREGATES[] =
-    "AVG BIT_AND BIT_OR BIT_XOR COUNT GROUP_CONCAT JSON_ARRAYAGG JSON_OBJECTAGG MAX MIN STD "
-    "STDDEV STDDEV_POP STDDEV_SAMP ST_COLLECT SUM VARIANCE VAR_POP VAR_SAMP";
 
 /* The words after an argument that start a type or an option, as in CAST(a AS CHAR) and CHAR(a USING utf8mb4). */
 static const char OPTIONS[] = "AS AT USING RETURNING LEVEL NULL ERROR DEFAULT";
 
 static bool is_one_of(const struct expr *call, const char *names)
 {
-    return !call->database && lexer_at(&(struct lexer){.token.text = slice_of(call->name)}, names);
+    return !call->database && word_is_one_of(slice_of(call->name), names);
 }
 
 /* MATCH (a, b) AGAINST (text IN BOOLEAN MODE). The first brackets are optional. */
@@ -71,7 +68,7 @@ static void parse_frame_bound(struct parser *parser, struct window *window)
 
 struct window *parse_window(struct parser *parser)
 {
-    struct window *window = parser_alloc(parser, sizeof *window);
+    struct window *window = arena_alloc(parser->arena, 1, sizeof *window);
     parser_expect(parser, "(");
     if (parser_at_name(parser) && !parser_at(parser, "ROWS RANGE"))
         window->base = parse_name(parser);
@@ -105,10 +102,10 @@ static struct window *parse_over(struct parser *parser, struct expr *call)
     }
     /* MariaDB's ROWNUM() counts the block's rows, as ROW_NUMBER() OVER () does. */
     if (!parser_accept(parser, "OVER"))
-        return is_one_of(call, "ROWNUM") ? parser_alloc(parser, sizeof(struct window)) : NULL;
+        return is_one_of(call, "ROWNUM") ? arena_alloc(parser->arena, 1, sizeof(struct window)) : NULL;
     if (parser_at(parser, "("))
         return parse_window(parser);
-    struct window *window = parser_alloc(parser, sizeof *window);
+    struct window *window = arena_alloc(parser->arena, 1, sizeof *window);
     window->base = parse_name(parser);
     return window;
 }
@@ -123,11 +120,11 @@ void parse_call(struct parser *parser, struct expr *call)
     parse_arguments(parser, call);
     parser_expect(parser, ")");
     call->window = parse_over(parser, call);
+    enum function_kind kind = call->database ? FUNCTION_UNKNOWN : function_kind_of(call->name);
     if (call->window) {
         call->kind = EXPR_WINDOW;
-        parser->block->has_window = true;
-    } else if (is_one_of(call, AGGREGATES)) {
-        call->kind = EXPR_AGGREGATE;
-        parser->block->has_aggregate = true;
+    } else if (kind != FUNCTION_SCALAR) {
+        call->kind = kind == FUNCTION_AGGREGATE ? EXPR_AGGREGATE : EXPR_UNKNOWN_CALL;
+        parser->block->may_aggregate = true;
     }
 }

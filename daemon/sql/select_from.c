@@ -5,7 +5,7 @@ static const char JOIN_WORDS[] = "JOIN INNER CROSS STRAIGHT_JOIN LEFT RIGHT NATU
 
 static struct from *new_from(struct parser *parser, enum from_kind kind)
 {
-    struct from *from = parser_alloc(parser, sizeof *from);
+    struct from *from = arena_alloc(parser->arena, 1, sizeof *from);
     from->kind = kind;
     return from;
 }

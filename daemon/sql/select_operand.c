@@ -77,11 +77,11 @@ static struct expr *parse_literal(struct parser *parser)
 }
 
 /* A copy of the current word, which it takes. */
-static char *take_word(struct parser *parser)
+static const char *take_word(struct parser *parser)
 {
-    struct slice word = parser->lexer.token.text;
+    const char *word = arena_text(parser->arena, parser->lexer.token.text);
     parser_advance(parser);
-    return memcpy(parser_alloc(parser, word.size + 1), word.data, word.size);
+    return word;
 }
 
 static struct expr *parse_parameter(struct parser *parser)
@@ -143,7 +143,7 @@ static struct expr *parse_row(struct parser *parser)
 
 static const char *upper_case(struct parser *parser, const char *name)
 {
-    char *upper = parser_alloc(parser, strlen(name) + 1);
+    char *upper = arena_alloc(parser->arena, 1, strlen(name) + 1);
     for (size_t i = 0; name[i]; i++)
         upper[i] = (char)toupper((uint8_t)name[i]);
     return upper;

@@ -44,7 +44,7 @@ static const struct infix INFIXES[] = {
 
 struct expr *expr_new(struct parser *parser, enum expr_kind kind, const char *name)
 {
-    struct expr *expr = parser_alloc(parser, sizeof *expr);
+    struct expr *expr = arena_alloc(parser->arena, 1, sizeof *expr);
     expr->kind = kind;
     expr->name = name;
     return expr;

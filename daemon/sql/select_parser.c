@@ -1,9 +1,7 @@
-/* The SELECT parser's memory, errors, tokens and names. */
+/* The SELECT parser's errors, tokens and names. */
 #include "sql/select_parser.h"
 
 #include <stdio.h>
-
-#include "base/alloc.h"
 
 enum { QUOTED_CHARACTERS = 30 };
 
@@ -13,21 +11,6 @@ static const char RESERVED[] =
     "FORCE FROM GROUP HAVING IGNORE IN INNER INTERSECT INTO IS JOIN LEFT LIKE LIMIT LOCK MOD "
     "NATURAL NOT ON OR ORDER OUTER PARTITION PROCEDURE REGEXP RIGHT RLIKE SELECT SEPARATOR "
     "STRAIGHT_JOIN TABLE THEN UNION USE USING VALUES WHEN WHERE WITH XOR";
-
-void *parser_alloc(struct parser *parser, size_t size)
-{
-    void *block = xcalloc(1, size);
-    *APPEND(parser->tree->blocks, parser->tree->block_count) = block;
-    return block;
-}
-
-void *parser_grow(struct parser *parser, void *array, size_t count, size_t size)
-{
-    if (count == 0)
-        return parser_alloc(parser, size);
-    bool is_full = (count & (count - 1)) == 0;
-    return is_full ? memcpy(parser_alloc(parser, 2 * count * size), array, count * size) : array;
-}
 
 static bool starts_character(char byte)
 {
@@ -39,7 +22,7 @@ void parser_fail_at(struct parser *parser, const char *place, const char *proble
     if (parser->has_failed)
         return;
     unsigned line = 1;
-    for (const char *at = parser->tree->sql; at < place; at++)
+    for (const char *at = parser->sql; at < place; at++)
         line += *at == '\n';
     int size = 0;
     for (int count = 0; (uint8_t)place[size] >= ' ' && count < QUOTED_CHARACTERS;)
@@ -184,7 +167,7 @@ static const char *take_name(struct parser *parser)
     if (copy.token.kind == TOKEN_STRING)
         copy.token.kind = TOKEN_NAME;
     lexer_name(&copy, &name);
-    char *kept = memcpy(parser_alloc(parser, name.size + 1), buf_slice(&name).data, name.size);
+    const char *kept = arena_text(parser->arena, buf_slice(&name));
     buf_free(&name);
     parser_advance(parser);
     return kept;
@@ -192,7 +175,7 @@ static const char *take_name(struct parser *parser)
 
 const char *parse_name(struct parser *parser)
 {
-    bool follows_dot = parser->taken_to > parser->tree->sql && parser->taken_to[-1] == '.';
+    bool follows_dot = parser->taken_to > parser->sql && parser->taken_to[-1] == '.';
     if (!parser_at_name(parser) && !(follows_dot && parser->lexer.token.kind == TOKEN_WORD))
         parser_fail_expecting(parser, "a name");
     return take_name(parser);

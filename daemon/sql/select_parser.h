@@ -11,19 +11,17 @@
 struct parser {
     struct lexer lexer;
     const char *taken_to; /* the end of the last token taken */
-    struct select_tree *tree;
+    struct arena *arena;
+    const char *sql;
     struct select *block; /* the one whose clauses are being read */
     unsigned nesting;
     bool has_failed;
     struct error *error;
 };
 
-/* Zeroed memory that the tree owns. */
-void *parser_alloc(struct parser *parser, size_t size) __attribute__((returns_nonnull));
-/* Like APPEND, for an array that the tree owns. */
+/* Like APPEND, for an array of the tree. */
 #define PUSH(parser, array, count)                                                                                     \
-    ((array) = parser_grow((parser), (array), (count), sizeof(*(array))), &(array)[(count)++])
-void *parser_grow(struct parser *parser, void *array, size_t count, size_t size) __attribute__((returns_nonnull));
+    ((array) = arena_grow((parser)->arena, (array), (count), sizeof(*(array))), &(array)[(count)++])
 
 /* Each keeps only the first error. */
 void parser_fail_at(struct parser *parser, const char *place, const char *problem);

@@ -2,7 +2,7 @@
 #include "sql/select_parser.h"
 
 struct walk {
-    expr_visitor *visit; /* or NULL */
+    expr_visitor *visit; /* NULL in the walk that checks the depth */
     void *context;
     const char *too_deep;
 };
@@ -13,9 +13,10 @@ static void walk_expr(struct walk *walk, const struct expr *expr, unsigned depth
 /* The parser builds a chain such as a + b + c in a loop, so only a walk can tell how deep the tree is. */
 static bool is_too_deep(struct walk *walk, struct slice text, unsigned depth)
 {
-    if (depth >= SELECT_MAX_DEPTH)
-        walk->too_deep = text.data;
-    return depth >= SELECT_MAX_DEPTH;
+    if (walk->visit || depth < SELECT_MAX_DEPTH)
+        return false;
+    walk->too_deep = text.data;
+    return true;
 }
 
 static void walk_list(struct walk *walk, struct expr_list list, unsigned depth)
@@ -72,11 +73,6 @@ static void walk_select(struct walk *walk, const struct select *select, unsigned
     walk_list(walk, select->order, depth);
     walk_expr(walk, select->limit, depth);
     walk_expr(walk, select->offset, depth);
-}
-
-void select_visit(const struct select *select, expr_visitor *visit, void *context)
-{
-    walk_select(&(struct walk){.visit = visit, .context = context}, select, 0);
 }
 
 void expr_visit(const struct expr *expr, expr_visitor *visit, void *context)

@@ -49,15 +49,6 @@ static void skip_all(struct parser *p, const char *choices)
         continue;
 }
 
-/* Steps past the next of `choices`; false if the statement ends first. */
-static bool seek(struct lexer *lexer, const char *choices)
-{
-    for (; lexer->token.kind != TOKEN_END; lexer_advance(lexer))
-        if (lexer_accept(lexer, choices))
-            return true;
-    return false;
-}
-
 static bool read_table(struct parser *p)
 {
     return lexer_table(&p->lexer, p->statement->database, &p->database, &p->name);
@@ -83,45 +74,36 @@ static bool report_anything(struct parser *p, enum impact impact, enum verb verb
     return report_read(p, impact, verb);
 }
 
-/* Returns whether there was an IF [NOT] EXISTS. */
-static bool skip_condition(struct parser *p)
-{
-    if (!accept(p, "IF"))
-        return false;
-    skip_all(p, "NOT EXISTS");
-    return true;
-}
-
 static bool report_list(struct parser *p, enum verb verb)
 {
-    skip_condition(p);
+    lexer_skip_condition(&p->lexer);
     do {
         if (!read_table(p))
             return false;
         report_read(p, IMPACT_TABLE, verb);
-    } while (seek(&p->lexer, ", TO"));
+    } while (lexer_seek(&p->lexer, ", TO"));
     return true;
 }
 
 static bool report_database(struct parser *p, enum verb verb)
 {
-    skip_condition(p);
+    lexer_skip_condition(&p->lexer);
     p->name.size = 0;
     return lexer_name(&p->lexer, &p->database) && report_read(p, IMPACT_TABLE, verb);
 }
 
 static bool report_index(struct parser *p, enum verb verb)
 {
-    return seek(&p->lexer, "ON") && read_table(p) && report_read(p, IMPACT_INDEXES, verb);
+    return lexer_seek(&p->lexer, "ON") && read_table(p) && report_read(p, IMPACT_INDEXES, verb);
 }
 
 /* A query can read a view, and a view can take a watched table's name. */
 static bool report_other_object(struct parser *p, const char *harmless)
 {
     bool understood = lexer_at(&p->lexer, harmless);
-    if (!lexer_at(&p->lexer, "VIEW ALGORITHM DEFINER SQL") || !seek(&p->lexer, "VIEW"))
+    if (!lexer_at(&p->lexer, "VIEW ALGORITHM DEFINER SQL") || !lexer_seek(&p->lexer, "VIEW"))
         return understood;
-    skip_condition(p);
+    lexer_skip_condition(&p->lexer);
     do {
         if (read_table(p))
             report_read(p, IMPACT_INDEXES, VERB_VIEW);
@@ -146,19 +128,16 @@ static bool only_indexes(struct lexer lexer)
     do {
         if (!is_index_clause(&lexer))
             return false;
-        for (int depth = 0; lexer.token.kind != TOKEN_END && (depth > 0 || !lexer_at(&lexer, ","));) {
+        for (; lexer.token.kind != TOKEN_END && !lexer_at(&lexer, ","); lexer_skip_term(&lexer))
             if (lexer_at(&lexer, "PARTITION PARTITIONING"))
                 return false;
-            depth += lexer_at(&lexer, "(") - lexer_at(&lexer, ")");
-            lexer_advance(&lexer);
-        }
     } while (lexer_accept(&lexer, ","));
     return true;
 }
 
 static bool may_remove_rows(struct lexer lexer)
 {
-    return seek(&lexer, "PARTITION TABLESPACE RENAME");
+    return lexer_seek(&lexer, "PARTITION TABLESPACE RENAME");
 }
 
 static bool classify_alter(struct parser *p)
@@ -167,12 +146,12 @@ static bool classify_alter(struct parser *p)
     bool ignores = accept(p, "IGNORE");
     if (!accept(p, "TABLE"))
         return report_other_object(p, HARMLESS_OBJECTS " DATABASE SCHEMA");
-    skip_condition(p);
+    lexer_skip_condition(&p->lexer);
     if (!read_table(p))
         return false;
     report_read(p, only_indexes(p->lexer) ? IMPACT_INDEXES : IMPACT_TABLE,
                 may_remove_rows(p->lexer) || ignores ? VERB_ALTER_ROWS : VERB_ALTER);
-    while (seek(&p->lexer, "RENAME TABLE")) { /* a new name, or the table that a partition is exchanged with */
+    while (lexer_seek(&p->lexer, "RENAME TABLE")) { /* a new name, or the table that a partition is exchanged with */
         accept(p, "TO AS =");
         if (!lexer_at(&p->lexer, "COLUMN INDEX KEY") && read_table(p))
             report_read(p, IMPACT_TABLE, VERB_ALTER_ROWS);
@@ -191,13 +170,13 @@ static bool classify_create(struct parser *p)
         return !replaces || report_database(p, VERB_REPLACE_DATABASE);
     if (!accept(p, "TABLE"))
         return report_other_object(p, HARMLESS_OBJECTS);
-    bool keeps_existing = skip_condition(p);
+    bool keeps_existing = lexer_skip_condition(&p->lexer);
     if (!read_table(p))
         return false;
     if (!temporary)
         report_read(p, keeps_existing ? IMPACT_INDEXES : IMPACT_TABLE, VERB_CREATE);
     /* Row format never logs the SELECT. Here it may have called a function that writes. */
-    return !seek(&p->lexer, "SELECT") || report_anything(p, IMPACT_ANY, VERB_CREATE_SELECT);
+    return !lexer_seek(&p->lexer, "SELECT") || report_anything(p, IMPACT_ANY, VERB_CREATE_SELECT);
 }
 
 static bool classify_drop(struct parser *p)
@@ -245,7 +224,7 @@ static bool classify(struct parser *p)
     if (accept(p, "SET")) {
         if (!accept(p, "STATEMENT"))
             return lexer_at(&p->lexer, "PASSWORD DEFAULT");
-        seek(&p->lexer, "FOR");
+        lexer_seek(&p->lexer, "FOR");
     }
     if (accept(p, "ALTER"))
         return classify_alter(p);
@@ -298,9 +277,9 @@ bool statement_redefines(const struct statement *statement, const char *column)
     struct lexer lexer = statement_start_lexer(statement);
     struct buf name = {0};
     bool redefines = false;
-    while (!redefines && seek(&lexer, "MODIFY CHANGE DROP")) {
-        while (lexer_accept(&lexer, "COLUMN IF EXISTS"))
-            continue;
+    while (!redefines && lexer_seek(&lexer, "MODIFY CHANGE DROP")) {
+        lexer_accept(&lexer, "COLUMN");
+        lexer_skip_condition(&lexer);
         redefines = lexer_name(&lexer, &name) && slice_is_nocase(buf_slice(&name), column);
     }
     buf_free(&name);

@@ -34,14 +34,15 @@ static void check_text(const struct expr *expr)
     struct error error;
     struct census before = {0}, after = {0};
     buf_printf(&sql, "SELECT (%.*s)", SLICE_ARGS(expr->text));
-    struct select_tree *again = select_parse(sql.data, &error);
+    struct arena arena = {0};
+    const struct select *again = select_parse(&arena, sql.data, &error);
     expr_visit(expr, count, &before);
     REQUIRE(again);
-    const struct expr *parsed = again->root->items[0].expr;
+    const struct expr *parsed = again->items[0].expr;
     /* Under the NOT of `a NOT IN (b)`, the IN has the same text. */
     expr_visit(parsed->kind == EXPR_NOT && expr->kind != EXPR_NOT ? parsed->operands.items[0] : parsed, count, &after);
     REQUIRE(slice_equal(buf_slice(&before.shape), buf_slice(&after.shape)));
-    select_tree_free(again);
+    arena_free(&arena);
     buf_free(&before.shape);
     buf_free(&after.shape);
     buf_free(&sql);
@@ -65,16 +66,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *sql = xstrndup((const char *)data, size);
     struct error error = {0};
-    struct select_tree *tree = select_parse(sql, &error);
+    struct arena arena = {0};
+    const struct select *tree = select_parse(&arena, sql, &error);
     REQUIRE(tree || error.text[0]);
     if (tree) {
         struct census census = {0};
-        select_visit(tree->root, count, &census);
+        const struct expr whole = {EXPR_SUBQUERY, slice_of(sql), .select = (struct select *)tree};
+        expr_visit(&whole, count, &census);
         REQUIRE(census.parameters == count_parameters(sql));
-        select_visit(tree->root, check_node, tree->sql + strlen(sql));
+        expr_visit(&whole, check_node, sql + strlen(sql));
         buf_free(&census.shape);
     }
-    select_tree_free(tree);
+    arena_free(&arena);
     free(sql);
     return 0;
 }

@@ -327,8 +327,6 @@ static void test_fields_take_the_types_of_what_they_are_compared_with(void **sta
         assert_int_equal(fields[i].is_count, i == 4);
     }
     assert_null(fields[5].type);
-    assert_int_equal(trial.derivation->view_count, 1);
-    assert_string_equal(trial.derivation->views[0].name, "live_posts");
     end_trial(&trial);
 }
 

@@ -136,10 +136,12 @@ static void print_select(struct buf *out, const struct select *select)
     buf_add_char(out, '}');
 }
 
-static struct select_tree *parse(const char *sql)
+static struct arena arena;
+
+static const struct select *parse(const char *sql)
 {
     struct error error;
-    struct select_tree *tree = select_parse(sql, &error);
+    const struct select *tree = select_parse(&arena, sql, &error);
     if (!tree)
         fail_msg("%s: %s", sql, error.text);
     return tree;
@@ -152,10 +154,9 @@ static void check(const char *sql_start, const char *tree_start, const struct sa
         struct buf sql = {0}, expected = {0}, printed = {0};
         buf_printf(&sql, "%s%s", sql_start, samples->sql);
         buf_printf(&expected, "{%s%s}", tree_start, samples->tree);
-        struct select_tree *tree = parse(sql.data);
-        print_select(&printed, tree->root);
+        print_select(&printed, parse(sql.data));
         assert_string_equal(buf_text(&printed), expected.data);
-        select_tree_free(tree);
+        arena_free(&arena);
         buf_free(&sql);
         buf_free(&expected);
         buf_free(&printed);
@@ -297,22 +298,25 @@ static void clauses_and_set_operations(void **state)
 static void nodes_know_their_text_and_blocks_their_aggregates(void **state)
 {
     (void)state;
-    struct select_tree *tree =
+    const struct select *root =
         parse("SELECT (SELECT MAX(a) FROM u) FROM a JOIN (b) JOIN c ON x WHERE ( (a) + 1 = DATE( b ) /* c */ ) "
               "ORDER BY RANK() OVER ()");
-    const struct select *root = tree->root, *inner = root->items[0].expr->select;
+    const struct select *inner = root->items[0].expr->select;
     assert_true(slice_is(root->where->text, "(a) + 1 = DATE( b )"));
     assert_true(slice_is(root->from->text, "a JOIN (b) JOIN c ON x"));
     assert_true(slice_is(root->from->left->text, "a JOIN (b)"));
     assert_true(slice_is(inner->text, "SELECT MAX(a) FROM u"));
-    assert_true(inner->has_aggregate && !inner->has_window && !root->has_aggregate && root->has_window);
-    select_tree_free(tree);
+    assert_true(inner->may_aggregate && !root->may_aggregate);
+    assert_true(parse("SELECT median(a) FROM t")->may_aggregate);
+    assert_false(parse("SELECT Round(a), st_x(b) FROM t WHERE distance(a, b) < 3")->may_aggregate);
+    arena_free(&arena);
 }
 
 static void expect_error(const char *sql, const char *text)
 {
     struct error error;
-    assert_null(select_parse(sql, &error));
+    assert_null(select_parse(&arena, sql, &error));
+    arena_free(&arena);
     if (!strstr(error.text, text))
         fail_msg("%.100s: %s", sql, error.text);
 }
@@ -353,7 +357,7 @@ static void depth_and_size_are_bounded(void **state)
     sql.size = 0;
     for (buf_add_text(&sql, "SELECT 0"); sql.size < 10000;)
         buf_add_text(&sql, " OR 1");
-    select_tree_free(parse(buf_text(&sql)));
+    parse(buf_text(&sql));
     while (sql.size <= SELECT_MAX_SIZE)
         buf_add_text(&sql, " OR 1");
     expect_error(buf_text(&sql), "longer than");

@@ -6,9 +6,8 @@
 
 bool expr_is(const struct expr *expr, const char *names)
 {
-    bool is_named =
-        expr->kind == EXPR_EQUAL || expr->kind == EXPR_OTHER || (expr->kind == EXPR_FUNCTION && !expr->database);
-    return is_named && expr->name && lexer_at(&(struct lexer){.token.text = slice_of(expr->name)}, names);
+    bool is_named = expr->kind == EXPR_EQUAL || expr->kind == EXPR_OTHER || expr->kind == EXPR_FUNCTION;
+    return is_named && expr->name && word_is_one_of(slice_of(expr->name), names);
 }
 
 static bool is_number(const struct expr *expr)
@@ -26,12 +25,12 @@ static bool is_plain_constant(const struct expr *expr)
                                 slice_is_nocase(expr->text, "TRUE") || slice_is_nocase(expr->text, "FALSE")));
 }
 
-struct term *computed_constant(struct pool *pool, const struct expr *expr)
+struct term *computed_constant(struct arena *arena, const struct expr *expr)
 {
     if (expr->kind == EXPR_CONSTANT && expr->constant == CONSTANT_NULL)
-        return term_null(pool);
+        return term_null(arena);
     bool is_integer = is_number(expr) && !slice_has(expr->text, '.') && expr->text.size < 19;
-    return is_plain_constant(expr) ? term_constant(pool, expr->text, is_integer ? &TYPE_INTEGER : NULL) : NULL;
+    return is_plain_constant(expr) ? term_constant(arena, expr->text, is_integer ? &TYPE_INTEGER : NULL) : NULL;
 }
 
 enum yield {
@@ -91,36 +90,36 @@ static const struct column *type_of_call(enum yield yield, struct terms operands
 }
 
 /* Keeps the text around the operands, as in TRIM(LEADING 'x' FROM name). */
-static struct term *copy_call(struct pool *pool, const struct expr *expr, struct terms operands)
+static struct term *copy_call(struct arena *arena, const struct expr *expr, struct terms operands)
 {
-    const char **pieces = pool_alloc(pool, operands.count + 1, sizeof *pieces), *from = expr->text.data;
+    const char **pieces = arena_alloc(arena, operands.count + 1, sizeof *pieces), *from = expr->text.data;
     for (size_t i = 0; i <= operands.count; i++) {
         struct slice next =
             i < operands.count ? expr->operands.items[i]->text : slice_after(expr->text, expr->text.size);
         if (next.data < from)
             return NULL;
-        pieces[i] = pool_text(pool, (struct slice){from, (size_t)(next.data - from)});
+        pieces[i] = arena_text(arena, (struct slice){from, (size_t)(next.data - from)});
         from = next.data + next.size;
     }
-    return POOL_NEW(pool, struct term, TERM_EXPRESSION, .operands = operands, .pieces = pieces);
+    return ARENA_NEW(arena, struct term, TERM_EXPRESSION, .operands = operands, .pieces = pieces);
 }
 
-static const char *spaced(struct pool *pool, const char *name)
+static const char *spaced(struct arena *arena, const char *name)
 {
     struct buf text = {0};
     buf_printf(&text, " %s ", name);
-    const char *copy = pool_text(pool, buf_slice(&text));
+    const char *copy = arena_text(arena, buf_slice(&text));
     buf_free(&text);
     return copy;
 }
 
-static struct term *write_call(struct pool *pool, const struct expr *expr, struct terms operands)
+static struct term *write_call(struct arena *arena, const struct expr *expr, struct terms operands)
 {
     if (expr_is(expr, "->>")) /* which takes only a column */
-        return operands.count == 2 ? term_compose(pool, "JSON_UNQUOTE(JSON_EXTRACT(", ", ", "))", operands) : NULL;
+        return operands.count == 2 ? term_compose(arena, "JSON_UNQUOTE(JSON_EXTRACT(", ", ", "))", operands) : NULL;
     if (expr->kind == EXPR_FUNCTION || expr_is(expr, "INTERVAL"))
-        return copy_call(pool, expr, operands);
-    return operands.count == 2 ? term_compose(pool, "(", spaced(pool, expr->name), ")", operands) : NULL;
+        return copy_call(arena, expr, operands);
+    return operands.count == 2 ? term_compose(arena, "(", spaced(arena, expr->name), ")", operands) : NULL;
 }
 
 /* A view's DATE(at) comes back from the server as CAST(at AS DATE). */
@@ -143,7 +142,7 @@ static bool can_take(const struct expr *call, const struct term *operand)
     return !expr_is(call, "COALESCE IFNULL") || term_is_constant(operand) || term_has_row(operand);
 }
 
-struct term *computed_call(struct pool *pool, const struct expr *expr, struct terms operands)
+struct term *computed_call(struct arena *arena, const struct expr *expr, struct terms operands)
 {
     size_t call = 0;
     while (call < COUNT(CALLS) && !expr_is(expr, CALLS[call].names) && !is_cast_to_date(expr))
@@ -151,7 +150,7 @@ struct term *computed_call(struct pool *pool, const struct expr *expr, struct te
     for (size_t i = 0; i < operands.count; i++)
         if (!can_take(expr, operands.at[i]))
             return NULL;
-    struct term *term = call < COUNT(CALLS) && operands.count > 0 ? write_call(pool, expr, operands) : NULL;
+    struct term *term = call < COUNT(CALLS) && operands.count > 0 ? write_call(arena, expr, operands) : NULL;
     if (term) {
         term->is_call = true;
         term->type = type_of_call(CALLS[call].yield, operands);
@@ -198,32 +197,32 @@ bool computed_filter_rejects_null(const struct expr *expr)
     return expr->kind == EXPR_NOT ? !is_connective(expr->operands.items[0]) : !is_connective(expr) && !tests_null(expr);
 }
 
-static struct term *compose_list(struct pool *pool, const char *keyword, const char *separator, const char *close,
+static struct term *compose_list(struct arena *arena, const char *keyword, const char *separator, const char *close,
                                  struct terms operands)
 {
-    struct term *term = term_compose(pool, "", separator, close, operands);
+    struct term *term = term_compose(arena, "", separator, close, operands);
     if (term)
         term->pieces[1] = keyword;
     return term;
 }
 
-struct term *computed_filter(struct pool *pool, const struct expr *expr,
+struct term *computed_filter(struct arena *arena, const struct expr *expr,
                              struct term *(*column_term)(const struct expr *column, void *context), void *context)
 {
     if (expr->kind == EXPR_COLUMN)
         return column_term(expr, context);
     if (is_plain_constant(expr))
-        return computed_constant(pool, expr);
+        return computed_constant(arena, expr);
     struct terms operands = {0};
     for (size_t i = 0; i < expr->operands.count; i++)
-        POOL_ADD(pool, operands, computed_filter(pool, expr->operands.items[i], column_term, context));
+        ARENA_ADD(arena, operands, computed_filter(arena, expr->operands.items[i], column_term, context));
     if (expr->kind == EXPR_NOT)
-        return term_compose(pool, "NOT (", "", ")", operands);
+        return term_compose(arena, "NOT (", "", ")", operands);
     if (is_connective(expr))
-        return term_compose(pool, "(", expr->kind == EXPR_AND ? " AND " : " OR ", ")", operands);
+        return term_compose(arena, "(", expr->kind == EXPR_AND ? " AND " : " OR ", ")", operands);
     if (expr->kind == EXPR_IN)
-        return compose_list(pool, " IN (", ", ", ")", operands);
+        return compose_list(arena, " IN (", ", ", ")", operands);
     if (expr_is(expr, "BETWEEN"))
-        return compose_list(pool, " BETWEEN ", " AND ", "", operands);
-    return term_compose(pool, "", spaced(pool, expr->name), tests_null(expr) ? " IS NULL" : "", operands);
+        return compose_list(arena, " BETWEEN ", " AND ", "", operands);
+    return term_compose(arena, "", spaced(arena, expr->name), tests_null(expr) ? " IS NULL" : "", operands);
 }

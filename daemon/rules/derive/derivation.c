@@ -38,7 +38,7 @@ static void add_fields(struct reader *reader)
 {
     const struct template *key = reader->request->key;
     struct derivation *derivation = reader->derivation;
-    reader->fields = pool_alloc(reader->pool, key->field_count, sizeof *reader->fields);
+    reader->fields = arena_alloc(reader->arena, key->field_count, sizeof *reader->fields);
     for (size_t i = 0; i < key->field_count; i++) {
         if (template_find_field(key, key->fields[i].column) != (int)i)
             continue;
@@ -60,13 +60,13 @@ static void read_query(struct reader *reader)
         term_mark_used(uses.at[i]);
 }
 
-static void watch_case(struct drafts *drafts, struct pool *pool, const struct reader *reader,
+static void watch_case(struct drafts *drafts, struct arena *arena, const struct reader *reader,
                        const struct relation *place, struct facts facts)
 {
     struct graph graph;
     struct paths paths;
-    graph_build(&graph, pool, reader, place, facts);
-    paths_find(&paths, pool, &graph, reader->derivation->field_count);
+    graph_build(&graph, arena, reader, place, facts);
+    paths_find(&paths, arena, &graph, reader->derivation->field_count);
     place_set needed = place_bit(0);
     for (unsigned i = paths.count; i-- > 0;)
         if (needed & place_bit(paths.order[i]))
@@ -78,11 +78,11 @@ static void watch_case(struct drafts *drafts, struct pool *pool, const struct re
 
 static void watch_place(struct drafts *drafts, const struct reader *reader, const struct relation *place)
 {
-    struct pool pool = {0};
-    struct cases cases = formula_cases(&pool, place->context, reader->relations.count);
+    struct arena arena = {0};
+    struct cases cases = formula_cases(&arena, place->context, reader->relations.count);
     for (size_t i = 0; i < cases.count; i++)
-        watch_case(drafts, &pool, reader, place, cases.at[i]);
-    pool_free(&pool);
+        watch_case(drafts, &arena, reader, place, cases.at[i]);
+    arena_free(&arena);
 }
 
 static void describe_field(const struct reader *reader, size_t index)
@@ -110,22 +110,31 @@ static void derive_watches(const struct reader *reader)
         describe_field(reader, i);
 }
 
-struct derivation *derivation_new(const struct derivation_request *request, struct error *error)
+static struct derivation *derive(struct derivation_request request, bool skips_decoding, struct error *error)
 {
-    struct pool pool = {0};
-    struct reader reader = {&pool, request, xcalloc(1, sizeof(struct derivation)), error,
-                            .database = request->database};
+    struct arena arena = {0};
+    struct derivation *derivation = xcalloc(1, sizeof *derivation);
+    struct reader reader = {
+        &arena, &request, derivation, error, .skips_decoding = skips_decoding, .database = request.database};
     add_fields(&reader);
     read_query(&reader);
     if (!reader.failed)
         derive_watches(&reader);
-    for (size_t i = 0; i < reader.trees.count; i++)
-        select_tree_free(reader.trees.at[i]);
-    pool_free(&pool);
+    arena_free(&arena);
+    if (!reader.failed && reader.has_decoding && !skips_decoding) {
+        request.is_run_by_application = false; /* the spelling of a field does not matter there */
+        derivation->without_decoding = derive(request, true, error);
+        reader.failed = !derivation->without_decoding;
+    }
     if (!reader.failed)
-        return reader.derivation;
-    derivation_free(reader.derivation);
+        return derivation;
+    derivation_free(derivation);
     return NULL;
+}
+
+struct derivation *derivation_new(const struct derivation_request *request, struct error *error)
+{
+    return derive(*request, false, error);
 }
 
 void derivation_free(struct derivation *derivation)
@@ -140,13 +149,9 @@ void derivation_free(struct derivation *derivation)
         derived_watch_free(&derivation->watches[i]);
     for (size_t i = 0; i < derivation->table_count; i++)
         table_release(derivation->tables[i]);
-    for (size_t i = 0; i < derivation->view_count; i++) {
-        free(derivation->views[i].database);
-        free(derivation->views[i].name);
-    }
+    derivation_free(derivation->without_decoding);
     free(derivation->fields);
     free(derivation->watches);
     free(derivation->tables);
-    free(derivation->views);
     free(derivation);
 }

@@ -4,7 +4,7 @@
 #include "model/table.h"
 #include "rules/template.h"
 
-/* What a name in FROM stands for: a table or a view. The derivation retains or copies what it keeps. */
+/* What a name in FROM stands for: a table or a view. It must last until derivation_new() returns. */
 struct relation_definition {
     struct table *table;    /* of a view too, if the server can list its columns; else NULL for one */
     const char *view_query; /* a view's SELECT as the server prints it; NULL for a table */
@@ -67,10 +67,6 @@ struct derived_field {
     bool is_count;               /* it stands in LIMIT or OFFSET */
 };
 
-struct view_name {
-    char *database, *name;
-};
-
 /* Immutable once built. */
 struct derivation {
     struct derived_field *fields; /* one for each name in the key, in the order of first use */
@@ -79,10 +75,14 @@ struct derivation {
     size_t watch_count;
     struct table **tables; /* all that the query reads, through views too */
     size_t table_count;
-    struct view_name *views;
-    size_t view_count;
     bool relies_on_not_null; /* its watches would miss keys if some column that is NOT NULL held a NULL */
     bool lacks_time_zone;    /* an equality or a call was left out, as it depends on the application's time zone */
+    /*
+     * stoker cannot undo a function that decodes a field, as in `id = UNHEX(:id)`, since several texts give one value.
+     * This is the derivation with the bare field in place of each such call, or NULL if there is none. Its watches make
+     * no keys, but they show which columns decide them.
+     */
+    struct derivation *without_decoding;
 };
 
 /* The code of the error for a column that the definitions lack. It is the server's ER_BAD_FIELD_ERROR. */

@@ -30,32 +30,32 @@ static void unite(struct graph *graph, size_t a, size_t b, bool is_spelt_alike)
     }
 }
 
-static size_t add_vertex(struct graph *graph, struct pool *pool, const struct term *term, unsigned place)
+static size_t add_vertex(struct graph *graph, struct arena *arena, const struct term *term, unsigned place)
 {
     size_t index = graph->vertices.count;
-    POOL_ADD(pool, graph->vertices, (struct vertex){term, place, index, index, 0});
+    ARENA_ADD(arena, graph->vertices, (struct vertex){term, place, index, index, 0});
     return index;
 }
 
-static size_t find_vertex(struct graph *graph, struct pool *pool, const struct term *term)
+static size_t find_vertex(struct graph *graph, struct arena *arena, const struct term *term)
 {
     for (size_t i = 0; i < graph->vertices.count; i++)
         if (term_equal(graph->vertices.at[i].term, term))
             return i;
-    size_t index = add_vertex(graph, pool, term, find_place(graph, term_place(term)));
+    size_t index = add_vertex(graph, arena, term, find_place(graph, term_place(term)));
     if (term->kind == TERM_SPELLING && type_likeness(term->type, term->operands.at[0]->type) >= LIKENESS_COLLATED)
-        unite(graph, index, find_vertex(graph, pool, term->operands.at[0]), false);
+        unite(graph, index, find_vertex(graph, arena, term->operands.at[0]), false);
     return index;
 }
 
-static void add_equality(struct graph *graph, struct pool *pool, const struct formula *fact)
+static void add_equality(struct graph *graph, struct arena *arena, const struct formula *fact)
 {
     enum likeness likeness = type_likeness(fact->left->type, fact->right->type);
     if (likeness == LIKENESS_NONE)
         return;
-    size_t left = find_vertex(graph, pool, fact->left), right = find_vertex(graph, pool, fact->right);
+    size_t left = find_vertex(graph, arena, fact->left), right = find_vertex(graph, arena, fact->right);
     if (likeness == LIKENESS_CONVERTED || fact->is_null_safe)
-        POOL_ADD(pool, graph->edges, (struct edge){{left, right}, fact->is_null_safe});
+        ARENA_ADD(arena, graph->edges, (struct edge){{left, right}, fact->is_null_safe});
     else
         unite(graph, left, right, likeness == LIKENESS_EXACT);
 }
@@ -69,14 +69,14 @@ static bool spells_field(const struct reader *reader, const struct column *type,
  * A group of 'PHP' and 'php' shows one of the two, so each of its rows concerns the keys of both. The row that has the
  * key's spelling counts as a second place of the same table.
  */
-static void add_tie(struct graph *graph, struct pool *pool, const struct term *term, size_t field)
+static void add_tie(struct graph *graph, struct arena *arena, const struct term *term, size_t field)
 {
-    size_t index = find_vertex(graph, pool, term);
+    size_t index = find_vertex(graph, arena, term);
     const struct term *column = term;
     while (column->kind == TERM_SPELLING)
         column = column->operands.at[0];
     if (term->is_of_one_table) {
-        size_t twin = add_vertex(graph, pool, column, add_place(graph, column->relation));
+        size_t twin = add_vertex(graph, arena, column, add_place(graph, column->relation));
         unite(graph, twin, index, false);
         index = twin;
     }
@@ -98,29 +98,29 @@ static bool has_only_columns(const struct term *filter)
     return !filter->is_call;
 }
 
-static void add_fact(struct graph *graph, struct pool *pool, const struct reader *reader, const struct formula *fact)
+static void add_fact(struct graph *graph, struct arena *arena, const struct reader *reader, const struct formula *fact)
 {
     if (fact->kind == FORMULA_FILTER) {
         unsigned place = find_place(graph, term_place(fact->left));
         if (place != NO_PLACE && has_only_columns(fact->left))
-            POOL_ADD(pool, graph->places[place].filters, fact->left);
+            ARENA_ADD(arena, graph->places[place].filters, fact->left);
     } else if (fact->left && fact->right) {
         const struct term *field = fact->left->kind == TERM_FIELD ? fact->left : fact->right;
         const struct term *other = field == fact->left ? fact->right : fact->left;
         if (field->kind != TERM_FIELD)
-            add_equality(graph, pool, fact);
+            add_equality(graph, arena, fact);
         else if (spells_field(reader, other->type, field->index))
-            add_tie(graph, pool, other, field->index);
+            add_tie(graph, arena, other, field->index);
     }
 }
 
-void graph_build(struct graph *graph, struct pool *pool, const struct reader *reader, const struct relation *first,
+void graph_build(struct graph *graph, struct arena *arena, const struct reader *reader, const struct relation *first,
                  struct facts facts)
 {
     *graph = (struct graph){0};
     add_place(graph, first);
     for (size_t i = 0; i < facts.count; i++)
-        add_fact(graph, pool, reader, &facts.at[i]);
+        add_fact(graph, arena, reader, &facts.at[i]);
     struct vertex *vertices = graph->vertices.at;
     for (size_t i = 0; i < graph->vertices.count; i++)
         vertices[vertices[i].spelling_class].fields |= vertices[i].fields;

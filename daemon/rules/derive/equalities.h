@@ -40,7 +40,7 @@ struct graph {
 };
 
 /* `first` becomes place 0. */
-void graph_build(struct graph *graph, struct pool *pool, const struct reader *reader, const struct relation *first,
+void graph_build(struct graph *graph, struct arena *arena, const struct reader *reader, const struct relation *first,
                  struct facts facts);
 /* "=" or "<=>" if the two are equal; else NULL. */
 const char *graph_comparison(const struct graph *graph, const struct vertex *a, const struct vertex *b);

@@ -2,26 +2,26 @@
 
 enum { MAX_CASES = 32, MAX_TERM_STEPS = 2000 };
 
-void formula_add(struct pool *pool, struct formula *formula, const struct formula *part)
+void formula_add(struct arena *arena, struct formula *formula, const struct formula *part)
 {
-    POOL_ADD(pool, formula->parts, part);
+    ARENA_ADD(arena, formula->parts, part);
 }
 
-struct formula *formula_all(struct pool *pool, const struct formula *a, const struct formula *b,
+struct formula *formula_all(struct arena *arena, const struct formula *a, const struct formula *b,
                             const struct formula *c)
 {
-    struct formula *all = POOL_NEW(pool, struct formula, .kind = FORMULA_ALL);
-    formula_add(pool, all, a);
-    formula_add(pool, all, b);
-    formula_add(pool, all, c);
+    struct formula *all = ARENA_NEW(arena, struct formula, .kind = FORMULA_ALL);
+    formula_add(arena, all, a);
+    formula_add(arena, all, b);
+    formula_add(arena, all, c);
     return all;
 }
 
-const struct formula *formula_around(struct pool *pool, struct formula outer, const struct formula *part)
+const struct formula *formula_around(struct arena *arena, struct formula outer, const struct formula *part)
 {
-    struct formula *copy = pool_alloc(pool, 1, sizeof *copy);
+    struct formula *copy = arena_alloc(arena, 1, sizeof *copy);
     *copy = outer;
-    formula_add(pool, copy, part);
+    formula_add(arena, copy, part);
     return copy;
 }
 
@@ -46,7 +46,7 @@ struct partial_case {
 };
 
 struct expansion {
-    struct pool *pool;
+    struct arena *arena;
     size_t relation_count;
     bool *is_real; /* for each relation, whether the current case says that it has a row */
     unsigned steps_left;
@@ -71,50 +71,50 @@ static bool has_primary_key(const struct formula *grouped, const struct relation
     return has;
 }
 
-static struct term *apply_wrapping(struct pool *pool, const struct formula *wrapping, struct term *term)
+static struct term *apply_wrapping(struct arena *arena, const struct formula *wrapping, struct term *term)
 {
     if (!term || (term->relation && has_primary_key(wrapping, term->relation)))
         return term;
     if (has_key(wrapping, term))
-        return term_of_group(pool, term);
+        return term_of_group(arena, term);
     if (term->relation && term->relation->id >= wrapping->range.first && term->relation->id < wrapping->range.end)
-        return wrapping->kind == FORMULA_NULLED ? term_null(pool) : NULL;
+        return wrapping->kind == FORMULA_NULLED ? term_null(arena) : NULL;
     struct terms operands = {0};
     for (size_t i = 0; i < term->operands.count; i++)
-        POOL_ADD(pool, operands, apply_wrapping(pool, wrapping, term->operands.at[i]));
-    return operands.count ? term_with_operands(pool, term, operands) : term;
+        ARENA_ADD(arena, operands, apply_wrapping(arena, wrapping, term->operands.at[i]));
+    return operands.count ? term_with_operands(arena, term, operands) : term;
 }
 
-static void add_fact(struct pool *pool, struct partial_case *partial, struct formula fact,
+static void add_fact(struct arena *arena, struct partial_case *partial, struct formula fact,
                      const struct wrapping *wrapping)
 {
     for (; wrapping; wrapping = wrapping->outer) {
         if (fact.kind != FORMULA_OUTPUT)
-            fact.left = apply_wrapping(pool, wrapping->formula, fact.left);
-        fact.right = apply_wrapping(pool, wrapping->formula, fact.right);
+            fact.left = apply_wrapping(arena, wrapping->formula, fact.left);
+        fact.right = apply_wrapping(arena, wrapping->formula, fact.right);
     }
-    POOL_ADD(pool, partial->facts, fact);
+    ARENA_ADD(arena, partial->facts, fact);
 }
 
-static void take_in(struct pool *pool, struct partial_case *partial, const struct formula *formula,
+static void take_in(struct arena *arena, struct partial_case *partial, const struct formula *formula,
                     const struct wrapping *wrapping)
 {
     if (!formula)
         return;
     if (formula->kind <= FORMULA_FILTER) {
-        add_fact(pool, partial, *formula, wrapping);
+        add_fact(arena, partial, *formula, wrapping);
         return;
     }
     if (formula->kind == FORMULA_ANY || formula->kind == FORMULA_IF_REAL) {
-        POOL_ADD(pool, partial->pending, (struct pending){formula, wrapping});
+        ARENA_ADD(arena, partial->pending, (struct pending){formula, wrapping});
         return;
     }
     if (formula->kind == FORMULA_NULLED || formula->kind == FORMULA_GROUPED)
-        wrapping = POOL_NEW(pool, struct wrapping, formula, wrapping);
+        wrapping = ARENA_NEW(arena, struct wrapping, formula, wrapping);
     const struct formula *whole = formula->kind == FORMULA_OTHERS ? formula->parts.at[0] : formula;
     for (size_t i = 0; i < whole->parts.count; i++)
         if (whole == formula || i != formula->skipped)
-            take_in(pool, partial, whole->parts.at[i], wrapping);
+            take_in(arena, partial, whole->parts.at[i], wrapping);
 }
 
 /* Replaces outputs by what they are. If the term is known not to be NULL, all its relations have a row. */
@@ -130,8 +130,8 @@ static struct term *resolve(struct expansion *e, struct facts facts, struct term
             return resolve(e, facts, facts.at[i].right, is_not_null);
     struct terms operands = {0};
     for (size_t i = 0; i < term->operands.count; i++)
-        POOL_ADD(e->pool, operands, resolve(e, facts, term->operands.at[i], is_not_null));
-    return operands.count ? term_with_operands(e->pool, term, operands) : term;
+        ARENA_ADD(e->arena, operands, resolve(e, facts, term->operands.at[i], is_not_null));
+    return operands.count ? term_with_operands(e->arena, term, operands) : term;
 }
 
 static bool is_null(const struct term *term)
@@ -154,7 +154,7 @@ static bool resolve_facts(struct expansion *e, struct facts facts, struct facts 
         fact.right = resolve(e, facts, fact.right, rejects_null);
         if (rejects_null && (is_null(fact.left) || is_null(fact.right)))
             return false;
-        POOL_ADD(e->pool, *resolved, fact);
+        ARENA_ADD(e->arena, *resolved, fact);
     }
     return true;
 }
@@ -172,21 +172,21 @@ static bool take_real_sides(struct expansion *e, struct partial_case *partial)
         struct pending pending = partial->pending.at[i];
         if (pending.formula && pending.formula->kind == FORMULA_IF_REAL && is_real(e, pending.formula->range)) {
             partial->pending.at[i].formula = NULL;
-            take_in(e->pool, partial, pending.formula->parts.at[0], pending.wrapping);
+            take_in(e->arena, partial, pending.formula->parts.at[0], pending.wrapping);
             took = true;
         }
     }
     return took;
 }
 
-static struct partial_case copy_case(struct pool *pool, const struct partial_case *partial)
+static struct partial_case copy_case(struct arena *arena, const struct partial_case *partial)
 {
     struct partial_case copy = {0};
     for (size_t i = 0; i < partial->facts.count; i++)
-        POOL_ADD(pool, copy.facts, partial->facts.at[i]);
+        ARENA_ADD(arena, copy.facts, partial->facts.at[i]);
     for (size_t i = 0; i < partial->pending.count; i++)
         if (partial->pending.at[i].formula)
-            POOL_ADD(pool, copy.pending, partial->pending.at[i]);
+            ARENA_ADD(arena, copy.pending, partial->pending.at[i]);
     return copy;
 }
 
@@ -204,20 +204,20 @@ static void complete(struct expansion *e, struct partial_case *partial, size_t r
             continue;
         partial->pending.at[i].formula = NULL;
         for (size_t j = 0; j < choice.formula->parts.count; j++) {
-            struct partial_case branch = copy_case(e->pool, partial);
-            take_in(e->pool, &branch, choice.formula->parts.at[j], choice.wrapping);
+            struct partial_case branch = copy_case(e->arena, partial);
+            take_in(e->arena, &branch, choice.formula->parts.at[j], choice.wrapping);
             complete(e, &branch, room / choice.formula->parts.count);
         }
         return;
     }
-    POOL_ADD(e->pool, e->cases, resolved);
+    ARENA_ADD(e->arena, e->cases, resolved);
 }
 
-struct cases formula_cases(struct pool *pool, const struct formula *formula, size_t relation_count)
+struct cases formula_cases(struct arena *arena, const struct formula *formula, size_t relation_count)
 {
-    struct expansion expansion = {pool, relation_count, .is_real = pool_alloc(pool, relation_count, sizeof(bool))};
+    struct expansion expansion = {arena, relation_count, .is_real = arena_alloc(arena, relation_count, sizeof(bool))};
     struct partial_case partial = {0};
-    take_in(pool, &partial, formula, NULL);
+    take_in(arena, &partial, formula, NULL);
     complete(&expansion, &partial, MAX_CASES);
     return expansion.cases;
 }

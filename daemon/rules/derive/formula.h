@@ -38,11 +38,11 @@ struct formula {
 };
 
 /* A FORMULA_ALL of up to three parts. It may be used before more are added, as nothing reads it until the end. */
-struct formula *formula_all(struct pool *pool, const struct formula *a, const struct formula *b,
+struct formula *formula_all(struct arena *arena, const struct formula *a, const struct formula *b,
                             const struct formula *c);
-void formula_add(struct pool *pool, struct formula *formula, const struct formula *part);
+void formula_add(struct arena *arena, struct formula *formula, const struct formula *part);
 /* A copy of `outer` with one part. */
-const struct formula *formula_around(struct pool *pool, struct formula outer, const struct formula *part);
+const struct formula *formula_around(struct arena *arena, struct formula outer, const struct formula *part);
 
 /* One way in which a formula can hold: equalities and filters, in which each output is replaced by what it is. */
 struct facts {
@@ -56,4 +56,4 @@ struct cases {
 };
 
 /* Whenever the formula holds, one of its cases does. Past a few dozen cases, the remaining choices are left out. */
-struct cases formula_cases(struct pool *pool, const struct formula *formula, size_t relation_count);
+struct cases formula_cases(struct arena *arena, const struct formula *formula, size_t relation_count);

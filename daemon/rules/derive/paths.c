@@ -89,15 +89,15 @@ static bool is_better(struct merit a, struct merit b)
     return a.cost != b.cost ? a.cost < b.cost : a.id < b.id;
 }
 
-void paths_find(struct paths *paths, struct pool *pool, const struct graph *graph, size_t field_count)
+void paths_find(struct paths *paths, struct arena *arena, const struct graph *graph, size_t field_count)
 {
-    struct finder *finder = pool_alloc(pool, 1, sizeof *finder);
+    struct finder *finder = arena_alloc(arena, 1, sizeof *finder);
     finder->graph = graph;
     finder->paths = paths;
     find_shared(finder);
     *paths = (struct paths){.field_count = field_count};
     for (unsigned place = 0; place < graph->place_count; place++)
-        paths->of[place] = pool_alloc(pool, field_count, sizeof(struct path));
+        paths->of[place] = arena_alloc(arena, field_count, sizeof(struct path));
     for (place_set placed = 0; !(placed & place_bit(0));) {
         unsigned next = 0;
         struct merit best = try_place(finder, 0);

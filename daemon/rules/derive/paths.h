@@ -17,6 +17,6 @@ struct paths {
     struct path *of[MAX_PLACES]; /* for each place in the order, one for each field */
 };
 
-void paths_find(struct paths *paths, struct pool *pool, const struct graph *graph, size_t field_count);
+void paths_find(struct paths *paths, struct arena *arena, const struct graph *graph, size_t field_count);
 /* The places that a lookup for this one reads. */
 place_set paths_through(const struct paths *paths, unsigned place);

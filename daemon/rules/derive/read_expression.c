@@ -19,7 +19,7 @@ static struct terms read_operands(struct site site, const struct expr *expr)
 {
     struct terms terms = {0};
     for (size_t i = 0; i < expr->operands.count; i++)
-        POOL_ADD(site.reader->pool, terms, value_at(site, expr->operands.items[i]));
+        ARENA_ADD(site.reader->arena, terms, value_at(site, expr->operands.items[i]));
     return terms;
 }
 
@@ -27,7 +27,7 @@ static struct term *read_column(const struct expr *column, void *context)
 {
     const struct site *site = context;
     struct term *value;
-    if (!scope_find(site->reader->pool, site->scope, column, site->reader->uses, &value)) {
+    if (!scope_find(site->reader->arena, site->scope, column, site->reader->uses, &value)) {
         reader_fail(site->reader, "there is no column %.*s", SLICE_ARGS(column->text));
         site->reader->error->code = DERIVATION_UNKNOWN_COLUMN;
     }
@@ -60,11 +60,11 @@ static struct terms read_side(struct site site, const struct expr *expr, struct 
         return read_operands(site, expr);
     if (expr->kind == EXPR_SUBQUERY) {
         struct result result = read_subquery(site, expr);
-        formula_add(site.reader->pool, holds, result.holds);
+        formula_add(site.reader->arena, holds, result.holds);
         result.relation->is_nullable = true;
         return result.relation->columns;
     }
-    POOL_ADD(site.reader->pool, terms, value_at(site, expr));
+    ARENA_ADD(site.reader->arena, terms, value_at(site, expr));
     return terms;
 }
 
@@ -81,15 +81,15 @@ static void add_equalities(struct reader *reader, struct formula *all, struct te
     for (size_t i = 0; a.count == b.count && i < a.count; i++) {
         const struct formula *equal = reader_equal(reader, a.at[i], b.at[i]);
         if (!unless_null || (rely_on_not_null(reader, a.at[i]) && rely_on_not_null(reader, b.at[i])))
-            formula_add(reader->pool, all, equal);
+            formula_add(reader->arena, all, equal);
     }
 }
 
 /* `<=>` is an ordinary equality if one side is never NULL. An outer join's NULLs would match it with no row. */
 static const struct formula *read_equality(struct site site, const struct expr *expr)
 {
-    struct pool *pool = site.reader->pool;
-    struct formula *all = formula_all(pool, NULL, NULL, NULL);
+    struct arena *arena = site.reader->arena;
+    struct formula *all = formula_all(arena, NULL, NULL, NULL);
     struct terms a = read_side(site, expr->operands.items[0], all), b = read_side(site, expr->operands.items[1], all);
     add_equalities(site.reader, all, a, b, false);
     bool is_single = a.count == 1 && b.count == 1;
@@ -97,7 +97,7 @@ static const struct formula *read_equality(struct site site, const struct expr *
         (is_single && (rely_on_not_null(site.reader, a.at[0]) || rely_on_not_null(site.reader, b.at[0]))))
         return all;
     if (is_single && term_has_row(a.at[0]) && term_has_row(b.at[0]))
-        return POOL_NEW(pool, struct formula, FORMULA_EQUAL, a.at[0], b.at[0], .is_null_safe = true);
+        return ARENA_NEW(arena, struct formula, FORMULA_EQUAL, a.at[0], b.at[0], .is_null_safe = true);
     return NULL;
 }
 
@@ -118,16 +118,16 @@ static bool mixes_text_and_numbers(const struct expr *in, const struct terms *si
 
 static const struct formula *read_in_list(struct site site, const struct expr *expr)
 {
-    struct pool *pool = site.reader->pool;
-    struct terms *sides = pool_alloc(pool, expr->operands.count, sizeof *sides);
-    struct formula *any = POOL_NEW(pool, struct formula, .kind = FORMULA_ANY),
-                   *all = formula_all(pool, any, NULL, NULL);
+    struct arena *arena = site.reader->arena;
+    struct terms *sides = arena_alloc(arena, expr->operands.count, sizeof *sides);
+    struct formula *any = ARENA_NEW(arena, struct formula, .kind = FORMULA_ANY),
+                   *all = formula_all(arena, any, NULL, NULL);
     sides[0] = read_side(site, expr->operands.items[0], all);
     for (size_t i = 1; i < expr->operands.count; i++) {
-        struct formula *match = formula_all(pool, NULL, NULL, NULL);
+        struct formula *match = formula_all(arena, NULL, NULL, NULL);
         sides[i] = read_side(site, expr->operands.items[i], match);
         add_equalities(site.reader, match, sides[0], sides[i], false);
-        formula_add(pool, any, match);
+        formula_add(arena, any, match);
     }
     return mixes_text_and_numbers(expr, sides) ? NULL : all;
 }
@@ -138,27 +138,29 @@ static const struct formula *read_in_list(struct site site, const struct expr *e
  */
 static const struct formula *read_in_subquery(struct site site, const struct expr *expr, bool is_condition)
 {
-    struct pool *pool = site.reader->pool;
-    struct formula *all = formula_all(pool, NULL, NULL, NULL), *matches = formula_all(pool, NULL, NULL, NULL);
+    struct arena *arena = site.reader->arena;
+    struct formula *all = formula_all(arena, NULL, NULL, NULL), *matches = formula_all(arena, NULL, NULL, NULL);
     struct terms left = read_side(site, expr->operands.items[0], all);
-    site.context = formula_all(pool, site.context, matches, is_condition ? all : NULL);
+    site.context = formula_all(arena, site.context, matches, is_condition ? all : NULL);
     struct result result = read_subquery(site, expr);
     add_equalities(site.reader, matches, left, result.relation->columns, !is_condition);
-    return formula_all(pool, all, matches, result.holds);
+    return formula_all(arena, all, matches, result.holds);
 }
 
 /* A part of an AND matters only for rows that meet the other parts. */
 static const struct formula *read_connective(struct site site, const struct expr *expr)
 {
-    struct pool *pool = site.reader->pool;
-    struct formula *whole = POOL_NEW(pool, struct formula, .kind = expr->kind == EXPR_AND ? FORMULA_ALL : FORMULA_ANY);
+    struct arena *arena = site.reader->arena;
+    struct formula *whole =
+        ARENA_NEW(arena, struct formula, .kind = expr->kind == EXPR_AND ? FORMULA_ALL : FORMULA_ANY);
     bool says_nothing = false;
     for (size_t i = 0; i < expr->operands.count; i++) {
         const struct formula *others =
-            expr->kind == EXPR_AND ? formula_around(pool, (struct formula){FORMULA_OTHERS, .skipped = i}, whole) : NULL;
+            expr->kind == EXPR_AND ? formula_around(arena, (struct formula){FORMULA_OTHERS, .skipped = i}, whole)
+                                   : NULL;
         const struct formula *part = read_condition(site.reader, expr->operands.items[i], site.scope,
-                                                    formula_all(pool, site.context, others, NULL));
-        formula_add(pool, whole, part);
+                                                    formula_all(arena, site.context, others, NULL));
+        formula_add(arena, whole, part);
         says_nothing = says_nothing || (!part && expr->kind == EXPR_OR);
     }
     return says_nothing ? NULL : whole;
@@ -217,9 +219,9 @@ const struct formula *read_condition(struct reader *reader, const struct expr *e
     if (!expr)
         return NULL;
     if (expr->kind != EXPR_AND && computed_is_filter(expr))
-        return POOL_NEW(reader->pool, struct formula, FORMULA_FILTER,
-                        computed_filter(reader->pool, expr, read_filtered_column, &site),
-                        .rejects_null = computed_filter_rejects_null(expr));
+        return ARENA_NEW(reader->arena, struct formula, FORMULA_FILTER,
+                         computed_filter(reader->arena, expr, read_filtered_column, &site),
+                         .rejects_null = computed_filter_rejects_null(expr));
     if (expr->kind == EXPR_AND || expr->kind == EXPR_OR)
         return read_connective(site, expr);
     if (expr->kind == EXPR_EQUAL)
@@ -246,24 +248,27 @@ static size_t count_references(const struct scope *scope, size_t *counts)
     return depth;
 }
 
-/* An aggregate belongs to the nearest block of which it names a column, and is computed from each of that one's rows.
+/*
+ * An aggregate belongs to the nearest block of which it names a column, and is computed from each of that one's rows.
+ * An unknown function is taken for one wherever it could be, but nothing is assumed of the rows that it is computed
+ * from.
  */
 static void read_aggregate(struct site site, const struct expr *expr)
 {
-    struct pool *pool = site.reader->pool;
+    struct arena *arena = site.reader->arena;
     struct block *block = site.scope->block;
-    size_t *before = pool_alloc(pool, count_references(site.scope, NULL), sizeof *before);
-    struct formula *context = formula_all(pool, NULL, NULL, NULL);
+    size_t *before = arena_alloc(arena, count_references(site.scope, NULL), sizeof *before);
+    struct formula *context = formula_all(arena, NULL, NULL, NULL);
     count_references(site.scope, before);
     read_operands((struct site){site.reader, site.scope, context}, expr);
     struct scope *owner = site.scope;
     while (owner && owner->references == *before++)
         owner = owner->outer;
     block = owner ? owner->block : block;
-    if (block) {
+    if (block && expr->kind == EXPR_AGGREGATE)
+        formula_add(arena, context, block->row_context);
+    if (block && (block->row_context || expr->kind == EXPR_AGGREGATE))
         block->is_aggregated = true;
-        formula_add(pool, context, block->row_context);
-    }
 }
 
 static bool depends_on_time_zone(const struct reader *reader, const struct expr *call, struct terms operands)
@@ -282,18 +287,29 @@ static bool lowers_folded_field(const struct reader *reader, const struct expr *
            reader->fields[operand->index].is_folded;
 }
 
+static bool decodes_field(const struct expr *call, struct terms operands)
+{
+    bool decodes = expr_is(call, "UNHEX UUID_TO_BIN FROM_BASE64 INET_ATON INET6_ATON REPLACE") && operands.count > 0 &&
+                   operands.at[0] && operands.at[0]->kind == TERM_FIELD;
+    for (size_t i = 1; decodes && i < operands.count; i++)
+        decodes = operands.at[i] && term_is_constant(operands.at[i]);
+    return decodes;
+}
+
 static struct term *read_call(struct site site, const struct expr *expr)
 {
     struct terms operands = read_operands(site, expr);
     struct block *block = site.scope->block;
     note_types(site.reader, expr, operands);
     if (block && expr->kind == EXPR_WINDOW)
-        POOL_ADD(site.reader->pool, block->windows, expr->window);
+        ARENA_ADD(site.reader->arena, block->windows, expr->window);
     if (block && expr_is(expr, ":="))
         block->counts_rows = true;
-    if (lowers_folded_field(site.reader, expr, operands))
+    bool decodes = decodes_field(expr, operands);
+    site.reader->has_decoding |= decodes;
+    if ((decodes && site.reader->skips_decoding) || lowers_folded_field(site.reader, expr, operands))
         return operands.at[0];
-    struct term *term = computed_call(site.reader->pool, expr, operands);
+    struct term *term = computed_call(site.reader->arena, expr, operands);
     if (!term || !depends_on_time_zone(site.reader, expr, operands))
         return term;
     site.reader->derivation->lacks_time_zone = true;
@@ -304,14 +320,14 @@ struct term *read_value(struct reader *reader, const struct expr *expr, struct s
                         const struct formula *context)
 {
     struct site site = {reader, scope, context};
-    struct term *constant = computed_constant(reader->pool, expr);
+    struct term *constant = computed_constant(reader->arena, expr);
     if (constant)
         return constant;
     if (expr->kind == EXPR_COLUMN)
         return read_column(expr, &site);
     if (expr->kind == EXPR_PARAMETER)
         return reader_field(reader, expr->name);
-    if (expr->kind == EXPR_AGGREGATE)
+    if (expr->kind == EXPR_AGGREGATE || expr->kind == EXPR_UNKNOWN_CALL)
         read_aggregate(site, expr);
     else if (expr->kind == EXPR_IN && expr->select)
         read_in_subquery(site, expr, false);

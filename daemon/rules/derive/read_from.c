@@ -20,7 +20,7 @@ static struct rows rows_of(struct reader *reader, const struct result *result, c
         name.database = database;
         name.table = from->alias ? from->alias : from->name ? from->name : "";
         name.column = i < renamed.count ? renamed.items[i] : name.column;
-        POOL_ADD(reader->pool, names, name);
+        ARENA_ADD(reader->arena, names, name);
     }
     return (struct rows){{names, names}, .holds = result->holds};
 }
@@ -42,14 +42,6 @@ static struct table *keep_table(struct derivation *derivation, struct table *tab
     return *APPEND(derivation->tables, derivation->table_count) = table_retain(table);
 }
 
-static void keep_view(struct derivation *derivation, const char *database, const char *name)
-{
-    for (size_t i = 0; i < derivation->view_count; i++)
-        if (strcmp(derivation->views[i].database, database) == 0 && strcmp(derivation->views[i].name, name) == 0)
-            return;
-    *APPEND(derivation->views, derivation->view_count) = (struct view_name){xstrdup(database), xstrdup(name)};
-}
-
 static struct rows read_table(struct reader *reader, const struct from *from, struct table *table,
                               const struct formula *context)
 {
@@ -60,10 +52,10 @@ static struct rows read_table(struct reader *reader, const struct from *from, st
     for (unsigned i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
         struct term *term =
-            POOL_NEW(reader->pool, struct term, TERM_COLUMN, column, place, i, .is_never_null = !column->is_nullable);
-        POOL_ADD(reader->pool, place->columns, term);
-        POOL_ADD(reader->pool, result.names,
-                 (struct name){NULL, NULL, column->name, term, term, column->is_invisible || column->implicit});
+            ARENA_NEW(reader->arena, struct term, TERM_COLUMN, column, place, i, .is_never_null = !column->is_nullable);
+        ARENA_ADD(reader->arena, place->columns, term);
+        ARENA_ADD(reader->arena, result.names,
+                  (struct name){NULL, NULL, column->name, term, term, column->is_invisible || column->implicit});
     }
     if (from->has_partitions) /* any column may move a row to another partition */
         reader_use_all(reader, place);
@@ -75,10 +67,9 @@ static struct rows read_view(struct reader *reader, const struct from *from, con
 {
     struct name_list columns = {0};
     if (view->table)
-        columns.items = pool_alloc(reader->pool, view->table->column_count, sizeof *columns.items);
+        columns.items = arena_alloc(reader->arena, view->table->column_count, sizeof *columns.items);
     for (; view->table && columns.count < view->table->column_count; columns.count++)
-        columns.items[columns.count] = pool_text(reader->pool, slice_of(view->table->columns[columns.count].name));
-    keep_view(reader->derivation, database, from->name);
+        columns.items[columns.count] = arena_text(reader->arena, slice_of(view->table->columns[columns.count].name));
     const char *outer_database = reader->database;
     struct result result;
     reader->database = database;
@@ -102,7 +93,7 @@ static struct rows read_common_table(struct reader *reader, const struct from *f
         struct scope scope = {owner->outer, .with = owner->with,
                               .with_count = owner->with->is_recursive ? owner->with->with_count : index};
         open = reader->common_tables = &self;
-        POOL_ADD(reader->pool, reader->used_common_tables, self.table);
+        ARENA_ADD(reader->arena, reader->used_common_tables, self.table);
         read_select(reader, self.table->select, &scope, context, &self.result);
         reader->common_tables = self.outer;
     }
@@ -175,31 +166,31 @@ static const struct formula *read_join_condition(struct reader *reader, const st
                                                  const struct formula *context)
 {
     struct terms pairs = {0};
-    if (!names_join(reader->pool, join, &sides[0].names, &sides[1].names, &scope->columns, &pairs))
+    if (!names_join(reader->arena, join, &sides[0].names, &sides[1].names, &scope->columns, &pairs))
         reader_fail(reader, "a column of USING is missing on one side of %.*s", SLICE_ARGS(join->text));
-    struct formula *all = formula_all(reader->pool, read_condition(reader, join->on, scope, context), NULL, NULL);
+    struct formula *all = formula_all(reader->arena, read_condition(reader, join->on, scope, context), NULL, NULL);
     for (size_t i = 0; i < pairs.count; i += 2) {
         reader_use(reader, pairs.at[i]);
         reader_use(reader, pairs.at[i + 1]);
-        formula_add(reader->pool, all, reader_equal(reader, pairs.at[i], pairs.at[i + 1]));
+        formula_add(reader->arena, all, reader_equal(reader, pairs.at[i], pairs.at[i + 1]));
     }
     return all;
 }
 
 /* A match in an outer join matters if the row that it makes does, or the row with NULLs that it displaces. */
-static const struct formula *context_of_match(struct pool *pool, const struct formula *context, struct range optional)
+static const struct formula *context_of_match(struct arena *arena, const struct formula *context, struct range optional)
 {
-    struct formula *either = POOL_NEW(pool, struct formula, .kind = FORMULA_ANY);
-    formula_add(pool, either, context);
-    formula_add(pool, either, formula_around(pool, (struct formula){FORMULA_NULLED, .range = optional}, context));
+    struct formula *either = ARENA_NEW(arena, struct formula, .kind = FORMULA_ANY);
+    formula_add(arena, either, context);
+    formula_add(arena, either, formula_around(arena, (struct formula){FORMULA_NULLED, .range = optional}, context));
     return either;
 }
 
 static struct rows read_join(struct reader *reader, const struct from *join, struct scope *outer, struct scope *lateral,
                              const struct formula *context)
 {
-    struct pool *pool = reader->pool;
-    struct formula *contexts[2] = {formula_all(pool, NULL, NULL, NULL), formula_all(pool, NULL, NULL, NULL)};
+    struct arena *arena = reader->arena;
+    struct formula *contexts[2] = {formula_all(arena, NULL, NULL, NULL), formula_all(arena, NULL, NULL, NULL)};
     struct rows sides[2];
     sides[0] = read_side(reader, join->left, join->kind == FROM_RIGHT_JOIN, outer, lateral, contexts[0]);
     struct scope beside = {lateral, .columns = sides[0].names}, scope = {.outer = outer};
@@ -207,17 +198,17 @@ static struct rows read_join(struct reader *reader, const struct from *join, str
 
     bool is_outer = join->kind != FROM_INNER_JOIN;
     size_t kept = join->kind == FROM_RIGHT_JOIN, other = !kept;
-    const struct formula *match = is_outer ? context_of_match(pool, context, sides[other].range) : context;
+    const struct formula *match = is_outer ? context_of_match(arena, context, sides[other].range) : context;
     const struct formula *on =
-        read_join_condition(reader, join, sides, &scope, formula_all(pool, match, sides[0].holds, sides[1].holds));
-    const struct formula *partner = formula_all(pool, sides[other].holds, on, NULL);
+        read_join_condition(reader, join, sides, &scope, formula_all(arena, match, sides[0].holds, sides[1].holds));
+    const struct formula *partner = formula_all(arena, sides[other].holds, on, NULL);
     if (is_outer) {
-        partner = formula_around(pool, (struct formula){FORMULA_IF_REAL, .range = sides[other].range}, partner);
+        partner = formula_around(arena, (struct formula){FORMULA_IF_REAL, .range = sides[other].range}, partner);
         reader_mark_nullable(reader, sides[other].range);
     }
-    formula_add(pool, contexts[kept], formula_all(pool, context, partner, NULL));
-    formula_add(pool, contexts[other], formula_all(pool, match, sides[kept].holds, on));
-    return (struct rows){scope.columns, .holds = formula_all(pool, sides[kept].holds, partner, NULL)};
+    formula_add(arena, contexts[kept], formula_all(arena, context, partner, NULL));
+    formula_add(arena, contexts[other], formula_all(arena, match, sides[kept].holds, on));
+    return (struct rows){scope.columns, .holds = formula_all(arena, sides[kept].holds, partner, NULL)};
 }
 
 struct rows read_from(struct reader *reader, const struct from *from, struct scope *outer, struct scope *lateral,

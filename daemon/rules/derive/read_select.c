@@ -33,10 +33,10 @@ static struct terms read_keys(struct reader *reader, struct expr_list list, stru
         size_t position =
             key->kind == EXPR_CONSTANT && key->constant == CONSTANT_INTEGER ? strtoul(key->text.data, NULL, 10) : 0;
         if (position == 0 || position > scope->aliases.count) {
-            POOL_ADD(reader->pool, keys, read_value(reader, key, scope, context));
+            ARENA_ADD(reader->arena, keys, read_value(reader, key, scope, context));
         } else {
             reader_use(reader, scope->aliases.at[position - 1].source);
-            POOL_ADD(reader->pool, keys, scope->aliases.at[position - 1].value);
+            ARENA_ADD(reader->arena, keys, scope->aliases.at[position - 1].value);
         }
     }
     return keys;
@@ -49,17 +49,17 @@ static void add_alias(struct reader *reader, struct scope *scope, const struct r
     alias.source->type = value ? value->type : NULL;
     alias.source->is_untyped_constant = value && (value->kind == TERM_FIELD || value->kind == TERM_NULL);
     alias.source->is_never_null = term_is_never_null(value);
-    POOL_ADD(reader->pool, scope->aliases, alias);
+    ARENA_ADD(reader->arena, scope->aliases, alias);
 }
 
 static void read_star(struct reader *reader, const struct expr *star, struct scope *scope, struct result *result)
 {
-    struct names names = scope_expand_star(reader->pool, scope, star);
+    struct names names = scope_expand_star(reader->arena, scope, star);
     if (names.count == 0 && star->table)
         reader_fail(reader, "there is no table for %.*s", SLICE_ARGS(star->text));
     for (size_t i = 0; i < names.count && !reader->failed; i++) {
         struct term *output = reader_add_output(reader, result, names.at[i].column);
-        POOL_ADD(reader->pool, output->inputs, names.at[i].source);
+        ARENA_ADD(reader->arena, output->inputs, names.at[i].source);
         add_alias(reader, scope, result, names.at[i].value);
     }
 }
@@ -71,17 +71,17 @@ static void read_item(struct reader *reader, const struct select_item *item, str
     const struct expr *expr = item->expr;
     const char *name = item->alias                 ? item->alias
                        : expr->kind == EXPR_COLUMN ? expr->name
-                                                   : pool_text(reader->pool, expr->text);
+                                                   : arena_text(reader->arena, expr->text);
     struct terms *uses = reader->uses;
     reader->uses = &reader_add_output(reader, result, name)->inputs;
     add_alias(reader, scope, result, read_value(reader, expr, scope, context));
     reader->uses = uses;
 }
 
-static const struct formula *output_is(struct pool *pool, struct term *output, struct term *value, bool is_distinct)
+static const struct formula *output_is(struct arena *arena, struct term *output, struct term *value, bool is_distinct)
 {
-    return POOL_NEW(pool, struct formula, FORMULA_OUTPUT, output,
-                    .right = is_distinct ? term_of_group(pool, value) : value);
+    return ARENA_NEW(arena, struct formula, FORMULA_OUTPUT, output,
+                     .right = is_distinct ? term_of_group(arena, value) : value);
 }
 
 /* Returns what each output is. */
@@ -94,11 +94,11 @@ static const struct formula *read_items(struct reader *reader, const struct sele
         else
             read_item(reader, &select->items[i], scope, context, result);
     }
-    struct formula *outputs = formula_all(reader->pool, NULL, NULL, NULL);
+    struct formula *outputs = formula_all(reader->arena, NULL, NULL, NULL);
     for (size_t i = 0; i < scope->aliases.count; i++)
         formula_add(
-            reader->pool, outputs,
-            output_is(reader->pool, scope->aliases.at[i].source, scope->aliases.at[i].value, select->is_distinct));
+            reader->arena, outputs,
+            output_is(reader->arena, scope->aliases.at[i].source, scope->aliases.at[i].value, select->is_distinct));
     return outputs;
 }
 
@@ -118,17 +118,17 @@ static struct terms read_window(struct reader *reader, const struct window *wind
     struct terms keys = {0};
     for (size_t steps = 0; window && steps <= select->window_count; steps++) {
         for (size_t i = 0; i < window->partition.count; i++)
-            POOL_ADD(reader->pool, keys, read_value(reader, window->partition.items[i], scope, context));
+            ARENA_ADD(reader->arena, keys, read_value(reader, window->partition.items[i], scope, context));
         read_keys(reader, window->order, scope, context);
         window = find_window(select, window->base);
     }
     return keys;
 }
 
-static const struct formula *grouped(struct pool *pool, const struct formula *formula, struct range range,
+static const struct formula *grouped(struct arena *arena, const struct formula *formula, struct range range,
                                      struct terms keys)
 {
-    return formula_around(pool, (struct formula){FORMULA_GROUPED, .range = range, .keys = keys}, formula);
+    return formula_around(arena, (struct formula){FORMULA_GROUPED, .range = range, .keys = keys}, formula);
 }
 
 /* Whether the block can give a row that stands for no row of FROM, or for several groups. */
@@ -142,10 +142,10 @@ static const struct formula *read_projection(struct reader *reader, struct scope
                                              const struct formula *source, const struct formula *context,
                                              struct result *result)
 {
-    struct pool *pool = reader->pool;
+    struct arena *arena = reader->arena;
     struct block *block = scope->block;
     const struct select *select = block->select;
-    struct formula *of_row = formula_all(pool, source, NULL, NULL), *of_group = formula_all(pool, NULL, NULL, NULL);
+    struct formula *of_row = formula_all(arena, source, NULL, NULL), *of_group = formula_all(arena, NULL, NULL, NULL);
     block->row_context = of_row;
     if (has_totals(block))
         reader_mark_nullable(reader, range);
@@ -158,34 +158,34 @@ static const struct formula *read_projection(struct reader *reader, struct scope
     scope->is_having = false;
 
     if (!select->limit && !select->offset && !block->counts_rows)
-        context = formula_all(pool, context, outputs, NULL);
+        context = formula_all(arena, context, outputs, NULL);
     for (size_t i = 0; i < block->windows.count; i++)
-        context = grouped(pool, context, range, read_window(reader, block->windows.at[i], scope, of_group));
-    const struct formula *shown = formula_all(pool, outputs, having, NULL);
+        context = grouped(arena, context, range, read_window(reader, block->windows.at[i], scope, of_group));
+    const struct formula *shown = formula_all(arena, outputs, having, NULL);
     if (block->is_aggregated) {
         keys = has_totals(block) ? (struct terms){0} : keys;
-        context = grouped(pool, context, range, keys);
-        having = grouped(pool, having, range, keys);
-        shown = grouped(pool, shown, range, keys);
+        context = grouped(arena, context, range, keys);
+        having = grouped(arena, having, range, keys);
+        shown = grouped(arena, shown, range, keys);
     }
-    formula_add(pool, of_row, context);
-    formula_add(pool, of_group, has_totals(block) ? context : of_row);
-    result->holds = has_totals(block) ? NULL : formula_all(pool, shown, source, NULL);
-    return formula_all(pool, context, block->counts_rows ? NULL : having, NULL);
+    formula_add(arena, of_row, context);
+    formula_add(arena, of_group, has_totals(block) ? context : of_row);
+    result->holds = has_totals(block) ? NULL : formula_all(arena, shown, source, NULL);
+    return formula_all(arena, context, block->counts_rows ? NULL : having, NULL);
 }
 
 static void read_block(struct reader *reader, const struct select *select, struct scope *outer,
                        const struct formula *context, struct result *result)
 {
-    struct pool *pool = reader->pool;
-    struct formula *of_from = formula_all(pool, NULL, NULL, NULL), *of_where = formula_all(pool, NULL, NULL, NULL);
+    struct arena *arena = reader->arena;
+    struct formula *of_from = formula_all(arena, NULL, NULL, NULL), *of_where = formula_all(arena, NULL, NULL, NULL);
     struct rows rows = read_from(reader, select->from, outer, outer, of_from);
-    struct block block = {select, .is_aggregated = select->has_aggregate || select->group.count > 0};
+    struct block block = {select, .is_aggregated = select->may_aggregate || select->group.count > 0};
     struct scope scope = {outer, rows.names, .block = &block};
     const struct formula *where = read_condition(reader, select->where, &scope, of_where);
-    context = read_projection(reader, &scope, rows.range, formula_all(pool, where, rows.holds, NULL), context, result);
-    formula_add(pool, of_where, formula_all(pool, context, rows.holds, NULL));
-    formula_add(pool, of_from, formula_all(pool, context, where, NULL));
+    context = read_projection(reader, &scope, rows.range, formula_all(arena, where, rows.holds, NULL), context, result);
+    formula_add(arena, of_where, formula_all(arena, context, rows.holds, NULL));
+    formula_add(arena, of_from, formula_all(arena, context, where, NULL));
 }
 
 /*
@@ -216,30 +216,30 @@ static void link_column(struct reader *reader, const struct select *select, cons
     output->is_never_null = true;
     for (size_t i = 0; i < select->part_count; i++) {
         struct term *value = parts[i].relation->columns.at[output->index];
-        POOL_ADD(reader->pool, output->inputs, value);
+        ARENA_ADD(reader->arena, output->inputs, value);
         output->is_never_null = output->is_never_null && term_is_never_null(value);
         if (output->type)
-            formula_add(reader->pool, links[i],
-                        output_is(reader->pool, output, value, compares_rows(select) && !value->is_untyped_constant));
+            formula_add(reader->arena, links[i],
+                        output_is(reader->arena, output, value, compares_rows(select) && !value->is_untyped_constant));
     }
 }
 
 static void read_set_operation(struct reader *reader, const struct select *select, struct scope *outer,
                                const struct formula *context, struct result *result)
 {
-    struct pool *pool = reader->pool;
-    struct result *parts = pool_alloc(pool, select->part_count, sizeof *parts);
-    struct formula **links = pool_alloc(pool, select->part_count, sizeof *links);
-    struct formula *any = POOL_NEW(pool, struct formula, .kind = FORMULA_ANY);
+    struct arena *arena = reader->arena;
+    struct result *parts = arena_alloc(arena, select->part_count, sizeof *parts);
+    struct formula **links = arena_alloc(arena, select->part_count, sizeof *links);
+    struct formula *any = ARENA_NEW(arena, struct formula, .kind = FORMULA_ANY);
     for (size_t i = 0; i < select->part_count; i++) {
-        links[i] = formula_all(pool, NULL, NULL, NULL);
+        links[i] = formula_all(arena, NULL, NULL, NULL);
         read_select(reader, select->parts[i], outer,
-                    select->limit || select->offset ? context : formula_all(pool, context, links[i], NULL), &parts[i]);
+                    select->limit || select->offset ? context : formula_all(arena, context, links[i], NULL), &parts[i]);
         for (size_t j = 0; i == 0 && j < parts[0].names.count; j++)
             reader_add_output(reader, result, parts[0].names.at[j].column);
         if (parts[i].names.count != result->names.count)
             reader_fail(reader, "the parts of a UNION, INTERSECT or EXCEPT have different numbers of columns");
-        formula_add(pool, any, formula_all(pool, links[i], parts[i].holds, NULL));
+        formula_add(arena, any, formula_all(arena, links[i], parts[i].holds, NULL));
     }
     for (size_t i = 0; i < result->names.count && !reader->failed; i++)
         link_column(reader, select, parts, result->relation->columns.at[i], links);
@@ -271,12 +271,10 @@ void read_select(struct reader *reader, const struct select *select, struct scop
 
 void read_text(struct reader *reader, const char *sql, const struct formula *context, struct result *result)
 {
-    struct select_tree *tree = select_parse(sql, reader->error);
+    const struct select *select = select_parse(reader->arena, sql, reader->error);
     *result = (struct result){0};
-    if (!tree) {
+    if (select)
+        read_select(reader, select, NULL, context, result);
+    else
         reader->failed = true;
-        return;
-    }
-    POOL_ADD(reader->pool, reader->trees, tree);
-    read_select(reader, tree->root, NULL, context, result);
 }

@@ -22,8 +22,8 @@ void reader_fail(struct reader *reader, const char *format, ...)
 struct relation *reader_add_relation(struct reader *reader)
 {
     struct relation *relation =
-        POOL_NEW(reader->pool, struct relation, (unsigned)reader->relations.count, .level = reader->level);
-    POOL_ADD(reader->pool, reader->relations, relation);
+        ARENA_NEW(reader->arena, struct relation, (unsigned)reader->relations.count, .level = reader->level);
+    ARENA_ADD(reader->arena, reader->relations, relation);
     if (reader->relations.count > MAX_RELATIONS)
         reader_fail(reader, "it has over %d tables and subqueries, counting each use of a view or WITH", MAX_RELATIONS);
     return relation;
@@ -32,10 +32,10 @@ struct relation *reader_add_relation(struct reader *reader)
 struct term *reader_add_output(struct reader *reader, struct result *result, const char *name)
 {
     struct relation *relation = result->relation;
-    struct term *output = POOL_NEW(reader->pool, struct term, TERM_OUTPUT, .relation = relation,
-                                   .index = (unsigned)relation->columns.count);
-    POOL_ADD(reader->pool, relation->columns, output);
-    POOL_ADD(reader->pool, result->names, (struct name){.column = name, .source = output, .value = output});
+    struct term *output = ARENA_NEW(reader->arena, struct term, TERM_OUTPUT, .relation = relation,
+                                    .index = (unsigned)relation->columns.count);
+    ARENA_ADD(reader->arena, relation->columns, output);
+    ARENA_ADD(reader->arena, result->names, (struct name){.column = name, .source = output, .value = output});
     if (relation->columns.count > MAX_OUTPUTS)
         reader_fail(reader, "it selects over %d columns", MAX_OUTPUTS);
     return output;
@@ -43,7 +43,7 @@ struct term *reader_add_output(struct reader *reader, struct result *result, con
 
 void reader_use(struct reader *reader, struct term *term)
 {
-    POOL_ADD(reader->pool, *reader->uses, term);
+    ARENA_ADD(reader->arena, *reader->uses, term);
 }
 
 void reader_use_all(struct reader *reader, const struct relation *relation)
@@ -62,7 +62,7 @@ struct term *reader_field(struct reader *reader, const char *name)
 {
     for (unsigned i = 0; i < reader->derivation->field_count; i++)
         if (strcasecmp(reader->derivation->fields[i].name, name) == 0)
-            return POOL_NEW(reader->pool, struct term, TERM_FIELD, .index = i);
+            return ARENA_NEW(reader->arena, struct term, TERM_FIELD, .index = i);
     reader_fail(reader, "the key has no field {%s} for :%s", name, name);
     return NULL;
 }
@@ -110,5 +110,5 @@ const struct formula *reader_equal(struct reader *reader, struct term *a, struct
         reader->derivation->lacks_time_zone = true;
         a = b = NULL;
     }
-    return POOL_NEW(reader->pool, struct formula, FORMULA_EQUAL, a, .right = b);
+    return ARENA_NEW(reader->arena, struct formula, FORMULA_EQUAL, a, .right = b);
 }

@@ -8,20 +8,17 @@
 #include "rules/derive/scope.h"
 
 struct reader {
-    struct pool *pool;
+    struct arena *arena;
     const struct derivation_request *request;
     struct derivation *derivation;
     struct error *error;
-    bool failed; /* the walk then reads no more tables */
+    bool failed;                       /* the walk then reads no more tables */
+    bool skips_decoding, has_decoding; /* see `without_decoding` in derivation.h */
 
     struct {
         struct relation **at;
         size_t count;
     } relations;
-    struct {
-        struct select_tree **at;
-        size_t count;
-    } trees;
     struct {
         const struct common_table **at;
         size_t count;
@@ -45,9 +42,10 @@ struct field_use {
 /* A SELECT ... FROM whose clauses are being read. */
 struct block {
     const struct select *select;
-    bool is_aggregated;
-    bool counts_rows;                  /* it sets a variable, which may number the rows */
-    const struct formula *row_context; /* for what is computed from each row of FROM that passes WHERE */
+    bool is_aggregated; /* or it may be. To assume so only widens its contexts. */
+    bool counts_rows;   /* it sets a variable, which may number the rows */
+    const struct formula
+        *row_context; /* for what is computed from each row of FROM that passes WHERE; NULL until that is read */
     struct {
         const struct window **at;
         size_t count;

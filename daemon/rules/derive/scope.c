@@ -7,7 +7,7 @@ static bool has_qualifiers(const struct name *name, const struct expr *written)
 }
 
 struct search {
-    struct pool *pool;
+    struct arena *arena;
     const struct expr *column;
     struct terms *sources;
     struct term *value;
@@ -23,7 +23,7 @@ static bool search_names(struct search *search, struct names names)
         const struct name *name = &names.at[i];
         if (strcasecmp(name->column, column->name) != 0 || !has_qualifiers(name, column))
             continue;
-        POOL_ADD(search->pool, *search->sources, name->source);
+        ARENA_ADD(search->arena, *search->sources, name->source);
         search->value = !search->found || term_equal(search->value, name->value) ? name->value : NULL;
         search->found = true;
         is_sure = is_sure || !column->table || strcmp(name->table, column->table) == 0;
@@ -32,10 +32,10 @@ static bool search_names(struct search *search, struct names names)
 }
 
 /* HAVING sees only those columns of FROM that are selected or grouped by, so the search goes on past the others. */
-bool scope_find(struct pool *pool, struct scope *scope, const struct expr *column, struct terms *sources,
+bool scope_find(struct arena *arena, struct scope *scope, const struct expr *column, struct terms *sources,
                 struct term **value)
 {
-    struct search search = {pool, column, .sources = sources};
+    struct search search = {arena, column, .sources = sources};
     bool is_sure = false;
     for (struct scope *at = scope; at && !is_sure; at = at->outer) {
         size_t known = sources->count;
@@ -49,14 +49,14 @@ bool scope_find(struct pool *pool, struct scope *scope, const struct expr *colum
     return search.found;
 }
 
-struct names scope_expand_star(struct pool *pool, const struct scope *scope, const struct expr *star)
+struct names scope_expand_star(struct arena *arena, const struct scope *scope, const struct expr *star)
 {
     struct names all = star->table ? scope->columns.qualified : scope->columns.unqualified, exact = {0}, alike = {0};
     for (size_t i = 0; i < all.count; i++) {
         if (all.at[i].is_invisible || !has_qualifiers(&all.at[i], star))
             continue;
         struct names *list = !star->table || strcmp(all.at[i].table, star->table) == 0 ? &exact : &alike;
-        POOL_ADD(pool, *list, all.at[i]);
+        ARENA_ADD(arena, *list, all.at[i]);
     }
     return exact.count ? exact : alike;
 }
@@ -77,15 +77,15 @@ static bool is_compared(const struct from *join, const struct name *first, const
     return join->is_natural && !first->is_invisible && !second->is_invisible;
 }
 
-static void add_names(struct pool *pool, struct names *list, struct names more, struct names except)
+static void add_names(struct arena *arena, struct names *list, struct names more, struct names except)
 {
     for (size_t i = 0; i < more.count; i++)
         if (!find_name(except, more.at[i].column))
-            POOL_ADD(pool, *list, more.at[i]);
+            ARENA_ADD(arena, *list, more.at[i]);
 }
 
 /* The common columns come first, and have the values of the side that an outer join preserves. */
-bool names_join(struct pool *pool, const struct from *join, const struct from_names *left,
+bool names_join(struct arena *arena, const struct from *join, const struct from_names *left,
                 const struct from_names *right, struct from_names *joined, struct terms *pairs)
 {
     bool swaps = join->kind == FROM_RIGHT_JOIN && (join->is_natural || join->using.count);
@@ -94,16 +94,16 @@ bool names_join(struct pool *pool, const struct from *join, const struct from_na
     for (size_t i = 0; (join->is_natural || join->using.count) && i < first.count; i++) {
         const struct name *other = find_name(second, first.at[i].column);
         if (other && is_compared(join, &first.at[i], other)) {
-            POOL_ADD(pool, common, first.at[i]);
-            POOL_ADD(pool, *pairs, first.at[i].source);
-            POOL_ADD(pool, *pairs, other->source);
+            ARENA_ADD(arena, common, first.at[i]);
+            ARENA_ADD(arena, *pairs, first.at[i].source);
+            ARENA_ADD(arena, *pairs, other->source);
         }
     }
     *joined = (struct from_names){0};
-    add_names(pool, &joined->qualified, left->qualified, none);
-    add_names(pool, &joined->qualified, right->qualified, none);
-    add_names(pool, &joined->unqualified, common, none);
-    add_names(pool, &joined->unqualified, first, common);
-    add_names(pool, &joined->unqualified, second, common);
+    add_names(arena, &joined->qualified, left->qualified, none);
+    add_names(arena, &joined->qualified, right->qualified, none);
+    add_names(arena, &joined->unqualified, common, none);
+    add_names(arena, &joined->unqualified, first, common);
+    add_names(arena, &joined->unqualified, second, common);
     return common.count >= join->using.count;
 }

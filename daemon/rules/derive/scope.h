@@ -40,14 +40,14 @@ struct scope {
  * Returns false if nothing has the name. It adds all that the name may stand for to `sources`, and sets `*value` to
  * NULL if that is more than one thing.
  */
-bool scope_find(struct pool *pool, struct scope *scope, const struct expr *column, struct terms *sources,
+bool scope_find(struct arena *arena, struct scope *scope, const struct expr *column, struct terms *sources,
                 struct term **value);
 /* The columns that `*` or `table.*` stands for. */
-struct names scope_expand_star(struct pool *pool, const struct scope *scope, const struct expr *star);
+struct names scope_expand_star(struct arena *arena, const struct scope *scope, const struct expr *star);
 
 /*
  * The names of a join. It adds the columns that USING or NATURAL compares to `pairs`, two for each comparison. Returns
  * false if a side lacks a column of USING.
  */
-bool names_join(struct pool *pool, const struct from *join, const struct from_names *left,
+bool names_join(struct arena *arena, const struct from *join, const struct from_names *left,
                 const struct from_names *right, struct from_names *joined, struct terms *pairs);

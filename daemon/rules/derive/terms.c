@@ -2,50 +2,50 @@
 
 #include "rules/derive/types.h"
 
-struct term *term_null(struct pool *pool)
+struct term *term_null(struct arena *arena)
 {
-    return POOL_NEW(pool, struct term, .kind = TERM_NULL);
+    return ARENA_NEW(arena, struct term, .kind = TERM_NULL);
 }
 
-struct term *term_constant(struct pool *pool, struct slice sql, const struct column *type)
+struct term *term_constant(struct arena *arena, struct slice sql, const struct column *type)
 {
-    const char **pieces = pool_alloc(pool, 1, sizeof *pieces);
-    pieces[0] = pool_text(pool, sql);
-    return POOL_NEW(pool, struct term, TERM_EXPRESSION, type, .pieces = pieces);
+    const char **pieces = arena_alloc(arena, 1, sizeof *pieces);
+    pieces[0] = arena_text(arena, sql);
+    return ARENA_NEW(arena, struct term, TERM_EXPRESSION, type, .pieces = pieces);
 }
 
-struct term *term_with_operands(struct pool *pool, const struct term *term, struct terms operands)
+struct term *term_with_operands(struct arena *arena, const struct term *term, struct terms operands)
 {
     for (size_t i = 0; i < operands.count; i++)
         if (!operands.at[i] || operands.at[i]->kind == TERM_NULL)
             return operands.at[i];
-    struct term *copy = pool_alloc(pool, 1, sizeof *copy);
+    struct term *copy = arena_alloc(arena, 1, sizeof *copy);
     *copy = *term;
     copy->operands = operands;
     return copy;
 }
 
-struct term *term_compose(struct pool *pool, const char *open, const char *separator, const char *close,
+struct term *term_compose(struct arena *arena, const char *open, const char *separator, const char *close,
                           struct terms operands)
 {
-    const char **pieces = pool_alloc(pool, operands.count + 1, sizeof *pieces);
+    const char **pieces = arena_alloc(arena, operands.count + 1, sizeof *pieces);
     for (size_t i = 0; i < operands.count; i++) {
         if (!operands.at[i] || operands.at[i]->kind == TERM_NULL)
             return NULL;
         pieces[i] = i ? separator : open;
     }
     pieces[operands.count] = close;
-    return POOL_NEW(pool, struct term, TERM_EXPRESSION, .operands = operands, .pieces = pieces);
+    return ARENA_NEW(arena, struct term, TERM_EXPRESSION, .operands = operands, .pieces = pieces);
 }
 
-struct term *term_of_group(struct pool *pool, struct term *key)
+struct term *term_of_group(struct arena *arena, struct term *key)
 {
     if (!key || key->kind == TERM_FIELD || key->kind == TERM_NULL || key->kind == TERM_SPELLING ||
         type_likeness(key->type, key->type) == LIKENESS_EXACT)
         return key;
     struct term *term =
-        POOL_NEW(pool, struct term, TERM_SPELLING, key->type, .is_of_one_table = key->kind == TERM_COLUMN);
-    POOL_ADD(pool, term->operands, key);
+        ARENA_NEW(arena, struct term, TERM_SPELLING, key->type, .is_of_one_table = key->kind == TERM_COLUMN);
+    ARENA_ADD(arena, term->operands, key);
     return term;
 }
 

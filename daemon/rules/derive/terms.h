@@ -2,7 +2,7 @@
 #pragma once
 
 #include "rules/derive/derivation.h"
-#include "rules/derive/pool.h"
+#include "sql/arena.h"
 
 struct terms {
     struct term **at;
@@ -44,15 +44,15 @@ struct term {
     struct terms inputs;      /* of an output: the columns and outputs that it is computed from */
 };
 
-struct term *term_null(struct pool *pool);
-struct term *term_constant(struct pool *pool, struct slice sql, const struct column *type);
+struct term *term_null(struct arena *arena);
+struct term *term_constant(struct arena *arena, struct slice sql, const struct column *type);
 /* The expression `open` operand `separator` operand ... `close`. NULL if an operand is. */
-struct term *term_compose(struct pool *pool, const char *open, const char *separator, const char *close,
+struct term *term_compose(struct arena *arena, const char *open, const char *separator, const char *close,
                           struct terms operands);
 /* A copy of an expression or a spelling, with other operands. It is unknown or SQL's NULL if one of those is. */
-struct term *term_with_operands(struct pool *pool, const struct term *term, struct terms operands);
+struct term *term_with_operands(struct arena *arena, const struct term *term, struct terms operands);
 /* What a group shows for a value by which it is grouped. */
-struct term *term_of_group(struct pool *pool, struct term *key);
+struct term *term_of_group(struct arena *arena, struct term *key);
 
 bool term_equal(const struct term *a, const struct term *b);
 bool term_is_constant(const struct term *term);
