@@ -21,6 +21,7 @@ struct cache {
     struct fills *fills;               /* likewise, its read-through */
     const struct group_driver *groups; /* the embedded store's; else NULL */
     struct prefix_tracker *prefixes;   /* if the cache has a prefix key; else NULL */
+    struct buf prefix_record;          /* of the first server of such a cache, for the checkpoint */
     bool up;
     bool partly_up;       /* a cluster with some masters down */
     bool unlistable;      /* its keys cannot be listed */

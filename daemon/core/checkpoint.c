@@ -104,7 +104,7 @@ static void put_tables(struct buf *out, const struct checkpoint *checkpoint, boo
     free(tables);
 }
 
-static void put_target(struct buf *out, const struct saved_target *target)
+static void put_target(struct buf *out, const struct saved_target *target, bool with_prefixes)
 {
     buf_add_text(out, "\ntarget");
     put_text(out, target->id);
@@ -114,6 +114,10 @@ static void put_target(struct buf *out, const struct saved_target *target)
         put_number(out, target->identity.signs[i]);
     if (target->identity.sample_count > 0)
         put_sample(out, &target->identity);
+    if (with_prefixes && target->prefixes) {
+        buf_add_text(out, "\nprefixes");
+        put_text(out, target->prefixes);
+    }
 }
 
 static void put_route(struct buf *out, const struct saved_route *route)
@@ -148,7 +152,7 @@ static void put_end(struct buf *out, struct slice body)
     buf_add_char(out, '\n');
 }
 
-static void put_checkpoint(struct buf *out, const struct checkpoint *checkpoint, bool with_definitions)
+static void put_checkpoint(struct buf *out, const struct checkpoint *checkpoint, bool is_whole)
 {
     out->size = 0;
     buf_printf(out, MAGIC " %d\nserver", VERSION);
@@ -162,9 +166,9 @@ static void put_checkpoint(struct buf *out, const struct checkpoint *checkpoint,
         put_position(out, "late", &checkpoint->late);
     if (position_is_known(&checkpoint->furthest))
         put_position(out, "furthest", &checkpoint->furthest);
-    put_tables(out, checkpoint, with_definitions);
+    put_tables(out, checkpoint, is_whole);
     for (size_t i = 0; i < checkpoint->target_count; i++)
-        put_target(out, &checkpoint->targets[i]);
+        put_target(out, &checkpoint->targets[i], is_whole);
     for (size_t i = 0; i < checkpoint->route_count; i++)
         put_route(out, &checkpoint->routes[i]);
     put_end(out, buf_slice(out));
@@ -274,6 +278,8 @@ static void get_line(struct words *words, struct checkpoint *checkpoint)
             checkpoint->targets[checkpoint->target_count - 1].identity.signs[i] = get_number(words);
     } else if (strcmp(kind, "sample") == 0 && checkpoint->target_count > 0) {
         get_sample(words, &checkpoint->targets[checkpoint->target_count - 1].identity);
+    } else if (strcmp(kind, "prefixes") == 0 && checkpoint->target_count > 0) {
+        checkpoint->targets[checkpoint->target_count - 1].prefixes = get_text(words);
     } else if (strcmp(kind, "route") == 0) {
         get_route(words, APPEND(checkpoint->routes, checkpoint->route_count));
     } else if (strcmp(kind, "colons") == 0 && checkpoint->route_count > 0) {

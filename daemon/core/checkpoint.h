@@ -12,6 +12,7 @@
  *   target ID DIGEST                      a cache server; see cache/identity.h
  *   signs SIGN...                         of the target before it; format 1 has no such line
  *   sample COMMANDS KEYS COUNT HASH...    of that target, if it is a Redis with keys: hashes of some names
+ *   prefixes RECORD                       of that target, if it has a prefix key; see cache/prefix/tracker.h
  *   route TARGET FINGERPRINT TEMPLATE SHAPES OWNS FLAGS CURSOR   a rule's keys there, and what is pending for them
  *   colons HASHES                         of the route before it, if it has any; see core/colon_keys.h
  *   unchecked SHAPES                      of that route, if it awaits a survey: those that passed one, if any
@@ -46,6 +47,7 @@ struct saved_table {
 struct saved_target {
     const char *id;
     struct identity identity;
+    const char *prefixes; /* or NULL */
 };
 
 struct saved_route {
@@ -74,7 +76,7 @@ struct checkpoint {
     struct saved_target *targets;
     struct saved_route *routes;
     size_t table_count, target_count, route_count;
-    size_t size_limit; /* the definitions are left out if the text would be longer with them; 0 for no limit */
+    size_t size_limit; /* past this, the definitions and the prefixes are left out; 0 for no limit */
     struct buf words;
 };
 

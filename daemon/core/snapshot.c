@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "cache/prefix/tracker.h"
 #include "core/claims.h"
 #include "core/pass_logs.h"
 #include "core/progress.h"
@@ -79,6 +80,13 @@ static void add_route(const struct core *core, struct route *route, bool is_imme
     };
 }
 
+static void add_target(const struct target *target, struct checkpoint *checkpoint)
+{
+    struct buf *record = &target->cache->prefix_record;
+    *APPEND(checkpoint->targets, checkpoint->target_count) =
+        (struct saved_target){target->name, target->identity, record->size ? buf_text(record) : NULL};
+}
+
 /* Outbox entries that were dropped count as acknowledged, and only a replay can send them. */
 static void add_positions(const struct core *core, const struct position *position, struct checkpoint *checkpoint)
 {
@@ -109,12 +117,20 @@ void snapshot_format(struct core *core, const struct position *position, bool is
     add_furthest(core, &checkpoint);
     core->actions.describe_source(core->actions.context, &checkpoint);
     for (size_t i = 0; i < core->target_count; i++)
-        *APPEND(checkpoint.targets, checkpoint.target_count) =
-            (struct saved_target){core->targets[i].name, core->targets[i].identity};
+        add_target(&core->targets[i], &checkpoint);
     FOR_EACH_ROUTE (route, core)
         add_route(core, route, is_immediate, &checkpoint);
     checkpoint_format(&checkpoint, out);
     checkpoint_free(&checkpoint);
+}
+
+static void restore_target(struct target *target, const struct saved_target *saved)
+{
+    if (!target)
+        return;
+    target->identity = saved->identity;
+    if (saved->prefixes && target->cache->prefixes)
+        prefix_tracker_restore(target->cache->prefixes, saved->prefixes);
 }
 
 static void restore_colon_keys(struct route *route, const struct saved_route *saved)
@@ -214,11 +230,8 @@ void core_restore(struct core *core, const struct rules *rules, const struct che
     bool *is_known = xcalloc(count + 1, sizeof *is_known), loses_late_passes = false;
     if (saved->identity)
         restore_positions(core, saved);
-    for (size_t i = 0; i < saved->target_count; i++) {
-        struct target *target = routes_find_target(core, saved->targets[i].id);
-        if (target)
-            target->identity = saved->targets[i].identity;
-    }
+    for (size_t i = 0; i < saved->target_count; i++)
+        restore_target(routes_find_target(core, saved->targets[i].id), &saved->targets[i]);
     for (size_t i = 0; i < saved->route_count; i++) {
         struct target *target = routes_find_target(core, saved->routes[i].target);
         size_t at = target ? 0 : count;

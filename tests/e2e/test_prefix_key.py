@@ -132,6 +132,38 @@ def test_a_number_that_comes_back_has_its_keys_swept(site):
 
 @on_mariadb
 @with_memcached
+@pytest.mark.parametrize("prefix", [PREFIX, {"prefix": "salt:{value}:wp_:", "prefix_key": "salt:_:{scope}:flush_number"}],
+                         ids=["plain", "scoped"])
+def test_a_number_that_comes_back_during_a_stop_has_its_keys_swept(site, prefix):
+    number = prefix["prefix_key"].format(scope="posts")
+    site.sql(POSTS)
+    site.cache.set(number, "1")
+    start(site, prefix=prefix, late_fill_window="0s")
+    for old, new in ["12", "21"]:  # the second time, it is higher than the last, and yet not new
+        site.cache.set(number, new)
+        site.sql(EDIT)
+        site.wait_settled()
+        with site.daemon.stopped():
+            site.cache.set_many({key(old): OLD, number: old})
+        site.expect_eventually({key(old): None})
+
+
+@on_mariadb
+@with_memcached
+def test_a_pool_whose_servers_disagree_restarts_with_no_resync(site):
+    site.sql(POSTS)
+    servers = [site.memcached.port, site.new_memcached().port]
+    for port, number in zip(servers, "12"):
+        CacheClient(port).set(NUMBER, number)
+    start(site, *servers)
+    site.daemon.restart()
+    site.sql(EDIT)
+    assert shown_prefix(site.wait_settled()) == "salt:2:wp_:"
+    assert not site.daemon.logged("the prefix has changed")
+
+
+@on_mariadb
+@with_memcached
 def test_a_pool_goes_by_its_highest_number_and_a_silent_server_holds_up_no_other(site):
     servers = [site.new_memcached(), site.new_memcached()]
     near, far = (CacheClient(server.port) for server in servers)

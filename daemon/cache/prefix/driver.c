@@ -111,7 +111,7 @@ static void serve(struct cache *cache)
     serve_pipeline(p);
     release_if_answered(p);
     flush(cache);
-    uint64_t doubts = prefix_tracker_report(cache->prefixes, p->server, &problem);
+    uint64_t doubts = prefix_tracker_report(cache->prefixes, p->server, &problem, &cache->prefix_record);
     cache->doubts_prefix = cache->doubts_prefix || doubts > p->doubts;
     p->doubts = doubts;
     if (cache->up && !cache->problem.text[0])
@@ -145,6 +145,7 @@ static void close_cache(struct cache *cache)
     p->pipeline->driver->close(p->pipeline);
     prefix_tracker_release(cache->prefixes);
     buf_free(&cache->answers);
+    buf_free(&cache->prefix_record);
     buf_free(&p->key);
     buf_free(&p->overtaken);
     free(p);

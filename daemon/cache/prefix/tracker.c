@@ -1,9 +1,11 @@
 #include "cache/prefix/tracker.h"
 
 #include <search.h>
+#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/encode.h"
 #include "base/log.h"
 #include "base/printable.h"
 #include "base/thread.h"
@@ -45,6 +47,7 @@ struct prefix_tracker {
     size_t scope_count;
     uint64_t round, doubts;
     struct prefix_value highest_ever; /* of any scope */
+    bool has_changed;                 /* a value in force, since the last record was made */
 };
 
 /* One read of one server. A scope's name never changes, so it can be used without the lock. */
@@ -90,6 +93,15 @@ static void raise_to(struct prefix_value *highest, const struct prefix_value *va
         *highest = *value;
 }
 
+static void put_in_force(struct prefix_tracker *tracker, struct scope *scope, const struct prefix_value *value,
+                         const struct prefix_value *highest_ever)
+{
+    scope->in_force = *value;
+    raise_to(&scope->highest_ever, highest_ever);
+    raise_to(&tracker->highest_ever, highest_ever);
+    tracker->has_changed = true;
+}
+
 /* A scope's first value has only the other scopes' to go by. Numbers that come from a clock rise above those. */
 static void choose_value(struct prefix_tracker *tracker, struct scope *scope, bool was_left_out)
 {
@@ -101,9 +113,7 @@ static void choose_value(struct prefix_tracker *tracker, struct scope *scope, bo
     bool is_first = !scope->in_force.text[0];
     bool is_doubt = was_left_out || (is_first ? scope->was_skipped && !is_new_number(&highest, &tracker->highest_ever)
                                               : !is_new_number(&highest, &scope->highest_ever));
-    scope->in_force = highest;
-    raise_to(&scope->highest_ever, &highest);
-    raise_to(&tracker->highest_ever, &highest);
+    put_in_force(tracker, scope, &highest, &highest);
     tracker->doubts += is_doubt;
     if (is_doubt || !is_first)
         log_change(tracker, scope, is_doubt);
@@ -213,6 +223,12 @@ void prefix_tracker_release(struct prefix_tracker *tracker)
     free(tracker);
 }
 
+static void wake_readers(struct prefix_tracker *tracker)
+{
+    for (size_t i = 0; i < tracker->reader_count; i++)
+        thread_wake(&tracker->readers[i].thread);
+}
+
 uint64_t prefix_tracker_ask(struct prefix_tracker *tracker, struct slice ops)
 {
     struct cache_op op;
@@ -221,8 +237,7 @@ uint64_t prefix_tracker_ask(struct prefix_tracker *tracker, struct slice ops)
     while (cache_op_next(&ops, &op))
         find_scope(tracker, prefix_scope_of(tracker->setup->config->prefix_key, op.key))->round = round;
     pthread_mutex_unlock(&tracker->lock);
-    for (size_t i = 0; i < tracker->reader_count; i++)
-        thread_wake(&tracker->readers[i].thread);
+    wake_readers(tracker);
     return round;
 }
 
@@ -262,9 +277,62 @@ void prefix_tracker_reconnect(struct prefix_tracker *tracker, size_t server)
     tracker->readers[server].reconnects = true;
 }
 
-uint64_t prefix_tracker_report(struct prefix_tracker *tracker, size_t server, struct error *problem)
+/* Each scope is "NAME/VALUE/HIGHEST/", with the last left empty if it is the same. */
+static void write_record(const struct prefix_tracker *tracker, struct buf *record)
+{
+    record->size = 0;
+    for (size_t i = 0; i < tracker->scope_count; i++) {
+        const struct scope *scope = tracker->scopes[i];
+        if (!scope->in_force.text[0])
+            continue;
+        bool is_highest = prefix_value_compare(&scope->in_force, &scope->highest_ever) == 0;
+        encode_url(record, scope->name);
+        buf_printf(record, "/%s/%s/", scope->in_force.text, is_highest ? "" : scope->highest_ever.text);
+    }
+}
+
+static struct slice take_word(const char **record)
+{
+    struct slice word = {*record, strcspn(*record, "/")};
+    *record += word.size + (word.data[word.size] == '/');
+    return word;
+}
+
+static struct prefix_value take_value(const char **record)
+{
+    struct prefix_value value;
+    struct slice word = take_word(record);
+    snprintf(value.text, sizeof value.text, "%.*s", SLICE_ARGS(word));
+    return value;
+}
+
+/* Each server is taken to hold the recorded value until it is read, or the first to answer could seem to go back. */
+void prefix_tracker_restore(struct prefix_tracker *tracker, const char *record)
+{
+    struct buf name = {0};
+    pthread_mutex_lock(&tracker->lock);
+    tracker->round++;
+    for (; *record && decode_url(&name, take_word(&record)); name.size = 0) {
+        struct scope *scope = find_scope(tracker, buf_slice(&name));
+        struct prefix_value value = take_value(&record), highest = take_value(&record);
+        scope->round = tracker->round;
+        scope->highest_ever = value;
+        put_in_force(tracker, scope, &value, highest.text[0] ? &highest : &value);
+        for (size_t i = 0; i < tracker->reader_count; i++)
+            scope->held[i] = value;
+    }
+    pthread_mutex_unlock(&tracker->lock);
+    wake_readers(tracker);
+    buf_free(&name);
+}
+
+uint64_t prefix_tracker_report(struct prefix_tracker *tracker, size_t server, struct error *problem, struct buf *record)
 {
     pthread_mutex_lock(&tracker->lock);
+    if (server == 0 && tracker->has_changed) {
+        write_record(tracker, record);
+        tracker->has_changed = false;
+    }
     uint64_t doubts = tracker->doubts;
     *problem = tracker->readers[server].problem;
     pthread_mutex_unlock(&tracker->lock);

@@ -26,7 +26,13 @@ struct prefix_value prefix_tracker_value(struct prefix_tracker *tracker, struct 
 
 /* The server's name may lead to another server now, so later reads take a new connection. */
 void prefix_tracker_reconnect(struct prefix_tracker *tracker, size_t server);
-/* How many doubts there have been. Also gives the reason why a server cannot be read, or empty text. */
-uint64_t prefix_tracker_report(struct prefix_tracker *tracker, size_t server, struct error *problem);
+/*
+ * How many doubts there have been. Also gives the reason why a server cannot be read, or empty text. For the first
+ * server it updates `record`, a text with the values that are in force as of those doubts.
+ */
+uint64_t prefix_tracker_report(struct prefix_tracker *tracker, size_t server, struct error *problem,
+                               struct buf *record);
+/* Goes on from an earlier run's record, so that a value which has changed since then is judged as any other change. */
+void prefix_tracker_restore(struct prefix_tracker *tracker, const char *record);
 /* Appends the prefix in force; with scopes, those of the first few, each followed by its scope. */
 void prefix_tracker_describe(struct prefix_tracker *tracker, struct buf *out);
