@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "check/grants.h"
 #include "check/settings.h"
+#include "source/replicas.h"
 #include "source/semisync.h"
 #include "state/state_dir.h"
 
@@ -88,6 +89,17 @@ static struct visit *choose(struct visit *visits, size_t count)
     return best;
 }
 
+/* It is no warning, as a replica may serve only for backups or failover. */
+static void note_replicas(const struct inspection *inspection, struct sql *sql)
+{
+    size_t replicas = replicas_count(sql);
+    if (replicas > inspection->config->reader_count)
+        problems_note(inspection->problems,
+                      "the source has more replicas (%zu) than readers lists (%zu): list each that the application "
+                      "reads, or an old row from one that lags can stay in the cache",
+                      replicas, inspection->config->reader_count);
+}
+
 struct sql *servers_check_source(const struct inspection *inspection, struct server *server)
 {
     const struct source_config *source = &inspection->config->source;
@@ -108,10 +120,12 @@ struct sql *servers_check_source(const struct inspection *inspection, struct ser
     }
     struct error error;
     struct sql *sql = best ? server_connect(&best->server, SQL_READ_TIMEOUT_S, &error) : NULL;
-    if (sql)
+    if (sql) {
         *server = best->server;
-    else if (best)
+        note_replicas(inspection, sql);
+    } else if (best) {
         problems_add(inspection->problems, error.kind, origin_line(&source->origin, "host"), "%s", error.text);
+    }
     free(visits);
     return sql;
 }

@@ -119,11 +119,21 @@ struct findings {
     unsigned causes;
 };
 
+static bool trusts_watch(const struct plan *plan)
+{
+    for (size_t i = 0; plan && i < plan->watch_count; i++)
+        if (plan->watches[i]->watch->written)
+            return true;
+    return false;
+}
+
 static void report(struct core *core, const struct task *task, const struct route *route, struct findings found)
 {
     struct buf text = {0};
     if (found.causes & CAUSE_LATE_FILL && task->read.replicas > core->config->reader_count)
         found.causes |= CAUSE_READER;
+    if (found.causes & CAUSE_UNLOGGED && trusts_watch(route_plan(core, route)))
+        found.causes |= CAUSE_WATCH;
     buf_printf(&text, "the audit found %" PRIu64 " of %" PRIu64 " keys stale for %s", found.wrong, found.checked,
                route_label(route).text);
     if (found.orphans)

@@ -94,11 +94,13 @@ uint64_t causes_recall_mark(const struct core *core, const struct route *route, 
 void causes_describe(unsigned causes, struct buf *out)
 {
     static const char *const texts[] = {
-        "a write with sql_log_bin=0 (run stoker resync for the keys that the audit has not reached)",
+        "a change that is not in the binlog, as with sql_log_bin=0 or a binlog filter (run stoker resync for the keys "
+        "that the audit has not reached)",
         "a fill from a replica of the source that is not among the readers (list it)",
         "a fill later than late_fill_window (raise that)",
         "another writer of these keys (stop it, or make this a delete rule)",
         "keys that are spelt otherwise than their rows, as the collation allows (use |lower, in the application too)",
+        "a watch in the config that misses keys (stoker check shows which it takes on trust)",
     };
     const char *separator = "";
     for (size_t i = 0; i < COUNT(texts); i++) {

@@ -17,6 +17,7 @@ enum {
     CAUSE_LATE_FILL = 1 << 2,
     CAUSE_WRITER = 1 << 3,
     CAUSE_SPELLING = 1 << 4,
+    CAUSE_WATCH = 1 << 5,
 };
 
 void causes_note_change(struct core *core, const struct route *route, const struct effect *effect);

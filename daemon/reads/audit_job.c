@@ -1,10 +1,10 @@
 /* READ_AUDIT: a few rows or cached keys of each route, compared with the other side. */
-#include <stdlib.h>
 #include <xxhash.h>
 
 #include "base/worker_pool.h"
 #include "reads/compare.h"
 #include "reads/job.h"
+#include "source/replicas.h"
 
 enum { ROWS_PER_ROUTE = 100, SPELLINGS_PER_ROUTE = 10 };
 
@@ -118,21 +118,6 @@ static bool audit_route(struct auditor *auditor, struct error *error)
                                 : compare_server(&comparison, ROWS_PER_ROUTE, &route->cursor, error);
 }
 
-/* Neither statement needs a grant that stoker lacks. Both count its own stream. */
-static size_t count_replicas(struct sql *sql)
-{
-    MYSQL_RES *result = sql_query(sql,
-                                  sql->mariadb           ? "SHOW GLOBAL STATUS LIKE 'Slaves_connected'"
-                                  : sql->version < 80022 ? "SHOW SLAVE HOSTS"
-                                                         : "SHOW REPLICAS",
-                                  &(struct error){0});
-    size_t count = !result        ? 0
-                   : sql->mariadb ? strtoul(sql_named(result, "Slaves_connected"), NULL, 10)
-                                  : mysql_num_rows(result);
-    mysql_free_result(result);
-    return count - (count > 0);
-}
-
 /* A route that cannot be audited sets `rejected`, and stops no other. */
 bool audit_job(struct job *job, struct error *error)
 {
@@ -148,7 +133,7 @@ bool audit_job(struct job *job, struct error *error)
             task->rejected = true;
             job_disconnect(job);
         } else if (auditor.has_found) {
-            task->replicas = count_replicas(job->sql);
+            task->replicas = replicas_count(job->sql);
         }
     }
     return true;

@@ -1,5 +1,5 @@
 """The audit finds wrong keys and orphans, repairs them, and says where they came from."""
-from harness.config import delete_rule, set_rule
+from harness.config import delete_rule, query_rule, set_rule, watch
 from harness.waiting import wait_until
 from marks import on_mariadb, with_every_cache, with_memcached, with_redis
 
@@ -63,6 +63,18 @@ def test_old_value_may_come_from_a_replica_that_is_not_listed(site):
     replication.catch_up()
     site.wait_settled()
     assert "not among the readers" in cause_of(site, lambda: site.cache.set("t:3", "0"), {"t:3": "1"})[0]
+    assert "more replicas (1) than readers lists (0)" in site.daemon.command("check").stdout
+
+
+@on_mariadb
+@with_memcached
+def test_stale_key_may_come_from_a_watch_that_is_taken_on_trust(site):
+    site.sql(TABLE)
+    start(site, query_rule("from:{id}", "SELECT SUM(v) FROM t WHERE id >= :id", watch("t"), prefill=True,
+                           keys="SELECT id FROM t", **{"as": "scalar"}))
+    assert "more replicas" not in site.daemon.command("check").stdout
+    causes = cause_of(site, lambda: site.sql("UPDATE t SET v = 5 WHERE id = 2"), {"from:1": "5", "from:2": "5"})
+    assert "a watch in the config" in causes[-1]
 
 
 @on_mariadb
