@@ -132,8 +132,7 @@ def test_a_number_that_comes_back_has_its_keys_swept(site):
 
 @on_mariadb
 @with_memcached
-@pytest.mark.parametrize("prefix", [PREFIX, {"prefix": "salt:{value}:wp_:", "prefix_key": "salt:_:{scope}:flush_number"}],
-                         ids=["plain", "scoped"])
+@pytest.mark.parametrize("prefix", [PREFIX, PREFIX | {"prefix_key": "salt:_:{scope}:flush"}], ids=["plain", "scoped"])
 def test_a_number_that_comes_back_during_a_stop_has_its_keys_swept(site, prefix):
     number = prefix["prefix_key"].format(scope="posts")
     site.sql(POSTS)
