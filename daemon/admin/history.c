@@ -1,7 +1,7 @@
-#include <inttypes.h>
-
+/* The JSON of /history, which the status page draws. A sample is an array, in the order of "fields". */
 #include "admin/pages.h"
 #include "base/alloc.h"
+#include "base/json.h"
 
 static void add_sample(struct buf *out, const struct sample *sample, int64_t now_ms)
 {
@@ -12,11 +12,12 @@ static void add_sample(struct buf *out, const struct sample *sample, int64_t now
                               sample->lag_ms,
                               sample->latency_us,
                               sample->interrupted};
+    json_begin_array(out, NULL);
     for (size_t i = 0; i < COUNT(fields); i++) {
-        buf_add_char(out, i ? ',' : '[');
+        json_name(out, NULL);
         buf_add_int(out, fields[i]);
     }
-    buf_add_char(out, ']');
+    json_end_array(out);
 }
 
 bool page_history(const struct status *status, struct buf *out)
@@ -26,12 +27,11 @@ bool page_history(const struct status *status, struct buf *out)
                       "\"interrupted\"],\"spans\":[");
     for (size_t span = 0; span < HISTORY_SPANS; span++) {
         const struct sample *sample;
-        buf_printf(out, "%s{\"length_ms\":%" PRId64 ",\"samples\":[", span ? "," : "",
-                   HISTORY_STEPS_MS[span] * HISTORY_SAMPLES);
-        for (size_t i = 0; (sample = history_at(&histories->spans[span], i)); i++) {
-            buf_add_text(out, i ? "," : "");
+        json_begin_object(out, NULL);
+        json_number(out, "length_ms", (uint64_t)HISTORY_STEPS_MS[span] * HISTORY_SAMPLES);
+        json_begin_array(out, "samples");
+        for (size_t i = 0; (sample = history_at(&histories->spans[span], i)); i++)
             add_sample(out, sample, histories->ticked_ms);
-        }
         buf_add_text(out, "]}");
     }
     buf_add_text(out, "]}\n");

@@ -1,4 +1,6 @@
+/* The pages that only commands ask for: the text of `stoker status`, and the progress of prefills. */
 #include "admin/pages.h"
+#include "base/printable.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -7,6 +9,7 @@
 
 enum { MIN_SHOWN_LAG_MS = 1000 }; /* of a rule */
 
+/* Frees the lines. */
 static void add_indented(struct buf *out, const char *label, struct buf *lines)
 {
     for (char *rest = (char *)buf_text(lines), *line; (line = strtok_r(NULL, "\n", &rest));)
@@ -70,23 +73,12 @@ struct widths {
     int name, key, server;
 };
 
-static int wider(int width, const char *text)
-{
-    return (int)strlen(text) > width ? (int)strlen(text) : width;
-}
-
 static void add_activity(const struct route_status *route, struct buf *out)
 {
-    int64_t seconds = route->idle_ms / 1000;
+    int64_t seconds = route->idle_ms / 1000, unit = seconds < 120 ? 1 : seconds < 7200 ? 60 : 3600;
     char last[32] = "-", found[48] = "-";
     if (route->changes)
-        snprintf(last, sizeof last, "%" PRId64 " %s ago",
-                 seconds / (seconds < 120    ? 1
-                            : seconds < 7200 ? 60
-                                             : 3600),
-                 seconds < 120    ? "s"
-                 : seconds < 7200 ? "min"
-                                  : "h");
+        snprintf(last, sizeof last, "%" PRId64 " %s ago", seconds / unit, unit == 1 ? "s" : unit == 60 ? "min" : "h");
     if (route->counts_deletes && route->sampled_deletes)
         snprintf(found, sizeof found, "%" PRIu64 " of %" PRIu64, route->found_deletes, route->sampled_deletes);
     buf_printf(out, "%9" PRIu64 "  %9" PRIu64 "  %11s  %13s", route->changes, route->writes, last, found);
@@ -113,11 +105,11 @@ static void add_route(const struct route_snapshot *route, struct widths widths, 
 static void add_routes(const struct status *status, struct buf *out)
 {
     const struct route_snapshot *end = status->routes + status->route_count;
-    struct widths widths = {wider(0, "rule"), wider(0, "key"), wider(0, "cache")};
+    struct widths widths = {column_width(0, "rule"), column_width(0, "key"), column_width(0, "cache")};
     for (const struct route_snapshot *route = status->routes; route < end; route++)
         if (route->name)
-            widths = (struct widths){wider(widths.name, route->name), wider(widths.key, route->key),
-                                     wider(widths.server, route->cache->server)};
+            widths = (struct widths){column_width(widths.name, route->name), column_width(widths.key, route->key),
+                                     column_width(widths.server, route->cache->server)};
     buf_printf(out, "\n%-*s  %-*s  %-*s    changes     writes  last change  deletes found  resyncs  state\n",
                widths.name, "rule", widths.key, "key", widths.server, "cache");
     for (const struct route_snapshot *route = status->routes; route < end; route++)

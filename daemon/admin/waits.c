@@ -18,9 +18,9 @@ struct waiter {
     int64_t deadline_ms;
     bool has_target, names_gtids;
     struct position target;
-    uint64_t ticket;                     /* for the end of the binlog, or 0 */
+    uint64_t ticket;                     /* of its question to the end finder, or 0 */
     char identity[SERVER_IDENTITY_SIZE]; /* of the server whose end that is */
-    int status;                          /* of the answer, or 0 */
+    int status;                          /* the HTTP code to answer with; 0 while it waits */
 };
 
 struct waits {
@@ -54,7 +54,7 @@ static void find_target(struct waits *waits, struct waiter *waiter)
         waiter->ticket = 0;
 }
 
-/* The end is judged by its offset, as a GTID may be out of order, or be among the executed and in no binlog. */
+/* The binlog's end is compared by offset, since a GTID may be out of order, or be in gtid_executed but in no binlog. */
 static bool is_reached(const struct waiter *waiter, const struct position *applied)
 {
     if (waiter->names_gtids)
@@ -111,23 +111,32 @@ static void answer(struct waits *waits, struct waiter *waiter)
     position_free(&waiter->target);
 }
 
-static void poll_engine(evutil_socket_t fd, short events, void *context)
+/* Answers the waiters that have a status, and keeps the others. */
+static void answer_decided(struct waits *waits)
 {
-    struct waits *waits = context;
     size_t kept = 0;
-    int64_t now_ms = clock_ms();
-    (void)fd;
-    (void)events;
-    examine(waits, now_ms);
     for (size_t i = 0; i < waits->count; i++) {
-        if (waits->at[i].status || now_ms >= waits->at[i].deadline_ms)
+        if (waits->at[i].status)
             answer(waits, &waits->at[i]);
         else
             waits->at[kept++] = waits->at[i];
     }
     waits->count = kept;
+}
+
+static void poll_engine(evutil_socket_t fd, short events, void *context)
+{
+    struct waits *waits = context;
+    int64_t now_ms = clock_ms();
+    (void)fd;
+    (void)events;
+    examine(waits, now_ms);
+    for (struct waiter *waiter = waits->at; waiter < waits->at + waits->count; waiter++)
+        if (!waiter->status && now_ms >= waiter->deadline_ms)
+            waiter->status = HTTP_SERVUNAVAIL;
+    answer_decided(waits);
     waits->pause_us += waits->pause_us < MAX_PAUSE_US ? waits->pause_us / 4 : 0;
-    if (kept > 0)
+    if (waits->count > 0)
         evtimer_add(waits->timer, &(struct timeval){.tv_usec = waits->pause_us});
 }
 
@@ -142,14 +151,10 @@ static bool has_hung_up(const struct waiter *waiter)
 
 static void drop_hung_up(struct waits *waits)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < waits->count; i++) {
+    for (size_t i = 0; i < waits->count; i++)
         if (has_hung_up(&waits->at[i]))
-            answer(waits, &waits->at[i]);
-        else
-            waits->at[kept++] = waits->at[i];
-    }
-    waits->count = kept;
+            waits->at[i].status = HTTP_SERVUNAVAIL;
+    answer_decided(waits);
 }
 
 /* Returns what is wrong with the request, or NULL. */

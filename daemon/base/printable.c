@@ -1,43 +1,59 @@
 #include "base/printable.h"
 
+#include <unictype.h>
 #include <unistr.h>
 
 #include "base/encode.h"
 
-static bool is_control(ucs4_t c)
+/* Format characters count as hidden, since they can reorder or hide the text around them. */
+size_t printable_size(struct slice bytes)
 {
-    return c < ' ' || (c >= 0x7F && c <= 0x9F) || (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
+    uint32_t hidden = UC_CATEGORY_MASK_Cc | UC_CATEGORY_MASK_Cf | UC_CATEGORY_MASK_Zl | UC_CATEGORY_MASK_Zp;
+    ucs4_t code;
+    int size = u8_mbtoucr(&code, (const uint8_t *)bytes.data, bytes.size);
+    return size > 0 && !uc_is_general_category_withtable(code, hidden) ? (size_t)size : 0;
 }
 
-/* The size of the first character, or 0 if it may not stand. */
-static size_t measure(struct slice text, bool keeps_controls)
+static size_t character_size(struct slice bytes)
 {
-    ucs4_t c = (uint8_t)text.data[0];
-    int size = c < 0x80 ? 1 : u8_mbtoucr(&c, (const uint8_t *)text.data, text.size);
-    return size > 0 && (keeps_controls || !is_control(c)) ? (size_t)size : 0;
+    int size = u8_mbtoucr(&(ucs4_t){0}, (const uint8_t *)bytes.data, bytes.size);
+    return size > 0 ? (size_t)size : 0;
 }
 
-static void add_printable(struct buf *out, struct slice text, bool keeps_controls)
+/* A byte for which `measure` gives 0 becomes \xNN, and one in `special` gets a backslash. */
+static void add_escaped(struct buf *out, struct slice bytes, size_t (*measure)(struct slice), const char *special)
 {
-    while (text.size > 0) {
-        size_t plain = 0;
-        for (size_t size; plain < text.size && (size = measure(slice_after(text, plain), keeps_controls));)
-            plain += size;
-        buf_add(out, text.data, plain);
-        if (plain == text.size)
-            return;
-        buf_add_text(out, "\\x");
-        encode_hex(out, (struct slice){text.data + plain, 1});
-        text = slice_after(text, plain + 1);
+    while (bytes.size > 0) {
+        size_t size = measure(bytes);
+        if (size == 0) {
+            buf_add_text(out, "\\x");
+            encode_hex(out, (struct slice){bytes.data, 1});
+        } else if (slice_has(slice_of(special), bytes.data[0])) {
+            buf_add_char(out, '\\');
+        }
+        buf_add(out, bytes.data, size);
+        bytes = slice_after(bytes, size ? size : 1);
     }
 }
 
-void printable_utf8(struct buf *out, struct slice text)
+void printable_utf8(struct buf *out, struct slice bytes)
 {
-    add_printable(out, text, true);
+    add_escaped(out, bytes, character_size, "");
 }
 
-void printable_line(struct buf *out, struct slice text)
+void printable_line(struct buf *out, struct slice bytes)
 {
-    add_printable(out, text, false);
+    add_escaped(out, bytes, printable_size, "");
+}
+
+void printable_add(struct buf *out, struct slice bytes)
+{
+    add_escaped(out, bytes, printable_size, "\\");
+}
+
+void printable_add_quoted(struct buf *out, struct slice bytes)
+{
+    buf_add_char(out, '"');
+    add_escaped(out, bytes, printable_size, "\\\"");
+    buf_add_char(out, '"');
 }

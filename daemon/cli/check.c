@@ -1,10 +1,9 @@
-#include <ctype.h>
 #include <stdio.h>
-#include <unistr.h>
 
+#include "base/json.h"
+#include "base/printable.h"
 #include "check/invalidations.h"
 #include "cli/command.h"
-#include "cli/printable.h"
 
 struct totals {
     size_t errors, warnings;
@@ -15,7 +14,7 @@ static struct totals add_up(const struct problems *problems)
 {
     struct totals totals = {0};
     for (const struct problem *problem = problems->at; problem < problems->at + problems->count; problem++) {
-        int status = problem->is_warning ? EXIT_SUCCESS : problem->kind == ERROR_CONFIG ? EXIT_USAGE : EXIT_PROBLEM;
+        int status = problem->is_warning ? EXIT_SUCCESS : command_status(problem->kind);
         ++*(problem->is_warning ? &totals.warnings : &totals.errors);
         totals.status = status > totals.status ? status : totals.status;
     }
@@ -27,13 +26,17 @@ static const char *severity_of(const struct problem *problem)
     return problem->is_warning ? "warning" : "error";
 }
 
-/* A name from a server must not forge a line, or drive the terminal. */
+/* Line breaks become spaces and controls are escaped, as the text may hold SQL or a name from a server. */
 static void print_line(const char *before, const char *text, const char *after)
 {
-    fputs(before, stdout);
-    for (; *text; text++)
-        putchar(isspace((unsigned char)*text) ? ' ' : (unsigned char)*text < ' ' ? '?' : *text);
-    puts(after);
+    struct buf line = {0};
+    for (size_t size; *text; text += size + (text[size] != '\0')) {
+        size = strcspn(text, "\t\n\v\f\r");
+        printable_line(&line, (struct slice){text, size});
+        buf_add_text(&line, text[size] ? " " : "");
+    }
+    printf("%s%s%s\n", before, buf_text(&line), after);
+    buf_free(&line);
 }
 
 static void print_invalidations(const char *path, const struct invalidations *invalidations)
@@ -71,56 +74,46 @@ static void print_text(const struct problems *problems, const struct invalidatio
                totals.warnings == 1 ? "" : "s");
 }
 
-/* A path or a server's message can hold any bytes. */
-static void add_string(struct buf *out, const char *name, const char *text)
+static void add_problem(struct buf *out, const char *path, const struct problem *problem)
 {
-    struct buf valid = {0};
-    buf_printf(out, ",\"%s\":", name);
-    for (struct slice rest = slice_of(text ? text : ""); rest.size > 0;) {
-        const char *bad = (const char *)u8_check((const uint8_t *)rest.data, rest.size);
-        size_t size = bad ? (size_t)(bad - rest.data) : rest.size;
-        buf_printf(&valid, "%.*s%s", (int)size, rest.data, bad ? "?" : "");
-        rest = slice_after(rest, size + (bad != NULL));
-    }
-    if (text)
-        encode_json(out, buf_slice(&valid));
-    else
-        buf_add_text(out, "null");
-    buf_free(&valid);
+    json_begin_object(out, NULL);
+    json_text(out, "severity", severity_of(problem));
+    json_text(out, "file", path);
+    json_number(out, "line", problem->line);
+    json_text(out, "message", problem->text);
+    json_text(out, "sql", problem->sql);
+    json_end_object(out);
 }
 
-static void add_invalidations(struct buf *out, const struct invalidations *invalidations)
+static void add_invalidation(struct buf *out, const struct invalidation *invalidation)
 {
-    for (size_t i = 0; i < invalidations->count; i++) {
-        const struct invalidation *each = &invalidations->at[i];
-        buf_printf(out, "%s{\"line\":%u", i > 0 ? "," : "", each->line);
-        add_string(out, "rule", each->rule);
-        add_string(out, "table", each->table);
-        add_string(out, "message", each->text);
-        add_string(out, "lookup", each->lookup);
-        buf_add_char(out, '}');
-    }
+    json_begin_object(out, NULL);
+    json_number(out, "line", invalidation->line);
+    json_text(out, "rule", invalidation->rule);
+    json_text(out, "table", invalidation->table);
+    json_text(out, "message", invalidation->text);
+    json_text(out, "lookup", invalidation->lookup);
+    json_end_object(out);
 }
 
 static void print_json(const struct problems *problems, const struct invalidations *invalidations, struct totals totals)
 {
     struct buf out = {0};
-    for (const struct problem *problem = problems->at; problem < problems->at + problems->count; problem++) {
-        buf_printf(&out, "%s{\"severity\":\"%s\"", problem == problems->at ? "" : ",", severity_of(problem));
-        add_string(&out, "file", problems->path);
-        buf_printf(&out, ",\"line\":%u", problem->line);
-        add_string(&out, "message", problem->text);
-        add_string(&out, "sql", problem->sql);
-        buf_add_char(&out, '}');
-    }
-    buf_add_text(&out, "],\"invalidations\":[");
-    add_invalidations(&out, invalidations);
-    buf_add_text(&out, "],\"notes\":[");
-    for (size_t i = 0; i < problems->note_count; i++) {
-        buf_add_text(&out, i ? "," : "");
-        printable_json(&out, slice_of(problems->notes[i]));
-    }
-    printf("{\"errors\":%zu,\"warnings\":%zu,\"problems\":[%s]}\n", totals.errors, totals.warnings, buf_text(&out));
+    json_begin_object(&out, NULL);
+    json_number(&out, "errors", totals.errors);
+    json_number(&out, "warnings", totals.warnings);
+    json_begin_array(&out, "problems");
+    for (size_t i = 0; i < problems->count; i++)
+        add_problem(&out, problems->path, &problems->at[i]);
+    json_end_array(&out);
+    json_begin_array(&out, "invalidations");
+    for (size_t i = 0; i < invalidations->count; i++)
+        add_invalidation(&out, &invalidations->at[i]);
+    json_end_array(&out);
+    json_begin_array(&out, "notes");
+    for (size_t i = 0; i < problems->note_count; i++)
+        json_text(&out, NULL, problems->notes[i]);
+    printf("%s]}\n", buf_text(&out));
     buf_free(&out);
 }
 

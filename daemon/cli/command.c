@@ -35,5 +35,5 @@ bool command_duration(const struct invocation *invocation, const char *name, int
 int command_fail(const struct error *error)
 {
     fprintf(stderr, "stoker: %s\n", error->text);
-    return error->kind == ERROR_CONFIG ? EXIT_USAGE : EXIT_PROBLEM;
+    return command_status(error->kind);
 }

@@ -18,8 +18,8 @@ struct invocation {
 };
 
 enum config_use {
-    CONFIG_LOADED,
-    CONFIG_NAMED, /* the command reads the file itself */
+    CONFIG_LOADED, /* main() loads the file and its rules, and refuses any mistake */
+    CONFIG_NAMED,  /* the command reads the file itself */
     CONFIG_UNUSED,
 };
 
@@ -39,6 +39,11 @@ const char *command_option(const struct invocation *invocation, const char *name
 /* These leave the result alone if the option was not given. */
 bool command_count(const struct invocation *invocation, const char *name, size_t *count, struct error *error);
 bool command_duration(const struct invocation *invocation, const char *name, int64_t *duration_ms, struct error *error);
+
+static inline int command_status(enum error_kind kind)
+{
+    return kind == ERROR_CONFIG ? EXIT_USAGE : EXIT_PROBLEM;
+}
 
 /* Prints the error, and gives the exit status for it. */
 int command_fail(const struct error *error);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "cli/command.h"
+#include "cli/database.h"
 #include "cli/explain/account.h"
 #include "cli/explain/by_key.h"
 #include "cli/explain/uncovered.h"
@@ -30,13 +31,7 @@ static bool choose_rule(struct explanation *e, struct error *error)
 
 static bool load_catalog(struct explanation *e, struct error *error)
 {
-    struct sql *quick = server_choose(e->invocation->config, "", &e->server, error);
-    if (!quick)
-        return false;
-    sql_close(quick);
-    catalog_init(&e->catalog, e->invocation->rules, &e->server);
-    return (e->inquiry.sql = server_connect(&e->server, SQL_READ_TIMEOUT_S, error)) &&
-           catalog_refresh(&e->catalog, e->inquiry.sql, &e->server, error);
+    return (e->inquiry.sql = database_open(e->invocation, &e->server, &e->catalog, error));
 }
 
 static bool find_subject(struct explanation *e, struct error *error)

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/json.h"
 #include "cache/browse.h"
 #include "catalog/bindings.h"
+#include "cli/database.h"
 #include "cli/progress_bar.h"
 
 enum { MAX_EXAMPLES = 3 };
@@ -17,21 +19,14 @@ struct count {
     struct progress_bar bar;
 };
 
-/* Escaped bytewise, so that it is safe on a terminal and in JSON. */
-static void add_example(struct buf *out, struct slice key)
-{
-    buf_add_text(out, out->size ? ", \"" : "\"");
-    for (const uint8_t *byte = (const uint8_t *)key.data; byte < (const uint8_t *)key.data + key.size; byte++)
-        buf_printf(out, *byte < ' ' || *byte > '~' || *byte == '"' || *byte == '\\' ? "%%%02X" : "%c", *byte);
-    buf_add_char(out, '"');
-}
-
 static bool visit(void *context, struct slice key)
 {
     struct count *count = context;
     char text[64];
-    if (pattern_covers(count->plan->pattern, key) && count->keys++ < MAX_EXAMPLES)
-        add_example(&count->examples, key);
+    if (pattern_covers(count->plan->pattern, key) && count->keys++ < MAX_EXAMPLES) {
+        buf_add_text(&count->examples, count->examples.size ? ", " : "");
+        json_add_string(&count->examples, key);
+    }
     if (++count->listed % 1024 == 0) {
         snprintf(text, sizeof text, "listed %" PRIu64 " keys", count->listed);
         progress_bar_show(&count->bar, 0, 0, text);
@@ -64,15 +59,16 @@ static const char *verb_of(const struct rule_config *rule)
 static void add_json(struct buf *out, struct count *count, const struct cache_config *cache)
 {
     const struct rule_config *rule = count->plan->rule->config;
-    buf_add_text(out, out->size ? ",{\"name\":" : "{\"name\":");
-    encode_json(out, slice_of(rule->name));
-    buf_add_text(out, ",\"key\":");
-    encode_json(out, slice_of(rule->key));
-    buf_add_text(out, ",\"cache\":");
-    encode_json(out, slice_of(cache->name));
-    buf_printf(out, ",\"action\":\"%s\",\"prefill\":%s,\"listable\":%s,\"keys\":%" PRIu64 ",\"examples\":[%s]}",
-               verb_of(rule), rule->prefill ? "true" : "false", count->listable ? "true" : "false", count->keys,
-               buf_text(&count->examples));
+    json_begin_object(out, NULL);
+    json_text(out, "name", rule->name);
+    json_text(out, "key", rule->key);
+    json_text(out, "cache", cache->name);
+    json_text(out, "action", verb_of(rule));
+    json_flag(out, "prefill", rule->prefill);
+    json_flag(out, "listable", count->listable);
+    json_number(out, "keys", count->keys);
+    json_begin_array(out, "examples");
+    buf_printf(out, "%s]}", buf_text(&count->examples));
 }
 
 static void print_line(struct count *count, const struct cache_config *cache)
@@ -110,13 +106,10 @@ bool resync_preview(const struct invocation *invocation, struct error *error)
 {
     const struct rules *rules = invocation->rules;
     struct server server;
-    struct catalog catalog;
+    struct catalog catalog = {0};
     struct buf text = {0}, *json = command_option(invocation, "json") ? &text : NULL;
-    struct sql *sql = server_choose(invocation->config, "", &server, error);
-    if (!sql)
-        return false;
-    catalog_init(&catalog, invocation->rules, &server);
-    bool going = catalog_refresh(&catalog, sql, &server, error);
+    struct sql *sql = database_open(invocation, &server, &catalog, error);
+    bool going = sql;
     sql_close(sql);
     for (size_t i = 0; going && i < rules->count; i++)
         going = !resync_takes_rule(invocation, rules->at[i]->config) ||

@@ -68,7 +68,7 @@ static int run(const struct invocation *invocation)
     if (ran || !logs_json)
         return ran ? EXIT_SUCCESS : command_fail(&error);
     log_error("%s", error.text);
-    return error.kind == ERROR_CONFIG ? EXIT_USAGE : EXIT_PROBLEM;
+    return command_status(error.kind);
 }
 
 const struct command RUN_COMMAND = {

@@ -2,9 +2,11 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "base/encode.h"
+#include "base/json.h"
+#include "base/printable.h"
 #include "catalog/bindings.h"
 #include "cli/ask.h"
+#include "cli/database.h"
 #include "cli/naming.h"
 #include "cli/progress_bar.h"
 #include "reads/compare.h"
@@ -86,17 +88,6 @@ static bool compare(struct verification *v, struct outcome *result, struct error
     return compared || WRAP(error, "rule \"%s\" in cache \"%s\"", rule->name, result->cache->name);
 }
 
-static bool load_catalog(struct verification *v, struct error *error)
-{
-    const struct invocation *invocation = v->invocation;
-    if (!(v->sql = server_choose(invocation->config, "", &v->server, error)))
-        return false;
-    sql_close(v->sql); /* its timeout is too short for a table scan */
-    catalog_init(&v->catalog, invocation->rules, &v->server);
-    return (v->sql = server_connect(&v->server, SQL_READ_TIMEOUT_S, error)) &&
-           catalog_refresh(&v->catalog, v->sql, &v->server, error);
-}
-
 static bool is_chosen(const struct invocation *invocation, const struct rule_config *rule)
 {
     const char *name = command_option(invocation, "rule");
@@ -132,7 +123,8 @@ static bool compare_rule(struct verification *v, const struct rule *rule, struct
 static bool compare_all(struct verification *v, struct error *error)
 {
     const struct rules *rules = v->invocation->rules;
-    bool going = check_choice(v->invocation, error) && load_catalog(v, error);
+    bool going =
+        check_choice(v->invocation, error) && (v->sql = database_open(v->invocation, &v->server, &v->catalog, error));
     for (uint32_t i = 0; going && i < rules->count; i++)
         going = !is_chosen(v->invocation, rules->at[i]->config) || catalog_check_rule(&v->catalog, i, error);
     for (size_t i = 0; going && i < rules->count; i++)
@@ -145,34 +137,29 @@ static void print_json(const struct verification *v)
     struct buf out = {0};
     for (const struct outcome *result = v->results; result < v->results + v->result_count; result++) {
         const struct tally *tally = &result->tally;
-        buf_add_text(&out, result == v->results ? "{\"name\":" : ",{\"name\":");
-        encode_json(&out, slice_of(result->rule->config->name));
-        buf_add_text(&out, ",\"key\":");
-        encode_json(&out, slice_of(result->rule->config->key));
-        buf_add_text(&out, ",\"cache\":");
-        encode_json(&out, slice_of(result->cache->name));
-        buf_printf(&out,
-                   ",\"comparable\":%s,\"checked\":%" PRIu64 ",\"stale\":%" PRIu64 ",\"missing\":%" PRIu64
-                   ",\"orphaned\":%" PRIu64 ",\"repaired\":%" PRIu64 "}",
-                   result->why_not ? "false" : "true", tally->checked, tally->stale, tally->missing, tally->orphaned,
-                   tally->repaired);
+        json_begin_object(&out, NULL);
+        json_text(&out, "name", result->rule->config->name);
+        json_text(&out, "key", result->rule->config->key);
+        json_text(&out, "cache", result->cache->name);
+        json_flag(&out, "comparable", !result->why_not);
+        json_number(&out, "checked", tally->checked);
+        json_number(&out, "stale", tally->stale);
+        json_number(&out, "missing", tally->missing);
+        json_number(&out, "orphaned", tally->orphaned);
+        json_number(&out, "repaired", tally->repaired);
+        json_end_object(&out);
     }
     printf("{\"rules\":[%s]}\n", buf_text(&out));
     buf_free(&out);
 }
 
-static int wider(int width, const char *text)
-{
-    return (int)strlen(text) > width ? (int)strlen(text) : width;
-}
-
 static void print_table(const struct verification *v)
 {
-    int name = wider(0, "rule"), key = wider(0, "key"), cache = wider(0, "cache");
+    int name = column_width(0, "rule"), key = column_width(0, "key"), cache = column_width(0, "cache");
     for (const struct outcome *result = v->results; result < v->results + v->result_count; result++) {
-        name = wider(name, result->rule->config->name);
-        key = wider(key, result->rule->config->key);
-        cache = wider(cache, result->cache->name);
+        name = column_width(name, result->rule->config->name);
+        key = column_width(key, result->rule->config->key);
+        cache = column_width(cache, result->cache->name);
     }
     printf("%-*s  %-*s  %-*s    checked     stale   missing  orphaned  repaired\n", name, "rule", key, "key", cache,
            "cache");

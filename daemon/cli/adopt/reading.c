@@ -1,8 +1,8 @@
 #include "cli/adopt/reading.h"
 
 #include "base/alloc.h"
+#include "base/printable.h"
 #include "cache/browse.h"
-#include "cli/printable.h"
 
 enum { MAX_SPECIMENS = 500, OTHERS_PER_GROUP = 10, MAX_VALUE = 32768 };
 

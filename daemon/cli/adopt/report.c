@@ -2,8 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/json.h"
+#include "base/printable.h"
 #include "cli/init/text.h"
-#include "cli/printable.h"
 
 static struct slice key_of(const struct adoption *adoption, const struct buf *template)
 {
@@ -115,37 +116,43 @@ void report_add_summary(struct buf *out, const struct adoption *adoption)
 static void add_rule_json(struct buf *out, const struct adoption *adoption, size_t index)
 {
     const struct adopted *rule = &adoption->verdicts.rules[index];
-    buf_add_text(out, "{\"rule\":\"");
-    add_name(out, &adoption->verdicts, index);
-    buf_add_char(out, '"');
-    printable_json_member(out, "database", slice_of(rule->table->database));
-    printable_json_member(out, "table", slice_of(rule->table->name));
-    printable_json_member(out, "key", key_of(adoption, &rule->key));
-    buf_printf(out, ",\"keys\":%" PRIu64 ",\"sampled\":%zu,\"with_row\":%zu,\"with_row_text\":%zu}",
-               verdicts_count_keys(&adoption->verdicts, index), rule->tried, rule->found, rule->held);
+    struct buf name = {0};
+    add_name(&name, &adoption->verdicts, index);
+    json_begin_object(out, NULL);
+    json_bytes(out, "rule", buf_slice(&name));
+    json_text(out, "database", rule->table->database);
+    json_text(out, "table", rule->table->name);
+    json_bytes(out, "key", key_of(adoption, &rule->key));
+    json_number(out, "keys", verdicts_count_keys(&adoption->verdicts, index));
+    json_number(out, "sampled", rule->tried);
+    json_number(out, "with_row", rule->found);
+    json_number(out, "with_row_text", rule->held);
+    json_end_object(out);
+    buf_free(&name);
 }
 
 void report_add_json(struct buf *out, const struct adoption *adoption)
 {
     const struct settings *settings = &adoption->settings;
-    printable_json_member(out, "prefix", buf_slice(&adoption->prefix));
+    const struct others *others = &adoption->others;
+    json_bytes(out, "prefix", buf_slice(&adoption->prefix));
     if (settings->client)
-        printable_json_member(out, "client", slice_of(settings->client));
+        json_text(out, "client", settings->client);
     if (settings->redis)
-        buf_printf(out, ",\"redis_db\":%zu", settings->redis_db);
-    buf_printf(out, ",\"partial\":%s", adoption->verdicts.groups.is_partial ? "true" : "false");
-    buf_printf(out, ",\"keys\":%" PRIu64 ",\"adopted\":[", adoption->verdicts.groups.key_count);
-    for (size_t i = 0; i < adoption->verdicts.rule_count; i++) {
-        buf_add_text(out, i ? "," : "");
+        json_number(out, "redis_db", settings->redis_db);
+    json_flag(out, "partial", adoption->verdicts.groups.is_partial);
+    json_number(out, "keys", adoption->verdicts.groups.key_count);
+    json_begin_array(out, "adopted");
+    for (size_t i = 0; i < adoption->verdicts.rule_count; i++)
         add_rule_json(out, adoption, i);
+    json_end_array(out);
+    json_begin_array(out, "others");
+    for (const struct other *other = others->at; other < others->at + others->count; other++) {
+        json_begin_object(out, NULL);
+        json_number(out, "keys", other->count);
+        json_bytes(out, "shape", buf_slice(&other->shape));
+        json_text(out, "left_out", other->why);
+        json_end_object(out);
     }
-    buf_add_text(out, "],\"others\":[");
-    for (const struct other *other = adoption->others.at; other < adoption->others.at + adoption->others.count;
-         other++) {
-        buf_printf(out, "%s{\"keys\":%" PRIu64, other > adoption->others.at ? "," : "", other->count);
-        printable_json_member(out, "shape", buf_slice(&other->shape));
-        printable_json_member(out, "left_out", slice_of(other->why));
-        buf_add_char(out, '}');
-    }
-    buf_add_char(out, ']');
+    json_end_array(out);
 }

@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
+#include "base/json.h"
+#include "base/printable.h"
 #include "cli/naming.h"
-#include "cli/printable.h"
+#include "cli/values.h"
 
 static const struct {
     const char *name, *note;
@@ -135,45 +137,44 @@ void account_as_text(const struct subject *subject, const struct finding *findin
 static void add_sighting_json(struct buf *out, const struct finding *finding, const struct sighting *sighting)
 {
     const struct holding *holding = &sighting->holding;
-    buf_add_text(out, "{\"cache\":");
-    printable_json(out, slice_of(sighting->cache->name));
-    printable_json_member(out, "server", slice_of(holding->server.text));
+    json_begin_object(out, NULL);
+    json_text(out, "cache", sighting->cache->name);
+    json_text(out, "server", holding->server.text);
     if (sighting->cache->prefix.size > 0)
-        printable_json_member(out, "prefix", sighting->cache->prefix);
+        json_bytes(out, "prefix", sighting->cache->prefix);
     if (holding->digest && holding->digest != DIGEST_OF_ANOTHER_TYPE)
-        printable_json_value(out, "value", encoding_of(finding), buf_slice(&holding->value));
+        json_cached_value(out, "value", encoding_of(finding), buf_slice(&holding->value));
     else
-        buf_add_text(out, ",\"value\":null");
-    printable_json_member(out, "verdict", slice_of(ruling_name(sighting->ruling)));
-    printable_json_member(out, "note", buf_slice(&sighting->note));
-    buf_add_char(out, '}');
+        json_text(out, "value", NULL);
+    json_text(out, "verdict", ruling_name(sighting->ruling));
+    json_bytes(out, "note", buf_slice(&sighting->note));
+    json_end_object(out);
 }
 
 static void add_key_json(struct buf *out, const struct subject *subject, const struct finding *finding)
 {
     const struct subject_key *key = finding->key;
-    buf_add_text(out, "{\"template\":");
-    printable_json(out, slice_of(key->written->key));
+    json_begin_object(out, NULL);
+    json_text(out, "template", key->written->key);
     if (!key->plan) {
-        buf_add_text(out, ",\"key\":null,\"database\":null");
-        printable_json_member(out, "note", buf_slice(&key->why_not));
+        json_text(out, "key", NULL);
+        json_text(out, "database", NULL);
+        json_bytes(out, "note", buf_slice(&key->why_not));
         buf_add_text(out, ",\"caches\":[]}");
         return;
     }
-    printable_json_key(out, buf_slice(&key->key));
+    json_cache_key(out, buf_slice(&key->key));
     if (finding->digest) {
-        printable_json_value(out, "database", encoding_of(finding), buf_slice(&finding->value));
+        json_cached_value(out, "database", encoding_of(finding), buf_slice(&finding->value));
     } else {
-        buf_add_text(out, ",\"database\":null");
-        printable_json_member(out, "note", slice_of(why_no_value(subject)));
+        json_text(out, "database", NULL);
+        json_text(out, "note", why_no_value(subject));
     }
     if (finding->ttl)
-        buf_printf(out, ",\"ttl\":%" PRIu32, finding->ttl);
-    buf_add_text(out, ",\"caches\":[");
-    for (size_t i = 0; i < finding->sighting_count; i++) {
-        buf_add_text(out, i ? "," : "");
+        json_number(out, "ttl", finding->ttl);
+    json_begin_array(out, "caches");
+    for (size_t i = 0; i < finding->sighting_count; i++)
         add_sighting_json(out, finding, &finding->sightings[i]);
-    }
     buf_add_text(out, "]}");
 }
 
@@ -181,29 +182,26 @@ void account_as_json(const struct subject *subject, const struct finding *findin
 {
     const struct rule_config *rule = subject->member->config;
     struct buf table = {0};
-    buf_add_text(out, "{\"rule\":");
-    printable_json(out, slice_of(rule->name));
-    printable_json_member(out, "action", slice_of(naming_action(rule)));
-    buf_add_text(out, ",\"tables\":[");
-    for (size_t i = 0; i < subject->catalog->bound[subject->member->index].bindings.count; i++) {
-        if (!name_table(subject, i, &table))
-            continue;
-        buf_add_text(out, i ? "," : "");
-        printable_json(out, buf_slice(&table));
-    }
-    buf_add_char(out, ']');
+    json_begin_object(out, NULL);
+    json_text(out, "rule", rule->name);
+    json_text(out, "action", naming_action(rule));
+    json_begin_array(out, "tables");
+    for (size_t i = 0; i < subject->catalog->bound[subject->member->index].bindings.count; i++)
+        if (name_table(subject, i, &table))
+            json_bytes(out, NULL, buf_slice(&table));
+    json_end_array(out);
     if (subject->presence != ROW_NOT_SOUGHT)
-        printable_json_member(out, "row", slice_of(PRESENCES[subject->presence].name));
-    printable_json_member(out, "verdict", slice_of(ruling_name(account_verdict(subject, findings))));
-    for (size_t i = 0; i < subject->covering.count; i++) {
-        buf_add_text(out, i ? "," : ",\"covered_by\":[");
-        printable_json(out, slice_of(subject->covering.at[i]));
+        json_text(out, "row", PRESENCES[subject->presence].name);
+    json_text(out, "verdict", ruling_name(account_verdict(subject, findings)));
+    if (subject->covering.count > 0) {
+        json_begin_array(out, "covered_by");
+        for (size_t i = 0; i < subject->covering.count; i++)
+            json_text(out, NULL, subject->covering.at[i]);
+        json_end_array(out);
     }
-    buf_add_text(out, subject->covering.count ? "],\"keys\":[" : ",\"keys\":[");
-    for (size_t i = 0; i < subject->key_count; i++) {
-        buf_add_text(out, i ? "," : "");
+    json_begin_array(out, "keys");
+    for (size_t i = 0; i < subject->key_count; i++)
         add_key_json(out, subject, &findings[i]);
-    }
     buf_add_text(out, "]}\n");
     buf_free(&table);
 }

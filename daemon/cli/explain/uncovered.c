@@ -1,10 +1,10 @@
 #include "cli/explain/uncovered.h"
 
+#include "base/json.h"
 #include "base/nearest.h"
 #include "cache/key_outline.h"
 #include "cli/explain/account.h"
 #include "cli/explain/by_key.h"
-#include "cli/printable.h"
 
 /* How far a key follows a template. */
 struct parting {
@@ -151,12 +151,14 @@ void uncovered_add_account(struct buf *out, const struct subject *subject, struc
     struct buf reason = {0}, name = {0};
     const struct rule *rule = find_nearest(subject, key, &reason);
     if (as_json) {
-        buf_add_text(out, "{\"rule\":null,\"verdict\":\"uncovered\"");
-        printable_json_member(out, "key", key);
+        json_begin_object(out, NULL);
+        json_text(out, "rule", NULL);
+        json_text(out, "verdict", "uncovered");
+        json_bytes(out, "key", key);
         if (rule) {
-            printable_json_member(out, "nearest", slice_of(rule->config->name));
-            printable_json_member(out, "template", slice_of(rule->config->key));
-            printable_json_member(out, "note", buf_slice(&reason));
+            json_text(out, "nearest", rule->config->name);
+            json_text(out, "template", rule->config->key);
+            json_bytes(out, "note", buf_slice(&reason));
         }
         buf_add_text(out, "}\n");
     } else {

@@ -1,10 +1,11 @@
 #include "cli/init/draft.h"
 
+#include "base/printable.h"
 #include "cache/browse.h"
 #include "check/admission.h"
 #include "cli/adopt/report.h"
+#include "cli/database.h"
 #include "cli/init/text.h"
-#include "cli/printable.h"
 #include "source/stream.h"
 
 #define PATH "init"
@@ -94,15 +95,6 @@ static bool propose(struct draft *draft, struct error *error)
     return has_rule || explain_emptiness(all, error);
 }
 
-static struct sql *connect_to_source(struct draft *draft, struct error *error)
-{
-    struct sql *sql = server_choose(draft->head, "", &draft->server, error);
-    if (!sql)
-        return NULL;
-    sql_close(sql); /* its timeout is too short for a large schema */
-    return server_connect(&draft->server, SQL_READ_TIMEOUT_S, error);
-}
-
 static bool write_from_schema(struct draft *draft, struct sql *sql, struct error *error)
 {
     if (!survey_run(&draft->proposals, &draft->choice, sql, &draft->charsets, error) || !propose(draft, error))
@@ -139,7 +131,7 @@ bool draft_make(struct draft *draft, struct error *error)
     const char *preset = draft->settings->preset;
     struct sql *sql = NULL;
     bool made = (!preset || preset_load(&draft->fitting.preset, preset, error)) && parse_head(draft, error) &&
-                (sql = connect_to_source(draft, error)) &&
+                (sql = database_connect(draft->head, &draft->server, error)) &&
                 (preset                    ? write_from_preset
                  : draft->settings->adopts ? write_from_cache
                                            : write_from_schema)(draft, sql, error);

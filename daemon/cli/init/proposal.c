@@ -4,8 +4,8 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/printable.h"
 #include "cli/init/secrets.h"
-#include "cli/printable.h"
 #include "model/row.h"
 
 enum { LONGEST_LABEL = 64, ITEM_OVERHEAD = 100 };

@@ -1,8 +1,9 @@
 #include "cli/init/summary.h"
 
+#include "base/json.h"
+#include "base/printable.h"
 #include "cli/adopt/report.h"
 #include "cli/command.h"
-#include "cli/printable.h"
 
 /* Quoted for a shell, if it needs that. */
 static void add_word(struct buf *out, const char *word)
@@ -133,54 +134,51 @@ void summary_as_text(const struct summary *summary, struct buf *out)
 
 static void add_names(struct buf *out, const char *member, const struct table *table, const struct column_list *columns)
 {
-    buf_printf(out, ",\"%s\":[", member);
-    for (size_t i = 0; i < columns->count; i++) {
-        buf_add_text(out, i ? "," : "");
-        printable_json(out, slice_of(table->columns[columns->at[i]].name));
-    }
-    buf_add_char(out, ']');
+    json_begin_array(out, member);
+    for (size_t i = 0; i < columns->count; i++)
+        json_text(out, NULL, table->columns[columns->at[i]].name);
+    json_end_array(out);
 }
 
 static void add_table_json(struct buf *out, const struct proposal *proposal)
 {
-    buf_add_text(out, "{\"database\":");
-    printable_json(out, slice_of(proposal->name.database));
-    printable_json_member(out, "table", slice_of(proposal->name.name));
+    json_begin_object(out, NULL);
+    json_text(out, "database", proposal->name.database);
+    json_text(out, "table", proposal->name.name);
     if (proposal_has_rule(proposal)) {
-        printable_json_member(out, "rule", buf_slice(&proposal->rule_name));
-        printable_json_member(out, "key", buf_slice(&proposal->key));
-        buf_printf(out, ",\"prefill\":%s", proposal->prefills ? "true" : "false");
+        json_bytes(out, "rule", buf_slice(&proposal->rule_name));
+        json_bytes(out, "key", buf_slice(&proposal->key));
+        json_flag(out, "prefill", proposal->prefills);
         add_names(out, "columns", proposal->table, &proposal->columns);
         add_names(out, "secrets", proposal->table, &proposal->secrets);
     } else {
-        printable_json_member(out, "left_out", buf_slice(&proposal->why_not));
+        json_bytes(out, "left_out", buf_slice(&proposal->why_not));
     }
-    buf_add_char(out, '}');
+    json_end_object(out);
 }
 
 void summary_as_json(const struct summary *summary, struct buf *out)
 {
     const struct draft *draft = summary->draft;
-    buf_printf(out, "{\"runs\":%s", summary->problem ? "false" : "true");
+    json_begin_object(out, NULL);
+    json_flag(out, "runs", !summary->problem);
     if (summary->problem)
-        printable_json_member(out, "problem", slice_of(summary->problem));
-    printable_json_member(out, "config", slice_of(summary->path));
-    printable_json_member(out, "state_dir", buf_slice(&draft->settings->state_dir));
-    printable_json_member(out, "admin", slice_of(draft->settings->admin.text));
+        json_text(out, "problem", summary->problem);
+    json_text(out, "config", summary->path);
+    json_bytes(out, "state_dir", buf_slice(&draft->settings->state_dir));
+    json_text(out, "admin", draft->settings->admin.text);
     if (settings_embed(draft->settings))
-        printable_json_member(out, "listen", slice_of(draft->settings->listen.text));
+        json_text(out, "listen", draft->settings->listen.text);
     struct preset recognized = {0};
     if (draft->settings->preset)
         fitting_add_json(&draft->fitting, draft->settings, out);
     else if (fitting_recognize(&recognized, &draft->proposals))
-        printable_json_member(out, "suggested_preset", slice_of(recognized.name));
+        json_text(out, "suggested_preset", recognized.name);
     preset_free(&recognized);
     if (draft->settings->adopts)
         report_add_json(out, &draft->adoption);
-    buf_add_text(out, ",\"tables\":[");
-    for (size_t i = 0; !draft->settings->adopts && i < draft->proposals.count; i++) {
-        buf_add_text(out, i ? "," : "");
+    json_begin_array(out, "tables");
+    for (size_t i = 0; !draft->settings->adopts && i < draft->proposals.count; i++)
         add_table_json(out, &draft->proposals.at[i]);
-    }
     buf_add_text(out, "]}\n");
 }

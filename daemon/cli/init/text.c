@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cli/printable.h"
+#include "base/printable.h"
 
 enum { WIDTH = 116 };
 

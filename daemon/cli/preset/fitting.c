@@ -1,10 +1,11 @@
 #include "cli/preset/fitting.h"
 
 #include "base/alloc.h"
+#include "base/json.h"
+#include "base/printable.h"
 #include "cache/redis/keyspace.h"
 #include "cli/preset/expansion.h"
 #include "cli/preset/key_search.h"
-#include "cli/printable.h"
 
 /* What the steps of one fitting share. */
 struct job {
@@ -193,19 +194,19 @@ void fitting_add_text(const struct fitting *fitting, const struct settings *sett
 
 void fitting_add_json(const struct fitting *fitting, const struct settings *settings, struct buf *out)
 {
-    buf_add_text(out, ",\"installs\":[");
+    json_begin_array(out, "installs");
     for (const struct install *each = fitting->installs.at; each < fitting->installs.at + fitting->installs.count;
          each++) {
-        buf_add_text(out, each > fitting->installs.at ? ",{\"database\":" : "{\"database\":");
-        printable_json(out, slice_of(each->database));
-        printable_json_member(out, "table_prefix", slice_of(each->table_prefix));
-        printable_json_member(out, each->has_keys ? "prefix" : "left_out",
-                              buf_slice(each->has_keys ? &each->key_prefix : &each->why_not));
+        json_begin_object(out, NULL);
+        json_text(out, "database", each->database);
+        json_text(out, "table_prefix", each->table_prefix);
+        json_bytes(out, each->has_keys ? "prefix" : "left_out",
+                   buf_slice(each->has_keys ? &each->key_prefix : &each->why_not));
         if (each->has_keys && settings->redis)
-            buf_printf(out, ",\"redis_db\":%zu", each->redis_db);
-        buf_add_char(out, '}');
+            json_number(out, "redis_db", each->redis_db);
+        json_end_object(out);
     }
-    buf_add_char(out, ']');
+    json_end_array(out);
 }
 
 bool fitting_recognize(struct preset *preset, const struct proposals *schema)

@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "base/alloc.h"
+#include "base/printable.h"
 #include "cache/browse.h"
-#include "cli/printable.h"
 
 #define NUMBER "{number}"
 

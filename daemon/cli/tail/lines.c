@@ -1,11 +1,11 @@
 #include "cli/tail/lines.h"
 
-#include <inttypes.h>
 #include <time.h>
 
+#include "base/json.h"
 #include "cache/setup.h"
 #include "capture/capture.h"
-#include "cli/printable.h"
+#include "cli/values.h"
 #include "rules/computation.h"
 #include "rules/effects.h"
 #include "rules/partial_key.h"
@@ -45,19 +45,17 @@ static void add_caches(const struct lines *lines, const struct rule_config *rule
     const struct plan *plan = has_key(effect) ? catalog_plan(lines->catalog, effect->rule.index) : NULL;
     bool disowned = plan && plan->pattern && pattern_disowns(plan->pattern, effect->key);
     const struct cache_config *unfit = NULL;
-    buf_add_text(out, ",\"caches\":[");
-    for (size_t i = 0, listed = 0; !disowned && i < rule->cache_count; i++) {
+    json_begin_array(out, "caches");
+    for (size_t i = 0; !disowned && i < rule->cache_count; i++) {
         const struct cache_config *cache = &lines->config->caches[rule->caches[i]];
-        if (has_key(effect) && !cache_key_fits(cache, effect->key)) {
+        if (has_key(effect) && !cache_key_fits(cache, effect->key))
             unfit = cache;
-            continue;
-        }
-        buf_add_text(out, listed++ ? "," : "");
-        printable_json(out, slice_of(cache->name));
+        else
+            json_text(out, NULL, cache->name);
     }
-    buf_add_char(out, ']');
+    json_end_array(out);
     if (disowned)
-        buf_add_text(out, ",\"skipped\":\"the key does not meet the rule's owns\"");
+        json_text(out, "skipped", "the key does not meet the rule's owns");
     else if (unfit)
         buf_printf(out, ",\"skipped\":\"the key is %s\"", cache_key_limits(unfit));
 }
@@ -68,24 +66,22 @@ static void add_arguments(struct buf *out, const struct plan *query_plan, struct
     const struct plan *watch = effect_read_lookup(query_plan, key, values);
     if (!watch)
         return;
-    buf_add_text(out, ",\"arguments\":{");
+    json_begin_object(out, "arguments");
     for (size_t i = 0; i < watch->key_columns.count; i++) {
-        buf_add_text(out, i ? "," : "");
-        printable_json(out, slice_of(watch->table->columns[watch->key_columns.at[i]].name));
-        buf_add_char(out, ':');
+        json_name(out, watch->table->columns[watch->key_columns.at[i]].name);
         if (values[i].state == VALUE_KNOWN)
-            printable_json(out, values[i].text);
+            json_add_string(out, values[i].text);
         else
             buf_add_text(out, "null");
     }
-    buf_add_char(out, '}');
+    json_end_object(out);
 }
 
 static void add_partial_key(struct buf *out, const struct effect *effect)
 {
     struct buf text = {0};
     partial_key_describe(effect, &text);
-    printable_json_member(out, "keys", buf_slice(&text));
+    json_bytes(out, "keys", buf_slice(&text));
     buf_free(&text);
 }
 
@@ -94,11 +90,11 @@ static void add_details(const struct lines *lines, const struct effect *effect)
     static const char *const changes[] = {[ROWS_INSERT] = "insert", [ROWS_UPDATE] = "update", [ROWS_DELETE] = "delete"};
     struct buf *out = &lines->outlet->lines;
     const struct plan *plan = catalog_plan(lines->catalog, effect->rule.index);
-    buf_printf(out, ",\"change\":\"%s\"", changes[lines->change]);
+    json_text(out, "change", changes[lines->change]);
     if (effect->ttl)
-        buf_printf(out, ",\"ttl\":%" PRIu32, effect->ttl);
-    if (lines->shows_values && (effect->op == EFFECT_SET || effect->op == EFFECT_REPLACE))
-        printable_json_value(out, "value", effect->encoding, effect->value);
+        json_number(out, "ttl", effect->ttl);
+    if (lines->shows_values && effect_has_value(effect))
+        json_cached_value(out, "value", effect->encoding, effect->value);
     if (effect_is_partial(effect))
         add_partial_key(out, effect);
     else if (lines->shows_values && effect->op == EFFECT_LOOKUP && plan && !computation_has_key(effect->key))
@@ -109,9 +105,9 @@ static void add_position(struct buf *out, const struct position *position)
 {
     char text[32];
     strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&(time_t){position->timestamp}, &(struct tm){0}));
-    printable_json_member(out, "time", slice_of(text));
-    printable_json_member(out, "file", slice_of(position->file));
-    buf_printf(out, ",\"offset\":%" PRIu64, position->at.offset);
+    json_text(out, "time", text);
+    json_text(out, "file", position->file);
+    json_number(out, "offset", position->at.offset);
 }
 
 /* Returns false if the line is not wanted. */
@@ -120,14 +116,14 @@ static bool begin_line(struct lines *lines, const struct rule_config *rule, cons
     struct buf *out = &lines->outlet->lines;
     if (lines_ended(lines) || !lines_want(lines, rule))
         return false;
-    buf_add_text(out, "{\"rule\":");
-    printable_json(out, slice_of(rule->name));
-    printable_json_member(out, "table", buf_slice(&lines->table));
-    printable_json_member(out, "op", slice_of(effect ? name_op(rule, effect->op) : "resync"));
+    json_begin_object(out, NULL);
+    json_text(out, "rule", rule->name);
+    json_bytes(out, "table", buf_slice(&lines->table));
+    json_text(out, "op", effect ? name_op(rule, effect->op) : "resync");
     if (has_key(effect))
-        printable_json_key(out, effect->key);
+        json_cache_key(out, effect->key);
     else
-        printable_json_member(out, "template", slice_of(rule->key));
+        json_text(out, "template", rule->key);
     add_caches(lines, rule, effect);
     return true;
 }
@@ -164,6 +160,6 @@ void lines_add_resync(struct lines *lines, const struct resync_request *request,
         buf_printf(&lines->table, "%s.%s", table ? database : own->database, table ? table : own->name);
     if (config->kind == RULE_OUTBOX || !begin_line(lines, config, NULL))
         return;
-    printable_json_member(&lines->outlet->lines, "cause", slice_of(resync_cause_text(&request->cause)));
+    json_text(&lines->outlet->lines, "cause", resync_cause_text(&request->cause));
     end_line(lines);
 }
