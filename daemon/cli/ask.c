@@ -87,7 +87,7 @@ enum answer ask_daemon(const struct config *config, const struct question *quest
     return ask_has_source(config, error) ? ask_daemon_in(config->state_dir, question, body, error) : ANSWER_FAILED;
 }
 
-/* Returns the reasons. */
+/* Takes the page of /progress, and returns its lines that say why the daemon is not ready. */
 static const char *show_progress(struct progress_bar *bar, struct buf *page)
 {
     char *rest;

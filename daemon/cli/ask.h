@@ -15,7 +15,7 @@ enum answer { ANSWER_YES, ANSWER_NO, ANSWER_NO_DAEMON, ANSWER_FAILED };
 /* A yes or a no puts its text in `body`, which may be NULL. The others set the error. */
 enum answer ask_daemon(const struct config *config, const struct question *question, struct buf *body,
                        struct error *error);
-/* The two halves of ask_daemon(). */
+/* ask_daemon() is these two: the check that the config has a source, and the request itself. */
 bool ask_has_source(const struct config *config, struct error *error);
 enum answer ask_daemon_in(const char *state_dir, const struct question *question, struct buf *body,
                           struct error *error);

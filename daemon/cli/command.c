@@ -1,6 +1,8 @@
 #include "cli/command.h"
 
+#include <signal.h>
 #include <stdio.h>
+#include <sys/signalfd.h>
 
 #include "config/quantity.h"
 
@@ -30,6 +32,18 @@ bool command_duration(const struct invocation *invocation, const char *name, int
         return MISCONFIGURED(error, "--%s takes a duration, such as 30s, not \"%s\"", name, text);
     *duration_ms = text ? (int64_t)number : *duration_ms;
     return true;
+}
+
+int command_catch_signals(bool with_hangup)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    if (with_hangup)
+        sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
 int command_fail(const struct error *error)

@@ -40,6 +40,12 @@ const char *command_option(const struct invocation *invocation, const char *name
 bool command_count(const struct invocation *invocation, const char *name, size_t *count, struct error *error);
 bool command_duration(const struct invocation *invocation, const char *name, int64_t *duration_ms, struct error *error);
 
+/*
+ * Returns a descriptor from which SIGINT, SIGTERM and optionally SIGHUP are read, and blocks them. Call it before any
+ * thread starts, so that each inherits the mask.
+ */
+int command_catch_signals(bool with_hangup);
+
 static inline int command_status(enum error_kind kind)
 {
     return kind == ERROR_CONFIG ? EXIT_USAGE : EXIT_PROBLEM;

@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 #include "cli/command.h"
 #include "cli/database.h"
-#include "cli/explain/account.h"
 #include "cli/explain/by_key.h"
+#include "cli/explain/output.h"
 #include "cli/explain/uncovered.h"
 #include "cli/naming.h"
 
@@ -59,12 +59,13 @@ static int report(const struct explanation *e)
     struct buf out = {0};
     bool as_json = command_option(e->invocation, "json"), is_covered = e->subject.member;
     if (is_covered)
-        (as_json ? account_as_json : account_as_text)(&e->subject, e->findings, &out);
+        (as_json ? output_as_json : output_as_text)(&e->subject, e->findings, &out);
     else
-        uncovered_add_account(&out, &e->subject, slice_of(command_option(e->invocation, "key")), as_json);
+        uncovered_add_output(&out, &e->subject, slice_of(command_option(e->invocation, "key")), as_json);
     fputs(buf_text(&out), stdout);
     buf_free(&out);
-    return !is_covered || account_verdict(&e->subject, e->findings) >= RULING_UNREACHABLE ? EXIT_PROBLEM : EXIT_SUCCESS;
+    return !is_covered || findings_verdict(&e->subject, e->findings) >= VERDICT_UNREACHABLE ? EXIT_PROBLEM
+                                                                                            : EXIT_SUCCESS;
 }
 
 static int run(const struct invocation *invocation)

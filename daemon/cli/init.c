@@ -18,7 +18,7 @@ static const char *option_or(const struct invocation *invocation, const char *na
     return text ? text : fallback;
 }
 
-/* Of an option that may be repeated. */
+/* Every value of an option that may be repeated. The caller frees `at`. */
 static struct texts all_of(const struct invocation *invocation, const char *name)
 {
     struct texts texts = {0};
@@ -68,7 +68,7 @@ static bool read_redis_db(const struct invocation *invocation, struct settings *
     const char *text = command_option(invocation, "redis-db");
     if (text && !settings->redis)
         return MISCONFIGURED(error, "--redis-db is for Redis: leave it out, or give --redis");
-    if (text && (!text[0] || strlen(text) > 6 || text[strspn(text, "0123456789")]))
+    if (text && (!slice_is_digits(slice_of(text)) || strlen(text) > 6))
         return MISCONFIGURED(error, "--redis-db takes a database's number, such as 0, not \"%s\"", text);
     settings->has_redis_db = text;
     settings->redis_db = text ? strtoul(text, NULL, 10) : framework_is_laravel(settings->client) ? LARAVEL_REDIS_DB : 0;
@@ -164,7 +164,7 @@ static int report(const struct invocation *invocation, struct summary summary)
     return summary.problem ? EXIT_PROBLEM : EXIT_SUCCESS;
 }
 
-/* With no file to hold them, the shapes and the reasons would be lost. */
+/* For --adopt, when no config was written: its comments would have said which keys have no rule, and why. */
 static void print_findings(const struct adoption *adoption)
 {
     struct buf out = {0};

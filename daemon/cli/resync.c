@@ -4,7 +4,7 @@
 #include "cli/naming.h"
 #include "cli/resync_preview.h"
 
-/* Rules are named by words, or as `verify` takes one. Returns NULL after the last. */
+/* The rules that were asked for: those in the arguments, and then that of --rule. Returns NULL after the last. */
 static const char *named_rule(const struct invocation *invocation, size_t index)
 {
     const struct texts *words = &invocation->words;

@@ -1,24 +1,10 @@
 #include <malloc.h>
-#include <signal.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "admin/admin.h"
 #include "base/log.h"
 #include "cli/command.h"
-
-/* Before any thread starts, so that each inherits the mask. */
-static int catch_signals(void)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGHUP);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-}
 
 /* The usual soft limit of 1,024 would cap the embedded store's clients. */
 static void raise_file_limit(void)
@@ -28,7 +14,7 @@ static void raise_file_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-/* Runs the engine once. `again` comes in as whether it ran before, and is set unless a signal ends this. */
+/* Runs the engine once. On entry `*again` says whether it ran before, and on return whether it should run again. */
 static bool run_engine(struct reloader *reloader, struct rules *rules, int signals, bool *again, struct error *error)
 {
     struct engine engine;
@@ -47,7 +33,7 @@ static int run(const struct invocation *invocation)
 {
     struct reloader reloader;
     struct error error;
-    int signals = catch_signals();
+    int signals = command_catch_signals(true);
     bool ran, again = false, logs_json = invocation->config->logs_json;
     raise_file_limit();
     mallopt(M_ARENA_MAX, 1); /* each further arena would keep the peak of any read task that had run in it */

@@ -17,8 +17,7 @@ static int show(const struct invocation *invocation, const struct config *config
     return answer == ANSWER_YES ? EXIT_SUCCESS : answer == ANSWER_NO ? EXIT_PROBLEM : command_fail(&error);
 }
 
-/* It needs only `state_dir`, so neither a reload that was refused nor a password that is not set keeps it from asking.
- */
+/* A mistake in the config is reported, but the daemon is still asked: that needs only `state_dir`. */
 static int run(const struct invocation *invocation)
 {
     struct problems problems = {.path = invocation->config_path};

@@ -1,26 +1,9 @@
 #include "cli/adopt/adoption.h"
 
 #include "base/alloc.h"
-#include "cache/redis/keyspace.h"
 #include "cli/adopt/words.h"
 
 enum { LISTING_MS = 20000, MAX_DATABASES = 16 };
-
-static bool find_keyspace(const struct settings *settings, const struct cache_config *cache, struct keyspace *keyspace,
-                          struct error *error)
-{
-    struct cache_setup setup = {0};
-    bool found = !settings->redis || (cache_setup_init(&setup, cache, error) && keyspace_read(keyspace, &setup, error));
-    if (settings->redis)
-        cache_setup_free(&setup);
-    if (keyspace->is_cluster || settings->has_redis_db || keyspace->database_count == 0) {
-        keyspace->database_count = 0;
-        *APPEND(keyspace->databases, keyspace->database_count) = keyspace->is_cluster ? 0 : settings->redis_db;
-    }
-    return found && (keyspace->database_count <= MAX_DATABASES ||
-                     MISCONFIGURED(error, "%zu Redis databases have keys: choose one with --redis-db",
-                                   keyspace->database_count));
-}
 
 static uint64_t count_adopted(const struct verdicts *verdicts)
 {
@@ -88,9 +71,10 @@ bool adoption_make(struct adoption *adoption, const struct settings *given, cons
     struct keyspace keyspace = {0};
     adoption->settings = *given;
     sampled.prefix = slice_of(given->prefix ? given->prefix : "");
-    sampled.db = 0;
-    bool made = find_keyspace(given, &sampled, &keyspace, error);
-    adoption->settings.is_redis_cluster = sampled.cluster = keyspace.is_cluster;
+    bool made =
+        settings_find_databases(&adoption->settings, &sampled, &keyspace, error) &&
+        (keyspace.database_count <= MAX_DATABASES ||
+         MISCONFIGURED(error, "%zu Redis databases have keys: choose one with --redis-db", keyspace.database_count));
     for (size_t i = 0; made && i < keyspace.database_count; i++) {
         sampled.db = (int64_t)keyspace.databases[i];
         made = examine(adoption, &sampled, LISTING_MS / (int)(keyspace.database_count - i), tables, sql, error);

@@ -3,7 +3,7 @@
  *
  *     verdicts.c ──> trial.c      for each group of keys, tries ways to read it against the tables that it may name
  *                    ├─> words.c      what the key's words say
- *                    ├─> reading.c    the sampled keys and their values
+ *                    ├─> key_layout.c the sampled keys and their values
  *                    └─> match.c      their rows
  *     client.c                    the prefix, and the client that put the keys where they are
  *     others.c, report.c          the text

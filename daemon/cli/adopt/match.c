@@ -80,7 +80,7 @@ static void speller_free(struct speller *speller)
 
 struct lookup {
     struct match *match;
-    struct buf *wanted; /* for each specimen, a tuple of the unique key's values; empty if it can have no row */
+    struct buf *wanted; /* for each sample, a tuple of the unique key's values; empty if it can have no row */
     struct speller digests[2];
 };
 
@@ -91,9 +91,8 @@ static bool note_digest(void *context, const struct value *row)
     const struct value *value = &row[match->unique->at[0]];
     for (size_t way = 0; value->state == VALUE_KNOWN && way < COUNT(lookup->digests); way++) {
         struct slice digest = spell(&lookup->digests[way], value->text);
-        for (size_t i = 0; i < match->reading->count; i++)
-            if (lookup->wanted[i].size == 0 &&
-                slice_equal(match->reading->specimens[i].fields[match->fields[0]], digest))
+        for (size_t i = 0; i < match->layout->count; i++)
+            if (lookup->wanted[i].size == 0 && slice_equal(match->layout->samples[i].fields[match->fields[0]], digest))
                 tuple_add(&lookup->wanted[i], value->text);
     }
     return true;
@@ -103,7 +102,7 @@ static bool note_digest(void *context, const struct value *row)
 static bool want_hashed(struct lookup *lookup, struct sql *sql, struct error *error)
 {
     const struct match *match = lookup->match;
-    bool is_md5 = match->reading->marks[match->fields[0]] == MARK_HEX32;
+    bool is_md5 = match->layout->marks[match->fields[0]] == MARK_HEX32;
     struct buf condition = {0};
     speller_use(&lookup->digests[0], is_md5 ? "|md5" : "|sha1");
     speller_use(&lookup->digests[1], match->table->columns[match->unique->at[0]].kind != COLUMN_TEXT ? ""
@@ -118,13 +117,13 @@ static bool want_hashed(struct lookup *lookup, struct sql *sql, struct error *er
     return read;
 }
 
-static void want_spelt(const struct match *match, const struct specimen *specimen, struct buf *wanted)
+static void want_spelt(const struct match *match, const struct sample *sample, struct buf *wanted)
 {
     struct buf value = {0};
     for (size_t i = 0; i < match->unique->count; i++) {
         size_t field = match->fields[i];
         value.size = 0;
-        if (!add_value(&value, match->reading->marks[field], specimen->fields[field],
+        if (!add_value(&value, match->layout->marks[field], sample->fields[field],
                        &match->table->columns[match->unique->at[i]])) {
             wanted->size = 0;
             break;
@@ -152,10 +151,10 @@ static bool note_row(void *context, const struct value *row)
 {
     struct lookup *lookup = context;
     struct match *match = lookup->match;
-    for (size_t i = 0; i < match->reading->count; i++) {
+    for (size_t i = 0; i < match->layout->count; i++) {
         if (match->rows[i].size > 0 || !is_wanted(match, buf_slice(&lookup->wanted[i]), row))
             continue;
-        match->found += i < match->reading->own_count;
+        match->found += i < match->layout->own_count;
         for (const struct value *value = row; value < row + match->table->column_count; value++)
             tuple_add(&match->rows[i],
                       value->state == VALUE_KNOWN && value->text.size <= MAX_TEXT ? value->text : slice_of(""));
@@ -183,7 +182,7 @@ static bool find_rows(struct lookup *lookup, struct sql *sql, struct error *erro
     for (unsigned i = 0; i < match->table->column_count; i++)
         if (is_worth_reading(match->table, &match->table->columns[i]))
             column_list_add(&columns, i);
-    for (size_t i = 0; i < match->reading->count; i++)
+    for (size_t i = 0; i < match->layout->count; i++)
         if (lookup->wanted[i].size > 0)
             tuple_add(&tuples, buf_slice(&lookup->wanted[i]));
     bool read = tuples.size == 0 ||
@@ -202,7 +201,7 @@ static struct slice text_of(const struct buf *row, size_t column)
     return text;
 }
 
-/* How many of the group's own specimens have the field as this column and these filters give it. */
+/* How many of the group's own samples have the field as this column and these filters give it. */
 static size_t count_spelt(const struct match *match, size_t field, unsigned column, const char *filters)
 {
     struct speller speller = {0};
@@ -210,9 +209,9 @@ static size_t count_spelt(const struct match *match, size_t field, unsigned colu
     if (match->table->columns[column].kind != COLUMN_TEXT && strstr(filters, "lower"))
         return 0;
     speller_use(&speller, filters);
-    for (size_t i = 0; i < match->reading->own_count; i++)
+    for (size_t i = 0; i < match->layout->own_count; i++)
         count += match->rows[i].size > 0 && slice_equal(spell(&speller, text_of(&match->rows[i], column)),
-                                                        match->reading->specimens[i].fields[field]);
+                                                        match->layout->samples[i].fields[field]);
     speller_free(&speller);
     return count;
 }
@@ -229,7 +228,7 @@ static bool find_source(const struct match *match, size_t field, unsigned column
             *source = (struct source){definition, .filters = FILTERS[i]};
         else if (count == most && count > 0 && strncmp(FILTERS[i], "|lower", 6) == 0 &&
                  strcmp(FILTERS[i] + 6, source->filters) == 0)
-            source->may_be_lowered = match->is_hashed || match->reading->marks[field] == MARK_EMAIL;
+            source->may_be_lowered = match->is_hashed || match->layout->marks[field] == MARK_EMAIL;
         most = count > most ? count : most;
     }
     return most > 0 && most * 10 >= match->found * 9 && !strpbrk(definition->name, "{}|\"");
@@ -254,17 +253,17 @@ static bool explain_field(struct match *match, size_t field)
 
 bool match_run(struct match *match, struct sql *sql, struct error *error)
 {
-    const struct reading *reading = match->reading;
-    struct lookup lookup = {match, .wanted = xcalloc(reading->count, sizeof *lookup.wanted)};
-    match->rows = xcalloc(reading->count, sizeof *match->rows);
-    for (size_t i = 0; !match->is_hashed && i < reading->count; i++)
-        want_spelt(match, &reading->specimens[i], &lookup.wanted[i]);
+    const struct key_layout *layout = match->layout;
+    struct lookup lookup = {match, .wanted = xcalloc(layout->count, sizeof *lookup.wanted)};
+    match->rows = xcalloc(layout->count, sizeof *match->rows);
+    for (size_t i = 0; !match->is_hashed && i < layout->count; i++)
+        want_spelt(match, &layout->samples[i], &lookup.wanted[i]);
     bool ran = ((!match->is_hashed || want_hashed(&lookup, sql, error)) && find_rows(&lookup, sql, error)) ||
                sql_error_is_from_server(error);
     match->is_spelt = match->found > 0;
-    for (size_t i = 0; match->is_spelt && i < reading->field_count; i++)
+    for (size_t i = 0; match->is_spelt && i < layout->field_count; i++)
         match->is_spelt = explain_field(match, i);
-    for (size_t i = 0; i < reading->count; i++)
+    for (size_t i = 0; i < layout->count; i++)
         buf_free(&lookup.wanted[i]);
     free(lookup.wanted);
     return ran;
@@ -282,20 +281,20 @@ static bool holds(struct slice haystack, struct slice text)
     return size >= MIN_SIZE && memmem(haystack.data, haystack.size, text.data, size);
 }
 
-bool match_is_in_value(const struct match *match, size_t specimen)
+bool match_is_in_value(const struct match *match, size_t sample)
 {
-    const struct reading *reading = match->reading;
+    const struct key_layout *layout = match->layout;
     const struct table *table = match->table;
-    struct slice value = buf_slice(&reading->specimens[specimen].value),
-                 key = slice_of(reading->specimens[specimen].example->key);
-    const struct buf *row = &match->rows[specimen];
+    struct slice value = buf_slice(&layout->samples[sample].value),
+                 key = slice_of(layout->samples[sample].example->key);
+    const struct buf *row = &match->rows[sample];
     if (row->size == 0 || value.size == 0)
         return false;
     if (match->unique != table->uniques && slice_equal(value, text_of(row, table->uniques->at[0])))
         return true;
-    size_t other = specimen;
+    size_t other = sample;
     do
-        other = (other + 1) % reading->own_count;
+        other = (other + 1) % layout->own_count;
     while (match->rows[other].size == 0);
     for (unsigned i = 0; i < table->column_count; i++) {
         struct slice text = text_of(row, i), others = text_of(&match->rows[other], i);
@@ -313,20 +312,20 @@ static bool note_highest(void *context, const struct value *row)
     return true;
 }
 
-bool match_is_bunched(const struct match *match, struct sql *sql, bool *is_bunched, struct error *error)
+bool match_has_only_low_ids(const struct match *match, struct sql *sql, bool *only_low_ids, struct error *error)
 {
     enum { SHARE = 20, SPARSENESS = 2 };
-    const struct reading *reading = match->reading;
+    const struct key_layout *layout = match->layout;
     const struct column *column = &match->table->columns[match->unique->at[0]];
     uint64_t highest = 0;
-    *is_bunched = false;
-    if (reading->field_count > 1 || column->kind != COLUMN_INTEGER || match->is_hashed)
+    *only_low_ids = false;
+    if (layout->field_count > 1 || column->kind != COLUMN_INTEGER || match->is_hashed)
         return true;
-    for (size_t i = 0; i < reading->own_count; i++) {
-        uint64_t id = strtoull(reading->specimens[i].fields->data, NULL, 10);
+    for (size_t i = 0; i < layout->own_count; i++) {
+        uint64_t id = strtoull(layout->samples[i].fields->data, NULL, 10);
         highest = id > highest ? id : highest;
     }
-    if (highest > reading->own_count * SPARSENESS)
+    if (highest > layout->own_count * SPARSENESS)
         return true;
     struct buf condition = {0}, last = {0};
     struct lookup lookup = {(struct match *)match, .wanted = &last};
@@ -335,7 +334,7 @@ bool match_is_bunched(const struct match *match, struct sql *sql, bool *is_bunch
     buf_add_text(&condition, " DESC LIMIT 1");
     bool read = select_where(sql, &(struct selection){match->table, match->unique, NULL, note_highest, &lookup},
                              buf_slice(&condition), error);
-    *is_bunched = highest * SHARE < strtoull(buf_text(&last), NULL, 10);
+    *only_low_ids = highest * SHARE < strtoull(buf_text(&last), NULL, 10);
     buf_free(&condition);
     buf_free(&last);
     return read;
@@ -343,9 +342,9 @@ bool match_is_bunched(const struct match *match, struct sql *sql, bool *is_bunch
 
 void match_add_template(const struct match *match, bool lowers, struct buf *out)
 {
-    for (size_t i = 0; i <= match->reading->field_count; i++) {
-        outline_add_literal(out, match->reading->literals[i]);
-        if (i < match->reading->field_count)
+    for (size_t i = 0; i <= match->layout->field_count; i++) {
+        outline_add_literal(out, match->layout->literals[i]);
+        if (i < match->layout->field_count)
             buf_printf(out, "{%s%s%s}", match->sources[i].column->name,
                        lowers && match->sources[i].may_be_lowered ? "|lower" : "", match->sources[i].filters);
     }
@@ -355,10 +354,10 @@ struct pattern *match_pattern(const struct match *match)
 {
     struct buf text = {0};
     struct template template = {0};
-    char shapes[READING_MAX_FIELDS + 1] = "";
+    char shapes[LAYOUT_MAX_FIELDS + 1] = "";
     match_add_template(match, false, &text);
     bool is_valid = template_parse(&template, buf_text(&text), &(struct error){0});
-    for (size_t i = 0; is_valid && i < match->reading->field_count; i++)
+    for (size_t i = 0; is_valid && i < match->layout->field_count; i++)
         shapes[i] = (char)shape_of(&template.fields[i], match->sources[i].column, false);
     struct pattern *pattern = pattern_new(buf_text(&text), shapes);
     template_free(&template);
@@ -368,7 +367,7 @@ struct pattern *match_pattern(const struct match *match)
 
 void match_free(struct match *match)
 {
-    for (size_t i = 0; match->rows && i < match->reading->count; i++)
+    for (size_t i = 0; match->rows && i < match->layout->count; i++)
         buf_free(&match->rows[i]);
     free(match->rows);
 }

@@ -1,5 +1,4 @@
-/* An adoption, as a config's rules and as a summary. No value and no key's field is in either. Each appends to `out`.
- */
+/* Appends an adoption to `out`, as a config's rules or as a summary. Neither shows a value or a key's field. */
 #pragma once
 
 #include "cli/adopt/adoption.h"

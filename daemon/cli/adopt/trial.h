@@ -1,11 +1,11 @@
 /*
- * Decides whether a reading is the key of one table. Small integers are in every table, and a wrong rule deletes
+ * Decides whether a layout is the key of one table. Small integers are in every table, and a wrong rule deletes
  * someone's data, so that most of the sampled keys have a row is never enough. Either the key has no words but the
  * names of the table and its columns, or the cached values hold the rows' text.
  */
 #pragma once
 
-#include "cli/adopt/reading.h"
+#include "cli/adopt/key_layout.h"
 #include "cli/adopt/verdicts.h"
 
 struct trial {

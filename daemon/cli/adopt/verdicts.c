@@ -17,8 +17,7 @@ static const struct table *table_named_at(const struct proposals *tables, struct
     return NULL;
 }
 
-/* A namespace, such as Rails's, comes before the names of several tables, or before several shapes and nearly every
- * key. */
+/* A namespace, such as Rails's, precedes the names of several tables, or else several shapes and nearly all keys. */
 static bool is_namespace(const struct trial *trial, struct slice head)
 {
     const struct key_groups *groups = &trial->verdicts->groups;

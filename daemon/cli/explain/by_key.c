@@ -54,8 +54,7 @@ static bool read_fields(struct claim *claim, struct slice key)
         claim->text.size = 0;
         buf_add_slice(&claim->text, fields[i]);
         if (field_reverse(field, &plan->table->columns[plan->key_fields[i]], &claim->text))
-            known_set(&claim->subject.knowns, slice_of(field->column),
-                      &(struct value){buf_slice(&claim->text), VALUE_KNOWN});
+            known_set(&claim->subject.knowns, field->column, &(struct value){buf_slice(&claim->text), VALUE_KNOWN});
         else
             claim->is_hidden = true;
     }
@@ -73,7 +72,7 @@ static bool note_row(void *context, const struct value *row)
         !slice_equal(member_split(buf_slice(&claim->text)).key, claim->key))
         return true;
     for (size_t i = 0; i < key->field_count; i++)
-        known_set(&claim->subject.knowns, slice_of(key->fields[i].column), &row[plan->key_fields[i]]);
+        known_set(&claim->subject.knowns, key->fields[i].column, &row[plan->key_fields[i]]);
     claim->is_hidden = false;
     return true;
 }
@@ -103,8 +102,7 @@ static bool seek_row(struct claim *claim, struct sql *sql, struct error *error)
     return true;
 }
 
-/* Where the fields lead to no key, or to another, the one that was asked for stays, with no fields to read a value by.
- */
+/* If the fields give no key or another one, the key that was asked for is kept, and has no value to compare with. */
 static bool make_key(struct claim *claim, struct error *error)
 {
     struct subject *subject = &claim->subject;

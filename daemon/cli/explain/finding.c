@@ -7,31 +7,31 @@
 
 static const struct {
     const char *name, *note;
-} RULINGS[] = {
-    [RULING_SKIPPED] = {"skipped", "the key does not meet the rule's owns, so the rule leaves it alone"},
-    [RULING_UNREADABLE] = {"unreadable", "an HTTP cache can be purged, but not asked"},
-    [RULING_ABSENT] = {"absent", "not cached, which is never stale"},
-    [RULING_CACHED] = {"cached", "the rule has no value to compare it with"},
-    [RULING_FRESH] = {"fresh", "equal to the database"},
-    [RULING_MISSING] = {"missing", "the rule prefills, so it was evicted, has expired, or is yet to be stored"},
-    [RULING_STRAY] = {"stray", "the cache's client looks for it on another server; check that client is right"},
-    [RULING_LAGGING] = {"lagging", "it differs, as it may: the value uses an ignored column or the clock"},
-    [RULING_CHANGING] = {"changing", "it differs, but is being written; try again"},
-    [RULING_UNREACHABLE] = {"unreachable", ""},
-    [RULING_ORPHANED] = {"orphaned", "the database has no value for it; stoker verify --repair deletes such keys"},
-    [RULING_STALE] = {"stale", "it differs from the database; stoker verify --repair deletes such keys"},
+} VERDICTS[] = {
+    [VERDICT_SKIPPED] = {"skipped", "the key does not meet the rule's owns, so the rule leaves it alone"},
+    [VERDICT_UNREADABLE] = {"unreadable", "an HTTP cache can be purged, but not asked"},
+    [VERDICT_ABSENT] = {"absent", "not cached, which is never stale"},
+    [VERDICT_CACHED] = {"cached", "the rule has no value to compare it with"},
+    [VERDICT_FRESH] = {"fresh", "equal to the database"},
+    [VERDICT_MISSING] = {"missing", "the rule prefills, so it was evicted, has expired, or is yet to be stored"},
+    [VERDICT_STRAY] = {"stray", "the cache's client looks for it on another server; check that client is right"},
+    [VERDICT_LAGGING] = {"lagging", "it differs, as it may: the value uses an ignored column or the clock"},
+    [VERDICT_CHANGING] = {"changing", "it differs, but is being written; try again"},
+    [VERDICT_UNREACHABLE] = {"unreachable", ""},
+    [VERDICT_ORPHANED] = {"orphaned", "the database has no value for it; stoker verify --repair deletes such keys"},
+    [VERDICT_STALE] = {"stale", "it differs from the database; stoker verify --repair deletes such keys"},
 };
 
-const char *ruling_name(enum ruling ruling)
+const char *verdict_name(enum verdict verdict)
 {
-    return RULINGS[ruling].name;
+    return VERDICTS[verdict].name;
 }
 
-static void rule_on(struct sighting *sighting, enum ruling ruling)
+static void set_verdict(struct sighting *sighting, enum verdict verdict)
 {
-    sighting->ruling = ruling;
+    sighting->verdict = verdict;
     sighting->note.size = 0;
-    buf_add_text(&sighting->note, RULINGS[ruling].note);
+    buf_add_text(&sighting->note, VERDICTS[verdict].note);
 }
 
 static bool note_expected(void *context, const struct effect *effect, const struct value *row)
@@ -57,23 +57,23 @@ static bool read_database(struct finding *finding, struct sql *sql, struct error
     return read;
 }
 
-static enum ruling compare(const struct finding *finding, uint64_t cached)
+static enum verdict compare(const struct finding *finding, uint64_t cached)
 {
     const struct plan *plan = finding->key->plan;
     if (!cached)
-        return finding->digest && plan->rule->config->prefill ? RULING_MISSING : RULING_ABSENT;
+        return finding->digest && plan->rule->config->prefill ? VERDICT_MISSING : VERDICT_ABSENT;
     if (!rule_stores(plan->rule))
-        return RULING_CACHED;
+        return VERDICT_CACHED;
     if (cached == finding->digest)
-        return RULING_FRESH;
-    return !finding->digest ? RULING_ORPHANED : plan->approximate ? RULING_LAGGING : RULING_STALE;
+        return VERDICT_FRESH;
+    return !finding->digest ? VERDICT_ORPHANED : plan->approximate ? VERDICT_LAGGING : VERDICT_STALE;
 }
 
-static struct sighting *add_sighting(struct finding *finding, struct cache_server server, enum ruling ruling)
+static struct sighting *add_sighting(struct finding *finding, struct cache_server server, enum verdict verdict)
 {
     struct sighting *sighting = APPEND(finding->sightings, finding->sighting_count);
     *sighting = (struct sighting){server.setup->config, server.index, .holding.server = *cache_server_address(server)};
-    rule_on(sighting, ruling);
+    set_verdict(sighting, verdict);
     return sighting;
 }
 
@@ -91,15 +91,15 @@ static void read_server(struct finding *finding, struct cache_server server)
         return;
     }
     struct sighting *sighting = add_sighting(finding, server,
-                                             !read      ? RULING_UNREACHABLE
-                                             : !is_home ? RULING_STRAY
+                                             !read      ? VERDICT_UNREACHABLE
+                                             : !is_home ? VERDICT_STRAY
                                                         : compare(finding, holding.digest));
     sighting->holding = holding;
     if (!read)
         buf_printf(&sighting->note, "%s%s", error.text,
                    sighting->cache->kind == CACHE_EMBEDDED ? "; the embedded store is up only while stoker runs" : "");
     else if (pattern_disowns(plan->pattern, key))
-        rule_on(sighting, RULING_SKIPPED);
+        set_verdict(sighting, VERDICT_SKIPPED);
 }
 
 static void read_cache(struct finding *finding, const struct cache_setup *setup)
@@ -109,14 +109,14 @@ static void read_cache(struct finding *finding, const struct cache_setup *setup)
     struct cache_server server = {setup, 0};
     if (!cache_key_fits(cache, key) ||
         (cache_can(cache)->has_structures && !member_is_sound(key, finding->key->plan->pattern->structure))) {
-        struct buf *note = &add_sighting(finding, server, RULING_SKIPPED)->note;
+        struct buf *note = &add_sighting(finding, server, VERDICT_SKIPPED)->note;
         note->size = 0;
         buf_printf(note, "the key is %s", cache_key_limits(cache));
         return;
     }
     for (; server.index < cache_server_count(cache); server.index++) {
         if (!cache_can(cache)->holds_values)
-            add_sighting(finding, server, RULING_UNREADABLE);
+            add_sighting(finding, server, VERDICT_UNREADABLE);
         else
             read_server(finding, server);
     }
@@ -132,7 +132,7 @@ static bool read_all(struct finding *finding, struct inquiry *inquiry, uint64_t 
         if ((read = cache_setup_init(&setup, &inquiry->barrier.config->caches[rule->config->caches[i]], error)))
             read_cache(finding, &setup);
         for (; seen < finding->sighting_count; seen++)
-            if (finding->sightings[seen].ruling >= RULING_ORPHANED)
+            if (finding->sightings[seen].verdict >= VERDICT_ORPHANED)
                 *route = rule_fingerprint_in(rule, setup.fingerprint);
         cache_setup_free(&setup);
     }
@@ -159,8 +159,8 @@ bool finding_make(struct finding *finding, const struct subject_key *key, struct
     read = barrier_wait(&inquiry->barrier, inquiry->server, inquiry->sql, route, SAVED_RESYNC_PENDING, error) &&
            read_all(finding, inquiry, &route, error);
     for (struct sighting *is = finding->sightings; is < finding->sightings + finding->sighting_count; is++)
-        if (is->ruling >= RULING_ORPHANED && !was_the_same(&earlier, finding, is))
-            rule_on(is, RULING_CHANGING);
+        if (is->verdict >= VERDICT_ORPHANED && !was_the_same(&earlier, finding, is))
+            set_verdict(is, VERDICT_CHANGING);
     finding_free(&earlier);
     return read;
 }

@@ -6,27 +6,28 @@
 #include "reads/barrier.h"
 
 /* In order of severity. */
-enum ruling {
-    RULING_SKIPPED,    /* the cache cannot hold the key, or it is outside `owns` */
-    RULING_UNREADABLE, /* an HTTP cache */
-    RULING_ABSENT,
-    RULING_CACHED, /* with a value that only the application knows */
-    RULING_FRESH,
-    RULING_MISSING,
-    RULING_STRAY, /* on a server of a pool where the client does not look for it */
-    RULING_LAGGING,
-    RULING_CHANGING,
-    RULING_UNREACHABLE, /* this and the rest are faults */
-    RULING_ORPHANED,
-    RULING_STALE,
+enum verdict {
+    VERDICT_SKIPPED,    /* the cache cannot hold the key, or it is outside `owns` */
+    VERDICT_UNREADABLE, /* an HTTP cache */
+    VERDICT_ABSENT,
+    VERDICT_CACHED, /* with a value that only the application knows */
+    VERDICT_FRESH,
+    VERDICT_MISSING,
+    VERDICT_STRAY, /* on a server of a pool where the client does not look for it */
+    VERDICT_LAGGING,
+    VERDICT_CHANGING,
+    VERDICT_UNREACHABLE, /* this and the rest are faults */
+    VERDICT_ORPHANED,
+    VERDICT_STALE,
 };
 
+/* What one cache server has under the key. */
 struct sighting {
     const struct cache_config *cache;
     size_t server;
     struct holding holding;
-    enum ruling ruling;
-    struct buf note; /* what the ruling means here */
+    enum verdict verdict;
+    struct buf note; /* what the verdict means here */
 };
 
 struct finding {
@@ -38,6 +39,7 @@ struct finding {
     size_t sighting_count;
 };
 
+/* The source, and how to wait until the daemon has caught up with it. */
 struct inquiry {
     struct barrier barrier;
     const struct server *server;
@@ -48,4 +50,4 @@ struct inquiry {
 bool finding_make(struct finding *finding, const struct subject_key *key, struct inquiry *inquiry, struct error *error);
 void finding_free(struct finding *finding);
 
-const char *ruling_name(enum ruling ruling);
+const char *verdict_name(enum verdict verdict);

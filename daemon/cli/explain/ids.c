@@ -51,7 +51,7 @@ static bool take(const struct id_reader *reader, const char *name, const char *t
     struct value value = {is_hex ? buf_slice(&bytes) : slice_of(text), VALUE_KNOWN};
     bool valid = !column || can_hold(column, value.text) ||
                  MISCONFIGURED(reader->error, "%s is of type %s, which cannot be \"%s\"", name, column->type, text);
-    known_set(reader->knowns, slice_of(name), &value);
+    known_set(reader->knowns, name, &value);
     buf_free(&bytes);
     return valid;
 }

@@ -10,19 +10,16 @@ struct known *known_find(const struct knowns *knowns, const char *name)
     return NULL;
 }
 
-void known_set(struct knowns *knowns, struct slice name, const struct value *value)
+void known_set(struct knowns *knowns, const char *name, const struct value *value)
 {
-    struct buf copy = {0};
-    buf_add_slice(&copy, name);
-    struct known *known = known_find(knowns, buf_text(&copy));
+    struct known *known = known_find(knowns, name);
     if (!known) {
         known = APPEND(knowns->at, knowns->count);
-        known->name = xstrdup(buf_text(&copy));
+        known->name = xstrdup(name);
     }
     known->is_null = value->state != VALUE_KNOWN;
     known->text.size = 0;
     buf_add_slice(&known->text, known->is_null ? slice_of("") : value->text);
-    buf_free(&copy);
 }
 
 void known_free(struct knowns *knowns)

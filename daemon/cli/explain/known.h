@@ -19,7 +19,7 @@ struct knowns {
 
 /* Names are compared without regard to case. NULL if there is none. */
 struct known *known_find(const struct knowns *knowns, const char *name);
-void known_set(struct knowns *knowns, struct slice name, const struct value *value);
+void known_set(struct knowns *knowns, const char *name, const struct value *value);
 void known_free(struct knowns *knowns);
 
 /* Appends the template's text. If a field is NULL or not known, returns its name instead of NULL. */

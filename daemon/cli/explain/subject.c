@@ -51,7 +51,7 @@ static bool refuse_unmatched(const struct subject *subject, const char *detail, 
 }
 
 /* Any plan of the rule, for the names and types of its columns. */
-static const struct plan *find_specimen(const struct subject *subject, struct error *error)
+static const struct plan *find_any_plan(const struct subject *subject, struct error *error)
 {
     const struct catalog *catalog = subject->catalog;
     refuse_unmatched(subject, "", error);
@@ -63,7 +63,7 @@ static const struct plan *find_specimen(const struct subject *subject, struct er
 
 static bool read_ids(struct subject *subject, struct texts ids, struct error *error)
 {
-    const struct plan *plan = find_specimen(subject, error);
+    const struct plan *plan = find_any_plan(subject, error);
     struct template *keys = xcalloc(subject->key_count, sizeof *keys);
     for (size_t i = 0; i < subject->key_count; i++) /* cannot fail, as the rule has been loaded */
         template_parse(&keys[i], subject->keys[i].written->template, &(struct error){0});
@@ -126,7 +126,7 @@ static bool note_row(void *context, const struct value *row)
     for (size_t i = 0; row && i < columns->count; i++) {
         const char *name = search->selection.table->columns[columns->at[i]].name;
         if (!is_capture(search->rule, name))
-            known_set(&search->found, slice_of(name), &row[columns->at[i]]);
+            known_set(&search->found, name, &row[columns->at[i]]);
     }
     return true;
 }
@@ -164,7 +164,7 @@ static struct column_list list_key_columns(const struct subject *subject, const 
 static void learn_from_row(struct subject *subject, const struct knowns *row)
 {
     for (const struct known *known = row->at; known < row->at + row->count; known++)
-        known_set(&subject->knowns, slice_of(known->name),
+        known_set(&subject->knowns, known->name,
                   &(struct value){buf_slice(&known->text), known->is_null ? VALUE_NULL : VALUE_KNOWN});
 }
 

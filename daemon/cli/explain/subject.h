@@ -10,7 +10,7 @@ enum presence {
     ROW_FILTERED, /* by `where` */
     ROW_PRESENT,
     ROW_SEVERAL,
-    ROW_SPELT_OTHERWISE, /* it equals the fields of the key that was asked for, but has another key */
+    ROW_SPELT_OTHERWISE, /* the server finds it by the key's fields, but it gives another key: "Ada" for "ada" */
 };
 
 struct subject_key {

@@ -3,8 +3,8 @@
 #include "base/json.h"
 #include "base/nearest.h"
 #include "cache/key_outline.h"
-#include "cli/explain/account.h"
 #include "cli/explain/by_key.h"
+#include "cli/explain/output.h"
 
 /* How far a key follows a template. */
 struct parting {
@@ -146,7 +146,7 @@ static const struct rule *find_nearest(const struct subject *subject, struct sli
     return best ? best->rule : NULL;
 }
 
-void uncovered_add_account(struct buf *out, const struct subject *subject, struct slice key, bool as_json)
+void uncovered_add_output(struct buf *out, const struct subject *subject, struct slice key, bool as_json)
 {
     struct buf reason = {0}, name = {0};
     const struct rule *rule = find_nearest(subject, key, &reason);
@@ -162,12 +162,12 @@ void uncovered_add_account(struct buf *out, const struct subject *subject, struc
         }
         buf_add_text(out, "}\n");
     } else {
-        account_add_line(out, "key", key);
-        account_add_line(out, "verdict", slice_of("uncovered: no rule covers it, so stoker never changes it"));
+        output_add_line(out, "key", key);
+        output_add_line(out, "verdict", slice_of("uncovered: no rule covers it, so stoker never changes it"));
         if (rule) {
             buf_printf(&name, "%s (%s), at %s", rule->config->name, rule->config->key, rule->config->place);
-            account_add_line(out, "nearest", buf_slice(&name));
-            account_add_line(out, "differs", buf_slice(&reason));
+            output_add_line(out, "nearest", buf_slice(&name));
+            output_add_line(out, "differs", buf_slice(&reason));
         }
     }
     buf_free(&reason);

@@ -4,4 +4,4 @@
 #include "cli/explain/subject.h"
 
 /* The subject needs only its config and its catalog. */
-void uncovered_add_account(struct buf *out, const struct subject *subject, struct slice key, bool as_json);
+void uncovered_add_output(struct buf *out, const struct subject *subject, struct slice key, bool as_json);

@@ -89,9 +89,27 @@ bool settings_choose_state_dir(struct buf *path, const char *wanted, const char 
         buf_printf(path, "/var/lib/stoker");
         return true;
     }
-    if (path->size > strlen(suffix) && slice_is(slice_after(buf_slice(path), path->size - strlen(suffix)), suffix))
+    if (slice_ends(buf_slice(path), slice_of(suffix)))
         path->size -= strlen(suffix);
     buf_add_text(path, ".state");
     make_new(path);
     return check_writable(buf_text(path), error);
+}
+
+bool settings_find_databases(struct settings *settings, struct cache_config *cache, struct keyspace *keyspace,
+                             struct error *error)
+{
+    bool found = true;
+    if (settings->redis) {
+        struct cache_setup setup;
+        cache->db = 0; /* a cluster has no other */
+        found = cache_setup_init(&setup, cache, error) && keyspace_read(keyspace, &setup, error);
+        cache_setup_free(&setup);
+    }
+    settings->is_redis_cluster = cache->cluster = keyspace->is_cluster;
+    if (keyspace->is_cluster || settings->has_redis_db || keyspace->database_count == 0) {
+        keyspace->database_count = 0;
+        *APPEND(keyspace->databases, keyspace->database_count) = keyspace->is_cluster ? 0 : settings->redis_db;
+    }
+    return found;
 }

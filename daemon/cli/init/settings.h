@@ -1,7 +1,7 @@
 /* What a new config says beside its rules. */
 #pragma once
 
-#include "config/config.h"
+#include "cache/redis/keyspace.h"
 #include "config/frameworks.h"
 
 #define PASSWORD_VARIABLE "STOKER_PASSWORD"
@@ -57,3 +57,10 @@ bool settings_choose_address(struct address *address, const char *wanted, unsign
                              struct error *error);
 /* `wanted`, or else a new directory beside the config file, as an absolute path that this user can write to. */
 bool settings_choose_state_dir(struct buf *path, const char *wanted, const char *config_path, struct error *error);
+
+/*
+ * Lists the Redis databases in which to look for the application's keys: the one that was given, or else all that have
+ * keys. There is at least one, also for memcached. If Redis turns out to be a cluster, both structs are told.
+ */
+bool settings_find_databases(struct settings *settings, struct cache_config *cache, struct keyspace *keyspace,
+                             struct error *error);

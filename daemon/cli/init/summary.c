@@ -16,9 +16,10 @@ static void add_word(struct buf *out, const char *word)
     buf_add_text(out, is_plain ? "" : "'");
 }
 
+/* Starts a new line, and leaves it open for more arguments. */
 static void add_command(struct buf *out, const struct summary *summary, const char *purpose, const char *name)
 {
-    buf_printf(out, "  %-38sstoker %s", purpose, name);
+    buf_printf(out, "\n  %-38sstoker %s", purpose, name);
     if (summary->path && strcmp(summary->path, DEFAULT_CONFIG) == 0)
         return;
     buf_add_text(out, " -c ");
@@ -38,21 +39,18 @@ static const struct proposal *choose_example(const struct proposals *proposals)
 static void add_steps(struct buf *out, const struct summary *summary)
 {
     const struct proposal *example = choose_example(&summary->draft->proposals);
-    buf_add_text(out, "\nNext:\n");
+    buf_add_text(out, "\nNext:");
     if (summary->was_prompted)
-        buf_printf(out, "  %-38sread -rs " PASSWORD_VARIABLE "; export " PASSWORD_VARIABLE "\n",
+        buf_printf(out, "\n  %-38sread -rs " PASSWORD_VARIABLE "; export " PASSWORD_VARIABLE,
                    "give this shell the password");
     if (summary->draft->settings->preset || summary->draft->settings->adopts) {
         add_command(out, summary, "keep the cache right", "run");
-        buf_add_char(out, '\n');
         add_command(out, summary, "then, beside it, watch an SQL edit", "tail");
         buf_add_char(out, '\n');
         return;
     }
     add_command(out, summary, "fill the cache, and keep it right", "run");
-    buf_add_char(out, '\n');
     add_command(out, summary, "then, beside it, compare all keys", "verify");
-    buf_add_char(out, '\n');
     add_command(out, summary, "or look at one row", "explain");
     if (example) {
         buf_add_text(out, example->rule_name.data[0] == '-' ? " -- " : " ");

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/json.h"
 #include "base/printable.h"
-#include "cache/redis/keyspace.h"
 #include "cli/preset/expansion.h"
 #include "cli/preset/key_search.h"
 
@@ -96,16 +95,9 @@ static bool plan_search(const struct job *job, struct install *install, struct k
 
 static bool search_cache(const struct job *job, struct cache_config cache, struct key_search *searches, size_t count)
 {
-    if (!job->settings->redis)
-        return key_searches_run(searches, count, &cache, &(size_t){0}, 1, job->error);
-    struct cache_setup setup;
     struct keyspace keyspace = {0};
-    bool going = cache_setup_init(&setup, &cache, job->error) && keyspace_read(&keyspace, &setup, job->error);
-    cache_setup_free(&setup);
-    cache.cluster = job->settings->is_redis_cluster = keyspace.is_cluster;
-    bool has_one = keyspace.is_cluster || job->settings->has_redis_db;
-    going = going && key_searches_run(searches, count, &cache, has_one ? &job->settings->redis_db : keyspace.databases,
-                                      has_one ? 1 : keyspace.database_count, job->error);
+    bool going = settings_find_databases(job->settings, &cache, &keyspace, job->error) &&
+                 key_searches_run(searches, count, &cache, keyspace.databases, keyspace.database_count, job->error);
     free(keyspace.databases);
     return going;
 }

@@ -1,5 +1,4 @@
-/* `init --preset`: finds the application's installs in the database and their keys in the cache, and writes their
- * rules. */
+/* `init --preset`: finds the application's installs in the database and their keys in the cache, and writes rules. */
 #pragma once
 
 #include "cli/init/settings.h"

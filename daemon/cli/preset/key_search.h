@@ -16,8 +16,7 @@ struct key_search {
     size_t candidate_count;
 };
 
-/* Lists the cache once for all searches: of a Redis, each of `databases`. Sets each install's `has_keys` or `why_not`.
- */
+/* Lists each of `databases` once, for all searches. Sets each install's `has_keys` or `why_not`. */
 bool key_searches_run(struct key_search *searches, size_t count, const struct cache_config *cache,
                       const size_t *databases, size_t database_count, struct error *error);
 void key_search_free(struct key_search *search);

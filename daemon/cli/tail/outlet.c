@@ -3,13 +3,12 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/wait.h"
+#include "cli/command.h"
 
 /* Also ends on a signal, or when the output's reader is gone: poll() reports that POLLERR without being asked. */
 static bool wait_or_end(void *context, int fd, short events, int timeout_ms)
@@ -24,12 +23,7 @@ static bool wait_or_end(void *context, int fd, short events, int timeout_ms)
 
 void outlet_open(struct outlet *outlet)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    *outlet = (struct outlet){.signals = signalfd(-1, &signals, SFD_CLOEXEC)};
+    *outlet = (struct outlet){.signals = command_catch_signals(false)};
     wait_install(wait_or_end, outlet);
 }
 

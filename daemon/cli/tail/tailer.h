@@ -1,5 +1,4 @@
-/* Follows the binlog as the daemon does, with lines in place of caches. It keeps no state, and only reads the server.
- */
+/* Follows the binlog as the daemon does, but prints the effects. It keeps no state, and only reads the server. */
 #pragma once
 
 #include "cli/tail/lines.h"

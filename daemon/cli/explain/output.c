@@ -1,4 +1,4 @@
-#include "cli/explain/account.h"
+#include "cli/explain/output.h"
 
 #include <inttypes.h>
 
@@ -17,12 +17,12 @@ static const struct {
     [ROW_SPELT_OTHERWISE] = {"spelt_otherwise", "the row spells this key otherwise, so its changes miss it"},
 };
 
-enum ruling account_verdict(const struct subject *subject, const struct finding *findings)
+enum verdict findings_verdict(const struct subject *subject, const struct finding *findings)
 {
-    enum ruling gravest = RULING_SKIPPED;
+    enum verdict gravest = VERDICT_SKIPPED;
     for (const struct finding *finding = findings; finding < findings + subject->key_count; finding++)
         for (size_t i = 0; i < finding->sighting_count; i++)
-            gravest = finding->sightings[i].ruling > gravest ? finding->sightings[i].ruling : gravest;
+            gravest = finding->sightings[i].verdict > gravest ? finding->sightings[i].verdict : gravest;
     return gravest;
 }
 
@@ -54,7 +54,7 @@ static bool name_table(const struct subject *subject, size_t index, struct buf *
     return true;
 }
 
-void account_add_line(struct buf *out, const char *label, struct slice bytes)
+void output_add_line(struct buf *out, const char *label, struct slice bytes)
 {
     buf_printf(out, "%-10s", label);
     printable_add(out, bytes);
@@ -80,14 +80,14 @@ static void add_sighting_lines(struct buf *out, const struct finding *finding, c
     buf_printf(&text, "%s, on %s", sighting->cache->name, holding->server.text);
     if (sighting->cache->prefix.size > 0)
         buf_printf(&text, ", with the prefix %.*s", SLICE_ARGS(sighting->cache->prefix));
-    account_add_line(out, "cache", buf_slice(&text));
+    output_add_line(out, "cache", buf_slice(&text));
     if (holding->digest == DIGEST_OF_ANOTHER_TYPE)
-        account_add_line(out, "  holds", slice_of("(a Redis key of another type)"));
+        output_add_line(out, "  holds", slice_of("(a Redis key of another type)"));
     else if (holding->digest)
         add_value_line(out, "  holds", finding, &holding->value);
     text.size = 0;
-    buf_printf(&text, "%s: %.*s", ruling_name(sighting->ruling), SLICE_ARGS(buf_slice(&sighting->note)));
-    account_add_line(out, "  verdict", buf_slice(&text));
+    buf_printf(&text, "%s: %.*s", verdict_name(sighting->verdict), SLICE_ARGS(buf_slice(&sighting->note)));
+    output_add_line(out, "  verdict", buf_slice(&text));
     buf_free(&text);
 }
 
@@ -96,13 +96,13 @@ static void add_key_lines(struct buf *out, const struct subject *subject, const 
     const struct subject_key *key = finding->key;
     struct member member = member_split(buf_slice(&key->key));
     buf_add_char(out, '\n');
-    account_add_line(out, "key", key->plan ? member.key : slice_of(key->written->key));
+    output_add_line(out, "key", key->plan ? member.key : slice_of(key->written->key));
     if (!key->plan) {
-        account_add_line(out, "", buf_slice(&key->why_not));
+        output_add_line(out, "", buf_slice(&key->why_not));
         return;
     }
     if (member.structure)
-        account_add_line(out, member.structure == STRUCTURE_HASH ? "field" : "member", member.name);
+        output_add_line(out, member.structure == STRUCTURE_HASH ? "field" : "member", member.name);
     if (finding->digest)
         add_value_line(out, "database", finding, &finding->value);
     else
@@ -113,22 +113,22 @@ static void add_key_lines(struct buf *out, const struct subject *subject, const 
         add_sighting_lines(out, finding, &finding->sightings[i]);
 }
 
-void account_as_text(const struct subject *subject, const struct finding *findings, struct buf *out)
+void output_as_text(const struct subject *subject, const struct finding *findings, struct buf *out)
 {
     const struct rule_config *rule = subject->member->config;
     struct buf text = {0};
     buf_printf(&text, "%s (%s), at %s", rule->name, naming_action(rule), rule->place);
-    account_add_line(out, "rule", buf_slice(&text));
+    output_add_line(out, "rule", buf_slice(&text));
     for (size_t i = 0; i < subject->catalog->bound[subject->member->index].bindings.count; i++) {
         if (!name_table(subject, i, &text))
             continue;
         if (subject->presence != ROW_NOT_SOUGHT)
             buf_printf(&text, ": %s", PRESENCES[subject->presence].note);
-        account_add_line(out, rule->kind != RULE_WATCHES ? "table" : "watches", buf_slice(&text));
+        output_add_line(out, rule->kind != RULE_WATCHES ? "table" : "watches", buf_slice(&text));
     }
     for (size_t i = 0; i < subject->covering.count; i++)
         if (strcmp(subject->covering.at[i], subject->rule->name) != 0)
-            account_add_line(out, "also rule", slice_of(subject->covering.at[i]));
+            output_add_line(out, "also rule", slice_of(subject->covering.at[i]));
     for (size_t i = 0; i < subject->key_count; i++)
         add_key_lines(out, subject, &findings[i]);
     buf_free(&text);
@@ -146,7 +146,7 @@ static void add_sighting_json(struct buf *out, const struct finding *finding, co
         json_cached_value(out, "value", encoding_of(finding), buf_slice(&holding->value));
     else
         json_text(out, "value", NULL);
-    json_text(out, "verdict", ruling_name(sighting->ruling));
+    json_text(out, "verdict", verdict_name(sighting->verdict));
     json_bytes(out, "note", buf_slice(&sighting->note));
     json_end_object(out);
 }
@@ -178,7 +178,7 @@ static void add_key_json(struct buf *out, const struct subject *subject, const s
     buf_add_text(out, "]}");
 }
 
-void account_as_json(const struct subject *subject, const struct finding *findings, struct buf *out)
+void output_as_json(const struct subject *subject, const struct finding *findings, struct buf *out)
 {
     const struct rule_config *rule = subject->member->config;
     struct buf table = {0};
@@ -192,7 +192,7 @@ void account_as_json(const struct subject *subject, const struct finding *findin
     json_end_array(out);
     if (subject->presence != ROW_NOT_SOUGHT)
         json_text(out, "row", PRESENCES[subject->presence].name);
-    json_text(out, "verdict", ruling_name(account_verdict(subject, findings)));
+    json_text(out, "verdict", verdict_name(findings_verdict(subject, findings)));
     if (subject->covering.count > 0) {
         json_begin_array(out, "covered_by");
         for (size_t i = 0; i < subject->covering.count; i++)
