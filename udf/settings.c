@@ -29,6 +29,15 @@ static bool read_line(struct settings *settings, struct text line)
     return name.size == 0 && !value.data;
 }
 
+/* A carriage return ends a line too, or a comment would swallow the settings that follow it. */
+static bool read_lines(struct settings *settings, struct text text)
+{
+    while (text.data)
+        if (!read_line(settings, text_cut(&text, '\r')))
+            return false;
+    return true;
+}
+
 static bool read_file(struct settings *settings, const char *path, bool optional)
 {
     FILE *file = fopen(path, "re");
@@ -39,7 +48,7 @@ static bool read_file(struct settings *settings, const char *path, bool optional
     bool valid = true;
     ssize_t size;
     for (unsigned number = 1; valid && (size = getline(&line, &capacity, file)) >= 0; number++)
-        valid = read_line(settings, (struct text){line, (size_t)size}) ||
+        valid = read_lines(settings, (struct text){line, (size_t)size}) ||
                 failure("%s:%u: write STOKER_UDF_SERVERS=... or STOKER_UDF_BEHAVIORS=...", path, number);
     valid = valid && (!ferror(file) || failure("cannot read %s: %s", path, strerror(errno)));
     free(line);

@@ -3,7 +3,6 @@
 #include <event2/event.h>
 #include <unistd.h>
 
-#include "admin/assets.h"
 #include "admin/control.h"
 #include "admin/http.h"
 #include "admin/pages.h"
@@ -36,6 +35,31 @@ static const struct endpoint {
     {"/progress", HTTP_TEXT, page_progress, .scope = STATUS_ALL_ROUTES, .is_control = true},
 };
 
+/* The files of the status page, which the build takes from page/. */
+static const struct asset {
+    const char *name, *text;
+} ASSETS[] = {
+#include "page_files.h"
+};
+
+/* Returns false, and does not answer, if there is no such file. */
+static bool serve_asset(struct evhttp_request *request, const char *path)
+{
+    static const char *const types[][2] = {{".html", "text/html; charset=utf-8"},
+                                           {".css", "text/css; charset=utf-8"},
+                                           {".js", "text/javascript; charset=utf-8"},
+                                           {".svg", "image/svg+xml"}};
+    for (const struct asset *asset = ASSETS; path[0] == '/' && asset < ASSETS + COUNT(ASSETS); asset++) {
+        for (size_t i = 0; strcmp(asset->name, path[1] ? path + 1 : "index.html") == 0 && i < COUNT(types); i++) {
+            if (slice_ends(slice_of(asset->name), slice_of(types[i][0]))) {
+                http_reply(request, HTTP_OK, types[i][1], slice_of(asset->text));
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static void serve_page(struct admin *admin, struct evhttp_request *request, const struct endpoint *endpoint,
                        bool is_control)
 {
@@ -54,18 +78,15 @@ static void serve_page(struct admin *admin, struct evhttp_request *request, cons
 static void serve(struct admin *admin, struct evhttp_request *request, bool is_control)
 {
     const char *path = http_path(request);
-    const struct asset *asset = asset_find(path);
     const struct endpoint *endpoint = NULL;
     for (size_t i = 0; i < COUNT(ENDPOINTS); i++)
         if (strcmp(path, ENDPOINTS[i].path) == 0 && (is_control || !ENDPOINTS[i].is_control))
             endpoint = &ENDPOINTS[i];
-    if (asset)
-        http_reply(request, HTTP_OK, asset->type, asset->body);
-    else if (strcmp(path, "/wait") == 0 && admin->has_source)
+    if (strcmp(path, "/wait") == 0 && admin->has_source)
         waits_serve(admin->waits, request);
     else if (endpoint)
         serve_page(admin, request, endpoint, is_control);
-    else
+    else if (!serve_asset(request, path))
         http_reply(request, HTTP_NOTFOUND, HTTP_TEXT,
                    slice_of("There are /, /healthz, /readyz, /status, /history, /metrics and /wait.\n"));
 }

@@ -81,12 +81,6 @@ static inline struct slice slice_trim(struct slice s, const char *unwanted)
     return s;
 }
 
-/* Without the byte-order mark that Windows editors put before UTF-8. */
-static inline struct slice slice_without_bom(struct slice s)
-{
-    return slice_after(s, slice_starts(s, slice_of("\xEF\xBB\xBF")) ? 3 : 0);
-}
-
 static inline bool slice_is_ascii(struct slice text)
 {
     uint64_t seen = 0, word;

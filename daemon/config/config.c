@@ -4,101 +4,76 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "config/normalize.h"
 #include "config/sections.h"
-#include "config/tidy.h"
 
 enum { MAX_FILE_SIZE = 16 << 20 };
 
-static bool parse_list(struct reader *reader, const config_setting_t *group, const char *name, struct texts texts,
-                       int64_t port, bool takes_sockets, struct addresses *addresses)
+bool parse_addresses(struct parser *parser, const config_setting_t *group, const char *name, struct texts texts,
+                     int64_t port, struct addresses *addresses)
 {
-    *addresses = (struct addresses){reader_own(reader, xcalloc(texts.count, sizeof *addresses->at)), texts.count};
+    *addresses = (struct addresses){parser_own(parser, xcalloc(texts.count, sizeof *addresses->at)), texts.count};
     for (size_t i = 0; i < texts.count; i++) {
         struct error error;
-        if (takes_sockets && texts.at[i][0] == '/'
-                ? !address_of_socket(&addresses->at[i], texts.at[i], &error)
-                : !address_parse(&addresses->at[i], texts.at[i], (unsigned)port, &error))
-            return REJECT(reader, group, name, "%s: %s", name, error.text);
+        if (port && texts.at[i][0] == '/' ? !address_of_socket(&addresses->at[i], texts.at[i], &error)
+                                          : !address_parse(&addresses->at[i], texts.at[i], (unsigned)port, &error))
+            return REJECT(parser, group, name, "%s: %s", name, error.text);
         for (size_t j = 0; j < i; j++)
             if (strcmp(addresses->at[i].text, addresses->at[j].text) == 0)
-                return REJECT(reader, group, name, "%s lists %s twice: remove one", name, texts.at[i]);
+                return REJECT(parser, group, name, "%s lists %s twice: remove one", name, texts.at[i]);
     }
     return true;
 }
 
-bool parse_addresses(struct reader *reader, const config_setting_t *group, const char *name, struct texts texts,
-                     int64_t port, struct addresses *addresses)
-{
-    return parse_list(reader, group, name, texts, port, false, addresses);
-}
-
-bool parse_cache_addresses(struct reader *reader, const config_setting_t *group, struct texts texts, int64_t port,
-                           struct addresses *addresses)
-{
-    return parse_list(reader, group, "servers", texts, port, true, addresses);
-}
-
-static char *own_unquoted(struct reader *reader, const char *text, size_t size)
+static char *own_unquoted(struct parser *parser, const char *text, size_t size)
 {
     bool quoted = size > 2 && text[0] == '`' && text[size - 1] == '`';
-    struct buf name = {0};
-    buf_add(&name, text + quoted, size - 2 * (size_t)quoted);
-    return reader_own(reader, (char *)buf_text(&name));
+    return parser_own(parser, xstrndup(text + quoted, size - 2 * (size_t)quoted));
 }
 
-bool parse_table_name(struct reader *reader, const config_setting_t *group, const char *name, const char *text,
+bool parse_table_name(struct parser *parser, const config_setting_t *group, const char *name, const char *text,
                       struct table_name *table)
 {
     const char *dot = strchr(text[0] == '`' && strchr(text + 1, '`') ? strchr(text + 1, '`') : text, '.');
     if (!dot || dot == text || !dot[1])
-        return REJECT(reader, group, name, "\"%s\" needs its database: write \"database.table\"", text);
-    table->database = own_unquoted(reader, text, (size_t)(dot - text));
-    table->name = own_unquoted(reader, dot + 1, strlen(dot + 1));
+        return REJECT(parser, group, name, "\"%s\" needs its database: write \"database.table\"", text);
+    table->database = own_unquoted(parser, text, (size_t)(dot - text));
+    table->name = own_unquoted(parser, dot + 1, strlen(dot + 1));
     return true;
 }
 
-/* A server whose group has a mistake is left out, so that nothing connects in a way that was not asked for. */
-static void read_servers(struct reader *reader, const config_setting_t *source, const config_setting_t *readers)
+static void check_daemon(struct parser *parser, const config_setting_t *root, char *admin, const char *log_format)
 {
-    struct config *config = reader->config;
-    struct reader_config *sound = reader_own(reader, xcalloc(groups_count(readers), sizeof *sound));
-    size_t count = 0;
-    bool has_source = read_source(reader, source) && source;
-    if (has_source)
-        config->source.origin = reader_origin(reader, source);
-    else
-        config->source.hosts.count = 0;
-    for (size_t i = 0; i < groups_count(readers); i++) {
-        if (!read_readers(reader, groups_get(readers, i)) || !has_source)
-            continue;
-        sound[count] = config->readers[0];
-        sound[count++].origin = reader_origin(reader, groups_get(readers, i));
-    }
-    config->readers = sound;
-    config->reader_count = count;
-}
-
-static void check_daemon(struct reader *reader, const config_setting_t *root, char *admin, const char *log_format)
-{
-    struct config *config = reader->config;
+    struct config *config = parser->config;
     unsigned format;
     if (log_format &&
-        option_choose(reader, root, "log_format", log_format, (const char *[]){"text", "json", NULL}, &format))
+        option_choose(parser, root, "log_format", log_format, (const char *[]){"text", "json", NULL}, &format))
         config->logs_json = format;
-    if (!parse_addresses(reader, root, "admin", (struct texts){&admin, admin != NULL}, 0, &config->admin))
+    if (!parse_addresses(parser, root, "admin", (struct texts){&admin, admin != NULL}, 0, &config->admin))
         config->admin.count = 0;
     if (config->standby && (!config->standby[0] || strlen(config->standby) > 50))
-        reader_blame(reader, root, "standby",
+        parser_blame(parser, root, "standby",
                      "standby is the name that the daemons of one group share, in 1 to 50 bytes");
     if (config->state_dir && config->state_dir[0] == '~') {
-        reader_blame(reader, root, "state_dir", "only a shell knows ~: write ${HOME}");
+        parser_blame(parser, root, "state_dir", "only a shell knows ~: write ${HOME}");
         config->state_dir = NULL;
     }
 }
 
-static void read_root(struct reader *reader, config_setting_t *root)
+/* The generic message for an unknown option would not say where this one belongs. */
+static void blame_misplaced(struct parser *parser, config_setting_t *root)
 {
-    struct config *config = reader->config;
+    if (!config_setting_get_member(root, "warm_restart"))
+        return;
+    parser_blame(parser, root, "warm_restart",
+                 "warm_restart is a setting of the embedded cache: write caches = ( { type = \"embedded\"; "
+                 "warm_restart = false; } );");
+    config_setting_remove(root, "warm_restart");
+}
+
+static void read_root(struct parser *parser, config_setting_t *root)
+{
+    struct config *config = parser->config;
     const config_setting_t *source = NULL, *readers = NULL, *caches = NULL, *rules = NULL, *outbox = NULL;
     const char *systemd_dir = getenv("STATE_DIRECTORY");
     char *admin = NULL, *log_format;
@@ -125,33 +100,28 @@ static void read_root(struct reader *reader, config_setting_t *root)
         {"query_timeout", OPTION_DURATION, &config->query_timeout_ms, "3s", "10ms", .highest = "4s"},
         {0},
     };
-    if (config_setting_get_member(root, "warm_restart")) {
-        reader_blame(reader, root, "warm_restart",
-                     "warm_restart is a setting of the embedded cache: write caches = ( { type = \"embedded\"; "
-                     "warm_restart = false; } );");
-        config_setting_remove(root, "warm_restart");
-    }
-    bool is_whole = options_salvage(reader, root, options);
-    config->origin = reader_origin(reader, root);
+    blame_misplaced(parser, root);
+    bool is_whole = options_salvage(parser, root, options);
+    config->origin = parser_origin(parser, root);
     config->has_sweep_rate = config_setting_get_member(root, "sweep_rate") != NULL;
-    check_daemon(reader, root, admin, log_format);
+    check_daemon(parser, root, admin, log_format);
     if (is_whole && !source && (outbox || groups_count(rules) > 0))
-        reader_blame(reader, outbox ? outbox : rules, NULL,
+        parser_blame(parser, outbox ? outbox : rules, NULL,
                      "rules need a database: add source = { host = ...; user = ...; };");
     if (is_whole && source && !outbox && groups_count(rules) == 0)
-        reader_blame(reader, source, NULL, "a source needs rules: add rules = ( { table = ...; key = ...; } );");
-    read_servers(reader, source, readers);
-    read_caches(reader, caches, !caches && config_setting_get_member(root, "caches"));
-    read_rules(reader, rules);
-    read_outbox(reader, outbox);
+        parser_blame(parser, source, NULL, "a source needs rules: add rules = ( { table = ...; key = ...; } );");
+    read_servers(parser, source, readers);
+    read_caches(parser, caches, !caches && config_setting_get_member(root, "caches"));
+    read_rules(parser, rules);
+    read_outbox(parser, outbox);
 }
 
 static bool parse_tree(struct slice text, config_t *tree, struct problems *problems)
 {
-    struct buf tidied = {0};
-    unsigned bad_line = config_tidy(text, &tidied);
-    bool parsed = !bad_line && config_read_string(tree, buf_text(&tidied));
-    buf_free(&tidied);
+    struct buf normalized = {0};
+    unsigned bad_line = config_normalize(text, &normalized);
+    bool parsed = !bad_line && config_read_string(tree, buf_text(&normalized));
+    buf_free(&normalized);
     if (bad_line)
         problems_add(problems, ERROR_CONFIG, bad_line, "this is not UTF-8 text: save it as UTF-8");
     else if (!parsed && strstr(config_error_text(tree), "duplicate"))
@@ -167,16 +137,16 @@ static bool parse_tree(struct slice text, config_t *tree, struct problems *probl
 
 static struct config *salvage_text(struct slice text, struct problems *problems)
 {
-    struct reader reader = {.problems = problems};
+    struct parser parser = {.problems = problems};
     config_t tree;
     config_init(&tree);
     if (parse_tree(text, &tree, problems)) {
-        reader.config = xcalloc(1, sizeof *reader.config);
-        reader.config->path = reader_own(&reader, xstrdup(problems->path));
-        read_root(&reader, config_root_setting(&tree));
+        parser.config = xcalloc(1, sizeof *parser.config);
+        parser.config->path = parser_own(&parser, xstrdup(problems->path));
+        read_root(&parser, config_root_setting(&tree));
     }
     config_destroy(&tree);
-    return reader.config;
+    return parser.config;
 }
 
 struct config *config_salvage(struct problems *problems)

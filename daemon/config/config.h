@@ -1,5 +1,4 @@
-/* The config file, read and checked as far as that takes no server. Immutable once loaded. docs/config.md describes it.
- */
+/* The config file (docs/config.md), read and checked as far as that takes no server. Immutable once loaded. */
 #pragma once
 
 #include <stdint.h>
@@ -117,7 +116,7 @@ struct cache_config {
     struct addresses servers; /* for the embedded store, where it listens */
     unsigned *weights;        /* one for each */
     enum client client;
-    bool framework;         /* which makes whole keys, prefix included, and hands them to the client */
+    bool framework;         /* Django or Laravel: it adds the prefix before the client picks a server */
     enum encoding encoding; /* what the application takes every value for, if not text */
     struct slice prefix;
     struct prefix_config *prefix_key; /* or NULL. With one, `prefix` is empty and there is no `client`. */
@@ -184,7 +183,7 @@ struct rule_config {
     char *database; /* the default one of its SQL; with {captures}, a pattern */
     enum form form;
     enum encoding encoding; /* text, PHP or pickle */
-    bool has_score;         /* then that is the value */
+    bool has_score;         /* a member of a sorted set, whose score is in `value` */
     char *ttl_column;
     int64_t ttl_ms, jitter_ms, refresh_ms, interval_ms, timeout_ms;
     bool prefill, colons, read_through;
@@ -192,7 +191,7 @@ struct rule_config {
     bool claim_keys, literal_star, seldom_cached;
 
     bool for_http, for_memcached; /* whether any of its caches is that */
-    bool for_other_caches;        /* than the embedded store */
+    bool for_other_caches;        /* whether any is not the embedded store */
     bool for_unprefixed;          /* whether any has no prefix */
     size_t *caches;               /* indexes */
     size_t cache_count;

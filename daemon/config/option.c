@@ -7,10 +7,10 @@
 #include "base/alloc.h"
 #include "base/nearest.h"
 #include "config/difference.h"
+#include "config/normalize.h"
 #include "config/quantity.h"
-#include "config/tidy.h"
 
-void reader_blame(struct reader *reader, const config_setting_t *group, const char *name, const char *format, ...)
+void parser_blame(struct parser *parser, const config_setting_t *group, const char *name, const char *format, ...)
 {
     const config_setting_t *member = name ? config_setting_get_member(group, name) : NULL;
     unsigned line = config_setting_source_line(member ? member : group);
@@ -19,29 +19,29 @@ void reader_blame(struct reader *reader, const config_setting_t *group, const ch
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    problems_add(reader->problems, ERROR_CONFIG, line ? line : 1, "%s", text);
+    problems_add(parser->problems, ERROR_CONFIG, line ? line : 1, "%s", text);
 }
 
-void *reader_own(struct reader *reader, void *memory)
+void *parser_own(struct parser *parser, void *memory)
 {
-    *APPEND(reader->config->owned, reader->config->owned_count) = memory;
+    *APPEND(parser->config->owned, parser->config->owned_count) = memory;
     return memory;
 }
 
-static char *own_name(struct reader *reader, const config_setting_t *setting)
+static char *own_name(struct parser *parser, const config_setting_t *setting)
 {
-    return reader_own(reader, config_written_name(config_setting_name(setting)));
+    return parser_own(parser, config_written_name(config_setting_name(setting)));
 }
 
-struct origin reader_origin(struct reader *reader, const config_setting_t *group)
+struct origin parser_origin(struct parser *parser, const config_setting_t *group)
 {
     struct origin origin = {config_setting_source_line(group), .option_count = (size_t)config_setting_length(group)};
-    origin.options = reader_own(reader, xcalloc(origin.option_count, sizeof *origin.options));
+    origin.options = parser_own(parser, xcalloc(origin.option_count, sizeof *origin.options));
     for (unsigned i = 0; i < origin.option_count; i++) {
         const config_setting_t *member = config_setting_get_elem(group, i);
         const char *name =
             config_setting_get_hook(member) ? config_setting_get_hook(member) : config_setting_name(member);
-        origin.options[i] = (struct option_line){reader_own(reader, xstrdup(name)), config_setting_source_line(member)};
+        origin.options[i] = (struct option_line){parser_own(parser, xstrdup(name)), config_setting_source_line(member)};
     }
     return origin;
 }
@@ -57,10 +57,10 @@ const config_setting_t *groups_get(const config_setting_t *setting, size_t index
 }
 
 /* "$${" stands for a literal "${". */
-static bool expand(struct reader *reader, const config_setting_t *setting, const char *text, struct buf *out)
+static bool expand(struct parser *parser, const config_setting_t *setting, const char *text, struct buf *out)
 {
     const char *option = config_setting_name(setting);
-    bool is_secret = option && strcmp(option, "password") == 0 && strncmp(text, "${", 2) != 0;
+    bool is_secret = option && slice_ends(slice_of(option), slice_of("password")) && strncmp(text, "${", 2) != 0;
     while (*text) {
         const char *end = strncmp(text, "${", 2) == 0 ? strchr(text, '}') : NULL;
         if (strncmp(text, "$${", 3) == 0) {
@@ -70,11 +70,12 @@ static bool expand(struct reader *reader, const config_setting_t *setting, const
             char name[256];
             snprintf(name, sizeof name, "%.*s", (int)(end - text - 2), text + 2);
             const char *value = getenv(name);
-            if (!value && is_secret) /* which may hold "${" by chance */
-                return REJECT(reader, setting, NULL,
-                              "password names an environment variable that is not set: export it, or write $${ for ${");
+            if (!value && is_secret) /* a password may hold "${" by chance, so the name is not shown */
+                return REJECT(parser, setting, NULL,
+                              "%s names an environment variable that is not set: export it, or write $${ for ${",
+                              option);
             if (!value)
-                return REJECT(reader, setting, NULL, "the environment variable %s is not set: export it", name);
+                return REJECT(parser, setting, NULL, "the environment variable %s is not set: export it", name);
             buf_add_text(out, value);
             text = end + 1;
         } else {
@@ -84,47 +85,47 @@ static bool expand(struct reader *reader, const config_setting_t *setting, const
     return true;
 }
 
-static bool read_text(struct reader *reader, const config_setting_t *setting, const struct option *option, char **text)
+static bool read_text(struct parser *parser, const config_setting_t *setting, const struct option *option, char **text)
 {
     const char *written = config_setting_get_string(setting);
     *text = NULL;
     if (!written)
-        return REJECT(reader, setting, NULL, "%s takes text in double quotes", option->name);
+        return REJECT(parser, setting, NULL, "%s takes text in double quotes", option->name);
     struct buf out = {0};
     bool verbatim = option->type == OPTION_TEMPLATE || option->type == OPTION_TEMPLATES || option->type == OPTION_PAIRS;
     if (verbatim)
         buf_add_text(&out, written);
-    bool valid = verbatim || expand(reader, setting, written, &out);
-    char *owned = reader_own(reader, (char *)buf_text(&out));
+    bool valid = verbatim || expand(parser, setting, written, &out);
+    char *owned = parser_own(parser, (char *)buf_text(&out));
     *text = valid ? owned : NULL;
     return valid;
 }
 
-static bool read_texts(struct reader *reader, const config_setting_t *setting, const struct option *option)
+static bool read_texts(struct parser *parser, const config_setting_t *setting, const struct option *option)
 {
     struct texts *texts = option->target;
     bool many = config_setting_is_array(setting) || config_setting_is_list(setting);
     texts->count = many ? (size_t)config_setting_length(setting) : 1;
-    texts->at = reader_own(reader, xcalloc(texts->count, sizeof *texts->at));
+    texts->at = parser_own(parser, xcalloc(texts->count, sizeof *texts->at));
     if (texts->count == 0 && option->required)
-        return REJECT(reader, setting, NULL, "%s is empty: list at least one", option->name);
+        return REJECT(parser, setting, NULL, "%s is empty: list at least one", option->name);
     bool valid = true;
     for (unsigned i = 0; i < texts->count; i++)
-        valid = read_text(reader, many ? config_setting_get_elem(setting, i) : setting, option, &texts->at[i]) && valid;
+        valid = read_text(parser, many ? config_setting_get_elem(setting, i) : setting, option, &texts->at[i]) && valid;
     return valid;
 }
 
-static bool read_pairs(struct reader *reader, const config_setting_t *setting, const struct option *option)
+static bool read_pairs(struct parser *parser, const config_setting_t *setting, const struct option *option)
 {
     struct pairs *pairs = option->target;
     if (!config_setting_is_group(setting))
-        return REJECT(reader, setting, NULL, "%s takes { name = \"text\"; }", option->name);
+        return REJECT(parser, setting, NULL, "%s takes { name = \"text\"; }", option->name);
     pairs->count = (size_t)config_setting_length(setting);
-    pairs->at = reader_own(reader, xcalloc(pairs->count, sizeof *pairs->at));
+    pairs->at = parser_own(parser, xcalloc(pairs->count, sizeof *pairs->at));
     for (unsigned i = 0; i < pairs->count; i++) {
         const config_setting_t *member = config_setting_get_elem(setting, i);
-        pairs->at[i].name = own_name(reader, member);
-        if (!read_text(reader, member, option, &pairs->at[i].text))
+        pairs->at[i].name = own_name(parser, member);
+        if (!read_text(parser, member, option, &pairs->at[i].text))
             return false;
     }
     return true;
@@ -137,76 +138,76 @@ static double parse_quantity(const char *text, enum option_type type)
                                                         : QUANTITY_NUMBER);
 }
 
-static bool read_quantity(struct reader *reader, const config_setting_t *setting, const struct option *option)
+static bool read_quantity(struct parser *parser, const config_setting_t *setting, const struct option *option)
 {
     char written[32] = "", *text = written;
     if (config_setting_type(setting) == CONFIG_TYPE_FLOAT)
         snprintf(written, sizeof written, "%.15g", config_setting_get_float(setting));
     else if (config_setting_is_number(setting))
         snprintf(written, sizeof written, "%lld", config_setting_get_int64(setting));
-    else if (config_setting_get_string(setting) && !read_text(reader, setting, option, &text))
+    else if (config_setting_get_string(setting) && !read_text(parser, setting, option, &text))
         return false;
 
     double number = parse_quantity(text, option->type);
     if (isnan(number))
-        return REJECT(reader, setting, NULL, "%s takes %s", option->name,
+        return REJECT(parser, setting, NULL, "%s takes %s", option->name,
                       option->type == OPTION_DURATION ? "a duration such as \"2s\", in ms, s, m, h or d"
                       : option->type == OPTION_SIZE   ? "a size such as \"256MB\", in KB, MB or GB"
                                                       : "a whole number");
     if (number < parse_quantity(option->lowest, option->type) || number > parse_quantity(option->highest, option->type))
-        return REJECT(reader, setting, NULL, "%s must be from %s to %s, not %s", option->name, option->lowest,
+        return REJECT(parser, setting, NULL, "%s must be from %s to %s, not %s", option->name, option->lowest,
                       option->highest, text);
     *(int64_t *)option->target = (int64_t)number;
     return true;
 }
 
-static bool read_groups(struct reader *reader, const config_setting_t *setting, const struct option *option)
+static bool read_groups(struct parser *parser, const config_setting_t *setting, const struct option *option)
 {
     bool valid = config_setting_is_aggregate(setting);
     for (size_t i = 0; valid && i < groups_count(setting); i++)
         valid = config_setting_is_group(groups_get(setting, i));
     *(const config_setting_t **)option->target = valid ? setting : NULL;
     return valid ||
-           REJECT(reader, setting, NULL, "%s takes { ... }, or a list of them: ( { ... }, { ... } )", option->name);
+           REJECT(parser, setting, NULL, "%s takes { ... }, or a list of them: ( { ... }, { ... } )", option->name);
 }
 
-static bool read_option(struct reader *reader, const config_setting_t *setting, const struct option *option)
+static bool read_option(struct parser *parser, const config_setting_t *setting, const struct option *option)
 {
     switch (option->type) {
     case OPTION_TEXT:
     case OPTION_TEMPLATE:
-        return read_text(reader, setting, option, option->target);
+        return read_text(parser, setting, option, option->target);
     case OPTION_TEXTS:
     case OPTION_TEMPLATES:
-        return read_texts(reader, setting, option);
+        return read_texts(parser, setting, option);
     case OPTION_PAIRS:
-        return read_pairs(reader, setting, option);
+        return read_pairs(parser, setting, option);
     case OPTION_FLAG:
         *(bool *)option->target = config_setting_get_bool(setting);
         return config_setting_type(setting) == CONFIG_TYPE_BOOL ||
-               REJECT(reader, setting, NULL, "%s takes true or false, without quotes", option->name);
+               REJECT(parser, setting, NULL, "%s takes true or false, without quotes", option->name);
     case OPTION_GROUPS:
-        return read_groups(reader, setting, option);
+        return read_groups(parser, setting, option);
     default:
-        return read_quantity(reader, setting, option);
+        return read_quantity(parser, setting, option);
     }
 }
 
-bool option_choose(struct reader *reader, const config_setting_t *group, const char *name, const char *text,
+bool option_choose(struct parser *parser, const config_setting_t *group, const char *name, const char *text,
                    const char *const *choices, unsigned *index)
 {
     struct buf all = {0};
     for (*index = 0; choices[*index] && strcasecmp(text, choices[*index]) != 0; ++*index)
         buf_printf(&all, "%s\"%s\"", *index == 0 ? "" : choices[*index + 1] ? ", " : " or ", choices[*index]);
-    bool known = choices[*index] || REJECT(reader, group, name, "%s is %s, not \"%s\"", name, buf_text(&all), text);
+    bool known = choices[*index] || REJECT(parser, group, name, "%s is %s, not \"%s\"", name, buf_text(&all), text);
     buf_free(&all);
     return known;
 }
 
-static void use_fallback(struct reader *reader, const struct option *option)
+static void use_fallback(struct parser *parser, const struct option *option)
 {
     if (option->type == OPTION_TEXT)
-        *(char **)option->target = reader_own(reader, xstrdup(option->fallback));
+        *(char **)option->target = parser_own(parser, xstrdup(option->fallback));
     else
         *(int64_t *)option->target = (int64_t)parse_quantity(option->fallback, option->type);
 }
@@ -219,34 +220,36 @@ static const struct option *find_option(const struct option *options, const char
 }
 
 /* Returns the option that was meant, or NULL. */
-static const struct option *blame_unknown(struct reader *reader, const config_setting_t *setting,
+static const struct option *blame_unknown(struct parser *parser, const config_setting_t *setting,
                                           const struct option *options)
 {
-    struct nearest nearest = {.wanted = own_name(reader, setting)};
+    struct nearest nearest = {.wanted = own_name(parser, setting)};
     struct buf known = {0};
     for (const struct option *option = options; option->name; option++) {
         nearest_offer(&nearest, option->name);
         buf_printf(&known, "%s%s", known.size ? ", " : "", option->name);
     }
     if (nearest.best)
-        reader_blame(reader, setting, NULL, "unknown option %s: did you mean %s?", nearest.wanted, nearest.best);
+        parser_blame(parser, setting, NULL, "unknown option %s: did you mean %s?", nearest.wanted, nearest.best);
     else
-        reader_blame(reader, setting, NULL, "unknown option %s: the options here are %s", nearest.wanted,
+        parser_blame(parser, setting, NULL, "unknown option %s: the options here are %s", nearest.wanted,
                      buf_text(&known));
     buf_free(&known);
     return nearest.best ? find_option(options, nearest.best) : NULL;
 }
 
-/* Gives each option its setting, whose hook then has the name as it is rightly spelt. Returns false if a setting is
- * left over. */
-static bool assign(struct reader *reader, const config_setting_t *group, const struct option *options,
+/*
+ * Finds the setting for each option, and stores the option's name in the setting's hook, which corrects a misspelling.
+ * Returns false if a setting is left over.
+ */
+static bool assign(struct parser *parser, const config_setting_t *group, const struct option *options,
                    const config_setting_t **settings)
 {
     bool all = true;
     for (int i = 0; i < config_setting_length(group); i++) {
         config_setting_t *setting = config_setting_get_elem(group, (unsigned)i);
         const struct option *option = find_option(options, config_setting_name(setting));
-        if (!option && (option = blame_unknown(reader, setting, options)) &&
+        if (!option && (option = blame_unknown(parser, setting, options)) &&
             config_setting_get_member(group, option->name))
             option = NULL;
         if (option) {
@@ -258,7 +261,7 @@ static bool assign(struct reader *reader, const config_setting_t *group, const s
     return all;
 }
 
-/* A value under which the rest of the group can be checked without errors that only follow from this one. */
+/* Replaces a bad flag or number by a harmless one, so that the rest of the group can be checked. */
 static bool use_stand_in(const config_setting_t *setting, const struct option *option)
 {
     const char *text = config_setting_get_string(setting);
@@ -269,35 +272,35 @@ static bool use_stand_in(const config_setting_t *setting, const struct option *o
     return option->type == OPTION_FLAG || option->highest;
 }
 
-static bool read_group(struct reader *reader, const config_setting_t *group, const struct option *options,
+static bool read_group(struct parser *parser, const config_setting_t *group, const struct option *options,
                        bool salvages)
 {
     size_t count = 0;
     while (options[count].name)
         count++;
     const config_setting_t **settings = xcalloc(count, sizeof *settings);
-    bool usable = assign(reader, group, options, settings) || salvages;
+    bool usable = assign(parser, group, options, settings) || salvages;
     for (size_t i = 0; i < count; i++) {
         const struct option *option = &options[i];
         if (option->fallback)
-            use_fallback(reader, option);
+            use_fallback(parser, option);
         if (!settings[i] && option->required)
-            usable = REJECT(reader, group, NULL, "%s is missing: add it here", option->name);
-        if (settings[i] && !read_option(reader, settings[i], option))
+            usable = REJECT(parser, group, NULL, "%s is missing: add it here", option->name);
+        if (settings[i] && !read_option(parser, settings[i], option))
             usable = salvages && use_stand_in(settings[i], option) && usable;
         else
-            difference_record(reader->config, group, option, settings[i] || option->fallback);
+            difference_record(parser->config, group, option, settings[i] || option->fallback);
     }
     free(settings);
     return usable;
 }
 
-bool options_read(struct reader *reader, const config_setting_t *group, const struct option *options)
+bool options_read(struct parser *parser, const config_setting_t *group, const struct option *options)
 {
-    return read_group(reader, group, options, false);
+    return read_group(parser, group, options, false);
 }
 
-bool options_salvage(struct reader *reader, const config_setting_t *group, const struct option *options)
+bool options_salvage(struct parser *parser, const config_setting_t *group, const struct option *options)
 {
-    return read_group(reader, group, options, true);
+    return read_group(parser, group, options, true);
 }

@@ -27,7 +27,8 @@ struct option {
     bool required;
 };
 
-struct reader {
+/* The state of reading one file. */
+struct parser {
     struct config *config; /* owns what is read */
     struct problems *problems;
 };
@@ -36,12 +37,12 @@ struct reader {
  * Blames every mistake in the group. The table ends with a NULL name. An option that is plainly misspelt is blamed and
  * then read as what was meant; any other mistake is a failure.
  */
-bool options_read(struct reader *reader, const config_setting_t *group, const struct option *options);
+bool options_read(struct parser *parser, const config_setting_t *group, const struct option *options);
 /* The same, but it gets past unknown options, and bad flags and numbers. Not for a group that says how to connect. */
-bool options_salvage(struct reader *reader, const config_setting_t *group, const struct option *options);
+bool options_salvage(struct parser *parser, const config_setting_t *group, const struct option *options);
 
 /* Finds `text`, which was read for the option `name`, among choices that end with NULL. */
-bool option_choose(struct reader *reader, const config_setting_t *group, const char *name, const char *text,
+bool option_choose(struct parser *parser, const config_setting_t *group, const char *name, const char *text,
                    const char *const *choices, unsigned *index);
 
 /* How many groups an OPTION_GROUPS setting holds, which may be NULL; and one of them. */
@@ -49,11 +50,11 @@ size_t groups_count(const config_setting_t *setting);
 const config_setting_t *groups_get(const config_setting_t *setting, size_t index);
 
 /* Adds an error, at the line of `group`'s member `name`, or of `group` if it has none. */
-void reader_blame(struct reader *reader, const config_setting_t *group, const char *name, const char *format, ...)
+void parser_blame(struct parser *parser, const config_setting_t *group, const char *name, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
-#define REJECT(...) (reader_blame(__VA_ARGS__), false)
+#define REJECT(...) (parser_blame(__VA_ARGS__), false)
 
-struct origin reader_origin(struct reader *reader, const config_setting_t *group);
+struct origin parser_origin(struct parser *parser, const config_setting_t *group);
 
 /* Hands a heap allocation to the config, and returns it. */
-void *reader_own(struct reader *reader, void *memory) __attribute__((returns_nonnull));
+void *parser_own(struct parser *parser, void *memory) __attribute__((returns_nonnull));

@@ -72,7 +72,7 @@ void problems_describe(const struct problems *problems, const struct problem *pr
 {
     error_set(error, problem->kind, "%s%s%s", problem->text, problem->sql ? ": " : "",
               problem->sql ? problem->sql : "");
-    if (problem->line)
+    if (problem->line && problems->path[0])
         error_prefix(error, "%s:%u", problems->path, problem->line);
 }
 

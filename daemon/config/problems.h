@@ -7,7 +7,7 @@
 
 struct problem {
     bool is_warning;
-    enum error_kind kind; /* of an error. One that may pass does not stop the daemon, which retries. */
+    enum error_kind kind; /* of an error. A transient one does not stop the daemon, which retries. */
     unsigned line;        /* 0 if it is about the file as a whole */
     char *text;           /* the cause and the fix */
     char *sql;            /* a statement that is the fix, or NULL */
@@ -15,7 +15,7 @@ struct problem {
 
 /* Set `path`, and zero the rest. */
 struct problems {
-    const char *path;
+    const char *path;   /* "" for text that the user has not seen, whose lines are then not named */
     struct problem *at; /* in the order of their lines */
     size_t count;
     char **notes; /* findings that are no problem */

@@ -104,7 +104,8 @@ def test_init_does_not_guess_where_the_keys_are(site):
 def test_white_space_at_the_ends_of_a_presets_lines_is_ignored(site):
     add_forum(site, "", "a")
     site.cache.set("x:settings", "url=a;")
-    (site.directory / "forum.preset").write_text(FORUM.replace("%caches", "\n%caches").replace("\n", " \t\r\n"))
+    (site.directory / "forum.preset").write_text(
+        "\ufeff" + FORUM.replace("\n", " \t\r\n").replace("%caches", "\r%caches"))
     assert 'with the prefix "x:"' in init_forum(site)
 
 

@@ -172,7 +172,7 @@ def test_only_listed_servers_are_reached(site):
 def test_settings_file_gives_the_pool_after_a_restart(site, tmp_path):
     ports = [site.new_memcached().port for _ in range(2)]
     path = tmp_path / "udf.conf"
-    path.write_bytes(f'\ufeff# ours\r\nSTOKER_UDF_SERVERS = "{", ".join(map(address, ports))}"\r\n'
+    path.write_bytes(f'\ufeff# ours\rSTOKER_UDF_SERVERS = "{", ".join(map(address, ports))}"\r\n'
                      "STOKER_UDF_BEHAVIORS=KETAMA=1, POLL_TIMEOUT=500 # ms".encode())
     start(site, *ports, STOKER_UDF_SERVERS=None, STOKER_UDF_CONFIG=str(path))
     expect_calls(site, [(f"memc_servers_set('{address(ports[0])}')", 0), ("memc_server_count()", 1)])

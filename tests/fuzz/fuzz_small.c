@@ -6,7 +6,7 @@
 #include "cache/memcached/binary.h"
 #include "cache/protocol.h"
 #include "cache/redis/topology.h"
-#include "config/tidy.h"
+#include "config/normalize.h"
 #include "fuzz/fuzz.h"
 #include "rules/query.h"
 #include "rules/rules.h"
@@ -24,12 +24,12 @@ const char *__lsan_default_suppressions(void) // NOLINT: the sanitizer chose the
 static bool names_a_file(struct slice text)
 {
     static const char *const words[] = {"@", "_file", "tls_c", "tls_key"};
-    struct buf tidied = {0};
+    struct buf normalized = {0};
     bool found = false;
-    config_tidy(text, &tidied);
+    config_normalize(text, &normalized);
     for (size_t i = 0; i < COUNT(words); i++)
-        found = found || strcasestr(buf_text(&tidied), words[i]);
-    buf_free(&tidied);
+        found = found || strcasestr(buf_text(&normalized), words[i]);
+    buf_free(&normalized);
     return found;
 }
 

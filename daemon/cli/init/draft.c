@@ -8,18 +8,6 @@
 #include "cli/init/text.h"
 #include "source/stream.h"
 
-#define PATH "init"
-
-/* Drops the file and line from a message of the parser, as they refer to a draft that the user has not seen. */
-static struct config *parse(const struct buf *text, struct error *error)
-{
-    struct config *config = config_parse(buf_slice(text), PATH, error);
-    const char *rest = config ? NULL : strstr(error->text, ": ");
-    if (rest)
-        memmove(error->text, rest + 2, strlen(rest + 2) + 1);
-    return config;
-}
-
 /* A dummy rule makes the parser check the caches as it will once the real rules are there. */
 static bool parse_head(struct draft *draft, struct error *error)
 {
@@ -29,7 +17,7 @@ static bool parse_head(struct draft *draft, struct error *error)
                settings_embed(draft->settings) ? "local"
                : draft->settings->redis        ? "redis"
                                                : "memcached");
-    draft->head = parse(&text, error);
+    draft->head = config_parse(buf_slice(&text), "", error);
     buf_free(&text);
     return draft->head;
 }
@@ -54,7 +42,7 @@ static void read_back(const struct draft *draft, struct proposal *proposal)
     struct error error;
     text_add_head(&text, draft->settings);
     text_add_rules(&text, draft->settings, proposal, 1);
-    struct config *config = parse(&text, &error);
+    struct config *config = config_parse(buf_slice(&text), "", &error);
     if (!config || !check_rule(config, proposal, &error))
         buf_add_text(&proposal->why_not, error.text);
     config_free(config);
@@ -163,9 +151,7 @@ static bool try_cache(const struct cache_config *cache, struct error *error)
 
 bool draft_try(const struct draft *draft, const char *path, struct error *error)
 {
-    struct config *config = parse(&draft->text, error);
-    if (config && path)
-        config->path = path; /* for the lines in messages */
+    struct config *config = config_parse(buf_slice(&draft->text), path ? path : "init", error);
     bool runs = config && admission_try(config, &draft->server, error) && try_stream(&draft->server, error);
     for (size_t i = 0; runs && i < config->cache_count; i++)
         runs = try_cache(&config->caches[i], error);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "config/normalize.h"
 
 enum { MAX_FILE_SIZE = 1 << 20, MAX_NESTING = 16 };
 
@@ -31,9 +32,12 @@ static bool read_text(struct preset *preset, struct error *error)
             return true;
         }
     }
-    if (file_read(preset->name, MAX_FILE_SIZE, &preset->storage))
+    struct buf contents = {0};
+    const char *cause = file_read(preset->name, MAX_FILE_SIZE, &contents) ? NULL : strerror(errno);
+    normalize_text(&preset->storage, buf_slice(&contents));
+    buf_free(&contents);
+    if (!cause)
         return true;
-    const char *cause = strerror(errno);
     struct buf names = {0};
     for (size_t i = 0; i < COUNT(BUILT_IN); i++)
         buf_printf(&names, "%s, ", BUILT_IN[i].name);
@@ -47,7 +51,7 @@ static void split_lines(struct preset *preset)
 {
     char *rest = (char *)buf_text(&preset->storage);
     for (char *text; (text = strsep(&rest, "\n")) && (rest || text[0]);) {
-        for (char *end = text + strlen(text); end > text && strchr(" \t\r", end[-1]);)
+        for (char *end = text + strlen(text); end > text && strchr(" \t", end[-1]);)
             *--end = '\0';
         struct preset_line line = {"", text, 0};
         text += strspn(text, " \t");

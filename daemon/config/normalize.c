@@ -1,4 +1,4 @@
-#include "config/tidy.h"
+#include "config/normalize.h"
 
 #include <ctype.h>
 #include <unistr.h>
@@ -56,11 +56,8 @@ static size_t token_size(struct slice text)
 
 static bool is_large_integer(struct slice token)
 {
-    size_t digits = 0;
     token = slice_after(token, token.data[0] == '-');
-    while (digits < token.size && isdigit((uint8_t)token.data[digits]))
-        digits++;
-    return digits == token.size && digits > 9;
+    return slice_is_digits(token) && token.size > 9;
 }
 
 static bool starts_with_assignment(struct slice text)
@@ -104,12 +101,11 @@ static void add_token(struct buf *out, struct slice token, struct slice rest)
         buf_add_char(out, 'L');
 }
 
-/* Inside quotes too, so that a value of several lines is the same whichever editor saved it. */
-static void unify_line_ends(struct slice text, struct buf *out)
+void normalize_text(struct buf *out, struct slice contents)
 {
-    for (size_t i = 0; i < text.size; i++)
-        if (!slice_starts(slice_after(text, i), slice_of("\r\n")))
-            buf_add_char(out, text.data[i] == '\r' ? '\n' : text.data[i]);
+    for (size_t i = slice_starts(contents, slice_of("\xEF\xBB\xBF")) ? 3 : 0; i < contents.size; i++)
+        if (!slice_starts(slice_after(contents, i), slice_of("\r\n")))
+            buf_add_char(out, contents.data[i] == '\r' ? '\n' : contents.data[i]);
 }
 
 /* A comment may be in any encoding. Returns the start of the first token that is not text, or NULL. */
@@ -134,10 +130,10 @@ static const char *copy_tokens(struct slice text, struct buf *out)
     return NULL;
 }
 
-unsigned config_tidy(struct slice text, struct buf *out)
+unsigned config_normalize(struct slice text, struct buf *out)
 {
     struct buf unified = {0};
-    unify_line_ends(slice_after(text, slice_starts(text, slice_of("\xEF\xBB\xBF")) ? 3 : 0), &unified);
+    normalize_text(&unified, text);
     const char *bad = copy_tokens(buf_slice(&unified), out);
     unsigned line = bad != NULL;
     for (const char *at = buf_slice(&unified).data; bad && at < bad; at++)

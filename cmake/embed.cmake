@@ -1,0 +1,15 @@
+# embed(TARGET HEADER GLOB PART) gives the target a header that lists files as the elements of an array: {"name", "text"},
+# PART says how a file is named: NAME, or NAME_WE for without its extension.
+function(embed target header glob part)
+  file(GLOB paths CONFIGURE_DEPENDS ${glob})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${paths})
+  set(elements "")
+  foreach(path ${paths})
+    get_filename_component(name "${path}" ${part})
+    file(READ "${path}" bytes HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+    string(APPEND elements "{\"${name}\", \"${bytes}\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT generated/${header} CONTENT "@elements@" @ONLY)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+endfunction()
