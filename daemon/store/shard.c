@@ -261,7 +261,7 @@ struct item *shard_write(struct shard *shard, struct item *old, struct slice key
     item->value_size = (uint32_t)value.size;
     if (value.size)
         memcpy(item->bytes + key.size, value.data, value.size);
-    shard->usage.total_items++;
+    shard->usage.writes++;
     return item;
 }
 

@@ -22,8 +22,8 @@
 #include "store/store.h"
 
 struct shard_usage {
-    uint64_t items, bytes;           /* now, with expired items that nothing has noticed yet */
-    uint64_t total_items, evictions; /* since the start */
+    uint64_t items, bytes;      /* now, with expired items that nothing has noticed yet */
+    uint64_t writes, evictions; /* since the start */
 };
 
 struct shard {

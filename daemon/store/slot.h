@@ -11,7 +11,7 @@ struct slot {
     uint32_t now;
     struct slice key;
     uint64_t hash;
-    struct locked_shard *owner;
+    struct locked_shard *locked;
     struct store *store;
     bool was_missed; /* the client has waited for the key to be read through */
     bool is_lent;    /* the item is not in the store */
@@ -20,6 +20,8 @@ struct slot {
 /* The key has 1 to STORE_MAX_KEY bytes, and must outlive the slot. */
 void slot_open(struct slot *slot, struct store *store, struct slice key);
 void slot_close(struct slot *slot);
+/* Makes a hidden item the slot's `item`, for one who may see it. */
+void slot_take_hidden(struct slot *slot);
 
 /* The value has at most STORE_MAX_VALUE bytes, and does not point into the store. The item has no marks or owner. */
 void slot_write(struct slot *slot, struct slice value, uint32_t flags, uint32_t expires);
@@ -61,8 +63,6 @@ void store_flush(struct store *store, uint32_t when);
 
 /* The `hash` that the key's slot has. */
 uint64_t store_hash(const struct store *store, struct slice key);
-size_t store_memory(const struct store *store);
-struct shard_usage store_usage(struct store *store);
 
 /* Starts zeroed. */
 struct store_cursor {

@@ -58,19 +58,19 @@ static void add_counters(const struct stats_sink *sink, const struct service_gro
 
 static void add_store(const struct stats_sink *sink, struct store *store)
 {
-    struct shard_usage usage = store_usage(store);
+    struct store_totals totals = store_totals(store);
     /* A delayed flush counts when it happens, since that is when a watcher must refill the store. */
     add_number(sink, "cmd_flush", store_flushes(store));
-    add_number(sink, "limit_maxbytes", store_memory(store));
-    add_number(sink, "bytes", usage.bytes);
-    add_number(sink, "curr_items", usage.items);
-    add_number(sink, "total_items", usage.total_items);
-    add_number(sink, "evictions", usage.evictions);
+    add_number(sink, "limit_maxbytes", totals.memory);
+    add_number(sink, "bytes", totals.bytes);
+    add_number(sink, "curr_items", totals.items);
+    add_number(sink, "total_items", totals.writes);
+    add_number(sink, "evictions", totals.evictions);
 }
 
 static void add_settings(const struct stats_sink *sink, const struct service *service)
 {
-    add_number(sink, "maxbytes", store_memory(service->store));
+    add_number(sink, "maxbytes", store_totals(service->store).memory);
     add_number(sink, "maxconns", service->group->max_connections);
     add_number(sink, "tcpport", service->group->port);
     add_number(sink, "udpport", 0);
@@ -86,23 +86,23 @@ static void add_settings(const struct stats_sink *sink, const struct service *se
 }
 
 /* Tools that list keys learn from this and the next which classes to dump. */
-static void add_items(const struct stats_sink *sink, struct shard_usage usage)
+static void add_items(const struct stats_sink *sink, struct store_totals totals)
 {
-    if (usage.items == 0)
+    if (totals.items == 0)
         return;
-    add_number(sink, "items:1:number", usage.items);
-    add_number(sink, "items:1:mem_requested", usage.bytes);
-    add_number(sink, "items:1:evicted", usage.evictions);
+    add_number(sink, "items:1:number", totals.items);
+    add_number(sink, "items:1:mem_requested", totals.bytes);
+    add_number(sink, "items:1:evicted", totals.evictions);
 }
 
-static void add_slabs(const struct stats_sink *sink, struct shard_usage usage)
+static void add_slabs(const struct stats_sink *sink, struct store_totals totals)
 {
-    if (usage.items > 0) {
-        add_number(sink, "1:chunk_size", usage.bytes / usage.items);
-        add_number(sink, "1:used_chunks", usage.items);
+    if (totals.items > 0) {
+        add_number(sink, "1:chunk_size", totals.bytes / totals.items);
+        add_number(sink, "1:used_chunks", totals.items);
     }
-    add_number(sink, "active_slabs", usage.items > 0);
-    add_number(sink, "total_malloced", usage.bytes);
+    add_number(sink, "active_slabs", totals.items > 0);
+    add_number(sink, "total_malloced", totals.bytes);
 }
 
 bool stats_list(const struct service *service, struct slice topic, const struct stats_sink *sink)
@@ -114,9 +114,9 @@ bool stats_list(const struct service *service, struct slice topic, const struct 
     } else if (slice_is(topic, "settings")) {
         add_settings(sink, service);
     } else if (slice_is(topic, "items")) {
-        add_items(sink, store_usage(service->store));
+        add_items(sink, store_totals(service->store));
     } else if (slice_is(topic, "slabs")) {
-        add_slabs(sink, store_usage(service->store));
+        add_slabs(sink, store_totals(service->store));
     } else if (slice_is(topic, "sizes") || slice_is(topic, "sizes_enable") || slice_is(topic, "sizes_disable")) {
         add_text(sink, "sizes_status", "disabled");
     } else {

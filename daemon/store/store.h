@@ -1,11 +1,14 @@
 /*
  * The embedded cache: keys and values in this process's memory, under a hard cap. Safe to call from any thread.
  *
- *     server.c ──> connection.c ──> client.c ──> text.c ──> text_*.c, meta_*.c ──┬─> update.c ──> slot.h ──> shard.c
- *     (listening)  (sockets)        (no I/O)  └─> binary.c ──> binary_commands.c ─┘   (rules)      (locks)    (memory)
+ *     server.c ──> worker.c ──> connection.c ──> client.c ──> text.c ──> text_*.c, meta_*.c ──┬─> update.c
+ *     (accepts)    (threads)    (sockets)        (no I/O)  └─> binary.c ──> binary_commands.c ─┘   (rules)
+ *                                                                                                     v
+ *                                                                    the daemon ──> changes.c ──> slot.c ──> shard.c
+ *                                                                                                 (locks)    (memory)
  *
  * The memory is split into shards, each with a lock; a randomly seeded hash gives a key its shard. This header is what
- * the rest of the daemon uses. slot.h, also implemented in store.c, is the fuller interface that protocols build on.
+ * the rest of the daemon uses. slot.h is the fuller interface that protocols build on.
  */
 #pragma once
 
@@ -101,8 +104,8 @@ uint64_t store_memory_for(uint64_t item_bytes);
 uint64_t store_flushes(struct store *store);
 
 struct store_totals {
-    uint64_t items, bytes, memory;    /* now */
-    uint64_t hot_bytes;               /* now, of the items that clients have read */
-    uint64_t hits, misses, evictions; /* since the start, whatever clients flush or reset */
+    uint64_t items, bytes, memory;            /* now */
+    uint64_t hot_bytes;                       /* now, of the items that clients have read */
+    uint64_t hits, misses, writes, evictions; /* since the start, whatever clients flush or reset */
 };
 struct store_totals store_totals(struct store *store);

@@ -87,7 +87,7 @@ enum client_status text_cache_memlimit(struct request *request)
     uint64_t megabytes;
     if (!word_to_unsigned(request->arguments[0], &megabytes))
         return request_reply(request, "ERROR");
-    if (megabytes == store_memory(request->client->service->store) >> 20)
+    if (megabytes == store_totals(request->client->service->store).memory >> 20)
         return request_reply(request, "OK");
     return request_reply(request, megabytes < SMALLEST_MEMLIMIT
                                       ? "MEMLIMIT_TOO_SMALL cannot set maxbytes to less than 8m"

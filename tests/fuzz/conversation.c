@@ -124,7 +124,7 @@ static void play_part(struct conversation *talk, struct slice part)
 static void check_store(struct service *service)
 {
     struct store_client reader = {.service = service};
-    REQUIRE(store_usage(service->store).bytes <= STORE_MIN_MEMORY);
+    REQUIRE(store_totals(service->store).bytes <= STORE_MIN_MEMORY);
     uint64_t flushes = store_flushes(service->store);
     REQUIRE(store_put(service->store, STORE_NO_OWNER, slice_of("k"), slice_of("new"), 5, 0, false));
     buf_add_text(&reader.input, "get k\r\n");

@@ -4,7 +4,7 @@ static void a_full_store_holds_more_than_memcached_and_keeps_the_newest(void **s
 {
     enum { WRITTEN = 40000, MEMCACHED_CHUNK = 304 };
     put_range(*state, "row", WRITTEN, 220, 0);
-    struct shard_usage usage = store_usage(*state);
+    struct store_totals usage = store_totals(*state);
     assert_in_range(usage.items, STORE_MIN_MEMORY / MEMCACHED_CHUNK, STORE_MIN_MEMORY / 220);
     assert_int_equal(usage.items + usage.evictions, WRITTEN);
     for (unsigned i = WRITTEN - usage.items; i < WRITTEN; i++)
@@ -17,7 +17,7 @@ static void rewrites_evict_nothing_while_the_live_data_fits(void **state)
     put_range(*state, "still", 10000, 220, 0);
     for (unsigned i = 0; i < 100000; i++)
         put_sized(*state, KEY("busy", random_below(&random, 1000)), random_below(&random, 1000), 0);
-    assert_int_equal(store_usage(*state).evictions, 0);
+    assert_int_equal(store_totals(*state).evictions, 0);
     assert_int_equal(read_range(*state, "still", 10000), 10000);
 }
 
@@ -72,7 +72,7 @@ static void expired_items_go_before_live_ones(void **state)
             store_advance_clock(*state, 100);
         put_sized(*state, KEY("brief", i), 220, 100);
     }
-    assert_int_equal(store_usage(*state).evictions, 0);
+    assert_int_equal(store_totals(*state).evictions, 0);
     assert_int_equal(read_range(*state, "lasting", 5000), 5000);
 }
 

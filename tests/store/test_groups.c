@@ -83,7 +83,7 @@ static void groups_follow_writes_deletes_eviction_and_expiry(void **state)
         assert_true(check_groups(*state, "small", MANY) > 1000);
         assert_true(check_groups(*state, "large", 2) > 1000);
     }
-    assert_true(store_usage(*state).evictions > 0);
+    assert_true(store_totals(*state).evictions > 0);
     store_flush(*state, 0);
     assert_int_equal(check_groups(*state, "large", 2), 0);
 }
@@ -116,20 +116,20 @@ static void a_full_store_can_be_regrouped(void **state)
 {
     put_range(*state, "page", KEYS, 200, 0);
     store_set_grouper(*state, &BOTH);
-    assert_int_equal(check_groups(*state, "large", 2), store_usage(*state).items);
-    assert_true(store_usage(*state).items > 10000);
+    assert_int_equal(check_groups(*state, "large", 2), store_totals(*state).items);
+    assert_true(store_totals(*state).items > 10000);
 }
 
 static void only_the_keys_in_a_group_pay_for_it(void **state)
 {
     store_set_grouper(*state, &BOTH);
     put_sized(*state, KEY("rows", 1), 100, 0);
-    uint64_t plain = store_usage(*state).bytes;
+    uint64_t plain = store_totals(*state).bytes;
     assert_int_equal(plain, store_item_bytes(KEY("rows", 1).size, 100));
     put_sized(*state, KEY("page", 1), 100, 0);
-    assert_int_equal(store_usage(*state).bytes, 2 * plain + 2 * sizeof(struct item_link));
+    assert_int_equal(store_totals(*state).bytes, 2 * plain + 2 * sizeof(struct item_link));
     store_delete(*state, KEY("page", 1));
-    assert_int_equal(store_usage(*state).bytes, plain);
+    assert_int_equal(store_totals(*state).bytes, plain);
 }
 
 int main(void)

@@ -33,7 +33,7 @@ static void check_key(struct model *model, unsigned number)
         assert_true(entry->present && equal);
     } else if (entry->present) {
         entry->present = false;
-        assert_true(++model->lost <= store_usage(model->store).evictions);
+        assert_true(++model->lost <= store_totals(model->store).evictions);
     }
 }
 
@@ -91,11 +91,11 @@ static void check_totals(struct model *model)
             bytes += item_size_for(KEY("key", i).size, model->entries[i].value.size, 0);
         }
     }
-    struct shard_usage usage = store_usage(model->store);
+    struct store_totals usage = store_totals(model->store);
     assert_int_equal(listed, items);
     assert_int_equal(usage.items, items);
     assert_int_equal(usage.bytes, bytes);
-    assert_in_range(bytes, 0, store_memory(model->store));
+    assert_in_range(bytes, 0, usage.memory);
 }
 
 static void step(struct model *model, unsigned count)
@@ -125,7 +125,7 @@ static uint64_t run_model(uint64_t seed, size_t memory, bool large_values)
     for (unsigned count = 1; count <= STEPS; count++)
         step(&model, count);
     check_totals(&model);
-    uint64_t evictions = store_usage(model.store).evictions;
+    uint64_t evictions = store_totals(model.store).evictions;
     store_free(model.store);
     free(model.noise);
     return evictions;

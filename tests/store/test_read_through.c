@@ -156,7 +156,7 @@ static void no_write_of_a_client_is_kept(void **state)
     ask(scene->peer, "get r1 r2 r3\r\n");
     read_keys(scene, 3);
     assert_string_equal(ask(scene->peer, "append r1 0 0 1\r\nx\r\nincr r2 1\r\nmd r3 x\r\n"), "STORED\r\n3\r\nHD\r\n");
-    assert_int_equal(store_usage(scene->peer->service.store).items, 0);
+    assert_int_equal(store_totals(scene->peer->service.store).items, 0);
 }
 
 static void a_client_that_is_out_of_time_gets_plain_misses_until_its_input_ends(void **state)
@@ -181,7 +181,7 @@ static void the_queue_is_bounded(void **state)
         ask(scene->peer, "");
         assert_in_range(asked, 1, 10000);
     }
-    assert_int_equal(store_usage(scene->peer->service.store).items, asked - 1);
+    assert_int_equal(store_totals(scene->peer->service.store).items, asked - 1);
 }
 
 #define WITH_SCENE(test) cmocka_unit_test_setup_teardown(test, make_scene, free_scene)

@@ -28,7 +28,7 @@ static void keys_have_1_to_250_bytes(void **state)
     assert_false(put_sized(*state, (struct slice){key, 0}, 1, 0));
     assert_false(put_sized(*state, (struct slice){key, STORE_MAX_KEY + 1}, 1, 0));
     assert_true(put_sized(*state, (struct slice){key, STORE_MAX_KEY}, 1, 0));
-    assert_int_equal(store_usage(*state).items, 1);
+    assert_int_equal(store_totals(*state).items, 1);
 }
 
 static void a_ttl_of_any_size_counts_from_now(void **state)
