@@ -6,6 +6,7 @@
 #include "cache/embedded_groups.h"
 #include "cache/memcached/flags.h"
 #include "cache/memcached/keys.h"
+#include "store/prefetch.h"
 #include "store/server.h"
 
 enum { BATCH_SIZE = 16 << 10 };
@@ -14,7 +15,8 @@ struct embedded {
     struct cache cache;
     struct store_server *server;
     struct embedded_groups *groups; /* or NULL */
-    struct buf batch;               /* operations that wait to be prefetched together */
+    struct buf batch;               /* operations that wait for their keys to be prefetched */
+    struct prefetch prefetch;
 };
 
 static void apply(struct embedded *embedded, const struct cache_op *op)
@@ -36,11 +38,7 @@ PER_ROW static void flush(struct cache *cache)
 {
     struct embedded *embedded = (struct embedded *)cache;
     struct cache_op op;
-    struct slice keys[STORE_PREFETCH_KEYS];
-    size_t count = 0;
-    for (struct slice rest = buf_slice(&embedded->batch); cache_op_next(&rest, &op);)
-        keys[count++] = op.key;
-    store_prefetch(cache->store, keys, count);
+    prefetch_finish(&embedded->prefetch);
     for (struct slice rest = buf_slice(&embedded->batch); cache_op_next(&rest, &op);)
         apply(embedded, &op);
     buf_reset(&embedded->batch);
@@ -49,8 +47,9 @@ PER_ROW static void flush(struct cache *cache)
 static void send_op(struct cache *cache, const struct cache_op *op)
 {
     struct embedded *embedded = (struct embedded *)cache;
+    prefetch_add(&embedded->prefetch, op->key);
     cache_op_append(&embedded->batch, op);
-    if (++cache->sent - cache->acknowledged >= STORE_PREFETCH_KEYS || embedded->batch.size > BATCH_SIZE)
+    if (++cache->sent - cache->acknowledged >= PREFETCH_KEYS || embedded->batch.size > BATCH_SIZE)
         flush(cache);
 }
 
@@ -110,6 +109,7 @@ struct cache *embedded_open(const struct cache_config *config, struct error *err
         (struct cache){&driver,           config,     &config->servers.at[0],
                        .groups = &groups, .up = true, .identity = {birth, .signs = {[SIGN_INCARNATION] = birth}}};
     embedded->cache.store = store_new((size_t)config->memory);
+    prefetch_begin(&embedded->prefetch, embedded->cache.store, PREFETCH_FOR_WRITES);
     embedded->cache.fills = fills_new(embedded->cache.store);
     embedded->server = store_server_start(embedded->cache.store, embedded->cache.fills, embedded->cache.address,
                                           (unsigned)config->threads, error);

@@ -176,7 +176,7 @@ static void look_ahead(struct store_client *client, struct cursor bytes)
     }
 }
 
-enum client_status binary_run_request(struct store_client *client, struct slice *input)
+static enum client_status run_request(struct store_client *client, struct slice *input)
 {
     if ((uint8_t)input->data[0] != BINARY_REQUEST_MAGIC)
         return CLIENT_CLOSE;
@@ -190,3 +190,16 @@ enum client_status binary_run_request(struct store_client *client, struct slice 
         look_ahead(client, bytes);
     return status;
 }
+
+static void guess_keys(struct slice requests, struct prefetch *prefetch)
+{
+    for (struct cursor bytes = cursor_over(requests); cursor_left(&bytes) >= BINARY_HEADER_SIZE;) {
+        struct binary_request request;
+        struct sizes sizes = read_header(&bytes, &request);
+        struct cursor body = cursor_over(cursor_take(&bytes, sizes.body));
+        cursor_take(&body, sizes.extras);
+        prefetch_add(prefetch, cursor_take(&body, sizes.key));
+    }
+}
+
+const struct store_protocol BINARY_PROTOCOL = {run_request, guess_keys};

@@ -12,5 +12,4 @@
 enum { BINARY_REQUEST_MAGIC = 0x80, BINARY_REPLY_MAGIC = 0x81, BINARY_HEADER_SIZE = 24 };
 enum { BINARY_UNCOUNTED = 0xc7 }; /* stoker's own opcode, like the text command `uncounted`; it has no reply */
 
-/* Runs the first request of `input`, which is not empty, and takes it off if it finishes. */
-enum client_status binary_run_request(struct store_client *client, struct slice *input);
+extern const struct store_protocol BINARY_PROTOCOL;

@@ -1,23 +1,5 @@
 /* What the daemon does to keys, as the database changes. */
-#include <assert.h>
-
 #include "store/state.h"
-
-/* Each loop's misses overlap, where one key after another would wait for each. */
-void store_prefetch(const struct store *store, const struct slice *keys, size_t count)
-{
-    uint64_t hashes[STORE_PREFETCH_KEYS];
-    assert(count <= STORE_PREFETCH_KEYS);
-    for (size_t i = 0; i < count; i++)
-        hashes[i] = index_hash(store->seed, keys[i]);
-    for (size_t i = 0; i < count; i++) {
-        const struct locked_shard *locked = &store->shards[shard_number(store, hashes[i])];
-        index_prefetch_bucket(&locked->shard.index, hashes[i]);
-        __builtin_prefetch(&locked->barriers[hashes[i] % BARRIERS], 1);
-    }
-    for (size_t i = 0; i < count; i++)
-        index_prefetch_chain(&store->shards[shard_number(store, hashes[i])].shard.index, hashes[i]);
-}
 
 /* Opens a slot for a change by the daemon, which ends the item, and outdates every cas given out for the key so far. */
 static void open_for_daemon(struct slot *slot, struct store *store, struct slice key)

@@ -3,7 +3,20 @@
 #include "store/binary.h"
 #include "store/text.h"
 
-static enum client_status step(struct store_client *client, struct slice *input)
+enum { PREFETCH_WINDOW = 4 << 10 }; /* bytes of input */
+
+/* Returns how much of the input is left after the part whose keys it has prefetched. */
+static size_t prefetch_keys(const struct store_client *client, struct slice input)
+{
+    size_t size = input.size < PREFETCH_WINDOW ? input.size : PREFETCH_WINDOW;
+    struct prefetch prefetch;
+    prefetch_begin(&prefetch, client->service->store, PREFETCH_FOR_READS);
+    client->protocol->guess_keys((struct slice){input.data, size}, &prefetch);
+    prefetch_finish(&prefetch);
+    return input.size - size;
+}
+
+static enum client_status step(struct store_client *client, struct slice *input, size_t *unfetched)
 {
     size_t discarded = client->to_discard < input->size ? client->to_discard : input->size;
     client->to_discard -= discarded;
@@ -12,19 +25,22 @@ static enum client_status step(struct store_client *client, struct slice *input)
         return CLIENT_NEEDS_INPUT;
     if (client->output.size >= CLIENT_OUTPUT_BATCH || !client_has_room(client, 0))
         return CLIENT_PAUSED;
-    if (!client->run_request)
-        client->run_request = (uint8_t)input->data[0] == BINARY_REQUEST_MAGIC ? binary_run_request : text_run_request;
-    return client->run_request(client, input);
+    if (!client->protocol)
+        client->protocol = (uint8_t)input->data[0] == BINARY_REQUEST_MAGIC ? &BINARY_PROTOCOL : &TEXT_PROTOCOL;
+    if (input->size <= *unfetched)
+        *unfetched = prefetch_keys(client, *input);
+    return client->protocol->run_request(client, input);
 }
 
 enum client_status store_client_run(struct store_client *client)
 {
     struct slice input = buf_slice(&client->input);
+    size_t unfetched = input.size;
     enum client_status status;
     if (!misses_are_done(&client->misses))
         return CLIENT_WAITING;
     client->missing = 0;
-    while ((status = step(client, &input)) == CLIENT_READY)
+    while ((status = step(client, &input, &unfetched)) == CLIENT_READY)
         client->finished++;
     if (status == CLIENT_WAITING)
         misses_submit(client);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "store/misses.h"
+#include "store/prefetch.h"
 #include "store/service.h"
 
 enum { CLIENT_OUTPUT_BATCH = 64 << 10 }; /* no more is added to an output of this size */
@@ -21,6 +22,14 @@ enum client_status {
     CLIENT_CLOSE,       /* send the output, then hang up */
 };
 
+struct store_protocol {
+    /* Runs the first request of `input`, which is not empty, and takes it off if it finishes. */
+    enum client_status (*run_request)(struct store_client *client, struct slice *input);
+    /* Adds what look like the keys of these requests, the last of which may be cut short. A wrong guess does no harm.
+     */
+    void (*guess_keys)(struct slice requests, struct prefetch *prefetch);
+};
+
 /* Starts zeroed but for `service`. The owner frees both buffers, and clears the misses. */
 struct store_client {
     struct service *service;
@@ -31,11 +40,11 @@ struct store_client {
     bool uncounted;      /* it is the daemon's own, so its reads are not in the hit rate, and read nothing through */
     struct misses misses;
 
-    enum client_status (*run_request)(struct store_client *client, struct slice *input);
-    size_t to_discard;          /* what is still to come of a value that was refused */
-    size_t keys_left;           /* in a paused get: the bytes of its line that it has not answered */
-    struct store_cursor cursor; /* in a paused dump */
-    uint64_t dumped;            /* items, likewise */
+    const struct store_protocol *protocol; /* NULL until the first byte */
+    size_t to_discard;                     /* what is still to come of a value that was refused */
+    size_t keys_left;                      /* in a paused get: the bytes of its line that it has not answered */
+    struct store_cursor cursor;            /* in a paused dump */
+    uint64_t dumped;                       /* items, likewise */
 };
 
 /* Answers as many requests as it can, and removes them from the input. */

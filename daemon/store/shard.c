@@ -13,10 +13,9 @@ enum {
     BYTES_PER_BUCKET = 128, /* the buckets take 3% of the memory; the smallest items make chains of about three */
     BYTES_PER_GROUP_BUCKET = 2048,
     SHORTEST_LAP = 64 << 10, /* spares a nearly empty shard a lap every few writes */
-    CACHE_LINE = 64,
     PREFETCH_SIZE = 512,
     HUGE_PAGE = 2 << 20,
-    HUGE_FROM = 1 << 20, /* a shard in real use gets huge pages, as page faults cost more than its writes */
+    HUGE_FROM = 64 << 10, /* bytes of items; from then on, page faults would cost more than the writes */
 };
 
 /* The mapping starts on a huge page, so that the buckets can lie in one. */
@@ -35,8 +34,9 @@ static char *map_aligned(size_t size)
 }
 
 /* The buckets have small pages by now, and every lookup would miss the TLB until the kernel came to merge them. */
-static void use_huge_pages(const struct shard *shard)
+static void use_huge_pages(struct shard *shard)
 {
+    shard->has_huge_pages = true;
     madvise(shard->index.base, shard->mapped, MADV_HUGEPAGE);
 #ifdef MADV_COLLAPSE
     madvise(shard->index.base, HUGE_PAGE, MADV_COLLAPSE);
@@ -210,7 +210,7 @@ static struct item *allocate(struct shard *shard, uint32_t size, uint32_t now)
         }
     }
     struct item *item = item_at(shard, shard->head);
-    if (shard->head < HUGE_FROM && shard->head + size >= HUGE_FROM)
+    if (!shard->has_huge_pages && shard->usage.bytes >= HUGE_FROM)
         use_huge_pages(shard);
     shard->head += size;
     shard->added_since_reap += size;

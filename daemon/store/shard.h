@@ -31,6 +31,7 @@ struct shard {
     struct groups groups;
     const struct grouper *grouper; /* or NULL */
     size_t mapped;
+    bool has_huge_pages;
     char *items;
     uint32_t capacity, head, tail, end;
     uint32_t hot_bytes;
@@ -39,7 +40,7 @@ struct shard {
     struct shard_usage usage;
 };
 
-/* `memory` must be under 4 GB, and over three times the largest item. */
+/* `memory` must be at most INDEX_MAX_SPAN, and over three times the largest item. */
 void shard_init(struct shard *shard, size_t memory, uint64_t seed);
 void shard_destroy(struct shard *shard);
 

@@ -14,6 +14,8 @@ enum {
     NS_PER_SECOND = 1000000000,
 };
 
+static_assert(2 * SHARD_MEMORY <= INDEX_MAX_SPAN, "a shard can have almost twice the usual memory");
+
 static int64_t read_clock_ns(clockid_t clock)
 {
     struct timespec now;

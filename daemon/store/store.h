@@ -62,10 +62,6 @@ uint64_t store_owned_count(const struct store *store, unsigned owner);
 bool store_put(struct store *store, unsigned owner, struct slice key, struct slice value, uint32_t flags, uint32_t ttl,
                bool only_if_present);
 
-/* Only makes writes of these keys quicker, if they come next. */
-enum { STORE_PREFETCH_KEYS = 32 };
-void store_prefetch(const struct store *store, const struct slice *keys, size_t count);
-
 /* Returns whether the key was there. */
 bool store_delete(struct store *store, struct slice key);
 

@@ -147,7 +147,7 @@ static void look_ahead(struct store_client *client, struct slice input)
     }
 }
 
-enum client_status text_run_request(struct store_client *client, struct slice *input)
+static enum client_status run_request(struct store_client *client, struct slice *input)
 {
     const char *newline = memchr(input->data, '\n', input->size);
     struct slice line = {input->data, newline ? (size_t)(newline - input->data) : input->size};
@@ -166,3 +166,22 @@ enum client_status text_run_request(struct store_client *client, struct slice *i
         look_ahead(client, request.rest);
     return status;
 }
+
+/* A command's first argument is its key, and a get has only keys. A value is taken for more commands. */
+static void guess_keys(struct slice requests, struct prefetch *prefetch)
+{
+    while (requests.size > 0) {
+        const char *newline = memchr(requests.data, '\n', requests.size);
+        size_t size = newline ? (size_t)(newline - requests.data) + 1 : requests.size;
+        struct slice line = {requests.data, size > 2 ? size - 2 : 0};
+        bool is_get = slice_starts(word_next(&line), slice_of("get"));
+        for (struct slice key = word_next(&line); key.size > 0; key = word_next(&line)) {
+            prefetch_add(prefetch, key);
+            if (!is_get)
+                break;
+        }
+        requests = slice_after(requests, size);
+    }
+}
+
+const struct store_protocol TEXT_PROTOCOL = {run_request, guess_keys};

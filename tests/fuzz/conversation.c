@@ -73,7 +73,7 @@ static void answer(struct conversation *talk)
 
 static void send_bytes(struct conversation *talk, struct slice bytes, size_t piece)
 {
-    if (!talk->client.run_request && bytes.size > 0 && ((uint8_t)*bytes.data == BINARY_REQUEST_MAGIC) != talk->binary)
+    if (!talk->client.protocol && bytes.size > 0 && ((uint8_t)*bytes.data == BINARY_REQUEST_MAGIC) != talk->binary)
         talk->closed = true; /* it is the other target's */
     while (bytes.size > 0 && !talk->closed) {
         size_t size = piece && piece < bytes.size ? piece : bytes.size;

@@ -66,7 +66,7 @@ static void a_key_with_a_line_end_breaks_no_text_reply(void **state)
     struct peer *peer = *state;
     add_packet(&peer->request, SETQ, 8, "a\r\n", "");
     feed(peer, buf_slice(&peer->request));
-    peer->client.run_request = NULL;
+    peer->client.protocol = NULL;
     assert_string_equal(ask(peer, "mg YQ0K b k\r\nstats cachedump 1 0\r\n"), "HD kYQ0K b\r\nEND\r\n");
 }
 
