@@ -168,9 +168,11 @@ def test_only_the_rules_that_use_a_column_pay_for_it(site, daemon_is):
     site.sql(TABLES)
     everything = set_rule("t", "all:{id}", name="all", prefill=True)
     star = query_rule("star:{id}", "SELECT * FROM t WHERE id = :id", watch("t"), name="star")
-    site.start(everything, star, RULES[0], RULES[2])
+    objects = query_rule("object:{id}", "SELECT * FROM t WHERE id = :id", name="objects", action="delete",
+                         database="shop")
+    site.start(everything, star, objects, RULES[0], RULES[2])
     for change in "ADD a INT DEFAULT 5", "DROP spare":
-        assert resyncs_after(site, f"ALTER TABLE t {change}", daemon_is) == {"all", "star"}
+        assert resyncs_after(site, f"ALTER TABLE t {change}", daemon_is) == {"all", "star", "objects"}
         site.expect_now(site.selected(everything))
 
 
