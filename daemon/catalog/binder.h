@@ -2,7 +2,7 @@
 #pragma once
 
 #include "catalog/bindings.h"
-#include "source/reads.h"
+#include "source/query_tables.h"
 
 struct binder {
     struct catalog *catalog;
@@ -12,7 +12,7 @@ struct binder {
 
     /* From query_watches_choose() */
     struct derivation *derivation; /* NULL if the query is not understood, or there is none */
-    struct reads reads;
+    struct query_tables tables;    /* that the query reads, by the server */
 
     struct plan **watches; /* the plans of the rule's bindings */
     size_t watch_count;

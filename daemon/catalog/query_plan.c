@@ -47,10 +47,10 @@ static bool check_result(struct binder *b)
 
 static bool check_query(struct binder *b)
 {
-    const char *sql = buf_text(&b->reads.sql);
+    const char *sql = buf_text(&b->tables.sql);
     bool valid = check_clock(b, sql) && (!rule_stores(b->rule) || check_result(b));
-    for (size_t i = 0; i < b->reads.count; i++)
-        b->query_plan->reads_views |= b->reads.at[i].is_view;
+    for (size_t i = 0; i < b->tables.count; i++)
+        b->query_plan->reads_views |= b->tables.at[i].is_view;
     for (size_t i = 0; i < b->watch_count; i++)
         b->query_plan->approximate |= plan_choose_triggers(b->watches[i], valid ? sql : NULL);
     for (size_t i = 0; valid && i < b->watch_count; i++)
@@ -177,7 +177,7 @@ bool query_plan_bind(struct catalog *catalog, uint32_t rule, struct sql *sql, st
     plan_release(b.query_plan);
     table_release(b.fields);
     free(b.watches);
-    reads_free(&b.reads);
+    query_tables_free(&b.tables);
     derivation_free(b.derivation);
     return answered;
 }

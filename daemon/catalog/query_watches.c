@@ -40,14 +40,13 @@ static bool describe_view(struct chooser *c, struct watched *view, struct relati
 {
     struct buf select = {0};
     column_list_add(&view->readers, c->b->rule->index);
-    buf_add_text(&select, "SELECT * FROM ");
-    sql_add_table(&select, view->database, view->name);
+    sql_format(&select, "SELECT * FROM %I.%I", view->database, view->name);
     struct table *columns = prepared_describe(c->b->sql, view->database, buf_text(&select), view->name, error);
     buf_free(&select);
     if (!columns && error->kind == ERROR_TRANSIENT)
         return false;
     *definition = *APPEND(c->views, c->view_count) =
-        (struct relation_definition){columns, reads_view_query(c->b->sql, view->database, view->name, error)};
+        (struct relation_definition){columns, query_tables_read_view(c->b->sql, view->database, view->name, error)};
     return definition->view_query;
 }
 
@@ -86,7 +85,7 @@ static bool ask_server(struct chooser *c)
     if (!result && !rule_database(b->rule) && !b->derivation && b->error->kind != ERROR_TRANSIENT &&
         b->error->code != ER_PARSE_ERROR)
         *b->error = c->confusion;
-    return result && reads_find(&b->reads, b->sql, binder_database(b), b->rule->query.sql, b->error);
+    return result && query_tables_find(&b->tables, b->sql, binder_database(b), b->rule->query.sql, b->error);
 }
 
 /* Keys that differ only in another field would all hold the same value, which is likely a mistake. */
@@ -116,7 +115,7 @@ static bool has_table(const struct derivation *derivation, const struct table *t
 static bool check_reads(struct chooser *c)
 {
     struct binder *b = c->b;
-    for (const struct read_table *read = b->reads.at; read < b->reads.at + b->reads.count; read++) {
+    for (const struct query_table *read = b->tables.at; read < b->tables.at + b->tables.count; read++) {
         struct watched *watched = watch_table(c, &read->table);
         if (read->is_view) {
             column_list_add(&watched->readers, b->rule->index);
@@ -313,8 +312,8 @@ static bool choose_all(struct chooser *c)
     for (size_t i = 0; answered && b->derivation && i < b->derivation->table_count; i++)
         answered =
             choose_once(c, &(struct table_name){b->derivation->tables[i]->database, b->derivation->tables[i]->name});
-    for (size_t i = 0; answered && !b->derivation && i < b->reads.count; i++)
-        answered = b->reads.at[i].is_view || choose_once(c, &b->reads.at[i].table);
+    for (size_t i = 0; answered && !b->derivation && i < b->tables.count; i++)
+        answered = b->tables.at[i].is_view || choose_once(c, &b->tables.at[i].table);
     return answered &&
            (c->chosen_count > 0 || MISCONFIGURED(b->error, "it reads no table, so no change can concern it"));
 }

@@ -25,8 +25,7 @@ static bool was_denied(MYSQL_RES *result, const struct error *error)
 static bool denies_select(struct sql *sql, const char *database, const char *name)
 {
     struct buf query = {0};
-    buf_add_text(&query, "SELECT * FROM ");
-    sql_add_table(&query, database, name);
+    sql_format(&query, "SELECT * FROM %I.%I", database, name);
     MYSQL_STMT *statement = mysql_stmt_init(sql->mysql);
     if (!statement)
         abort();
@@ -60,22 +59,17 @@ static bool lists_show_view(struct sql *sql)
 static bool denies_show_view(struct sql *sql)
 {
     struct error error;
-    struct buf query = {0};
     MYSQL_RES *views = sql_query(sql,
                                  "(SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.VIEWS WHERE TABLE_SCHEMA "
                                  "NOT IN ('mysql', 'sys') LIMIT 1) UNION ALL (SELECT TABLE_SCHEMA, TABLE_NAME FROM "
                                  "information_schema.VIEWS WHERE TABLE_SCHEMA IN ('mysql', 'sys') LIMIT 1)",
                                  &error);
     MYSQL_ROW view = views ? mysql_fetch_row(views) : NULL;
-    buf_add_text(&query, "SHOW CREATE VIEW ");
     bool can_try = view && !denies_select(sql, view[0], view[1]);
-    if (can_try)
-        sql_add_table(&query, view[0], view[1]);
-    MYSQL_RES *shown = can_try ? sql_query(sql, buf_text(&query), &error) : NULL;
+    MYSQL_RES *shown = can_try ? sql_queryf(sql, &error, "SHOW CREATE VIEW %I.%I", view[0], view[1]) : NULL;
     bool denied = !shown && ((can_try && is_denial(error.code)) || !lists_show_view(sql));
     mysql_free_result(shown);
     mysql_free_result(views);
-    buf_free(&query);
     return denied;
 }
 
@@ -116,11 +110,7 @@ static void add_account(struct sql *sql, struct buf *statement)
                    : NULL;
     if (at)
         *at = '\0';
-    buf_add_text(statement, " TO ");
-    sql_add_string(sql, statement, at ? account.data : sql->login.user);
-    buf_add_char(statement, '@');
-    sql_add_string(sql, statement, at ? at + 1 : "%");
-    buf_add_char(statement, ';');
+    sql_format(statement, " TO %L@%L;", at ? account.data : sql->login.user, at ? at + 1 : "%");
     buf_free(&account);
 }
 

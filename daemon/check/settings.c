@@ -16,11 +16,9 @@ struct variable {
 static struct variable variable(struct sql *sql, const char *name)
 {
     struct variable value = {0};
-    struct buf query = {0}, text = {0};
-    buf_printf(&query, "SELECT @@global.%s", name);
-    if (sql_value(sql, buf_text(&query), &text, &(struct error){0}))
+    struct buf text = {0};
+    if (sql_valuef(sql, &text, &(struct error){0}, "SELECT @@global.%s", name))
         snprintf(value.text, sizeof value.text, "%s", buf_text(&text));
-    buf_free(&query);
     buf_free(&text);
     return value;
 }

@@ -19,7 +19,7 @@ static void set_aside(const struct engine *engine)
 /* The checkpoint of the daemon that had the lock is newer than this one's own. */
 static enum checkpoint_result load(struct engine *engine, struct error *error)
 {
-    struct slice inherited = engine->standby.lease ? lease_inheritance(engine->standby.lease) : slice_of("");
+    struct slice inherited = engine->standby.lease ? lease_former_checkpoint(engine->standby.lease) : slice_of("");
     if (checkpoint_parse(&engine->resumed, inherited, error) == CHECKPOINT_LOADED)
         return CHECKPOINT_LOADED;
     return checkpoint_load(&engine->resumed, engine->config->state_dir, error);

@@ -32,9 +32,7 @@ static bool learn(struct charset *charset, struct sql *sql, const struct candida
                   struct error *error)
 {
     struct buf query = {0}, text = {0};
-    buf_printf(&text, "CONVERT(%s USING ", candidates->bytes);
-    encode_sql_name(&text, charset_name(charset));
-    buf_add_char(&text, ')');
+    sql_format(&text, "CONVERT(%s USING %I)", candidates->bytes, charset_name(charset));
     buf_printf(&query, "SELECT %s, CONVERT(%s USING utf8mb4) FROM (", candidates->bytes, buf_text(&text));
     add_numbers(&query, candidates->count);
     buf_printf(&query, ") numbers WHERE n < %u", candidates->count);
@@ -55,17 +53,16 @@ static bool learn(struct charset *charset, struct sql *sql, const struct candida
 
 static bool learn_all(struct charset *charset, struct sql *sql, struct error *error)
 {
-    struct buf query = {0}, width = {0}, word = {0};
-    buf_add_text(&query, "SELECT MAXLEN FROM information_schema.CHARACTER_SETS WHERE CHARACTER_SET_NAME = ");
-    sql_add_string(sql, &query, charset_name(charset));
+    struct buf width = {0}, word = {0};
     buf_printf(&word, " %s ", charset_name(charset));
-    bool learnt = sql_value(sql, buf_text(&query), &width, error);
+    bool learnt = sql_valuef(sql, &width, error,
+                             "SELECT MAXLEN FROM information_schema.CHARACTER_SETS WHERE CHARACTER_SET_NAME = %L",
+                             charset_name(charset));
     bool multi_byte = !slice_is(buf_slice(&width), "1");
     learnt = learnt && learn(charset, sql, &SINGLE, multi_byte, error);
     for (size_t i = 0; learnt && multi_byte && i < COUNT(LONGER); i++)
         if (!LONGER[i].only_for || strstr(LONGER[i].only_for, buf_text(&word)))
             learnt = learn(charset, sql, &LONGER[i], true, error);
-    buf_free(&query);
     buf_free(&width);
     buf_free(&word);
     return learnt;

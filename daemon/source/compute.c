@@ -17,13 +17,7 @@
 static bool declare(struct buf *block, const struct table *table, const struct column *column,
                     const struct value *value)
 {
-    buf_add_text(block, "DECLARE ");
-    encode_sql_name(block, column->name);
-    buf_add_text(block, " TYPE OF ");
-    sql_add_table(block, table->database, table->name);
-    buf_add_char(block, '.');
-    encode_sql_name(block, column->name);
-    buf_add_text(block, " DEFAULT ");
+    sql_format(block, "DECLARE %I TYPE OF %I.%I.%I DEFAULT ", column->name, table->database, table->name, column->name);
     if (column->expression)
         buf_add_text(block, column->expression);
     else if (value->state == VALUE_NULL)
@@ -48,9 +42,8 @@ static bool write_block(struct buf *block, const struct table *table, const stru
         written = declare(block, table, &table->columns[needed.at[i]], &row[needed.at[i]]);
     for (size_t i = 0; i < columns->count; i++) {
         const struct column *column = &table->columns[columns->at[i]];
-        buf_add_text(block, i ? ", " : "SELECT ");
-        encode_sql_name(block, column->name);
-        buf_add_text(block, column_is_number(column) ? " + 0" : ""); /* not padded by ZEROFILL, nor a BIT's bytes */
+        /* Arithmetic gives a plain number, without the padding of ZEROFILL, and not as a BIT's bytes. */
+        sql_format(block, "%s%I%s", i ? ", " : "SELECT ", column->name, column_is_number(column) ? " + 0" : "");
     }
     buf_add_text(block, "; END");
     free(needed.at);

@@ -37,7 +37,7 @@ static void look_for_unlogged(struct failover_monitor *monitor, struct sql *sql)
     if (monitor->period.until != monitor->search.period.until)
         monitor->search.period = monitor->period;
     pthread_mutex_unlock(&monitor->thread.lock);
-    if (unlogged_look(&monitor->search, sql, &monitor->followed, &signs, &error)) {
+    if (unlogged_look(&monitor->search, sql, &signs, &error)) {
         pthread_mutex_lock(&monitor->thread.lock);
         unlogged_merge(&monitor->signs, &signs);
         pthread_mutex_unlock(&monitor->thread.lock);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "base/wait.h"
+#include "source/hosts.h"
 
 enum { GRACE_MS = 1000, RETRY_MS = 500, SAMPLES_PER_WINDOW = 32, MIN_INTERVAL_MS = 40, MAX_INTERVAL_MS = 250 };
 enum { DESCRIBE_MS = GRACE_MS / 2 }; /* so that semi-sync is noticed within the grace of being turned on */
@@ -156,11 +157,10 @@ static bool keep_connected(struct fence *fence, struct error *error)
 /* A switchover begins by making the source read-only, and the source may be out of reach a moment later. */
 static bool look_for_last_commit(struct fence *fence, struct error *error)
 {
-    struct buf is_writable = {0};
     struct server *server = &fence->server;
-    bool asked =
-        sql_value(fence->sql, "SELECT CONCAT(@@global.read_only) IN ('0', 'OFF')", &is_writable, error) &&
-        (slice_is(buf_slice(&is_writable), "0") == server->read_only || server_describe(fence->sql, server, error));
+    bool is_read_only;
+    bool asked = server_is_read_only(fence->sql, &is_read_only, error) &&
+                 (is_read_only == server->read_only || server_describe(fence->sql, server, error));
     struct last_commit last = {.server = *server};
     asked = asked && (!server->read_only || server->replicating || last_commit_read(&last, fence->sql, error));
     pthread_mutex_lock(&fence->thread.lock);
@@ -168,7 +168,6 @@ static bool look_for_last_commit(struct fence *fence, struct error *error)
         last_commit_copy(&fence->last, &last);
     pthread_mutex_unlock(&fence->thread.lock);
     last_commit_free(&last);
-    buf_free(&is_writable);
     return asked;
 }
 

@@ -6,18 +6,12 @@ enum { NAME, PLACE, COLUMN, DIRECTION, PREFIX, METHOD, NON_UNIQUE };
 
 static MYSQL_RES *list_parts(struct sql *sql, const struct table *table, bool only_unique, struct error *error)
 {
-    struct buf query = {0};
-    buf_add_text(&query, "SELECT INDEX_NAME, SEQ_IN_INDEX, COLUMN_NAME, COLLATION, SUB_PART, INDEX_TYPE, NON_UNIQUE "
-                         "FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = ");
-    sql_add_string(sql, &query, table->database);
-    buf_add_text(&query, " AND TABLE_NAME = ");
-    sql_add_string(sql, &query, table->name);
-    buf_add_text(&query, only_unique ? " AND NON_UNIQUE = 0" : "");
-    buf_add_text(&query, " /*!80000 AND IS_VISIBLE = 'YES' */ /*M!100600 AND IGNORED = 'NO' */ "
-                         "ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX");
-    MYSQL_RES *result = sql_query(sql, buf_text(&query), error);
-    buf_free(&query);
-    return result;
+    return sql_queryf(sql, error,
+                      "SELECT INDEX_NAME, SEQ_IN_INDEX, COLUMN_NAME, COLLATION, SUB_PART, INDEX_TYPE, NON_UNIQUE "
+                      "FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = %L AND TABLE_NAME = %L%s "
+                      "/*!80000 AND IS_VISIBLE = 'YES' */ /*M!100600 AND IGNORED = 'NO' */ "
+                      "ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX",
+                      table->database, table->name, only_unique ? " AND NON_UNIQUE = 0" : "");
 }
 
 static bool is_descending(MYSQL_ROW part)
@@ -154,16 +148,14 @@ void index_add_creation(struct buf *out, const struct table *table, const struct
     struct buf name = {0};
     for (size_t i = 0; i < columns->count; i++)
         buf_printf(&name, "%s_%s", i > 0 ? "" : "by", table->columns[columns->at[i]].name);
-    buf_add_text(out, "CREATE INDEX ");
-    encode_sql_name(out, name.size <= MAX_NAME_SIZE ? buf_text(&name) : table->columns[columns->at[0]].name);
-    buf_add_text(out, " ON ");
-    sql_add_table(out, table->database, table->name);
+    sql_format(out, "CREATE INDEX %I ON %I.%I",
+               name.size <= MAX_NAME_SIZE ? buf_text(&name) : table->columns[columns->at[0]].name, table->database,
+               table->name);
     for (size_t i = 0; i < columns->count; i++) {
         const struct column *column = &table->columns[columns->at[i]];
         bool is_string = column->kind == COLUMN_TEXT || column->kind == COLUMN_BINARY;
-        buf_add_text(out, i > 0 ? ", " : " (");
-        encode_sql_name(out, column->name);
-        buf_add_text(out, is_string && (column->width == 0 || column->width > MAX_INDEXED_WIDTH) ? "(64)" : "");
+        bool is_long = is_string && (column->width == 0 || column->width > MAX_INDEXED_WIDTH);
+        sql_format(out, "%s%I%s", i > 0 ? ", " : " (", column->name, is_long ? "(64)" : "");
     }
     buf_add_char(out, ')');
     buf_free(&name);

@@ -7,20 +7,22 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "base/wakeup.h"
+#include "source/hosts.h"
 
 #define OPENING "DO SLEEP(0.25) /* "
 #define CLOSING " */"
+#define LOCK_NAME "CONCAT('stoker:', %L)"
 
 enum { POLL_MS = 200, CHOOSE_MS = 2000 };
 
 struct lease {
     const struct config *config;
     char *checkpoint_path;
-    char followed[SERVER_IDENTITY_SIZE];
+    char current[SERVER_IDENTITY_SIZE]; /* the server to prefer among equals */
     int wakeup;
     struct thread thread;
     struct sql *sql;
-    struct buf inheritance;
+    struct buf former_checkpoint;
 
     _Atomic int64_t until_ms;
     atomic_bool lost;
@@ -37,25 +39,15 @@ static void publish(struct lease *lease, const struct lease_status *status)
     wakeup_signal(lease->wakeup);
 }
 
-static bool ask(struct lease *lease, const char *before, const char *after, struct buf *answer, struct error *error)
-{
-    struct buf query = {0};
-    buf_printf(&query, "%sCONCAT('stoker:', ", before);
-    sql_add_string(lease->sql, &query, lease->config->standby);
-    buf_printf(&query, ")%s", after);
-    bool asked = sql_value(lease->sql, buf_text(&query), answer, error);
-    buf_free(&query);
-    return asked;
-}
-
-static bool inherit(struct lease *lease, struct error *error)
+static bool read_former_checkpoint(struct lease *lease, struct error *error)
 {
     struct buf statement = {0};
-    bool asked =
-        ask(lease, "SELECT INFO FROM information_schema.PROCESSLIST WHERE ID = IS_USED_LOCK(", ")", &statement, error);
+    bool asked = sql_valuef(lease->sql, &statement, error,
+                            "SELECT INFO FROM information_schema.PROCESSLIST WHERE ID = IS_USED_LOCK(" LOCK_NAME ")",
+                            lease->config->standby);
     if (slice_starts(buf_slice(&statement), slice_of(OPENING)) && statement.size > strlen(OPENING CLOSING)) {
-        lease->inheritance.size = 0;
-        buf_add(&lease->inheritance, statement.data + strlen(OPENING), statement.size - strlen(OPENING CLOSING));
+        lease->former_checkpoint.size = 0;
+        buf_add(&lease->former_checkpoint, statement.data + strlen(OPENING), statement.size - strlen(OPENING CLOSING));
     }
     buf_free(&statement);
     return asked;
@@ -63,42 +55,17 @@ static bool inherit(struct lease *lease, struct error *error)
 
 enum { SCORE_CURRENT = 1, SCORE_HELD = 2, SCORE_RANK = 4, SCORE_PRIMARY = SERVER_BEST_RANK * SCORE_RANK };
 
-/* Of equally good servers, the group is on the one that has its lock. -1 if the server does not answer. */
-static int score(struct lease *lease, const char *current, struct server *server, struct error *error)
+/* Of equally good servers, the group is on the one that has its lock. */
+static int score(const void *context, struct sql *sql, const struct server *server, struct error *error)
 {
+    const struct lease *lease = context;
     struct buf holder = {0};
     int points = -1;
-    if (lease->sql && server_assess(lease->sql, lease->config, server, error) &&
-        ask(lease, "SELECT IS_USED_LOCK(", ")", &holder, error))
+    if (sql_valuef(sql, &holder, error, "SELECT IS_USED_LOCK(" LOCK_NAME ")", lease->config->standby))
         points = SCORE_RANK * server_rank(server) + (holder.size ? SCORE_HELD : 0) +
-                 (server_is(server, current) ? SCORE_CURRENT : 0);
+                 (server_is(server, lease->current) ? SCORE_CURRENT : 0);
     buf_free(&holder);
     return points;
-}
-
-/* Sets `sql`, or leaves it NULL. */
-static void choose(struct lease *lease, const struct lease_status *status, struct server *chosen, struct error *error)
-{
-    const struct source_config *source = &lease->config->source;
-    const char *current = status->server.identity[0] ? status->server.identity : lease->followed;
-    int best_points = -1, enough = SCORE_PRIMARY + (status->saw_holder ? SCORE_CURRENT : SCORE_HELD);
-    struct sql *best = NULL;
-    bool may_pass = false;
-    for (size_t i = 0; i < source->hosts.count && best_points < enough; i++) {
-        struct login login = login_of_source(source, i);
-        struct server server;
-        lease->sql = sql_connect(&login, SQL_QUICK_TIMEOUT_S, error);
-        int points = score(lease, current, &server, error);
-        may_pass = may_pass || (points < 0 && error->kind == ERROR_TRANSIENT);
-        sql_close(points > best_points ? best : lease->sql);
-        if (points > best_points) {
-            best = lease->sql;
-            best_points = points;
-            *chosen = server;
-        }
-    }
-    lease->sql = best;
-    error->kind = may_pass ? ERROR_TRANSIENT : error->kind;
 }
 
 /* The best server is chosen anew every so often, as it changes in a failover. */
@@ -107,20 +74,24 @@ static void contend(struct lease *lease, struct lease_status *status)
     struct server server;
     struct buf answer = {0};
     struct error error = {0};
-    choose(lease, status, &server, &error);
+    int enough = SCORE_PRIMARY + (status->saw_holder ? SCORE_CURRENT : SCORE_HELD);
+    lease->sql = server_choose_by(lease->config, (struct server_preference){score, lease, enough}, &server, &error);
     bool going = lease->sql && sql_run(lease->sql, "SET wait_timeout = 5", &error);
-    if (going)
+    if (going) {
         status->server = server;
+        memcpy(lease->current, server.identity, sizeof lease->current);
+    }
     for (int64_t end_ms = clock_ms() + CHOOSE_MS; going && !status->acquired && clock_ms() < end_ms;) {
         int64_t asked_ms = clock_ms();
-        going = ask(lease, "SELECT GET_LOCK(", ", 0)", &answer, &error);
+        going = sql_valuef(lease->sql, &answer, &error, "SELECT GET_LOCK(" LOCK_NAME ", 0)", lease->config->standby);
         status->acquired = going && slice_is(buf_slice(&answer), "1");
         status->saw_holder = status->saw_holder || (going && !status->acquired);
         status->problem.text[0] = '\0';
         lease->until_ms = status->acquired ? asked_ms + LEASE_MS : 0;
         if (going)
             publish(lease, status);
-        going = going && (status->acquired || (inherit(lease, &error) && thread_idle(&lease->thread, POLL_MS)));
+        going = going &&
+                (status->acquired || (read_former_checkpoint(lease, &error) && thread_idle(&lease->thread, POLL_MS)));
     }
     if (!going) {
         status->problem = error;
@@ -165,7 +136,7 @@ struct lease *lease_start(const struct config *config, const char *checkpoint_pa
     struct lease *lease = xcalloc(1, sizeof *lease);
     lease->config = config;
     lease->checkpoint_path = xstrdup(checkpoint_path);
-    snprintf(lease->followed, sizeof lease->followed, "%s", followed);
+    snprintf(lease->current, sizeof lease->current, "%s", followed);
     lease->wakeup = wakeup;
     thread_start(&lease->thread, "lease", run, lease);
     return lease;
@@ -176,7 +147,7 @@ void lease_stop(struct lease *lease)
     if (!lease)
         return;
     thread_stop(&lease->thread);
-    buf_free(&lease->inheritance);
+    buf_free(&lease->former_checkpoint);
     free(lease->checkpoint_path);
     free(lease);
 }
@@ -196,7 +167,7 @@ void lease_get_status(struct lease *lease, struct lease_status *status)
     pthread_mutex_unlock(&lease->thread.lock);
 }
 
-struct slice lease_inheritance(const struct lease *lease)
+struct slice lease_former_checkpoint(const struct lease *lease)
 {
-    return buf_slice(&lease->inheritance);
+    return buf_slice(&lease->former_checkpoint);
 }

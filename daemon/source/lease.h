@@ -31,4 +31,4 @@ struct lease_status {
 void lease_get_status(struct lease *lease, struct lease_status *status);
 
 /* Once it is acquired: the last checkpoint that the former holder showed, or empty text. */
-struct slice lease_inheritance(const struct lease *lease);
+struct slice lease_former_checkpoint(const struct lease *lease);

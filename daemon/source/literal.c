@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <unistr.h>
 
-#include "base/encode.h"
 #include "model/row.h"
 #include "source/sql.h"
 
@@ -17,10 +16,7 @@ static void add_hex(struct buf *query, const char *introducer, struct slice byte
 
 static void end_conversion(struct buf *query, const struct column *column)
 {
-    buf_add_text(query, " USING ");
-    encode_sql_name(query, charset_name(column->charset));
-    buf_add_text(query, ") COLLATE ");
-    encode_sql_name(query, column->collation);
+    sql_format(query, " USING %I) COLLATE %I", charset_name(column->charset), column->collation);
 }
 
 static void add_converted(struct buf *query, const struct column *column, const char *introducer, struct slice bytes)

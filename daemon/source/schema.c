@@ -8,7 +8,7 @@
 
 /* Shorter waits for a lock than lock_wait_timeout can give. MySQL's applies only to a SELECT. */
 #define MARIADB_BRIEFLY "SET STATEMENT max_statement_time = 0.25 FOR "
-#define MYSQL_BRIEFLY "/*+ MAX_EXECUTION_TIME(250) */ "
+#define MYSQL_BRIEFLY "/*+ MAX_EXECUTION_TIME(250) */"
 
 struct loader {
     struct sql *sql;
@@ -51,14 +51,8 @@ static bool check_warnings(struct loader *loader)
 
 static MYSQL_RES *ask(struct loader *loader, const char *select, const char *order)
 {
-    struct buf query = {0};
-    buf_printf(&query, "%s WHERE TABLE_SCHEMA = ", select);
-    sql_add_string(loader->sql, &query, loader->table->database);
-    buf_add_text(&query, " AND TABLE_NAME = ");
-    sql_add_string(loader->sql, &query, loader->table->name);
-    buf_add_text(&query, order);
-    MYSQL_RES *result = sql_query(loader->sql, buf_text(&query), loader->error);
-    buf_free(&query);
+    MYSQL_RES *result = sql_queryf(loader->sql, loader->error, "%s WHERE TABLE_SCHEMA = %L AND TABLE_NAME = %L%s",
+                                   select, loader->table->database, loader->table->name, order);
     if (!result || check_warnings(loader))
         return result;
     mysql_free_result(result);
@@ -196,16 +190,14 @@ static bool read_indexes(struct loader *loader)
 /* This takes a metadata lock, which a DDL statement holds from before it is logged until it is visible. */
 static MYSQL_RES *show_create(struct loader *loader)
 {
-    struct buf query = {0};
-    buf_printf(&query, "%sSHOW CREATE TABLE ",
-               loader->sql->mariadb && loader->sql->waits_briefly ? MARIADB_BRIEFLY : "");
-    sql_add_table(&query, loader->table->database, loader->table->name);
-    MYSQL_RES *result = sql_query(loader->sql, buf_text(&query), loader->error);
+    static const char SHOW[] = "%sSHOW CREATE TABLE %I.%I";
+    struct sql *sql = loader->sql;
+    const char *limit = sql->mariadb && sql->waits_briefly ? MARIADB_BRIEFLY : "";
+    const char *database = loader->table->database, *name = loader->table->name;
+    MYSQL_RES *result = sql_queryf(sql, loader->error, SHOW, limit, database, name);
     /* MySQL 5.7 needs a default database to show a view of a view that has a derived table. */
-    if (!result && loader->error->code == ER_NO_DB_ERROR &&
-        sql_use_database(loader->sql, loader->table->database, loader->error))
-        result = sql_query(loader->sql, buf_text(&query), loader->error);
-    buf_free(&query);
+    if (!result && loader->error->code == ER_NO_DB_ERROR && sql_use_database(sql, database, loader->error))
+        result = sql_queryf(sql, loader->error, SHOW, limit, database, name);
     if (!result && (loader->error->code == ER_NO_SUCH_TABLE || loader->error->code == ER_BAD_DB_ERROR))
         loader->why_not = NO_TABLE_ABSENT;
     if (!result && (loader->error->code == ER_WRONG_TABLE_NAME || loader->error->code == ER_WRONG_DB_NAME))
@@ -229,30 +221,15 @@ static bool check_grant(struct loader *loader, const char *create_statement)
 {
     if (loader->table->column_count >= count_columns(create_statement))
         return true;
-    struct buf query = {0};
-    buf_add_text(&query, "SELECT * FROM ");
-    sql_add_table(&query, loader->table->database, loader->table->name);
-    buf_add_text(&query, " LIMIT 0");
-    MYSQL_RES *result = sql_query(loader->sql, buf_text(&query), loader->error);
-    buf_free(&query);
+    MYSQL_RES *result = sql_queryf(loader->sql, loader->error, "SELECT * FROM %I.%I LIMIT 0", loader->table->database,
+                                   loader->table->name);
     mysql_free_result(result);
     return result != NULL;
 }
 
-static bool prepare_session(struct sql *sql, struct error *error)
-{
-    if (sql->mariadb || sql->version < 80000 || sql->reads_definitions)
-        return true;
-    return sql->reads_definitions =
-               sql_run(sql,
-                       "SET information_schema_stats_expiry = 0 " /* else reading statistics stores them */
-                       "/*!80030 , show_gipk_in_create_table_and_information_schema = ON */",
-                       error);
-}
-
 static bool load(struct loader *loader)
 {
-    MYSQL_RES *create = prepare_session(loader->sql, loader->error) ? show_create(loader) : NULL;
+    MYSQL_RES *create = show_create(loader);
     if (!create)
         return loader->why_not != NO_TABLE_NONE;
     MYSQL_ROW row = mysql_fetch_row(create);
@@ -309,16 +286,11 @@ bool schema_find_kind(struct sql *sql, const char *database, const char *name, e
 
 bool schema_is_locked(struct sql *sql, const char *database, const char *name)
 {
-    struct buf query = {0};
     struct error error;
-    buf_add_text(&query, sql->mariadb ? MARIADB_BRIEFLY "SELECT 1 FROM " : "SELECT " MYSQL_BRIEFLY "1 FROM ");
-    sql_add_table(&query, database, name);
-    buf_add_text(&query, " LIMIT 0");
-    MYSQL_RES *result = sql_query(sql, buf_text(&query), &error);
-    bool is_locked = !result && sql_error_is_timeout(&error);
+    MYSQL_RES *result = sql_queryf(sql, &error, "%s 1 FROM %I.%I LIMIT 0",
+                                   sql->mariadb ? MARIADB_BRIEFLY "SELECT" : "SELECT " MYSQL_BRIEFLY, database, name);
     mysql_free_result(result);
-    buf_free(&query);
-    return is_locked;
+    return !result && sql_error_is_timeout(&error);
 }
 
 bool schema_list_tables(struct sql *sql, void (*visit)(void *context, const char *database, const char *name),

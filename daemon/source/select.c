@@ -48,8 +48,7 @@ bool select_add_order_literal(struct buf *query, const struct column *column, st
 
 static void add_comparison(struct buf *query, const struct column *column, const char *sign, struct slice text)
 {
-    encode_sql_name(query, column->name);
-    buf_add_text(query, sign);
+    sql_format(query, "%I%s", column->name, sign);
     select_add_order_literal(query, column, text);
 }
 
@@ -97,18 +96,13 @@ static void add_select(struct buf *query, const struct sql *sql)
 
 void select_add_from(struct buf *query, const struct table *table, const struct index *index)
 {
-    buf_add_text(query, " FROM ");
-    sql_add_table(query, table->database, table->name);
-    if (index && index->name) {
-        buf_add_text(query, " FORCE INDEX (");
-        encode_sql_name(query, index->name);
-        buf_add_char(query, ')');
-    }
+    bool is_forced = index && index->name;
+    sql_format(query, " FROM %I.%I", table->database, table->name);
+    if (is_forced)
+        sql_format(query, " FORCE INDEX (%I)", index->name);
     buf_add_text(query, " WHERE ");
-    for (size_t i = 0; index && index->name && strcmp(index->name, "PRIMARY") != 0 && i < index->columns.count; i++) {
-        encode_sql_name(query, table->columns[index->columns.at[i]].name);
-        buf_add_text(query, " IS NOT NULL AND ");
-    }
+    for (size_t i = 0; is_forced && strcmp(index->name, "PRIMARY") != 0 && i < index->columns.count; i++)
+        sql_format(query, "%I IS NOT NULL AND ", table->columns[index->columns.at[i]].name);
 }
 
 /* `limits` is from index_range_limits(), or NULL. */
@@ -124,7 +118,7 @@ static void add_entry_expressions(struct buf *query, const struct table *table, 
 void select_start_query(struct buf *query, const struct sql *sql, const struct selection *selection)
 {
     add_select(query, sql);
-    /* Not in the WHERE, where a filter that few rows meet would make a chunk long. */
+    /* The filter is the first column. In the WHERE, one that few rows meet would make a chunk take long. */
     buf_printf(query, selection->filter ? "(%s) IS NOT TRUE" : "NULL", selection->filter);
     for (size_t i = 0; i < selection->columns->count; i++) {
         buf_add_text(query, ", ");
@@ -237,8 +231,7 @@ static size_t count_fixed_columns(struct slice cursor, const struct table *table
     size_t count = 0;
     for (; count + 1 < index->columns.count; count++) {
         const struct column *column = &table->columns[index->columns.at[count]];
-        buf_add_text(&start, "FALSE OR (");
-        encode_sql_name(&start, column->name);
+        sql_format(&start, "FALSE OR (%I", column->name);
         buf_printf(&start, " = %zu AND (", column->label_count);
         if (!slice_starts(cursor, buf_slice(&start)))
             break;
@@ -250,11 +243,9 @@ static size_t count_fixed_columns(struct slice cursor, const struct table *table
 static void add_order(struct buf *query, const struct table *table, const struct index *index, size_t first,
                       bool backwards)
 {
-    for (size_t i = first; i < index->columns.count; i++) {
-        buf_add_text(query, i > first ? ", " : " ORDER BY ");
-        encode_sql_name(query, table->columns[index->columns.at[i]].name);
-        buf_add_text(query, column_list_has(&index->descending, index->columns.at[i]) != backwards ? " DESC" : "");
-    }
+    for (size_t i = first; i < index->columns.count; i++)
+        sql_format(query, "%s%I%s", i > first ? ", " : " ORDER BY ", table->columns[index->columns.at[i]].name,
+                   column_list_has(&index->descending, index->columns.at[i]) != backwards ? " DESC" : "");
 }
 
 bool select_chunk(struct sql *sql, const struct selection *selection, const struct index *index, size_t limit,
@@ -282,11 +273,11 @@ bool select_chunk(struct sql *sql, const struct selection *selection, const stru
     return select_fetch(sql, &query, selection, index, has_ranges ? limit : 0, cursor, error);
 }
 
-/* Not MIN() or MAX(), which scan a descending index, or a system-versioned table. */
+/* Selects the first value of the index, or adds its last. MIN() and MAX() would scan a descending index, or a
+ * system-versioned table. */
 static void add_end_of_index(struct buf *query, const struct table *table, const struct index *index, bool last)
 {
-    buf_add_text(query, "(SELECT ");
-    encode_sql_name(query, table->columns[index->columns.at[0]].name);
+    sql_format(query, "%s(SELECT %I", last ? ", " : "SELECT ", table->columns[index->columns.at[0]].name);
     select_add_from(query, table, index);
     buf_add_text(query, "TRUE");
     add_order(query, table, index, 0, last);
@@ -299,9 +290,7 @@ bool select_seek_random(struct sql *sql, const struct table *table, const struct
     if (index->access != ACCESS_ORDERED || table->columns[index->columns.at[0]].kind != COLUMN_INTEGER)
         return true;
     struct buf query = {0};
-    buf_add_text(&query, "SELECT ");
     add_end_of_index(&query, table, index, false);
-    buf_add_text(&query, ", ");
     add_end_of_index(&query, table, index, true);
     MYSQL_RES *result = sql_query(sql, buf_text(&query), error);
     buf_free(&query);
@@ -348,40 +337,33 @@ bool select_by_hash(struct sql *sql, const struct selection *selection, const st
 {
     struct buf condition = {0};
     buf_add_text(&condition, "CRC32(CONCAT_WS(','");
-    for (size_t i = 0; i < columns->count; i++) {
-        buf_add_text(&condition, ", CAST(");
-        encode_sql_name(&condition, selection->table->columns[columns->at[i]].name);
-        buf_add_text(&condition, " AS BINARY)");
-    }
+    for (size_t i = 0; i < columns->count; i++)
+        sql_format(&condition, ", CAST(%I AS BINARY)", selection->table->columns[columns->at[i]].name);
     buf_printf(&condition, ")) BETWEEN %" PRIu64 " AND %" PRIu64, from, to - 1);
     bool read = select_where(sql, selection, buf_slice(&condition), error);
     buf_free(&condition);
     return read;
 }
 
-static bool select_number(struct sql *sql, const char *before, const struct table *table, const char *after,
-                          uint64_t *number, struct error *error)
+static bool select_number(struct sql *sql, const char *format, const struct table *table, uint64_t *number,
+                          struct error *error)
 {
-    struct buf query = {0}, answer = {0};
-    buf_add_text(&query, before);
-    sql_add_table(&query, table->database, table->name);
-    buf_add_text(&query, after);
-    bool read = sql_limit_time(sql, 0, error) && sql_value(sql, buf_text(&query), &answer, error);
+    struct buf answer = {0};
+    bool read = sql_limit_time(sql, 0, error) && sql_valuef(sql, &answer, error, format, table->database, table->name);
     *number = strtoull(buf_text(&answer), NULL, 10);
-    buf_free(&query);
     buf_free(&answer);
     return read;
 }
 
 bool select_count(struct sql *sql, const struct table *table, uint64_t *count, struct error *error)
 {
-    return select_number(sql, "SELECT COUNT(*) FROM ", table, "", count, error);
+    return select_number(sql, "SELECT COUNT(*) FROM %I.%I", table, count, error);
 }
 
 bool select_is_empty(struct sql *sql, const struct table *table, bool *is_empty, struct error *error)
 {
     uint64_t lacks_rows;
-    bool read = select_number(sql, "SELECT NOT EXISTS (SELECT 1 FROM ", table, ")", &lacks_rows, error);
+    bool read = select_number(sql, "SELECT NOT EXISTS (SELECT 1 FROM %I.%I)", table, &lacks_rows, error);
     *is_empty = lacks_rows;
     return read;
 }

@@ -8,7 +8,7 @@ struct selection {
     const struct table *table;
     const struct column_list *columns; /* the others are VALUE_UNKNOWN */
     const char *filter;                /* an SQL condition, or NULL */
-    /* `row` is NULL if it does not meet the filter. Returning false fails the call, and spends the connection. */
+    /* `row` is NULL if it does not meet the filter. Returning false fails the call, and closes the connection. */
     bool (*visit)(void *context, const struct value *row);
     void *context;
 };

@@ -24,11 +24,8 @@ static bool add_alternative(struct buf *query, const struct search *search, stru
     for (size_t i = 0; i < search->columns->count; i++) {
         const struct column *column = &search->selection->table->columns[search->columns->at[i]];
         struct slice text;
-        if (!is_item) {
-            buf_add_text(query, i ? " AND " : "");
-            encode_sql_name(query, column->name);
-            buf_add_text(query, " = ");
-        }
+        if (!is_item)
+            sql_format(query, "%s%I = ", i ? " AND " : "", column->name);
         if (!tuple_next(&tuple, &text) || !search->add_literal(query, column, text)) {
             query->size = before;
             return false;
@@ -113,26 +110,22 @@ static bool search_rows(const struct search *search, struct slice tuples, struct
     return read;
 }
 
-static bool holds_primary_key(const struct table *table, const struct column_list *columns)
+/* The primary key, if the columns include all of it; or NULL. Without it, MariaDB scans a small table for a long list.
+ */
+static const struct index *index_to_force(const struct table *table, const struct column_list *columns)
 {
-    bool holds = table->has_primary_key;
-    for (size_t i = 0; holds && i < table->uniques->count; i++)
-        holds = column_list_has(columns, table->uniques->at[i]);
-    return holds;
+    static const struct index primary = {.name = "PRIMARY"};
+    return table->has_primary_key && column_list_has_all(columns, table->uniques) ? &primary : NULL;
 }
 
-/*
- * With stale statistics the server reads all of a forced index for a list, but never for a lone equality. Unless it is
- * given an index, MariaDB scans a table of a few thousand rows for each long list.
- */
+/* With stale statistics the server reads all of a forced index for a list, but never for a lone equality. */
 bool select_by_values(struct sql *sql, const struct selection *selection, const struct column_list *columns,
                       const struct index *index, struct slice tuples, struct error *error)
 {
-    const struct index primary = {.name = "PRIMARY"};
     struct search search = {sql, selection, columns, index, literal_add};
     if (index && index->name)
         return search_one_by_one(&search, tuples, error);
-    search.index = holds_primary_key(selection->table, columns) ? &primary : NULL;
+    search.index = index_to_force(selection->table, columns);
     return search_rows(&search, tuples, error);
 }
 
@@ -233,10 +226,8 @@ static bool run_bound_searches(struct bound_search *bound, struct slice tuples, 
 bool select_by_arguments(struct sql *sql, const struct selection *selection, const struct column_list *columns,
                          struct slice tuples, int64_t timeout_ms, struct error *error)
 {
-    const struct index primary = {.name = "PRIMARY"};
-    struct bound_search bound = {
-        {sql, selection, columns, holds_primary_key(selection->table, columns) ? &primary : NULL, add_parameter},
-        .timeout_ms = timeout_ms};
+    struct bound_search bound = {{sql, selection, columns, index_to_force(selection->table, columns), add_parameter},
+                                 .timeout_ms = timeout_ms};
     struct slice rest = tuples;
     bool is_lone = tuple_next(&rest, &(struct slice){0}) && rest.size == 0;
     row_reserve(&bound.row, selection->table->column_count);

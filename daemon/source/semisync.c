@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/thread.h"
+#include "source/hosts.h"
 
 enum { INTERVAL_MS = 250 };
 
@@ -34,16 +35,13 @@ static void note(struct server_info *info, struct semisync_state *state, const c
 static bool gather(struct sql *sql, const char *what, struct server_info *info, struct semisync_state *state,
                    struct error *error)
 {
-    struct buf query = {0};
-    buf_printf(&query,
-               "SHOW GLOBAL %s WHERE Variable_name LIKE 'rpl_semi_sync_master_%%' OR Variable_name LIKE "
-               "'rpl_semi_sync_source_%%'",
-               what);
-    MYSQL_RES *result = sql_query(sql, buf_text(&query), error);
+    MYSQL_RES *result = sql_queryf(sql, error,
+                                   "SHOW GLOBAL %s WHERE Variable_name LIKE 'rpl_semi_sync_master_%%' OR Variable_name "
+                                   "LIKE 'rpl_semi_sync_source_%%'",
+                                   what);
     for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));)
         note(info, state, row[0], row[1] ? row[1] : "");
     mysql_free_result(result);
-    buf_free(&query);
     return result != NULL;
 }
 
@@ -93,15 +91,6 @@ struct semisync_watch {
     struct semisync_state state;
 };
 
-static bool is_read_only(struct sql *sql)
-{
-    struct buf value = {0};
-    bool is = sql_value(sql, "SELECT @@read_only", &value, &(struct error){0}) && !slice_is(buf_slice(&value), "0") &&
-              !slice_is(buf_slice(&value), "OFF");
-    buf_free(&value);
-    return is;
-}
-
 static void run(void *context)
 {
     struct semisync_watch *watch = context;
@@ -111,7 +100,8 @@ static void run(void *context)
         struct error error;
         sql = sql ? sql : server_connect(&watch->server, SQL_QUICK_TIMEOUT_S, &error);
         if (sql && semisync_ask(sql, watch->attached, &state, &error)) {
-            state.is_replica = watch->server.replicating && is_read_only(sql);
+            if (watch->server.replicating)
+                server_is_read_only(sql, &state.is_replica, &error);
             pthread_mutex_lock(&watch->thread.lock);
             watch->state = state;
             pthread_mutex_unlock(&watch->thread.lock);

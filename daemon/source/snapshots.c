@@ -75,7 +75,7 @@ static struct slot *find_current(struct snapshots *snapshots)
     return current ? current : find_oldest(snapshots);
 }
 
-/* A stream that lags still needs the oldest snapshot, and then the newest makes way instead. */
+/* Chooses the slot for a new snapshot. It replaces the oldest, or the newest if a lagging stream still needs that. */
 static struct slot *choose_slot(struct snapshots *snapshots)
 {
     for (struct slot *slot = snapshots->slots; slot < snapshots->slots + SLOTS; slot++)
@@ -214,7 +214,10 @@ static void end(struct snapshots *snapshots, struct slot *slot)
     slot->state = SLOT_FREE;
 }
 
-/* Writers queue behind the waiting statement too, so a snapshot that begins at once serves their cascades. */
+/*
+ * Gives the snapshot a deadline if a statement waits for one of its tables, and has another begin at once. Writers
+ * queue behind that statement too, so the new snapshot is from before their cascades.
+ */
 static void probe(struct snapshots *snapshots, struct slot *slot)
 {
     struct buf tables = {0};
@@ -302,7 +305,7 @@ void snapshots_stop(struct snapshots *snapshots)
 bool snapshots_are_of(const struct snapshots *snapshots, const struct server *server)
 {
     const struct server *own = &snapshots->server;
-    return server_is(server, own->identity) && llabs(server->started - own->started) <= 1 &&
+    return server_is(server, own->identity) && !server_has_restarted(server, own) &&
            strcmp(server->login.address.text, own->login.address.text) == 0 && server->gtids == own->gtids &&
            server->semi_sync_ms == own->semi_sync_ms;
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <mysqld_error.h>
 #include <poll.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
@@ -13,10 +14,12 @@
 
 enum { ER_MYSQL_NEEDS_TLS = 3159 };
 
+/* Unless information_schema_stats_expiry is 0, MySQL 8 shows old statistics, and stores those that it reads. */
 static const char SESSION[] = "SET time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', autocommit = 1, "
                               "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, "
                               "sql_quote_show_create = 1, lock_wait_timeout = 30, net_write_timeout = 600, "
-                              "group_concat_max_len = 33554432";
+                              "group_concat_max_len = 33554432 /*!80000 , information_schema_stats_expiry = 0 */ "
+                              "/*!80030 , show_gipk_in_create_table_and_information_schema = ON */";
 
 struct login login_of_source(const struct source_config *source, size_t host_index)
 {
@@ -242,9 +245,9 @@ MYSQL_RES *sql_query(struct sql *sql, const char *query, struct error *error)
     return result;
 }
 
-bool sql_value(struct sql *sql, const char *query, struct buf *out, struct error *error)
+/* Frees the result, which may be NULL. */
+static bool take_value(MYSQL_RES *result, struct buf *out)
 {
-    MYSQL_RES *result = sql_query(sql, query, error);
     if (!result)
         return false;
     MYSQL_ROW row = mysql_fetch_row(result);
@@ -252,6 +255,11 @@ bool sql_value(struct sql *sql, const char *query, struct buf *out, struct error
     buf_add_text(out, row && row[0] ? row[0] : "");
     mysql_free_result(result);
     return true;
+}
+
+bool sql_value(struct sql *sql, const char *query, struct buf *out, struct error *error)
+{
+    return take_value(sql_query(sql, query, error), out);
 }
 
 const char *sql_field(MYSQL_RES *result, MYSQL_ROW row, const char *heading)
@@ -276,16 +284,58 @@ bool sql_named_is(MYSQL_RES *result, const char *name, const char *value)
     return strcasecmp(sql_named(result, name), value) == 0;
 }
 
-void sql_add_table(struct buf *query, const char *database, const char *name)
+/* A doubled quote cannot end the literal in any sql_mode. */
+static void add_literal(struct buf *query, const char *text)
 {
-    encode_sql_name(query, database);
-    buf_add_char(query, '.');
-    encode_sql_name(query, name);
+    buf_add_char(query, '\'');
+    for (; *text; text++)
+        buf_add(query, (char[]){*text, *text}, *text == '\'' || *text == '\\' ? 2 : 1);
+    buf_add_char(query, '\'');
 }
 
-void sql_add_string(struct sql *sql, struct buf *query, const char *text)
+static void add_formatted(struct buf *query, const char *format, va_list args)
 {
-    buf_add_char(query, '\'');
-    query->size += mysql_real_escape_string(sql->mysql, buf_reserve(query, strlen(text) * 2 + 1), text, strlen(text));
-    buf_add_char(query, '\'');
+    for (; *format; format++) {
+        if (*format != '%' || *++format == '%')
+            buf_add_char(query, *format);
+        else if (*format == 'I')
+            encode_sql_name(query, va_arg(args, const char *));
+        else
+            (*format == 's' ? buf_add_text : add_literal)(query, va_arg(args, const char *));
+    }
+}
+
+void sql_format(struct buf *query, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    add_formatted(query, format, args);
+    va_end(args);
+}
+
+static MYSQL_RES *query_formatted(struct sql *sql, struct error *error, const char *format, va_list args)
+{
+    struct buf query = {0};
+    add_formatted(&query, format, args);
+    MYSQL_RES *result = sql_query(sql, buf_text(&query), error);
+    buf_free(&query);
+    return result;
+}
+
+MYSQL_RES *sql_queryf(struct sql *sql, struct error *error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    MYSQL_RES *result = query_formatted(sql, error, format, args);
+    va_end(args);
+    return result;
+}
+
+bool sql_valuef(struct sql *sql, struct buf *out, struct error *error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    MYSQL_RES *result = query_formatted(sql, error, format, args);
+    va_end(args);
+    return take_value(result, out);
 }

@@ -31,10 +31,9 @@ struct sql {
     bool is_proxied;       /* the greeting announced another version than the server has */
     struct login login;
     int timeout_ms;
-    char *database;         /* the default, or NULL */
-    int64_t time_limit_ms;  /* in force, or 0 */
-    bool waits_briefly;     /* see sql_wait_briefly() */
-    bool reads_definitions; /* schema_load() has set the session up for that */
+    char *database;        /* the default, or NULL */
+    int64_t time_limit_ms; /* in force, or 0 */
+    bool waits_briefly;    /* see sql_wait_briefly() */
     struct prepared *prepared;
     size_t prepared_count;
 };
@@ -53,10 +52,11 @@ void sql_close(struct sql *sql);
 /* Copies the connection's last error, and returns false. */
 bool sql_fail(struct sql *sql, struct error *error);
 bool sql_fail_with(const struct sql *sql, unsigned code, const char *text, struct error *error);
-/* Whether the server refused a statement, as opposed to the connection failing. */
+/* Whether the server refused one of stoker's own statements, for a missing table, column or grant, or a bad value. */
 bool sql_error_is_answer(const struct error *error);
-/* The same, for SQL from the config, which can be wrong in any way. A timeout is no refusal. */
+/* Whether it refused a statement for any reason that a retry would meet again. SQL from the config needs this one. */
 bool sql_error_is_refusal(const struct error *error);
+/* Whether the server sent the error and kept the connection. */
 bool sql_error_is_from_server(const struct error *error);
 /* Whether the server gave up on a statement, as it does after waiting too long for a lock. */
 bool sql_error_is_timeout(const struct error *error);
@@ -80,6 +80,16 @@ const char *sql_field(MYSQL_RES *result, MYSQL_ROW row, const char *heading);
 const char *sql_named(MYSQL_RES *result, const char *name);
 bool sql_named_is(MYSQL_RES *result, const char *name, const char *value);
 
-/* These append quoted SQL. */
-void sql_add_table(struct buf *query, const char *database, const char *name);
-void sql_add_string(struct sql *sql, struct buf *query, const char *text);
+/*
+ * Appends SQL, as PostgreSQL's format() does. Every argument is a string: %I quotes it as a name, %L quotes it as a
+ * literal, and %s adds it as it is.
+ */
+void sql_format(struct buf *query, const char *format, ...);
+/* sql_query() and sql_value(), for a query that sql_format() writes. */
+MYSQL_RES *sql_queryf(struct sql *sql, struct error *error, const char *format, ...);
+bool sql_valuef(struct sql *sql, struct buf *out, struct error *error, const char *format, ...);
+
+static inline void sql_add_table(struct buf *query, const char *database, const char *name)
+{
+    sql_format(query, "%I.%I", database, name);
+}

@@ -132,9 +132,8 @@ bool stream_evict(struct sql *sql, uint32_t mark, struct error *error)
     return gone;
 }
 
-/* A `replica_id` of 0 only peeks: it does not register, and displaces no replica. Only semi-sync has a `mark`. */
-static struct stream *open_as(uint32_t mark, const struct server *server, uint32_t replica_id,
-                              const struct position *from, unsigned timeout_s, struct error *error)
+struct stream *stream_open_semisync(uint32_t mark, const struct server *server, uint32_t replica_id,
+                                    const struct position *from, unsigned timeout_s, struct error *error)
 {
     struct stream *stream = xcalloc(1, sizeof *stream);
     stream->is_semisync = mark != 0;
@@ -151,13 +150,7 @@ static struct stream *open_as(uint32_t mark, const struct server *server, uint32
 struct stream *stream_open(const struct server *server, uint32_t replica_id, const struct position *from,
                            unsigned timeout_s, struct error *error)
 {
-    return open_as(0, server, replica_id, from, timeout_s, error);
-}
-
-struct stream *stream_open_semisync(uint32_t mark, const struct server *server, uint32_t replica_id,
-                                    const struct position *from, unsigned timeout_s, struct error *error)
-{
-    return open_as(mark, server, replica_id, from, timeout_s, error);
+    return stream_open_semisync(0, server, replica_id, from, timeout_s, error);
 }
 
 bool stream_wants_acknowledgement(const struct stream *stream)

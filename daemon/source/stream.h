@@ -7,12 +7,15 @@ enum { STREAM_HEARTBEAT_S = 1, STREAM_TIMEOUT_S = 10 };
 
 struct stream;
 
-/* Asks for the events after `from`: by its GTIDs if it has them, else by its file and offset. */
+/*
+ * Asks for the events after `from`: by its GTIDs if it has them, else by its file and offset. With a `replica_id` of 0
+ * it does not register, displaces no replica, and ends at the end of the binlog.
+ */
 struct stream *stream_open(const struct server *server, uint32_t replica_id, const struct position *from,
                            unsigned timeout_s, struct error *error);
 void stream_close(struct stream *stream);
 
-/* The same, as a semi-synchronous replica. The server must have that plugin. `mark` is for stream_evict(). */
+/* Opens it as a semi-synchronous replica, unless `mark` is 0. stream_evict() finds the connection by its mark. */
 struct stream *stream_open_semisync(uint32_t mark, const struct server *server, uint32_t replica_id,
                                     const struct position *from, unsigned timeout_s, struct error *error);
 /* Whether a commit is waiting for the last event to be acknowledged. */

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "model/tuple.h"
+#include "source/hosts.h"
 
 enum { PAUSE_FACTOR = 20 }; /* a server with many tables spends a twentieth of the time on the search, at most */
 
@@ -56,9 +57,7 @@ static bool find_tables(const struct unlogged_search *search, struct sql *sql, s
         add_span(&query, "UPDATE_TIME", still_since, signs->now);
     }
     buf_add_char(&query, ')');
-    MYSQL_RES *result = sql->version < 80000 || sql_run(sql, "SET information_schema_stats_expiry = 0", error)
-                            ? sql_query(sql, buf_text(&query), error)
-                            : NULL;
+    MYSQL_RES *result = sql_query(sql, buf_text(&query), error);
     for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));) {
         int64_t created = row[2] ? strtoll(row[2], NULL, 10) : 0;
         tuple_add(&signs->tables, slice_of(row[0]));
@@ -84,14 +83,10 @@ static bool search_if_due(struct unlogged_search *search, struct sql *sql, struc
     return found;
 }
 
-bool unlogged_look(struct unlogged_search *search, struct sql *sql, const struct server *server,
-                   struct unlogged_signs *signs, struct error *error)
+bool unlogged_look(struct unlogged_search *search, struct sql *sql, struct unlogged_signs *signs, struct error *error)
 {
-    struct position end = {0};
     uint64_t executed;
-    bool read = read_gtids(sql, signs, &executed, error) && server_end(sql, server, &end, error);
-    signs->end = end.at;
-    position_free(&end);
+    bool read = read_gtids(sql, signs, &executed, error) && server_end_offset(sql, &signs->end, error);
     if (read && executed != search->executed) {
         search->executed = executed;
         search->still_since = signs->now;

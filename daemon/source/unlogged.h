@@ -44,8 +44,7 @@ static inline bool unlogged_has_signs(const struct server *server)
 /* Fills in `now` and `purged` only. */
 bool unlogged_read_purged(struct sql *sql, struct unlogged_signs *signs, struct error *error);
 /* Fills in zeroed signs. It moves the period's start past the tables that it gives. */
-bool unlogged_look(struct unlogged_search *search, struct sql *sql, const struct server *server,
-                   struct unlogged_signs *signs, struct error *error);
+bool unlogged_look(struct unlogged_search *search, struct sql *sql, struct unlogged_signs *signs, struct error *error);
 
 /* Takes the first table off `rest`, which starts as the signs' `tables`. */
 bool unlogged_next_table(struct slice *rest, struct unlogged_table *table);

@@ -95,14 +95,12 @@ bool survey_list(struct proposals *proposals, const struct choice *choice, struc
 /* Not in the listing, where it would make the server open every table. */
 static bool read_size(struct proposal *proposal, struct sql *sql, struct error *error)
 {
-    struct buf query = {0}, size = {0};
-    buf_add_text(&query, "SELECT DATA_LENGTH FROM information_schema.TABLES WHERE TABLE_SCHEMA = ");
-    sql_add_string(sql, &query, proposal->name.database);
-    buf_add_text(&query, " AND TABLE_NAME = ");
-    sql_add_string(sql, &query, proposal->name.name);
-    bool read = sql_value(sql, buf_text(&query), &size, error);
+    struct buf size = {0};
+    bool read =
+        sql_valuef(sql, &size, error,
+                   "SELECT DATA_LENGTH FROM information_schema.TABLES WHERE TABLE_SCHEMA = %L AND TABLE_NAME = %L",
+                   proposal->name.database, proposal->name.name);
     proposal->stored_bytes = strtoull(buf_text(&size), NULL, 10);
-    buf_free(&query);
     buf_free(&size);
     return read;
 }

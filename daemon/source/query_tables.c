@@ -1,4 +1,4 @@
-#include "source/reads.h"
+#include "source/query_tables.h"
 
 #include <mysqld_error.h>
 
@@ -12,23 +12,12 @@ struct candidate {
     struct slice written; /* the name alone */
 };
 
-static MYSQL_RES *ask(struct sql *sql, const char *select, const char *prefix, const char *database, const char *name,
-                      struct error *error)
-{
-    struct buf query = {0};
-    buf_printf(&query, "%s %s_SCHEMA = ", select, prefix);
-    sql_add_string(sql, &query, database);
-    buf_printf(&query, " AND %s_NAME = ", prefix);
-    sql_add_string(sql, &query, name);
-    MYSQL_RES *result = sql_query(sql, buf_text(&query), error);
-    buf_free(&query);
-    return result;
-}
-
 static bool check_call(struct sql *sql, struct candidate *call, struct error *error)
 {
-    MYSQL_RES *result = ask(sql, "SELECT 1 FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' AND",
-                            "ROUTINE", buf_text(&call->database), buf_text(&call->name), error);
+    MYSQL_RES *result = sql_queryf(sql, error,
+                                   "SELECT 1 FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION' AND "
+                                   "ROUTINE_SCHEMA = %L AND ROUTINE_NAME = %L",
+                                   buf_text(&call->database), buf_text(&call->name));
     bool is_builtin = result && mysql_num_rows(result) == 0;
     if (result && !is_builtin)
         error_set(error, ERROR_CONFIG,
@@ -39,17 +28,17 @@ static bool check_call(struct sql *sql, struct candidate *call, struct error *er
     return is_builtin;
 }
 
-static bool is_listed(const struct reads *reads, const struct candidate *table)
+static bool is_listed(const struct query_tables *tables, const struct candidate *table)
 {
-    for (const struct read_table *read = reads->at; read < reads->at + reads->count; read++)
+    for (const struct query_table *read = tables->at; read < tables->at + tables->count; read++)
         if (slice_is(buf_slice(&table->database), read->table.database) &&
             slice_is(buf_slice(&table->name), read->table.name))
             return true;
     return false;
 }
 
-/* If the server refused the definition as it is, it would refuse every probe of it, whatever the name. */
-static bool add_definition(struct reads *reads, struct sql *sql, struct candidate *view, const char *definition,
+/* The view's SELECT is first tried unchanged: if the server refuses that, the probes of its names prove nothing. */
+static bool add_definition(struct query_tables *tables, struct sql *sql, struct candidate *view, const char *definition,
                            struct error *error)
 {
     struct table *result = prepared_describe(sql, buf_text(&view->database), definition, "", error);
@@ -57,7 +46,7 @@ static bool add_definition(struct reads *reads, struct sql *sql, struct candidat
     if (!result)
         return WRAP(error, "stoker cannot tell what the view %s.%s reads", buf_text(&view->database),
                     buf_text(&view->name));
-    return reads_find(reads, sql, buf_text(&view->database), definition, error);
+    return query_tables_find(tables, sql, buf_text(&view->database), definition, error);
 }
 
 /* The SELECT of `CREATE ... VIEW name AS SELECT ... [WITH CASCADED CHECK OPTION]`, in which names are quoted. */
@@ -79,17 +68,15 @@ static char *select_of_view(const char *statement)
  * information_schema.VIEWS will not do: MySQL 8 shows a ROLLUP there with internal functions, which it does not accept.
  * SHOW CREATE VIEW leaves out the name of the session's database, so the session moves to one that has no such tables.
  */
-char *reads_view_query(struct sql *sql, const char *database, const char *name, struct error *error)
+char *query_tables_read_view(struct sql *sql, const char *database, const char *name, struct error *error)
 {
     if (slice_is_nocase(slice_of(database), "information_schema")) {
         error_set(error, ERROR_CONFIG, "%s.%s shows the server's own state", database, name);
         return NULL;
     }
-    struct buf show = {0};
-    buf_add_text(&show, "SHOW CREATE VIEW ");
-    sql_add_table(&show, database, name);
-    MYSQL_RES *result =
-        sql_use_database(sql, "information_schema", error) ? sql_query(sql, buf_text(&show), error) : NULL;
+    MYSQL_RES *result = sql_use_database(sql, "information_schema", error)
+                            ? sql_queryf(sql, error, "SHOW CREATE VIEW %I.%I", database, name)
+                            : NULL;
     MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
     char *query = row && row[1] ? select_of_view(row[1]) : NULL;
     if (!query && (result || sql_error_is_refusal(error))) {
@@ -99,33 +86,33 @@ char *reads_view_query(struct sql *sql, const char *database, const char *name, 
         error->code = ER_VIEW_NO_EXPLAIN; /* the server's own code for a lack of SHOW VIEW */
     }
     mysql_free_result(result);
-    buf_free(&show);
     return query;
 }
 
-static bool add_view(struct reads *reads, struct sql *sql, struct candidate *view, struct error *error)
+static bool add_view(struct query_tables *tables, struct sql *sql, struct candidate *view, struct error *error)
 {
-    char *query = reads_view_query(sql, buf_text(&view->database), buf_text(&view->name), error);
-    bool added = query && add_definition(reads, sql, view, query, error);
+    char *query = query_tables_read_view(sql, buf_text(&view->database), buf_text(&view->name), error);
+    bool added = query && add_definition(tables, sql, view, query, error);
     free(query);
     return added;
 }
 
 /* A name that is no table's is that of a common table expression. */
-static bool add_table(struct reads *reads, struct sql *sql, struct candidate *table, struct error *error)
+static bool add_table(struct query_tables *tables, struct sql *sql, struct candidate *table, struct error *error)
 {
-    MYSQL_RES *result = ask(sql, "SELECT TABLE_TYPE FROM information_schema.TABLES WHERE", "TABLE",
-                            buf_text(&table->database), buf_text(&table->name), error);
+    MYSQL_RES *result = sql_queryf(
+        sql, error, "SELECT TABLE_TYPE FROM information_schema.TABLES WHERE TABLE_SCHEMA = %L AND TABLE_NAME = %L",
+        buf_text(&table->database), buf_text(&table->name));
     MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
     bool is_view = row && strcmp(row[0], "VIEW") == 0;
     if (row)
-        *APPEND(reads->at, reads->count) =
-            (struct read_table){{xstrdup(buf_text(&table->database)), xstrdup(buf_text(&table->name))}, is_view};
+        *APPEND(tables->at, tables->count) =
+            (struct query_table){{xstrdup(buf_text(&table->database)), xstrdup(buf_text(&table->name))}, is_view};
     mysql_free_result(result);
-    return result && (!is_view || add_view(reads, sql, table, error));
+    return result && (!is_view || add_view(tables, sql, table, error));
 }
 
-static bool probe(struct reads *reads, struct sql *sql, const char *database, const char *query,
+static bool probe(struct query_tables *tables, struct sql *sql, const char *database, const char *query,
                   struct candidate *candidate, struct error *error)
 {
     struct buf altered = {0};
@@ -137,7 +124,7 @@ static bool probe(struct reads *reads, struct sql *sql, const char *database, co
     bool answered = result || sql_error_is_refusal(error);
     buf_free(&altered);
     table_release(result);
-    return names_table ? add_table(reads, sql, candidate, error) : answered;
+    return names_table ? add_table(tables, sql, candidate, error) : answered;
 }
 
 /* Steps over one token, or over names joined by dots, of which the last two count. */
@@ -157,31 +144,32 @@ static bool next_candidate(struct lexer *lexer, const char *database, struct can
     return true;
 }
 
-bool reads_find(struct reads *reads, struct sql *sql, const char *database, const char *query, struct error *error)
+bool query_tables_find(struct query_tables *tables, struct sql *sql, const char *database, const char *query,
+                       struct error *error)
 {
     struct candidate candidate = {0};
     bool going = true;
-    buf_printf(&reads->sql, "%s\n", query);
+    buf_printf(&tables->sql, "%s\n", query);
     for (struct lexer lexer = lexer_start(slice_of(query), true); going && lexer.token.kind != TOKEN_END;) {
         if (lexer_accept(&lexer, "SELECT FROM JOIN STRAIGHT_JOIN TABLE") ||
             !next_candidate(&lexer, database, &candidate))
             continue;
         if (lexer_at(&lexer, "("))
             going = check_call(sql, &candidate, error);
-        else if (!is_listed(reads, &candidate))
-            going = probe(reads, sql, database, query, &candidate, error);
+        else if (!is_listed(tables, &candidate))
+            going = probe(tables, sql, database, query, &candidate, error);
     }
     buf_free(&candidate.database);
     buf_free(&candidate.name);
     return going;
 }
 
-void reads_free(struct reads *reads)
+void query_tables_free(struct query_tables *tables)
 {
-    for (size_t i = 0; i < reads->count; i++) {
-        free(reads->at[i].table.database);
-        free(reads->at[i].table.name);
+    for (size_t i = 0; i < tables->count; i++) {
+        free(tables->at[i].table.database);
+        free(tables->at[i].table.name);
     }
-    free(reads->at);
-    buf_free(&reads->sql);
+    free(tables->at);
+    buf_free(&tables->sql);
 }
