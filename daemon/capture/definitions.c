@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "catalog/alteration.h"
+#include "source/hosts.h"
 
 /* A GRANT, a repair or the end of a lock need not be in the binlog, so the server is asked again after a while. */
 enum { REFUSAL_RETRY_MS = 3000, FIRST_LOCK_RETRY_MS = 500, MAX_LOCK_RETRY_MS = 4000 };
@@ -70,14 +71,12 @@ static bool check_filters(struct capture *capture, struct sql *sql, struct error
 
 static bool refresh(struct capture *capture, struct sql *sql, struct error *error)
 {
-    struct position end = {0};
+    struct binlog_offset *end = &capture->definitions.from;
     capture->is_refreshed = catalog_refresh(&capture->catalog, sql, &capture->server, error) &&
-                            check_filters(capture, sql, error) && server_end(sql, &capture->server, &end, error);
+                            check_filters(capture, sql, error) && server_end_offset(sql, end, error);
     transaction_add_rules(&capture->transaction, capture->rules->count);
-    capture->definitions.from = end.at;
     if (capture->is_refreshed && capture->options.keeps_snapshots)
-        cascades_update(&capture->cascades, end.at);
-    position_free(&end);
+        cascades_update(&capture->cascades, *end);
     return capture->is_refreshed;
 }
 
@@ -265,8 +264,8 @@ const struct definitions *capture_take_definitions(struct capture *capture, cons
     if (capture->server_restarted)
         invalidate_volatile_tables(catalog, capture->server_crashed);
     take_plans(capture);
-    for (size_t i = 0; i < catalog->table_count; i++) {
-        struct watched *watched = catalog->tables[i];
+    for (size_t i = 0; i < catalog->dirty_count; i++) {
+        struct watched *watched = catalog->dirty[i];
         take_table(capture, watched);
         watched->has_cause = watched->has_cause && watched->locked; /* its new definition has yet to be seen */
     }
@@ -276,6 +275,7 @@ const struct definitions *capture_take_definitions(struct capture *capture, cons
     schedule_lock_retry(capture);
     status_copy_tables(capture);
     status_copy_problems(capture);
+    catalog_clean(catalog);
     return &capture->definitions;
 }
 
@@ -308,6 +308,8 @@ void capture_note_server_restart(struct capture *capture, bool is_clean)
 {
     capture->server_crashed = capture->server_crashed || !is_clean;
     capture->server_restarted = true;
+    for (size_t i = 0; i < capture->catalog.table_count; i++) /* the checkpoint must forget the volatile ones */
+        catalog_make_dirty(&capture->catalog, capture->catalog.tables[i]);
     capture_want_refresh(capture);
     status_copy_tables(capture);
 }

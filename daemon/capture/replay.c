@@ -52,7 +52,7 @@ static bool is_for_cascade(enum resync_reason reason)
     return reason == RESYNC_CASCADE || reason == RESYNC_CASCADED_DELETE;
 }
 
-/* For the keys that the first reading of the stretch could find, and this one cannot. */
+/* Passes a resync on only if it is for keys that the daemon's own stream could find, and a replay cannot. */
 static void pass_on(struct replayer *replayer, struct resync_request request)
 {
     enum resync_reason reason = request.cause.reason;

@@ -16,7 +16,7 @@ void capture_change_server(struct capture *capture, struct binlog_offset saved, 
         carry_offset(&watched->proven_from, saved, end);
         carry_offset(&watched->alteration.read_at, saved, end);
         carry_offset(&watched->alteration.compared_from, saved, end);
-        watched->stale = true;
+        catalog_make_stale(catalog, watched);
     }
     carry_offset(&catalog->truncations.answered_at, saved, end);
     catalog->lacks_tables = true;

@@ -13,7 +13,7 @@ enum question { QUESTION_NONE, QUESTION_CHARSET, QUESTION_TABLE_KIND, QUESTION_C
 
 /* A copy of what the catalog says, which the owner can read while another thread refreshes the catalog. */
 struct capture_status {
-    struct table_status *tables;
+    struct table_status *tables; /* by their numbers */
     size_t table_count;
     char **problems; /* for each rule, or NULL */
     size_t rule_count;

@@ -8,7 +8,8 @@
 #include "catalog/alteration.h"
 #include "catalog/merges.h"
 
-struct occasion {
+/* The statement whose impacts are being applied. */
+struct applier {
     struct capture *capture;
     const struct statement *statement;
 };
@@ -43,10 +44,10 @@ static bool redefines_key(const struct catalog *catalog, const struct watched *w
     return false;
 }
 
-static void on_table_ddl(const struct occasion *occasion, enum impact impact, enum verb verb, struct watched *watched)
+static void on_table_ddl(const struct applier *applier, enum impact impact, enum verb verb, struct watched *watched)
 {
-    struct capture *capture = occasion->capture;
-    bool changes_keys = verb == VERB_ALTER && redefines_key(&capture->catalog, watched, occasion->statement);
+    struct capture *capture = applier->capture;
+    bool changes_keys = verb == VERB_ALTER && redefines_key(&capture->catalog, watched, applier->statement);
     enum resync_reason reason = verb == VERB_TRUNCATE                             ? RESYNC_TRUNCATE
                                 : verb == VERB_DROP || verb == VERB_DROP_DATABASE ? RESYNC_DROP
                                 : verb == VERB_ALTER && !changes_keys             ? RESYNC_ALTER
@@ -58,19 +59,19 @@ static void on_table_ddl(const struct occasion *occasion, enum impact impact, en
     if (resyncs)
         catalog_invalidate(&capture->catalog, watched, &cause);
     else if (impact == IMPACT_TABLE)
-        resyncs = alteration_note_statement(&capture->catalog, watched, occasion->statement, verb,
+        resyncs = alteration_note_statement(&capture->catalog, watched, applier->statement, verb,
                                             capture->decoder.position.at, &cause);
     watched->last_ddl = (struct streamed_ddl){capture->item.timestamp,
-                                              (int64_t)capture->item.timestamp + occasion->statement->seconds, resyncs};
-    watched->stale = true;
+                                              (int64_t)capture->item.timestamp + applier->statement->seconds, resyncs};
+    catalog_make_stale(&capture->catalog, watched);
     capture_want_refresh(capture);
 }
 
 /* An empty `name` stands for every table of the database. */
-static void on_ddl(const struct occasion *occasion, enum impact impact, enum verb verb, struct slice database,
+static void on_ddl(const struct applier *applier, enum impact impact, enum verb verb, struct slice database,
                    struct slice name)
 {
-    struct capture *capture = occasion->capture;
+    struct capture *capture = applier->capture;
     struct catalog *catalog = &capture->catalog;
     struct binlog_offset at = capture->decoder.position.at;
     statements_forget_tables(capture);
@@ -83,11 +84,11 @@ static void on_ddl(const struct occasion *occasion, enum impact impact, enum ver
         capture_want_refresh(capture);
     struct watched *named = catalog_find(catalog, database, name);
     if (named)
-        on_table_ddl(occasion, impact, verb, named);
+        on_table_ddl(applier, impact, verb, named);
     for (size_t i = 0; name.size == 0 && i < catalog->table_count; i++) {
         struct watched *watched = catalog->tables[i];
         if (catalog_names_table(catalog, database, name, &(struct table_name){watched->database, watched->name}))
-            on_table_ddl(occasion, impact, verb, watched);
+            on_table_ddl(applier, impact, verb, watched);
     }
 }
 
@@ -159,12 +160,12 @@ static bool is_servers_delete(const struct statement *statement, struct slice da
  * Whether the write reaches no other table unseen. A server logs some writes as statements whatever the binlog_format,
  * and then logs what their triggers do as rows.
  */
-static bool is_confined(const struct occasion *occasion, struct slice database, struct slice name)
+static bool is_confined(const struct applier *applier, struct slice database, struct slice name)
 {
-    struct capture *capture = occasion->capture;
+    struct capture *capture = applier->capture;
     if (is_housekeeping(capture, database, name))
         return true;
-    bool may_be_servers = is_servers_delete(occasion->statement, database, name);
+    bool may_be_servers = is_servers_delete(applier->statement, database, name);
     enum table_kind kind =
         may_be_servers || capture->server.mariadb ? kind_of(capture, database, name) : TABLE_ORDINARY;
     return kind == TABLE_VERSIONED_BY_ID || (kind == TABLE_MEMORY && may_be_servers);
@@ -174,9 +175,9 @@ static bool is_confined(const struct occasion *occasion, struct slice database, 
  * A view, a trigger or a routine can carry the write to any table, and stoker's grants do not let it see which. A write
  * to a named table is its statement's only impact, so the statement can be applied again after a question.
  */
-static void on_write(const struct occasion *occasion, enum verb verb, struct slice database, struct slice name)
+static void on_write(const struct applier *applier, enum verb verb, struct slice database, struct slice name)
 {
-    struct capture *capture = occasion->capture;
+    struct capture *capture = applier->capture;
     const struct watched *watched = catalog_find(&capture->catalog, database, name);
     char detail[RESYNC_DETAIL_SIZE];
     if (catalog_is_outbox(&capture->catalog, watched)) {
@@ -185,7 +186,7 @@ static void on_write(const struct occasion *occasion, enum verb verb, struct sli
                                     "a call was logged as a statement, by a session whose binlog_format is not ROW");
         return;
     }
-    bool confined = name.size > 0 && is_confined(occasion, database, name);
+    bool confined = name.size > 0 && is_confined(applier, database, name);
     if (capture->question != QUESTION_NONE)
         return;
     if (!confined)
@@ -210,16 +211,16 @@ static void on_write(const struct occasion *occasion, enum verb verb, struct sli
 static void on_impact(void *context, enum impact impact, enum verb verb, struct slice written_database,
                       struct slice written_name)
 {
-    struct occasion *occasion = context;
-    char *database = catalog_logged_name(&occasion->capture->catalog, written_database);
-    char *name = catalog_logged_name(&occasion->capture->catalog, written_name);
+    struct applier *applier = context;
+    char *database = catalog_logged_name(&applier->capture->catalog, written_database);
+    char *name = catalog_logged_name(&applier->capture->catalog, written_name);
     if (impact == IMPACT_INDEXES || impact == IMPACT_TABLE)
-        on_ddl(occasion, impact, verb, slice_of(database), slice_of(name));
+        on_ddl(applier, impact, verb, slice_of(database), slice_of(name));
     else if (impact == IMPACT_UNKNOWN)
-        capture_invalidate_all(occasion->capture,
+        capture_invalidate_all(applier->capture,
                                &(struct resync_cause){RESYNC_STATEMENT, "a statement that stoker does not know"});
     else
-        on_write(occasion, verb, slice_of(database), slice_of(name));
+        on_write(applier, verb, slice_of(database), slice_of(name));
     free(database);
     free(name);
 }
@@ -238,7 +239,7 @@ static void on_named_table(void *context, enum impact impact, enum verb verb, st
 void statements_apply(struct capture *capture, const struct statement *statement)
 {
     struct statement converted = *statement;
-    struct occasion occasion = {capture, &converted};
+    struct applier applier = {capture, &converted};
     struct buf text = {0};
     if (!slice_is_ascii(statement->sql)) {
         const struct charset *charset = charsets_of_collation(&capture->catalog.charsets, statement->collation);
@@ -250,9 +251,9 @@ void statements_apply(struct capture *capture, const struct statement *statement
         converted.sql = buf_slice(&text);
         converted.has_blank_nbsp = charset_has_blank_nbsp(charset);
     }
-    statement_classify(&converted, on_impact, &occasion);
+    statement_classify(&converted, on_impact, &applier);
     if (!slice_equal(converted.sql, statement->sql) &&
         !u8_check((const uint8_t *)statement->sql.data, statement->sql.size))
-        statement_classify(statement, on_named_table, &occasion);
+        statement_classify(statement, on_named_table, &applier);
     buf_free(&text);
 }

@@ -9,26 +9,12 @@ struct table_status {
     struct column_list dropped_rules; /* if the table is gone, and only patterns have rules for it: those rules */
 };
 
-static void free_tables(struct capture_status *status)
-{
-    while (status->table_count > 0)
-        free(status->tables[--status->table_count].dropped_rules.at);
-    free(status->tables);
-    status->tables = NULL;
-}
-
-static void free_problems(struct capture_status *status)
-{
-    while (status->rule_count > 0)
-        free(status->problems[--status->rule_count]);
-    free(status->problems);
-    status->problems = NULL;
-}
-
 void status_free_copies(struct capture_status *status)
 {
-    free_tables(status);
-    free_problems(status);
+    for (size_t i = 0; i < status->table_count; i++)
+        free(status->tables[i].dropped_rules.at);
+    free(status->tables);
+    free_strings(status->problems, status->rule_count);
 }
 
 static bool is_dropped_member(const struct catalog *catalog, const struct watched *watched)
@@ -58,11 +44,13 @@ static struct table_status describe(const struct capture *capture, const struct 
 void status_copy_tables(struct capture *capture)
 {
     struct capture_status *status = &capture->status;
-    free_tables(status);
-    status->table_count = capture->catalog.table_count;
-    status->tables = xcalloc(status->table_count, sizeof *status->tables);
-    for (size_t i = 0; i < status->table_count; i++)
-        status->tables[i] = describe(capture, capture->catalog.tables[i]);
+    while (status->table_count < capture->catalog.table_count)
+        APPEND(status->tables, status->table_count);
+    for (size_t i = 0; i < capture->catalog.dirty_count; i++) {
+        const struct watched *watched = capture->catalog.dirty[i];
+        free(status->tables[watched->number].dropped_rules.at);
+        status->tables[watched->number] = describe(capture, watched);
+    }
 }
 
 void status_copy_problems(struct capture *capture)
@@ -70,12 +58,12 @@ void status_copy_problems(struct capture *capture)
     const struct catalog *catalog = &capture->catalog;
     struct capture_status *status = &capture->status;
     struct error error;
-    free_problems(status);
-    status->rule_count = catalog->rule_count;
-    status->problems = xcalloc(status->rule_count, sizeof *status->problems);
+    while (status->rule_count < catalog->rule_count)
+        APPEND(status->problems, status->rule_count);
     for (uint32_t rule = 0; rule < catalog->rule_count; rule++) {
-        bool is_broken = !catalog->rules->at[rule]->retired && catalog_rule_is_broken(catalog, rule) &&
+        bool is_broken = catalog_rule_is_broken(catalog, rule) && !catalog->rules->at[rule]->retired &&
                          !catalog_check_rule(catalog, rule, &error);
+        free(status->problems[rule]);
         status->problems[rule] = is_broken ? xstrdup(error.text) : NULL;
     }
 }

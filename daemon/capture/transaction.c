@@ -182,8 +182,7 @@ void transaction_savepoint(struct transaction *transaction, struct slice name)
 {
     struct named *list = transaction->savepoints;
     if (transaction->savepoint_count == MAX_SAVEPOINTS) {
-        transaction->savepoint_count = MAX_SAVEPOINTS / 2;
-        shorten(list, &transaction->savepoint_count, 0);
+        shorten(list, &(size_t){MAX_SAVEPOINTS / 2}, 0);
         memcpy(list, list + MAX_SAVEPOINTS / 2, MAX_SAVEPOINTS / 2 * sizeof *list);
         transaction->savepoint_count = MAX_SAVEPOINTS / 2;
     }
@@ -259,16 +258,14 @@ void transaction_prepare(struct transaction *transaction, struct slice xid)
 void transaction_conclude(struct transaction *transaction, struct slice xid, bool commits)
 {
     struct named *held = find_named(transaction->prepared, transaction->prepared_count, xid);
-    if (!held && commits)
-        transaction_resync_all(transaction, RESYNC_TRANSACTION,
-                               "XA COMMIT of a transaction whose rows stoker does not hold");
-    if (held && commits) {
+    if (commits && held) {
         buf_add_slice(&transaction->effects.memory, buf_slice(&held->effects));
         buf_add_slice(&transaction->requests, buf_slice(&held->requests));
     }
-    if (held && commits && held->invalidated)
+    if (commits && (!held || held->invalidated))
         transaction_resync_all(transaction, RESYNC_TRANSACTION,
-                               "XA COMMIT of a transaction from before a table changed");
+                               held ? "XA COMMIT of a transaction from before a table changed"
+                                    : "XA COMMIT of a transaction whose rows stoker does not hold");
     if (held)
         drop_prepared(transaction, held);
 }

@@ -4,13 +4,14 @@
 #include "catalog/bindings.h"
 #include "model/table_text.h"
 
-struct judge {
+/* One DDL statement on one table, while its clauses are read. */
+struct ddl {
     struct catalog *catalog;
     struct watched *watched;
     struct binlog_offset at;
     bool is_ahead;        /* the definition at hand may show the statement already */
-    bool has_basis;       /* if so, it was compared with one that did not */
-    bool is_strict;       /* the statement's session */
+    bool has_basis;       /* a definition from before the statement has been compared, or will be */
+    bool is_strict;       /* the statement ran with a strict sql_mode */
     bool breaks_link;     /* a foreign key from or to the table may have gone, or changed its names */
     bool misplaced_cells; /* rows have been read by an order of columns that they did not have */
 };
@@ -102,28 +103,28 @@ bool alteration_is_referred_to(const struct watched *parent, const char *column)
 }
 
 /* NULL stands for every column. */
-static void note_replaced(struct judge *judge, const char *name)
+static void note_replaced(struct ddl *ddl, const char *name)
 {
-    const struct watched *watched = judge->watched;
+    const struct watched *watched = ddl->watched;
     int column = name ? table_find_column(watched->table, name) : -1;
-    judge->breaks_link = judge->breaks_link || (name && alteration_is_referred_to(watched, name));
+    ddl->breaks_link = ddl->breaks_link || (name && alteration_is_referred_to(watched, name));
     for (size_t i = 0; i < watched->bindings.count; i++) {
-        struct binding *binding = &judge->catalog->bindings[watched->bindings.at[i]];
+        struct binding *binding = &ddl->catalog->bindings[watched->bindings.at[i]];
         binding->is_altered |=
             !name || (column >= 0 && binding->plan && comparison_uses(binding->plan, (unsigned)column));
     }
 }
 
 /* A column that gets two types between two reads can be narrowed and widened again, and look the same. */
-static void note_modified(struct judge *judge, const struct column_clause *clause)
+static void note_modified(struct ddl *ddl, const struct column_clause *clause)
 {
-    struct alteration_window *window = &judge->watched->alteration.window;
+    struct alteration_window *window = &ddl->watched->alteration.window;
     bool is_again = false;
     for (size_t i = 0; i < window->modified_count; i++)
         is_again |= strcasecmp(window->modified[i].name, clause->name) == 0 &&
                     (window->modified[i].type != clause->type || window->has_set_charset);
-    if ((is_again && judge->is_ahead) || !judge->has_basis)
-        note_replaced(judge, clause->name);
+    if ((is_again && ddl->is_ahead) || !ddl->has_basis)
+        note_replaced(ddl, clause->name);
     *APPEND(window->modified, window->modified_count) = (struct modified_column){xstrdup(clause->name), clause->type};
 }
 
@@ -139,76 +140,79 @@ static bool is_not_null(const struct table *table, const char *name)
     return column >= 0 && !table->columns[column].is_nullable;
 }
 
-/* For a column that is made NOT NULL. The definition at hand may show that already, unlike the window's first. */
-static void note_nulls_filled(struct judge *judge, const char *name)
+/*
+ * Outside strict mode, making a column NOT NULL replaces its NULLs. The definition at hand may show the change already,
+ * so the one from the window's start is asked too.
+ */
+static void note_nulls_filled(struct ddl *ddl, const char *name)
 {
-    const struct watched *watched = judge->watched;
+    const struct watched *watched = ddl->watched;
     const struct alteration_window *window = &watched->alteration.window;
-    if (!judge->is_strict && !(is_not_null(watched->table, name) && is_not_null(window->order.start, name)))
-        note_replaced(judge, name);
+    if (!ddl->is_strict && !(is_not_null(watched->table, name) && is_not_null(window->order.start, name)))
+        note_replaced(ddl, name);
 }
 
-static void note_column(struct judge *judge, const struct column_clause *clause)
+static void note_column(struct ddl *ddl, const struct column_clause *clause)
 {
-    if (is_cascade_column(judge->watched, clause->name) || is_cascade_column(judge->watched, clause->new_name))
-        judge->watched->change_count++;
-    struct alteration_window *window = &judge->watched->alteration.window;
-    if (!judge->has_basis && column_order_note_past(&window->order, clause))
-        judge->misplaced_cells = window->had_rows;
+    if (is_cascade_column(ddl->watched, clause->name) || is_cascade_column(ddl->watched, clause->new_name))
+        ddl->watched->change_count++;
+    struct alteration_window *window = &ddl->watched->alteration.window;
+    if (!ddl->has_basis && column_order_note_past(&window->order, clause))
+        ddl->misplaced_cells = window->had_rows;
     if (clause->replaces_values && clause->new_name)
-        note_replaced(judge, clause->new_name);
+        note_replaced(ddl, clause->new_name);
     if (clause->replaces_values)
-        note_replaced(judge, clause->name);
+        note_replaced(ddl, clause->name);
     else if (clause->name)
-        note_modified(judge, clause);
+        note_modified(ddl, clause);
     if (clause->says_not_null)
-        note_nulls_filled(judge, clause->name);
+        note_nulls_filled(ddl, clause->name);
 }
 
 /* A primary key makes its columns NOT NULL, and gives the rows another order. */
-static void note_alter(struct judge *judge, const struct alter *alter)
+static void note_alter(struct ddl *ddl, const struct alter *alter)
 {
-    struct alteration_window *window = &judge->watched->alteration.window;
+    struct alteration_window *window = &ddl->watched->alteration.window;
     window->has_set_charset |= alter->sets_charset;
     for (size_t i = 0; i < alter->column_count; i++)
-        note_column(judge, &alter->columns[i]);
-    judge->watched->change_count += alter->changes_rows || alter->adds_primary_key;
-    if (alter->changes_rows || (alter->adds_primary_key && !(judge->has_basis && judge->is_strict)))
-        note_replaced(judge, NULL);
-    judge->breaks_link |= alter->drops_foreign_key && (window->may_lack_foreign_key || !judge->has_basis);
+        note_column(ddl, &alter->columns[i]);
+    ddl->watched->change_count += alter->changes_rows || alter->adds_primary_key;
+    if (alter->changes_rows || (alter->adds_primary_key && !(ddl->has_basis && ddl->is_strict)))
+        note_replaced(ddl, NULL);
+    ddl->breaks_link |= alter->drops_foreign_key && (window->may_lack_foreign_key || !ddl->has_basis);
     window->may_lack_foreign_key |= alter->adds_cascade;
-    if (judge->has_basis)
+    if (ddl->has_basis)
         column_order_apply(&window->order, alter);
 }
 
 /* Whether any table's rows were updated or deleted while this one's definition may already have shown the statement. */
-static bool had_changes_ahead(const struct judge *judge, const struct watched *watched)
+static bool had_changes_ahead(const struct ddl *ddl, const struct watched *watched)
 {
     const struct alteration *alteration = &watched->alteration;
-    return !offset_before(alteration->read_at, judge->at) &&
-           alteration->window.changes_before != judge->catalog->windows.change_events;
+    return !offset_before(alteration->read_at, ddl->at) &&
+           alteration->window.changes_before != ddl->catalog->windows.change_events;
 }
 
-static bool may_have_missed_cascades(const struct judge *judge)
+static bool may_have_missed_cascades(const struct ddl *ddl)
 {
-    bool has_missed = had_changes_ahead(judge, judge->watched);
-    for (size_t i = 0; i < judge->watched->link_count; i++)
-        has_missed = has_missed || had_changes_ahead(judge, judge->watched->links[i].child);
-    return judge->breaks_link && has_missed;
+    bool has_missed = had_changes_ahead(ddl, ddl->watched);
+    for (size_t i = 0; i < ddl->watched->link_count; i++)
+        has_missed = has_missed || had_changes_ahead(ddl, ddl->watched->links[i].child);
+    return ddl->breaks_link && has_missed;
 }
 
 /* Returns whether the statement may change any row. */
-static bool read_statement(struct judge *judge, const struct statement *statement, enum verb verb)
+static bool read_statement(struct ddl *ddl, const struct statement *statement, enum verb verb)
 {
     struct alter alter = {0};
     bool is_read =
-        (verb == VERB_ALTER || verb == VERB_ALTER_ROWS) && judge->watched->table && alter_read(statement, &alter);
+        (verb == VERB_ALTER || verb == VERB_ALTER_ROWS) && ddl->watched->table && alter_read(statement, &alter);
     bool changes_rows = !is_read || alter.changes_rows;
     if (is_read) {
-        note_alter(judge, &alter);
+        note_alter(ddl, &alter);
     } else {
-        judge->watched->alteration.is_replaced = true;
-        judge->breaks_link = verb != VERB_TRUNCATE;
+        ddl->watched->alteration.is_replaced = true;
+        ddl->breaks_link = verb != VERB_TRUNCATE;
     }
     alter_free(&alter);
     return changes_rows;
@@ -218,12 +222,12 @@ bool alteration_note_statement(struct catalog *catalog, struct watched *watched,
                                enum verb verb, struct binlog_offset at, const struct resync_cause *cause)
 {
     struct alteration *alteration = &watched->alteration;
-    struct judge judge = {catalog,
-                          watched,
-                          at,
-                          .is_ahead = !offset_before(alteration->read_at, at),
-                          .has_basis = offset_before(alteration->compared_from, at),
-                          .is_strict = statement->is_strict};
+    struct ddl ddl = {catalog,
+                      watched,
+                      at,
+                      .is_ahead = !offset_before(alteration->read_at, at),
+                      .has_basis = offset_before(alteration->compared_from, at),
+                      .is_strict = statement->is_strict};
     if ((watched->stale && !alteration->is_pending) || watched->locked || watched_is_opaque(watched)) {
         catalog_invalidate(catalog, watched, cause);
         return true;
@@ -234,12 +238,12 @@ bool alteration_note_statement(struct catalog *catalog, struct watched *watched,
     alteration->has_statement = true;
     watched->changed = true;
     watched->map_bytes.size = 0;
-    bool changes_rows = read_statement(&judge, statement, verb);
-    for (size_t i = 0; judge.breaks_link && i < watched->link_count; i++)
-        watched->links[i].child->stale = true;
-    if (judge.misplaced_cells || may_have_missed_cascades(&judge))
+    bool changes_rows = read_statement(&ddl, statement, verb);
+    for (size_t i = 0; ddl.breaks_link && i < watched->link_count; i++)
+        catalog_make_stale(catalog, watched->links[i].child);
+    if (ddl.misplaced_cells || may_have_missed_cascades(&ddl))
         catalog_invalidate(catalog, watched, cause);
-    if (judge.misplaced_cells)
+    if (ddl.misplaced_cells)
         catalog_invalidate(catalog, watched, &(struct resync_cause){.reason = RESYNC_UNPROVEN_ROWS});
     return changes_rows || watched->has_cause;
 }

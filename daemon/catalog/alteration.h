@@ -37,11 +37,11 @@ bool alteration_is_by_clauses(const struct watched *watched);
 
 /* After a refresh. Returns whether the definitions can be compared, and if so sets `changed` for any difference. */
 bool alteration_compare(struct watched *watched);
-/* If they can: what the table's changes mean for one of its watches. */
+/* If the definitions can be compared: what the table's changes mean for one of its watches. */
 enum difference alteration_judge(const struct catalog *catalog, const struct binding *binding);
 /* If they cannot: whether the rules that the table only cascades to need no resync all the same. */
 bool alteration_spares_children(const struct watched *watched);
-/* After those. `from` is the binlog's end after the refresh. */
+/* Ends the comparison. `from` is the binlog's end after the refresh. */
 void alteration_end(struct catalog *catalog, struct watched *watched, struct binlog_offset from);
 
 /* Whether a child's foreign key names the column. */

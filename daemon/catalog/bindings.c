@@ -5,8 +5,7 @@ struct plan *catalog_plan(const struct catalog *catalog, uint32_t rule)
     if (rule >= catalog->rule_count)
         return NULL;
     const struct bound_rule *bound = &catalog->bound[rule];
-    return catalog->rules->at[rule]->config->kind != RULE_WATCHES ? catalog_binding(catalog, rule, 0)->plan
-                                                                  : bound->query_plan;
+    return bound->is_row_rule ? catalog_binding(catalog, rule, 0)->plan : bound->query_plan;
 }
 
 bool catalog_rule_is_broken(const struct catalog *catalog, uint32_t rule)

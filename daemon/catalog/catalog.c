@@ -61,7 +61,7 @@ char *catalog_logged_name(const struct catalog *catalog, struct slice name)
 struct watched *catalog_watch(struct catalog *catalog, const char *database, const char *name)
 {
     struct watched fresh = {catalog_logged_name(catalog, slice_of(database)),
-                            catalog_logged_name(catalog, slice_of(name)), .stale = true};
+                            catalog_logged_name(catalog, slice_of(name)), .number = catalog->table_count};
     bool found;
     size_t index = locate(catalog, slice_of(fresh.database), slice_of(fresh.name), &found);
     if (found) {
@@ -74,6 +74,7 @@ struct watched *catalog_watch(struct catalog *catalog, const char *database, con
             (catalog->table_count++ - index) * sizeof *catalog->tables);
     catalog->tables[index] = xcalloc(1, sizeof fresh);
     *catalog->tables[index] = fresh;
+    catalog_make_stale(catalog, catalog->tables[index]);
     return catalog->tables[index];
 }
 
@@ -93,8 +94,34 @@ bool catalog_note_candidate(struct catalog *catalog, struct slice database, stru
     return true;
 }
 
+void catalog_make_dirty(struct catalog *catalog, struct watched *watched)
+{
+    if (!watched->is_dirty)
+        *APPEND(catalog->dirty, catalog->dirty_count) = watched;
+    watched->is_dirty = true;
+}
+
+void catalog_make_stale(struct catalog *catalog, struct watched *watched)
+{
+    catalog_make_dirty(catalog, watched);
+    watched->stale = true;
+}
+
+void catalog_clean(struct catalog *catalog)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < catalog->dirty_count; i++) {
+        struct watched *watched = catalog->dirty[i];
+        watched->is_dirty = watched->stale || watched->is_touched;
+        if (watched->is_dirty)
+            catalog->dirty[kept++] = watched;
+    }
+    catalog->dirty_count = kept;
+}
+
 void catalog_touch(struct catalog *catalog, struct watched *watched)
 {
+    catalog_make_dirty(catalog, watched);
     if (!watched->is_touched)
         *APPEND(catalog->touched, catalog->touched_count) = watched;
     watched->is_touched = true;
@@ -107,11 +134,12 @@ void catalog_adopt_rules(struct catalog *catalog)
         const struct rule *rule = catalog->rules->at[catalog->rule_count];
         const struct rule_config *config = rule->config;
         struct table_watch *watches = xcalloc(config->watch_count, sizeof *watches);
-        APPEND(catalog->bound, catalog->rule_count)->stale = config->query != NULL;
+        *APPEND(catalog->bound, catalog->rule_count) =
+            (struct bound_rule){.is_row_rule = config->kind != RULE_WATCHES, .stale = config->query != NULL};
         for (size_t i = 0; i < config->watch_count; i++) {
             const struct table_name *table = &config->watches[i].table;
             watches[i] = (struct table_watch){catalog_watch(catalog, table->database, table->name), rule->watches[i]};
-            watches[i].watched->stale = true;
+            catalog_make_stale(catalog, watches[i].watched);
         }
         catalog_set_watches(catalog, rule->index, watches, config->watch_count);
         free(watches);
@@ -179,6 +207,7 @@ void catalog_free(struct catalog *catalog)
         free(catalog->candidates[i].name.name);
     }
     free(catalog->candidates);
+    free(catalog->dirty);
     free(catalog->touched);
     merges_forget(catalog);
     free(catalog->windows.tables);
@@ -189,9 +218,10 @@ void catalog_free(struct catalog *catalog)
     *catalog = (struct catalog){0};
 }
 
-static void invalidate(struct watched *watched, const struct resync_cause *cause)
+static void invalidate(struct catalog *catalog, struct watched *watched, const struct resync_cause *cause)
 {
-    watched->stale = watched->changed = true;
+    catalog_make_stale(catalog, watched);
+    watched->changed = true;
     if (!watched->has_cause || !RESYNC_REASONS[watched->cause.reason].loses_rows)
         watched->cause = *cause;
     watched->has_cause = true;
@@ -200,13 +230,13 @@ static void invalidate(struct watched *watched, const struct resync_cause *cause
 void catalog_invalidate(struct catalog *catalog, struct watched *watched, const struct resync_cause *cause)
 {
     const struct table_name parent = {watched->database, watched->name};
-    invalidate(watched, cause);
+    invalidate(catalog, watched, cause);
     for (size_t i = 0; i < catalog->table_count; i++) {
         const struct table *child = catalog->tables[i]->table;
         for (size_t j = 0; child && j < child->foreign_key_count; j++) {
             const struct foreign_key *key = &child->foreign_keys[j];
             if (catalog_names_table(catalog, slice_of(key->parent_database), slice_of(key->parent_name), &parent))
-                invalidate(catalog->tables[i], cause);
+                invalidate(catalog, catalog->tables[i], cause);
         }
     }
 }
@@ -214,7 +244,7 @@ void catalog_invalidate(struct catalog *catalog, struct watched *watched, const 
 void catalog_invalidate_all(struct catalog *catalog, const struct resync_cause *cause)
 {
     for (size_t i = 0; i < catalog->table_count; i++)
-        invalidate(catalog->tables[i], cause);
+        invalidate(catalog, catalog->tables[i], cause);
     catalog->lacks_tables = true;
 }
 
@@ -224,7 +254,8 @@ bool catalog_retry(struct catalog *catalog)
     for (size_t i = 0; i < catalog->table_count; i++) {
         struct watched *watched = catalog->tables[i];
         bool is_due = watched->trouble && (watched_is_followed(watched) || watched->readers.count > 0);
-        watched->stale = watched->stale || (is_due && !watched->table);
+        if (is_due && !watched->table)
+            catalog_make_stale(catalog, watched);
         any = any || is_due;
     }
     for (size_t i = 0; i < catalog->rule_count; i++)
@@ -248,7 +279,8 @@ bool catalog_has_locked(const struct catalog *catalog)
 void catalog_retry_locked(struct catalog *catalog)
 {
     for (size_t i = 0; i < catalog->table_count; i++)
-        catalog->tables[i]->stale = catalog->tables[i]->stale || catalog->tables[i]->locked;
+        if (catalog->tables[i]->locked)
+            catalog_make_stale(catalog, catalog->tables[i]);
     for (size_t i = 0; i < catalog->rule_count; i++)
         if (catalog->bound[i].locked && !catalog->rules->at[i]->retired)
             catalog->bound[i].stale = true;

@@ -33,7 +33,7 @@ struct cascade_link {
     unsigned *parent_columns; /* one for each of the key's; NULL if one is missing, or of another type */
 };
 
-/* For these three, see alteration.h. */
+/* alteration.h explains these three structs. */
 struct alteration_window {
     bool is_open;
     struct column_order order; /* at the stream's position; only assumed before `compared_from` */
@@ -50,16 +50,16 @@ struct alteration_window {
 struct alteration {
     char *definition;                   /* the last that was taken, as text; or NULL */
     bool keeps_keys;                    /* its last change was compared, so unproven rows need no resync */
-    struct binlog_offset read_at;       /* it may show any statement up to here */
-    struct binlog_offset compared_from; /* the definitions that show a later one were all compared with their last */
+    struct binlog_offset read_at;       /* the definition at hand may show any statement up to here */
+    struct binlog_offset compared_from; /* each statement after this had the definitions before and after it compared */
     struct alteration_window window;
 
     /* Until the next definition is taken */
-    bool is_pending;      /* that is to be compared with `former` */
+    bool is_pending;      /* the next definition is to be compared with `former` */
     struct table *former; /* or NULL */
     bool was_read;
-    bool has_statement; /* which is the `cause` */
-    bool is_replaced;   /* by it, so the table may have any rows and columns */
+    bool has_statement; /* DDL has named the table, and is the `cause` */
+    bool is_replaced;   /* that was no ALTER, so the table may have any rows and columns */
     struct resync_cause cause;
 };
 
@@ -72,6 +72,7 @@ struct alteration_windows {
 
 struct watched {
     char *database, *name;
+    size_t number;       /* counts the tables in the order in which they were added */
     struct table *table; /* NULL while there is none */
     enum no_table why_not;
     struct error *trouble; /* why the server will not show its definition, or leaves it out of the binlog; or NULL */
@@ -93,10 +94,11 @@ struct watched {
     uint64_t change_count; /* rises when the values of those may have changed unseen, as by DDL */
     uint64_t tracking;     /* a hash of those two, if it is tracked or has a tracked child; else 0 */
 
+    bool is_dirty;            /* it is in the catalog's list of those */
     bool is_touched;          /* see catalog_touch() */
     uint64_t checked_filters; /* the digest of the server's filters that it was last checked against, or 0 */
 
-    bool stale;     /* the definition must be read again */
+    bool stale;     /* the definition must be read again; only catalog_make_stale() sets this */
     bool changed;   /* the last read gave a definition that is not known to hold at the stream's position */
     bool has_cause; /* a statement or an event has said why it is `changed`; otherwise the definition simply differs */
     bool locked;    /* the last read timed out, so `table` is the former definition, and its rows give no values */
@@ -122,17 +124,18 @@ struct binding {
     struct error *problem; /* why the watch does not fit its table, or NULL */
 
     /* While an alteration is pending */
-    bool was_broken; /* its rule */
+    bool was_broken; /* its rule did not fit before the statement */
     bool is_altered; /* a clause has replaced a column that it uses */
 };
 
 struct bound_rule {
     struct column_list bindings;    /* the indexes of those in force */
+    bool is_row_rule;               /* its one binding's plan is the rule's */
     struct plan *query_plan;        /* NULL for a row rule, and while a watch has no plan */
     struct error *problem;          /* beside those of its watches */
     bool stale;                     /* `query_plan` must be made again */
     bool locked;                    /* a lock kept its SQL from being checked, so its plan only deletes */
-    bool was_locked;                /* when the capture last took its plan */
+    bool was_locked;                /* `locked`, as of the last time that the capture took its plan */
     const struct watched *obstacle; /* a table that the rule depends on, and that cannot be followed; or NULL */
     struct error *confusion;        /* why no watch could be derived from its query; or NULL */
 };
@@ -159,8 +162,12 @@ struct catalog {
     struct charsets charsets;
     struct truncations truncations;
     struct alteration_windows windows;
-    struct watched **touched;
-    size_t touched_count;
+    /*
+     * A site may have thousands of tables, and a statement concerns one. So the work for it visits only the dirty
+     * tables: those that have been stale, touched or changed since the last catalog_clean().
+     */
+    struct watched **dirty, **touched;
+    size_t dirty_count, touched_count;
     uint64_t tracking; /* the sum of the tables', so it changes when one of those does; 0 if no table is tracked */
     bool folds_names, logs_cascades;
     bool lacks_tables; /* any table may be new for a pattern, so all must be listed */
@@ -182,7 +189,13 @@ struct watched *catalog_find(const struct catalog *catalog, struct slice databas
 /* The same, but adds the table if it is not watched. */
 struct watched *catalog_watch(struct catalog *catalog, const char *database, const char *name);
 
-/* Its definition or its plans have changed, so the refresh must work out its cascades and columns again. */
+/* Has the next refresh read the table's definition. */
+void catalog_make_stale(struct catalog *catalog, struct watched *watched);
+/* For a table that has become `changed` in any other way than by this or catalog_touch(). */
+void catalog_make_dirty(struct catalog *catalog, struct watched *watched);
+/* Call it once the changes of the dirty tables have been acted on. Those that are stale stay dirty. */
+void catalog_clean(struct catalog *catalog);
+/* The table's definition or plans have changed, so the refresh must work out its cascades and columns again. */
 void catalog_touch(struct catalog *catalog, struct watched *watched);
 
 /* The name as the binlog's table maps spell it: in lower case, if the server ignores case. The caller frees it. */
@@ -212,7 +225,7 @@ bool catalog_has_locked(const struct catalog *catalog);
 /* Makes stale what was `locked`. */
 void catalog_retry_locked(struct catalog *catalog);
 
-/* For a rule's bindings to be. */
+/* A watch with its table, from which catalog_set_watches() makes a binding. */
 struct table_watch {
     struct watched *watched;
     struct watch *watch; /* or NULL */

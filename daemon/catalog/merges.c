@@ -1,6 +1,7 @@
 #include "catalog/merges.h"
 
 #include "base/alloc.h"
+#include "source/hosts.h"
 
 static void forget_if_passed(struct catalog *catalog, struct binlog_offset at)
 {
@@ -14,9 +15,12 @@ bool merges_note_truncate(struct catalog *catalog, struct slice database, struct
     struct truncations *truncations = &catalog->truncations;
     bool any = false;
     forget_if_passed(catalog, at);
-    for (size_t i = 0; i < catalog->table_count; i++)
-        if (watched_is_mergeable(catalog->tables[i]))
-            any = catalog->tables[i]->stale = true;
+    for (size_t i = 0; i < catalog->table_count; i++) {
+        if (watched_is_mergeable(catalog->tables[i])) {
+            catalog_make_stale(catalog, catalog->tables[i]);
+            any = true;
+        }
+    }
     if (any)
         *APPEND(truncations->at, truncations->count) =
             (struct table_name){xstrndup(database.data, database.size), xstrndup(name.data, name.size)};
@@ -45,7 +49,7 @@ bool merges_note_ddl(struct catalog *catalog, struct slice database, struct slic
     return false;
 }
 
-bool merges_resolve(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
+bool merges_resolve(struct catalog *catalog, struct sql *sql, struct error *error)
 {
     struct truncations *truncations = &catalog->truncations;
     if (truncations->answered == truncations->count)
@@ -58,12 +62,12 @@ bool merges_resolve(struct catalog *catalog, struct sql *sql, const struct serve
         if (kind == TABLE_NONE || kind == TABLE_MERGE || kind == TABLE_LOCKED)
             invalidate_parts(catalog, table);
     }
-    struct position end = {0};
-    bool found = server_end(sql, server, &end, error);
-    if (found)
-        *truncations = (struct truncations){truncations->at, truncations->count, truncations->count, end.at};
-    position_free(&end);
-    return found;
+    struct binlog_offset end;
+    if (!server_end_offset(sql, &end, error))
+        return false;
+    truncations->answered = truncations->count;
+    truncations->answered_at = end;
+    return true;
 }
 
 bool merges_are_open(const struct catalog *catalog, const struct watched *watched, struct binlog_offset at)

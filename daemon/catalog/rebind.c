@@ -90,8 +90,12 @@ void catalog_set_query_plan(struct catalog *catalog, uint32_t rule, struct plan 
 {
     struct bound_rule *bound = &catalog->bound[rule];
     struct bound_rule former = *bound;
-    *bound = (struct bound_rule){former.bindings, plan_retain(query_plan), error_copy(problem),
-                                 .was_locked = former.was_locked, .confusion = former.confusion};
+    *bound = (struct bound_rule){former.bindings,
+                                 former.is_row_rule,
+                                 plan_retain(query_plan),
+                                 error_copy(problem),
+                                 .was_locked = former.was_locked,
+                                 .confusion = former.confusion};
     for (size_t i = 0; i < bound->bindings.count; i++) {
         struct watched *watched = catalog_binding(catalog, rule, i)->watched;
         watched->changed |= i == 0 && !former.problem != !problem;

@@ -24,15 +24,16 @@ static void bind_rules(struct catalog *catalog, struct watched *watched)
         bool was_broken = binding->problem;
         catalog_bind(catalog, binding);
         watched->changed = watched->changed || was_broken != (binding->problem != NULL);
-        catalog->bound[binding->rule].stale = catalog_rule_at(catalog, watched, i)->config->kind == RULE_WATCHES;
+        catalog->bound[binding->rule].stale = !catalog->bound[binding->rule].is_row_rule;
     }
     for (size_t i = 0; i < watched->readers.count; i++)
         catalog->bound[watched->readers.at[i]].stale = true;
 }
 
-/* Changes were missed while there was trouble, so its end counts as a change too. */
-static void set_trouble(struct watched *watched, const struct error *trouble)
+/* Changes are missed while the server refuses a table or does not log it, so the end of that is a change too. */
+static void set_trouble(struct catalog *catalog, struct watched *watched, const struct error *trouble)
 {
+    catalog_make_dirty(catalog, watched);
     watched->changed = watched->changed || !watched->trouble != !trouble;
     free(watched->trouble);
     watched->trouble = error_copy(trouble);
@@ -64,7 +65,7 @@ static bool reload(struct catalog *catalog, struct watched *watched, struct tabl
         return keep_definition(catalog, watched);
     if (!loaded && !sql_error_is_refusal(error))
         return false;
-    set_trouble(watched, loaded ? NULL : error);
+    set_trouble(catalog, watched, loaded ? NULL : error);
     watched->why_not = loaded ? why_not : NO_TABLE_UNREADABLE;
     uint64_t fingerprint = table                        ? table_fingerprint(table)
                            : watched_is_absent(watched) ? NO_TABLE_FINGERPRINT
@@ -78,12 +79,6 @@ static bool reload(struct catalog *catalog, struct watched *watched, struct tabl
     for (size_t i = 0; table && !catalog->logs_cascades && i < table->foreign_key_count; i++)
         catalog_watch(catalog, table->foreign_keys[i].parent_database, table->foreign_keys[i].parent_name);
     return true;
-}
-
-static void add_columns(struct column_list *list, const unsigned *columns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        column_list_add(list, columns[i]);
 }
 
 static void choose_columns(const struct catalog *catalog, struct watched *watched)
@@ -102,15 +97,16 @@ static void choose_columns(const struct catalog *catalog, struct watched *watche
     for (size_t i = 0; i < watched->path_count; i++) {
         const struct cascade_path *path = &watched->paths[i];
         size_t count = path->key_sources ? catalog->bindings[path->binding].plan->key_columns.count : 0;
-        add_columns(&watched->before_columns, path->key_sources, count);
-        add_columns(&watched->after_columns, path->key_sources, count);
+        const struct column_list sources = {path->key_sources, count};
+        column_list_merge(&watched->before_columns, &sources);
+        column_list_merge(&watched->after_columns, &sources);
     }
 }
 
 static bool has_stale_table(const struct catalog *catalog)
 {
-    for (size_t i = 0; i < catalog->table_count; i++)
-        if (catalog->tables[i]->stale)
+    for (size_t i = 0; i < catalog->dirty_count; i++)
+        if (catalog->dirty[i]->stale)
             return true;
     return false;
 }
@@ -134,7 +130,7 @@ static bool check_capitals(const struct rules *rules, const struct table_pattern
                          table_pattern->config->place, table_pattern->config->name);
 }
 
-static bool find_members(struct catalog *catalog, struct sql *sql, struct error *error)
+static bool extend_patterns(struct catalog *catalog, struct sql *sql, struct error *error)
 {
     const struct rules *rules = catalog->rules;
     bool found = rules->table_pattern_count == 0 || schema_list_tables(sql, extend, catalog, error);
@@ -188,8 +184,8 @@ static bool reload_batch(struct catalog *catalog, struct sql *sql, const struct 
     struct schema_request *requests = NULL;
     size_t count = 0;
     bool any = false;
-    for (size_t i = 0; i < catalog->table_count; i++) {
-        const struct watched *watched = catalog->tables[i];
+    for (size_t i = 0; i < catalog->dirty_count; i++) {
+        const struct watched *watched = catalog->dirty[i];
         if (watched->stale && !watched->locked)
             *APPEND(requests, count) = (struct schema_request){watched->database, .name = watched->name};
     }
@@ -205,15 +201,15 @@ static bool reload_batch(struct catalog *catalog, struct sql *sql, const struct 
     return any;
 }
 
-/* Reading a table can add a parent, and binding a query can add a table or a view, anywhere in the list. */
+/* Reading a table can add a parent, and binding a query can add a table or a view. */
 static bool reload_stale(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
 {
     bool loaded = true;
     do {
         while (reload_batch(catalog, sql, server))
             continue;
-        for (size_t i = 0; loaded && i < catalog->table_count; i++)
-            loaded = !catalog->tables[i]->stale || reload(catalog, catalog->tables[i], NULL, sql, error);
+        for (size_t i = 0; loaded && i < catalog->dirty_count; i++)
+            loaded = !catalog->dirty[i]->stale || reload(catalog, catalog->dirty[i], NULL, sql, error);
         for (uint32_t rule = 0; loaded && rule < catalog->rule_count; rule++)
             loaded = !catalog->bound[rule].stale || catalog->rules->at[rule]->retired ||
                      query_plan_bind(catalog, rule, sql, error);
@@ -239,11 +235,11 @@ static void update_touched(struct catalog *catalog)
 bool catalog_refresh(struct catalog *catalog, struct sql *sql, const struct server *server, struct error *error)
 {
     for (size_t i = 0; catalog->logs_cascades != server->logs_cascades && i < catalog->table_count; i++)
-        catalog->tables[i]->stale = true;
+        catalog_make_stale(catalog, catalog->tables[i]);
     catalog->logs_cascades = server->logs_cascades;
-    catalog->lacks_tables = catalog->lacks_tables && !find_members(catalog, sql, error);
+    catalog->lacks_tables = catalog->lacks_tables && !extend_patterns(catalog, sql, error);
     bool loaded = !catalog->lacks_tables && try_candidates(catalog, sql, error) &&
-                  merges_resolve(catalog, sql, server, error) && reload_stale(catalog, sql, server, error);
+                  merges_resolve(catalog, sql, error) && reload_stale(catalog, sql, server, error);
     update_touched(catalog);
     note_obstacles(catalog);
     return loaded;
@@ -259,7 +255,7 @@ bool catalog_check_filters(struct catalog *catalog, struct sql *sql, const struc
         struct watched *watched = catalog->tables[i];
         struct error refusal;
         if (watched->checked_filters != filters.digest && watched->table && watched_is_followed(watched))
-            set_trouble(watched,
+            set_trouble(catalog, watched,
                         filters_pass(&filters, &(struct table_name){watched->database, watched->name}, &refusal)
                             ? NULL
                             : &refusal);

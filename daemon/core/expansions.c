@@ -208,9 +208,8 @@ void expansions_prepare_caches(struct core *core)
         target->cache->groups->prepare(target->cache, groupings, count);
         free(groupings);
     }
-    for (size_t i = 0; i < core->rule_count && !core->expansion_times; i++)
-        if (core->rules[i].plan && core->rules[i].plan->free_set_count > 0)
-            core->expansion_times = xcalloc(1, sizeof *core->expansion_times);
+    if (!core->expansion_times)
+        core->expansion_times = xcalloc(1, sizeof *core->expansion_times);
 }
 
 static bool was_just_sent(const struct expander *e, struct slice key)

@@ -17,7 +17,10 @@
 
 #include "core/state.h"
 
-/* Tells the caches that have an index by which fields the rules will ask for keys. Call it when plans have changed. */
+/*
+ * Tells each cache that has an index which fields to group its keys by. Once any plan has had free fields, call it
+ * whenever plans have changed.
+ */
 void expansions_prepare_caches(struct core *core);
 
 /* Takes a partial key that a task of the lookups' `round` has yielded. The task's plan says what it means. */

@@ -201,6 +201,7 @@ static void borrow_pattern(struct core *core, const struct rule_state *rule, str
 
 void core_bind_rules(struct core *core, struct plan *const *plans, struct binlog_offset proven_from)
 {
+    bool has_free_fields = core->expansion_times != NULL;
     for (size_t i = 0; i < core->rule_count; i++) {
         struct plan *old = core->rules[i].plan;
         if (plans[i] == old)
@@ -209,14 +210,19 @@ void core_bind_rules(struct core *core, struct plan *const *plans, struct binlog
         plan_release(old);
         if (plans[i] && plans[i]->pattern)
             set_pattern(core, &core->rules[i], plans[i]->pattern, proven_from);
+        has_free_fields = has_free_fields || (plans[i] && plans[i]->free_set_count > 0);
     }
-    for (size_t i = 0; i < core->rule_count; i++)
-        if (core->rules[i].rule->table_pattern && core->rules[i].first_route < core->rules[i].end_route)
-            borrow_pattern(core, &core->rules[i], proven_from);
-    FOR_EACH_ROUTE (route, core)
-        if (route->rule && !route->pattern && !route_is_outbox(route))
+    for (size_t i = 0; i < core->route_count; i++) {
+        struct route *route = core->routes[i];
+        if (route->pattern || !route->rule || route_is_outbox(route))
+            continue;
+        if (route->rule->table_pattern)
+            borrow_pattern(core, &core->rules[route->rule->index], proven_from);
+        if (!route->pattern)
             claims_require(route); /* its table may come later */
-    expansions_prepare_caches(core);
+    }
+    if (has_free_fields)
+        expansions_prepare_caches(core);
 }
 
 void core_note_redefinition(struct core *core, struct rule_id rule)
