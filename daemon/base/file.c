@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,6 +29,15 @@ bool file_read(const char *path, size_t limit, struct buf *out)
     if (got > 0)
         errno = EFBIG;
     return close_with(fd, got == 0);
+}
+
+/* Not with O_TMPFILE, which NFS and some container file systems lack. */
+int file_open_unnamed(const char *directory)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/scratch.XXXXXX", directory);
+    int fd = mkostemp(path, O_CLOEXEC);
+    return fd < 0 || unlink(path) == 0 || close_with(fd, false) ? fd : -1;
 }
 
 bool file_write_at(int fd, struct slice bytes, off_t offset)

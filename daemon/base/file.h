@@ -8,6 +8,9 @@
 /* Appends the file to `out`; fails with EFBIG beyond `limit` bytes. */
 bool file_read(const char *path, size_t limit, struct buf *out);
 
+/* Opens a new file that has no name, so that no crash leaves it behind; or returns -1. */
+int file_open_unnamed(const char *directory);
+
 /* Writes all of `bytes`. */
 bool file_write_at(int fd, struct slice bytes, off_t offset);
 

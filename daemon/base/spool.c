@@ -1,12 +1,8 @@
 #include "base/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -41,15 +37,8 @@ void spool_free(struct spool *spool)
 
 static bool open_file(struct spool *spool)
 {
-    if (!spool->directory)
-        return (spool->fd = memfd_create("spool", MFD_CLOEXEC)) >= 0;
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/spool.XXXXXX", spool->directory);
-    spool->fd = mkostemp(path, O_CLOEXEC);
-    if (spool->fd < 0)
-        return false;
-    fchmod(spool->fd, 0600);
-    return unlink(path) == 0;
+    spool->fd = spool->directory ? file_open_unnamed(spool->directory) : memfd_create("spool", MFD_CLOEXEC);
+    return spool->fd >= 0;
 }
 
 static const char *place_of(const struct spool *spool)

@@ -1,43 +1,38 @@
 #include "engine/loads.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/file.h"
 #include "base/wait.h"
 #include "engine/engine.h"
 
 #define LOAD_FILE "load"
 #define HEADING "stoker-load 1 " /* the format's version; the period's start and end follow */
 
-enum { MAX_LOAD_S = 24 * 3600, MAX_FILE_SIZE = 100 };
+enum { MAX_LOAD_S = 24 * 3600 };
 enum { MAX_UNSEARCHED_S = 5 }; /* a little more than lies between two searches */
 
 void loads_resume(struct engine *engine)
 {
     struct unlogged_period *period = &engine->replica.loads.period;
-    struct buf path = {0}, text = {0};
-    buf_printf(&path, "%s/" LOAD_FILE, engine->config->state_dir);
-    if (file_read(buf_text(&path), MAX_FILE_SIZE, &text) && slice_starts(buf_slice(&text), slice_of(HEADING))) {
+    struct buf text = {0};
+    if (state_dir_read(engine->config->state_dir, LOAD_FILE, &text) &&
+        slice_starts(buf_slice(&text), slice_of(HEADING))) {
         char *rest;
         period->since = strtoll(buf_text(&text) + strlen(HEADING), &rest, 10);
         period->until = strtoll(rest, NULL, 10);
     }
-    buf_free(&path);
     buf_free(&text);
 }
 
 static bool save_period(struct engine *engine, struct error *error)
 {
     const struct unlogged_period *period = &engine->replica.loads.period;
-    const char *directory = engine->config->state_dir;
     struct buf text = {0};
     buf_printf(&text, HEADING "%" PRId64 " %" PRId64 "\n", period->since, period->until);
-    int failure = file_replace(directory, LOAD_FILE, buf_slice(&text)) ? 0 : errno;
+    bool saved = state_dir_write(engine->config->state_dir, LOAD_FILE, buf_slice(&text), error);
     buf_free(&text);
-    return !failure ||
-           FAIL(error, "cannot write %s/" LOAD_FILE ": %s%s", directory, strerror(failure), file_advice(failure));
+    return saved;
 }
 
 /* The period starts with the next second, so the caller's resync must not start before that. */
@@ -75,7 +70,8 @@ static void repair_all(struct engine *engine)
     finish(engine);
 }
 
-/* The file need not move on past changes that concern no rule, unless that ends the period. */
+/* Moves the period's start past the search. The file is rewritten only if a rule was concerned, or the period is over.
+ */
 static void advance_period(struct engine *engine, bool concerns_rules)
 {
     struct loads *loads = &engine->replica.loads;

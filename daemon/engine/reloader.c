@@ -14,17 +14,22 @@ void reloader_init(struct reloader *reloader, const char *path, const struct con
 
 static void join(struct reloader *reloader)
 {
-    if (reloader->running)
-        thread_stop(&reloader->thread);
+    thread_stop(&reloader->thread);
     reloader->thread = (struct thread){0};
     reloader->running = false;
     reloader->finished = false;
 }
 
-void reloader_free(struct reloader *reloader)
+static void discard(struct reloader *reloader)
 {
     join(reloader);
     config_free(reloader->candidate);
+    reloader->candidate = NULL;
+}
+
+void reloader_free(struct reloader *reloader)
+{
+    discard(reloader);
     for (size_t i = 0; i < reloader->loaded_count; i++)
         config_free(reloader->loaded[i]);
     free(reloader->loaded);
@@ -73,11 +78,8 @@ void reloader_start(struct reloader *reloader, const char *followed)
         return;
     }
     reloader->again = reloader->running && !reloader->finished;
-    if (reloader->finished) {
-        join(reloader);
-        config_free(reloader->candidate);
-        reloader->candidate = NULL;
-    }
+    if (reloader->finished)
+        discard(reloader);
     if (reloader->running)
         return;
     log_info("reloading the rules of %s", reloader->path);
@@ -90,9 +92,7 @@ bool reloader_has_rules(struct reloader *reloader)
 {
     if (!reloader->finished || (reloader->candidate && !reloader->again))
         return reloader->finished;
-    join(reloader);
-    config_free(reloader->candidate);
-    reloader->candidate = NULL;
+    discard(reloader);
     if (reloader->again) { /* the file may have changed since it was read */
         reloader_start(reloader, reloader->followed);
     } else {

@@ -15,7 +15,8 @@ struct reloader {
     struct thread thread;
     char followed[SERVER_IDENTITY_SIZE];
     bool running;
-    atomic_bool again, finished;
+    atomic_bool again; /* another reload was asked for while this one was running */
+    atomic_bool finished;
     struct config *candidate; /* once finished; NULL if it is no good */
     struct route_names held;  /* the candidate's new routes whose keys could not be checked in time */
     struct error error;

@@ -93,9 +93,7 @@ static const char *copy_prefix(struct status *status, struct prefix_tracker *tra
 {
     struct buf text = {0};
     prefix_tracker_describe(tracker, &text);
-    const char *copy = copy_text(status, buf_text(&text));
-    buf_free(&text);
-    return copy;
+    return take_text(status, &text);
 }
 
 static struct cache_snapshot copy_cache(struct status *status, const struct cache *cache)

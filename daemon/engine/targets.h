@@ -13,7 +13,7 @@ struct targets {
 
 /* `wakeup` is signalled when a cache has an event to report. Free the targets even if this fails. */
 bool targets_open(struct targets *targets, const struct config *config, int wakeup, struct error *error);
-/* Closes the caches, so that nothing more is written. Their spots stay valid. */
+/* Closes the caches, so that nothing more is written. Each target's `server` stays valid. */
 void targets_close(struct targets *targets);
 void targets_free(struct targets *targets);
 

@@ -1,15 +1,14 @@
 #include "state/saver.h"
 
-#include <errno.h>
-
-#include "base/file.h"
 #include "base/wakeup.h"
 #include "state/checkpoint_file.h"
+#include "state/state_dir.h"
 
 static void write_checkpoint(void *context)
 {
     struct saver *saver = context;
-    saver->failure = file_replace(saver->state_dir, CHECKPOINT_FILE, buf_slice(&saver->text)) ? 0 : errno;
+    saver->failure.text[0] = '\0';
+    state_dir_write(saver->state_dir, CHECKPOINT_FILE, buf_slice(&saver->text), &saver->failure);
 }
 
 void saver_free(struct saver *saver)
@@ -21,7 +20,7 @@ void saver_free(struct saver *saver)
 void saver_start(struct saver *saver, struct slice text)
 {
     saver->is_busy = true;
-    if (!saver->failure && slice_equal(text, buf_slice(&saver->text))) {
+    if (!saver->failure.text[0] && slice_equal(text, buf_slice(&saver->text))) {
         wakeup_signal(saver->wakeup);
         return;
     }
@@ -37,9 +36,6 @@ bool saver_take_result(struct saver *saver, struct error *failure)
     work_free(saver->work);
     saver->work = NULL;
     saver->is_busy = false;
-    failure->text[0] = '\0';
-    if (saver->failure)
-        error_set(failure, ERROR_REFUSED, "cannot write %s/" CHECKPOINT_FILE ": %s%s", saver->state_dir,
-                  strerror(saver->failure), file_advice(saver->failure));
+    *failure = saver->failure;
     return true;
 }

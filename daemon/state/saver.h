@@ -14,7 +14,7 @@ struct saver {
     bool is_busy;
     struct work *work; /* while it runs, it owns the rest */
     struct buf text;
-    int failure; /* an errno value */
+    struct error failure; /* of the last write; empty text if there was none */
 };
 
 /* Finishes a write that has begun. */

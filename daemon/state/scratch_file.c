@@ -1,10 +1,6 @@
 #include "state/scratch_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -28,15 +24,6 @@ static off_t offset_of(const struct scratch_file *file, uint32_t number)
     return (off_t)number * (off_t)file->block_size;
 }
 
-/* Not with O_TMPFILE, which NFS and some container file systems lack. */
-static bool create(struct scratch_file *file)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/scratch.XXXXXX", file->directory);
-    file->fd = mkostemp(path, O_CLOEXEC);
-    return file->fd >= 0 && unlink(path) == 0;
-}
-
 /* The file stops growing a little before the disk is full, so that the checkpoint still has room. */
 static bool has_room_for(const struct scratch_file *file, uint32_t number)
 {
@@ -51,7 +38,9 @@ static bool has_room_for(const struct scratch_file *file, uint32_t number)
 
 bool scratch_file_write(struct scratch_file *file, uint32_t number, const char *bytes, struct error *error)
 {
-    if ((file->fd >= 0 || create(file)) && has_room_for(file, number) &&
+    if (file->fd < 0)
+        file->fd = file_open_unnamed(file->directory);
+    if (file->fd >= 0 && has_room_for(file, number) &&
         file_write_at(file->fd, (struct slice){bytes, file->block_size}, offset_of(file, number))) {
         file->block_count = number < file->block_count ? file->block_count : number + 1;
         return true;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 
 #define SOCKET_NAME "control"
 
@@ -78,4 +80,18 @@ bool state_dir_has_daemon(const char *path)
 {
     int fd = state_dir_connect(path);
     return fd >= 0 && close(fd) == 0;
+}
+
+bool state_dir_read(const char *path, const char *name, struct buf *out)
+{
+    enum { MAX_FILE_SIZE = 256 << 20 };
+    char file[PATH_MAX];
+    snprintf(file, sizeof file, "%s/%s", path, name);
+    return file_read(file, MAX_FILE_SIZE, out);
+}
+
+bool state_dir_write(const char *path, const char *name, struct slice contents, struct error *error)
+{
+    return file_replace(path, name, contents) ||
+           FAIL(error, "cannot write %s/%s: %s%s", path, name, strerror(errno), file_advice(errno));
 }
