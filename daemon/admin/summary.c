@@ -43,11 +43,13 @@ static void add_stream(const struct status *status, struct buf *out)
     buf_printf(out, "\nsource   %s, %s, %.1f s behind%s\n", status->source_address,
                status->is_streaming ? "streaming" : "not streaming", (double)status->core.lag.ms / 1000,
                status->is_sync_active ? "; commits wait for the caches" : "");
-    buf_printf(out, "applied  %s:%" PRIu64 "%s", applied->file, applied->at.offset,
-               applied->has_gtids ? ", GTIDs " : "");
-    if (applied->has_gtids)
+    buf_printf(out, "applied  %s:%" PRIu64, applied->file, applied->at.offset);
+    if (applied->has_gtids && applied->gtids.count > 0) {
+        buf_add_text(out, ", GTIDs ");
         gtid_set_format(&applied->gtids, out);
-    buf_printf(out, "\nchanges  %" PRIu64 " rows, %" PRIu64 " effects; %" PRIu64 " keys await a second pass\n",
+    }
+    buf_printf(out,
+               "\nchanges  rows read: %" PRIu64 "; keys changed: %" PRIu64 "; awaiting a second pass: %" PRIu64 "\n",
                status->rows, totals->first_passes, status->core.ledger_entries);
     buf_printf(out, "audit    %" PRIu64 " of %" PRIu64 " keys were right", totals->audit_consistent,
                totals->audit_checked);

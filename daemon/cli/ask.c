@@ -61,8 +61,8 @@ enum answer ask_daemon_in(const char *state_dir, const struct question *question
     int fd = state_dir_connect(state_dir);
     if (fd < 0) {
         bool is_denied = errno == EACCES;
-        error_set(error, ERROR_REFUSED, "no daemon answers in %s%s: %s", state_dir,
-                  state_dir[0] == '/' ? "" : ", taken from this directory",
+        error_set(error, ERROR_REFUSED, "no daemon answers in state_dir \"%s\"%s: %s", state_dir,
+                  state_dir[0] == '/' ? "" : ", which is relative to the current directory",
                   is_denied ? "run this as its user" : "start it, or run this on its host");
         return is_denied ? ANSWER_FAILED : ANSWER_NO_DAEMON;
     }
@@ -87,6 +87,11 @@ enum answer ask_daemon(const struct config *config, const struct question *quest
     return ask_has_source(config, error) ? ask_daemon_in(config->state_dir, question, body, error) : ANSWER_FAILED;
 }
 
+bool ask_finds_daemon(const struct config *config)
+{
+    return config && config->state_dir && state_dir_has_daemon(config->state_dir);
+}
+
 /* Takes the page of /progress, and returns its lines that say why the daemon is not ready. */
 static const char *show_progress(struct progress_bar *bar, struct buf *page)
 {
@@ -97,13 +102,13 @@ static const char *show_progress(struct progress_bar *bar, struct buf *page)
     return rest;
 }
 
-bool ask_until_ready(const struct config *config, int64_t timeout_ms, bool may_start, struct error *error)
+bool ask_until_ready(const char *state_dir, int64_t timeout_ms, bool may_start, struct error *error)
 {
     struct progress_bar bar = {0};
     struct buf page = {0};
     enum answer answer;
     for (int64_t began_ms = clock_ms();; wait_ms(POLL_MS)) {
-        answer = ask_daemon(config, &(struct question){.path = "/progress"}, &page, error);
+        answer = ask_daemon_in(state_dir, &(struct question){.path = "/progress"}, &page, error);
         if (answer == ANSWER_NO) {
             const char *reasons = show_progress(&bar, &page);
             error_set(error, ERROR_REFUSED, "the daemon is not ready yet:\n%.*s", (int)strlen(reasons) - 1, reasons);

@@ -20,5 +20,8 @@ bool ask_has_source(const struct config *config, struct error *error);
 enum answer ask_daemon_in(const char *state_dir, const struct question *question, struct buf *body,
                           struct error *error);
 
+/* Whether a daemon runs in the `state_dir` of a salvaged config, which may be NULL or lack that setting. */
+bool ask_finds_daemon(const struct config *config);
+
 /* Waits, with a progress bar, until the daemon is ready. With `may_start`, it need not be running yet. */
-bool ask_until_ready(const struct config *config, int64_t timeout_ms, bool may_start, struct error *error);
+bool ask_until_ready(const char *state_dir, int64_t timeout_ms, bool may_start, struct error *error);

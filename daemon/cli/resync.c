@@ -48,7 +48,7 @@ static bool request_resync(const struct invocation *invocation, struct error *er
          going = command_duration(invocation, "timeout", &timeout_ms, error);
     for (size_t i = 0; going && ((question.rule = named_rule(invocation, i)) || i == 0); i++)
         going = ask_daemon(invocation->config, &question, NULL, error) == ANSWER_YES;
-    if (!going || (waits && !ask_until_ready(invocation->config, timeout_ms, false, error)))
+    if (!going || (waits && !ask_until_ready(invocation->config->state_dir, timeout_ms, false, error)))
         return false;
     if (command_option(invocation, "json"))
         printf("{\"finished\":%s}\n", waits ? "true" : "false");

@@ -1,7 +1,6 @@
 #include <stdio.h>
 
 #include "cli/ask.h"
-#include "state/state_dir.h"
 
 static int show(const struct invocation *invocation, const struct config *config)
 {
@@ -23,7 +22,7 @@ static int run(const struct invocation *invocation)
     struct problems problems = {.path = invocation->config_path};
     struct error error;
     struct config *config = config_salvage(&problems);
-    bool has_daemon = config && config->state_dir && state_dir_has_daemon(config->state_dir);
+    bool has_daemon = ask_finds_daemon(config);
     int status = problems_conclude(&problems, &error) ? EXIT_SUCCESS : command_fail(&error);
     if (status == EXIT_SUCCESS && !ask_has_source(config, &error))
         status = command_fail(&error);

@@ -28,10 +28,10 @@ static int run(const struct invocation *invocation)
 const struct command TAIL_COMMAND = {
     "tail", "print what each commit does to the caches",
     "Usage: stoker tail [-c FILE] [--rule NAME] [--values] [--count N]\n\n"
-    "Prints the rules' effects as JSON lines, from now until Ctrl-C. It writes nothing, and needs no daemon and\n"
+    "Prints a JSON line for each key that a commit changes, until Ctrl-C. It writes nothing, and needs no daemon and\n"
     "disturbs none, so it is also a safe way to try new rules.\n\n"
     "  -c, --config FILE  the config file (stoker.conf)\n"
-    "      --rule NAME    print only this rule's effects\n"
+    "      --rule NAME    print only this rule's lines\n"
     "      --values       print the values too, not only the keys\n"
     "      --count N      stop after N lines\n"
     "      --json         changes nothing: the output is always JSON\n",

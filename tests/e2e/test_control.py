@@ -39,6 +39,22 @@ def test_status(site):
 
 @on_mariadb
 @with_memcached
+def test_wait_needs_no_password_while_the_daemon_runs(site):
+    site.sql(TABLE)
+    site.start(VALUES)
+    site.daemon.configure(source=source(site.db.port, password="${ONLY_THE_DAEMON_HAS_THIS}"))
+    site.sql("DELETE FROM t WHERE id = 1")
+    for options in [], ["--ready"]:
+        waited = site.daemon.command("wait", *options)
+        assert (waited.returncode, waited.stderr) == (0, "")
+    assert "rows read: 1; keys changed: 1;" in site.daemon.command("status").stdout
+    site.daemon.stop()
+    refused = site.daemon.command("wait")
+    assert refused.returncode == 2 and "ONLY_THE_DAEMON_HAS_THIS is not set" in refused.stderr
+
+
+@on_mariadb
+@with_memcached
 def test_the_log_gives_a_key_only_where_it_is_not_the_name(site):
     site.sql(TABLE)
     site.start(VALUES, delete_rule("t", "page:{id}", name="page:{id}"))

@@ -263,7 +263,8 @@ def test_mistakes_get_their_fix_and_no_file(site):
 @on_mariadb
 def test_what_would_stop_the_daemon_is_said_at_once(site):
     site.sql(USERS)
-    assert 'cannot run yet: cache "redis"' in init(site, "--redis", address(reserve_port()), status=1).stdout
+    said = init(site, "--redis", address(reserve_port()), status=1).stdout
+    assert said.index('cannot run yet: cache "redis"') < said.index("stoker check") < said.index("stoker run")
     site.db.create_user("reader", ["SELECT", "REPLICATION CLIENT"])
     assert "REPLICATION SLAVE" in init(site, "--user", "reader", "--output", "2.conf", status=1).stdout
     site.set_global("binlog_format", "MIXED")

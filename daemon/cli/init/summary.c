@@ -43,6 +43,8 @@ static void add_steps(struct buf *out, const struct summary *summary)
     if (summary->was_prompted)
         buf_printf(out, "\n  %-38sread -rs " PASSWORD_VARIABLE "; export " PASSWORD_VARIABLE,
                    "give this shell the password");
+    if (summary->problem)
+        add_command(out, summary, "mend that, and see what else is wrong", "check");
     if (summary->draft->settings->preset || summary->draft->settings->adopts) {
         add_command(out, summary, "keep the cache right", "run");
         add_command(out, summary, "then, beside it, watch an SQL edit", "tail");

@@ -142,8 +142,10 @@ void text_add_daemon(struct buf *out, const struct settings *settings)
     add_setting(out, "state_dir = ", settings->state_dir.data, ";\n\n");
     buf_add_text(out, "# Read-only HTTP: /healthz, /readyz, /status and /metrics.\n");
     add_setting(out, "admin = ", settings->admin.text, ";\n\n");
-    buf_add_text(out, "# The longest that your application takes from reading a row to caching it.\n"
-                      "fill_window = \"2s\";\n\n");
+    buf_add_text(out,
+                 "# How long your application may normally take from reading a row to caching it. stoker corrects\n"
+                 "# each changed key again after this time, and once more after a minute.\n"
+                 "fill_window = \"2s\";\n\n");
 }
 
 void text_add_head(struct buf *out, const struct settings *settings)

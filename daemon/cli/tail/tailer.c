@@ -65,7 +65,8 @@ static void print_transaction(struct tailer *tailer)
 {
     const struct captured *transaction = capture_transaction(tailer->capture);
     if (transaction->too_large)
-        fprintf(stderr, "stoker: a transaction is left out, as its effects are over the %d MB that tail holds\n",
+        fprintf(stderr,
+                "stoker: a transaction is left out, as its keys and values are over the %d MB that tail holds\n",
                 MAX_HELD_MB);
     for (struct slice effects; !lines_ended(tailer->lines) && capture_next_effects(tailer->capture, &effects);)
         lines_add_effects(tailer->lines, effects);
