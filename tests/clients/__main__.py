@@ -5,7 +5,7 @@ Starts memcached on 127.0.0.1:11211, 127.0.0.2:11211 and 127.0.0.3:21213, which 
 import contextlib
 
 from harness.cache_client import CacheClient
-from harness.memcached import Memcached
+from harness.servers import Memcached
 
 from . import NAMES, has_weights, run_client
 

@@ -8,7 +8,6 @@ import pytest
 
 import clients
 from harness.commands import run_in
-from harness.daemon import Daemon
 from harness.ports import HOST, address
 from harness.redis_servers import Cluster, Node, RedisClient
 from marks import on_mariadb, with_memcached, with_redis
@@ -53,8 +52,7 @@ def keys(template, value="x", ids=IDS):
 
 def adopt(site, *options):
     """Returns init's summary, once its config has passed the check under its default name."""
-    daemon = site.daemon = Daemon(site.directory / f"daemon{len(site.daemons)}")
-    site.daemons.append(daemon)
+    daemon = site.new_daemon()
     daemon.config_path = site.directory / "stoker.conf"
     daemon.config_path.unlink(missing_ok=True)
     summary = json.loads(init(site, "--adopt", "--json", "--admin", address(daemon.admin_port), *options).stdout)

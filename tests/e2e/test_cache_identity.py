@@ -3,9 +3,9 @@
 import pytest
 
 from harness.config import delete_rule, memcached_cache, redis_cache, set_rule
-from harness.disguise import Disguise
 from harness.ports import HOST
 from harness.process import run
+from harness.proxy import Disguise
 from harness.redis_servers import Cluster, Node, Redis, RedisClient
 from harness.waiting import wait_until
 from marks import on_mariadb, with_every_cache, with_memcached, with_redis

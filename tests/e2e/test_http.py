@@ -9,10 +9,11 @@ import urllib.parse
 
 import pytest
 
+from harness.authority import make_certificate
 from harness.config import delete_rule, http_cache
 from harness.daemon import run_stoker
 from harness.ports import HOST, address, reserve_port
-from harness.servers import Varnish, make_certificate
+from harness.servers import Varnish
 from harness.waiting import wait_until
 from marks import on_mariadb
 

@@ -6,12 +6,13 @@ import ssl
 import pytest
 
 import clients
+from harness.authority import make_certificate
 from harness.cache_client import CacheClient
 from harness.config import delete_rule, memcached_cache, set_rule
 from harness.daemon import run_stoker
 from harness.ports import HOST, address, reserve_port
 from harness.process import spawn
-from harness.servers import Twemproxy, make_certificate
+from harness.servers import Twemproxy
 from harness.waiting import wait_until
 from marks import on_mariadb
 

@@ -3,9 +3,10 @@ import json
 
 import pytest
 
+from harness.authority import make_certificate
 from harness.config import delete_rule, redis_cache, rule, set_rule
 from harness.redis_servers import LOGIN, Redis, RedisClient
-from harness.servers import Twemproxy, make_certificate
+from harness.servers import Twemproxy
 from harness.waiting import holds_for, wait_until
 from marks import on_mariadb, with_redis
 

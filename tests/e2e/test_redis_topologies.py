@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
+from harness.authority import make_certificate
 from harness.config import delete_rule, redis_cache, set_rule
 from harness.ports import HOST, reserve_port
 from harness.redis_servers import LOGIN, Cluster, Node, Redis, RedisClient, Sentinel
-from harness.servers import make_certificate
 from harness.waiting import wait_until
 from marks import on_mariadb
 

@@ -1,27 +1,14 @@
 """Commands other than the daemon."""
 import json
-import os
 import select
 import subprocess
 
-from .daemon import SANITIZER_OPTIONS, SANITIZER_REPORT, binary
-from .database import PASSWORD
+from .daemon import SANITIZER_REPORT, binary, environment, run_stoker
 from .waiting import TIMEOUT
 
 
-def environment(**variables):
-    """A variable of None is unset."""
-    merged = {**SANITIZER_OPTIONS, **os.environ, "STOKER_PASSWORD": PASSWORD, **variables}
-    return {name: text for name, text in merged.items() if text is not None}
-
-
 def run_in(directory, *arguments, **variables):
-    """Runs a command that ends by itself, with no terminal."""
-    result = subprocess.run([os.path.abspath(binary()), *map(str, arguments)], cwd=directory, text=True,
-                            env=environment(**variables), stdin=subprocess.DEVNULL, capture_output=True,
-                            timeout=TIMEOUT)
-    assert not SANITIZER_REPORT.search(result.stderr), result.stderr
-    return result
+    return run_stoker(*arguments, cwd=directory, **variables)
 
 
 def _read_line(pipe):

@@ -1,6 +1,5 @@
 """The stoker program under test, named by $STOKER_BIN."""
 import contextlib
-import http.client
 import json
 import os
 import pathlib
@@ -10,7 +9,7 @@ import subprocess
 
 from . import config
 from .database import PASSWORD
-from .ports import HOST, address, reserve_port
+from .ports import address, http_request, reserve_port
 from .process import spawn, suspend
 from .waiting import POLL, TIMEOUT, wait_until
 
@@ -22,14 +21,16 @@ def binary():
     return os.environ.get("STOKER_BIN") or str(pathlib.Path(__file__).resolve().parents[2] / "build" / "stoker")
 
 
-def _environment(**variables):
-    return {**SANITIZER_OPTIONS, **os.environ, "STOKER_PASSWORD": PASSWORD, **variables}
+def environment(**variables):
+    """A variable of None is unset."""
+    merged = {**SANITIZER_OPTIONS, **os.environ, "STOKER_PASSWORD": PASSWORD, **variables}
+    return {name: text for name, text in merged.items() if text is not None}
 
 
-def run_stoker(*arguments):
-    """Runs a command that ends by itself."""
-    result = subprocess.run([binary(), *map(str, arguments)], env=_environment(), capture_output=True, text=True,
-                            errors="replace", timeout=TIMEOUT)
+def run_stoker(*arguments, cwd=None, **variables):
+    """Runs a command that ends by itself, with no terminal."""
+    result = subprocess.run([os.path.abspath(binary()), *map(str, arguments)], cwd=cwd, env=environment(**variables),
+                            stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=TIMEOUT)
     assert not SANITIZER_REPORT.search(result.stderr), result.stderr
     return result
 
@@ -61,13 +62,13 @@ class Daemon:
         self.settings.update(settings)
         self.config_path.write_text(config.render(self.settings))
 
-    def launch(self, *wrapper, **environment):
+    def launch(self, *wrapper, **variables):
         """A wrapper is a command that becomes the daemon, such as prlimit."""
         command = [*wrapper, binary(), "run", "-c", self.config_path]
-        self.process = spawn(command, self.log_path, _environment(**environment))
+        self.process = spawn(command, self.log_path, environment(**variables))
 
-    def start(self, **environment):
-        self.launch(**environment)
+    def start(self, **variables):
+        self.launch(**variables)
         self.wait_ready()
 
     def restart(self, **settings):
@@ -75,11 +76,11 @@ class Daemon:
         self.configure(**settings)
         self.start()
 
-    def restart_cold(self, **environment):
+    def restart_cold(self, **variables):
         """The embedded store then has only what is read from the database again."""
         self.stop()
         (self.state_dir / "store").unlink()
-        self.start(**environment)
+        self.start(**variables)
 
     def stop(self):
         self.process.terminate()
@@ -130,15 +131,11 @@ class Daemon:
     def get(self, path):
         """The HTTP status and body, or (None, "") while the daemon is not listening yet."""
         self._check_running()
-        connection = http.client.HTTPConnection(HOST, self.admin_port, timeout=TIMEOUT)
         try:
-            connection.request("GET", path)
-            response = connection.getresponse()
-            return response.status, response.read().decode()
+            response, text = http_request(self.admin_port, "GET", path)
         except ConnectionError:
             return None, ""
-        finally:
-            connection.close()
+        return response.status, text
 
     def status(self):
         code, body = self.get("/status")

@@ -7,8 +7,8 @@ import tempfile
 import pymysql
 from pymysql.constants import CLIENT
 
-from .ports import HOST, is_listening, reserve_port
-from .process import run, spawn
+from .ports import HOST, reserve_port
+from .process import run, spawn, wait_listening
 from .waiting import wait_until
 
 SQL_DIR = pathlib.Path(__file__).resolve().parents[2] / "sql"
@@ -78,8 +78,7 @@ class Database:
             f"--bind-address={HOST}", f"--port={self.port}", f"--socket={self.directory}/socket",
             f"--tmpdir={self.directory}", f"--server-id={self.port}", "--relay-log=relay", "--secure-file-priv=",
             "--max-allowed-packet=128M", "--max-connect-errors=1000000", *self.options], log, self.environment)
-        wait_until(lambda: is_listening(self.port) or self.process.poll() is not None, "the database to listen", 120)
-        assert self.process.poll() is None, log.read_text()
+        wait_listening(self.process, log, self.port)
         self.admin = self.connect(schema=None)
 
     def stop(self):

@@ -1,13 +1,10 @@
 """Runs what is in examples/ as it stands, with addresses from the environment."""
-import http.client
 import os
 import pathlib
 
-from .daemon import Daemon
-from .ports import HOST, address, is_listening
-from .process import run, spawn
+from .ports import address, http_request
+from .process import run
 from .servers import Server
-from .waiting import TIMEOUT, wait_until
 
 EXAMPLES = pathlib.Path(__file__).resolve().parents[2] / "examples"
 
@@ -23,10 +20,8 @@ def mysql(database, script):
 
 
 def launch_example(site, name, environment):
-    daemon = Daemon(site.directory / f"daemon{len(site.daemons)}")
+    daemon = site.new_daemon()
     daemon.config_path = EXAMPLES / name / "stoker.conf"
-    site.daemon = daemon
-    site.daemons.append(daemon)
     daemon.launch(STOKER_STATE=str(daemon.state_dir), STOKER_ADMIN=address(daemon.admin_port), **environment)
     return daemon
 
@@ -38,23 +33,15 @@ class WebServer(Server):
         super().__init__()
         self.arguments = arguments
         self.environment = {**os.environ, **environment}
-        self.log = self.directory / "log"
 
-    def start(self):
-        self.process = spawn(self.arguments(address(self.port)), self.log, self.environment)
-        wait_until(lambda: is_listening(self.port) or self.process.poll() is not None, "the site to listen")
-        assert self.process.poll() is None, self.log.read_text()
+    def command(self):
+        return self.arguments(address(self.port))
 
     def get(self, path):
         return self.request("GET", path)
 
     def request(self, method, path, form=None):
         """The HTTP status and body."""
-        connection = http.client.HTTPConnection(HOST, self.port, timeout=TIMEOUT)
-        try:
-            headers = {"Content-Type": "application/x-www-form-urlencoded"} if form else {}
-            connection.request(method, path, form, headers)
-            response = connection.getresponse()
-            return response.status, response.read().decode()
-        finally:
-            connection.close()
+        headers = {"Content-Type": "application/x-www-form-urlencoded"} if form else {}
+        response, text = http_request(self.port, method, path, form, headers)
+        return response.status, text

@@ -3,12 +3,16 @@
 They lie below the kernel's range for outgoing connections, and a lock on one byte of a shared file keeps
 concurrent runs off each other's ports until the process ends.
 """
+import contextlib
 import fcntl
 import functools
+import http.client
 import os
 import random
 import socket
 import tempfile
+
+from .waiting import TIMEOUT
 
 HOST = "127.0.0.1"
 
@@ -38,3 +42,11 @@ def address(port):
 def is_listening(port, host=HOST):
     with socket.socket() as probe:
         return probe.connect_ex((host, port)) == 0
+
+
+def http_request(port, method, path, body=None, headers=()):
+    """The response and its text."""
+    with contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=TIMEOUT)) as connection:
+        connection.request(method, path, body, dict(headers))
+        response = connection.getresponse()
+        return response, response.read().decode()

@@ -154,3 +154,29 @@ class RewritingProxy(Proxy):
     def __init__(self, target_port, rewrite):
         super().__init__(target_port)
         self._new_link = functools.partial(RewritingLink, rewrite)
+
+
+class DisguisingLink(Link):
+    def __init__(self, disguise, *arguments):
+        self.disguise = disguise
+        super().__init__(*arguments)
+
+    def _receive(self, source, is_reply):
+        data = super()._receive(source, is_reply)
+        self.disguise.passed.append(data)
+        for old, new in (self.disguise.replies if is_reply else self.disguise.requests).items():
+            data = data.replace(old, new)
+        return data
+
+
+class Disguise(Proxy):
+    """Makes a cache server pass for one that cannot be installed.
+
+    `requests` and `replies` map bytes to what replaces them. Each must arrive in one piece, as short ones do.
+    """
+
+    def __init__(self, server, requests=None, replies=None):
+        super().__init__(server.port)
+        self.requests, self.replies = requests or {}, replies or {}
+        self.passed = []  # every piece, in either direction
+        self._new_link = functools.partial(DisguisingLink, self)

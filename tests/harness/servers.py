@@ -1,5 +1,6 @@
-"""Throwaway cache servers and proxies, other than memcached."""
+"""Throwaway cache servers and proxies. Redis has a file of its own."""
 import contextlib
+import getpass
 import os
 import pathlib
 import shutil
@@ -7,16 +8,19 @@ import signal
 import tempfile
 
 from .ports import HOST, address, is_listening, reserve_port
-from .process import run, spawn
+from .process import spawn, wait_listening
 from .waiting import wait_until
 
 
 class Server:
     """Subclasses give the command. It runs in a directory of its own."""
 
-    def __init__(self):
-        self.port = reserve_port()
+    host, environment = HOST, None
+
+    def __init__(self, port=None):
+        self.port = port or reserve_port()
         self.directory = pathlib.Path(tempfile.mkdtemp(prefix="stoker-cache-"))
+        self.log = self.directory / "log"
         self.process = None
 
     def __enter__(self):
@@ -28,10 +32,8 @@ class Server:
         shutil.rmtree(self.directory)
 
     def start(self):
-        log = self.directory / "log"
-        self.process = spawn(self.command(), log)
-        wait_until(lambda: is_listening(self.port) or self.process.poll() is not None, "the server to listen")
-        assert self.process.poll() is None, log.read_text()
+        self.process = spawn(self.command(), self.log, self.environment)
+        wait_listening(self.process, self.log, self.port, self.host)
 
     def kill(self):
         self.process.kill()
@@ -44,6 +46,17 @@ class Server:
     def write(self, name, text):
         (self.directory / name).write_text(text)
         return self.directory / name
+
+
+class Memcached(Server):
+    def __init__(self, megabytes, *options, host=HOST, port=None):
+        super().__init__(port)
+        self.host = host
+        self.options = ["-m", megabytes, *options]
+
+    def command(self):
+        assert not is_listening(self.port, self.host), f"{self.host}:{self.port} is taken"
+        return ["memcached", "-l", self.host, "-p", self.port, "-u", getpass.getuser(), "-t", 1, *self.options]
 
 
 class Twemproxy(Server):
@@ -80,11 +93,3 @@ class Varnish(Server):
                 os.kill(int(child), signal.SIGKILL)
         super().kill()
         wait_until(lambda: not is_listening(self.port), "Varnish to end")
-
-
-def make_certificate(directory, name="server", subject=f"IP:{HOST}"):
-    """A self-signed one, and its key."""
-    certificate, key = directory / f"{name}.crt", directory / f"{name}.key"
-    run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-days", 2,
-         "-subj", f"/CN={name}", "-addext", f"subjectAltName={subject}", "-out", certificate, "-keyout", key])
-    return str(certificate), str(key)

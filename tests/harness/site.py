@@ -7,11 +7,11 @@ from . import config, existing, oracle
 from .cache_client import CacheClient
 from .daemon import Daemon
 from .database import Database
-from .memcached import Memcached
 from .ports import reserve_port
 from .proxy import Proxy
 from .redis_servers import Redis, RedisClient
 from .replication import Replication
+from .servers import Memcached
 from .waiting import wait_until
 
 
@@ -131,6 +131,10 @@ class Site:
             make = getattr(config, f"{self.cache_kind}_cache")
             settings["caches"] = [make(self.cache.port)]
         settings = {"fill_window": "200ms", "audit_interval": "0s", "rules": list(rules) or None, **settings}
+        return self.new_daemon(**settings)
+
+    def new_daemon(self, **settings):
+        """The same with no defaults, as for a config that the scenario gets elsewhere."""
         self.daemon = Daemon(self.directory / f"daemon{len(self.daemons)}", **settings)
         self.daemons.append(self.daemon)
         return self.daemon

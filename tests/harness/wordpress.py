@@ -1,7 +1,6 @@
 """Debian's WordPress, unmodified, with a small theme and a small drop-in of ours. docs/testing.md has the variables."""
 import base64
 import functools
-import http.client
 import json
 import os
 import pathlib
@@ -10,23 +9,20 @@ import urllib.parse
 
 from . import config
 from .commands import run_in
-from .daemon import Daemon
 from .database import PASSWORD
 from .examples import WebServer
-from .ports import HOST, address
+from .flavors import CACHE_DIR
+from .ports import address, http_request
 from .process import run
-from .waiting import TIMEOUT
 
 FILES = pathlib.Path(__file__).with_name("wordpress_files")
-CACHE_DIR = pathlib.Path(os.getenv("XDG_CACHE_HOME") or pathlib.Path.home() / ".cache") / "stoker"
 WORDPRESS = pathlib.Path(os.getenv("STOKER_TEST_WORDPRESS") or CACHE_DIR / "wordpress/usr/share/wordpress")
 WOOCOMMERCE = os.getenv("STOKER_TEST_WOOCOMMERCE")
 
 
 def start_from_preset(site, *options, fill_window="100ms", **settings):
     """The two commands: init, and then run. Returns what init says of each install."""
-    daemon = site.daemon = Daemon(site.directory / "daemon")
-    site.daemons.append(daemon)
+    daemon = site.new_daemon()
     result = run_in(site.directory, "init", "--port", site.db.port, f"--{site.cache_kind}", address(site.cache.port),
                     "--admin", address(daemon.admin_port), "--json", *options)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -89,13 +85,8 @@ class WordPress:
                  "activate_plugin('woocommerce/woocommerce.php');")
 
     def request(self, method, path, body=None, **headers):
-        connection = http.client.HTTPConnection(HOST, self.web.port, timeout=TIMEOUT)
-        try:
-            connection.request(method, path, body, {name.replace("_", "-"): text for name, text in headers.items()})
-            response = connection.getresponse()
-            text = response.read().decode()
-        finally:
-            connection.close()
+        headers = {name.replace("_", "-"): text for name, text in headers.items()}
+        response, text = http_request(self.web.port, method, path, body, headers)
         assert response.status < 500, text + self.web.log.read_text()[-3000:]
         return response, text
 
