@@ -102,7 +102,7 @@ static void match_literal(struct matcher *m, size_t index, struct slice rest, un
 {
     enum { MAX_GROWTH = 6 };
     const struct template *template = &m->pattern->template;
-    struct slice literal = index == 0 ? m->first : template_after_field(template, index - 1);
+    struct slice literal = index == 0 ? m->first : template_literal(template, index);
     bool is_last = index == template->field_count;
     for (size_t size = is_last ? rest.size : 0; size <= rest.size && size <= literal.size + MAX_GROWTH; size++) {
         m->trial.literals[index] = (struct slice){rest.data, size};
@@ -123,7 +123,7 @@ static bool has_words(const struct template *template, struct slice first)
     char room[MAX_KEY];
     size_t letters = fold(first, room).size;
     for (size_t i = 0; i < template->field_count; i++)
-        letters += fold(template_after_field(template, i), room).size;
+        letters += fold(template_literal(template, i + 1), room).size;
     return letters > 0;
 }
 
@@ -252,7 +252,7 @@ static void add_advice(const struct lookalike_search *search, const struct looka
 
 bool lookalikes_describe(const struct lookalike_search *search, struct buf *out)
 {
-    const struct pattern *pattern = search->pattern->holder ? search->pattern->holder : search->pattern;
+    const struct pattern *pattern = pattern_of_key(search->pattern);
     const struct key_groups *groups = search->groups;
     struct lookalike *all = NULL;
     struct reading reading;

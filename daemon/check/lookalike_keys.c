@@ -41,7 +41,7 @@ static bool note_key(struct search *search, struct slice key)
     for (size_t i = 0; i < near->count; i++) {
         const struct rule *rule = inspection_rule(search->inspection, near->at[i]);
         const struct pattern *pattern = inspection_pattern(search->inspection, rule->index);
-        if (!pattern_match(pattern->holder ? pattern->holder : pattern, key, NULL))
+        if (!pattern_match(pattern_of_key(pattern), key, NULL))
             continue;
         fits = true;
         search->is_prefix_right = search->is_prefix_right || !rule_writes(rule);

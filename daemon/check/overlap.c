@@ -10,11 +10,6 @@ static const struct cache_config *shared_cache(const struct config *config, cons
     return NULL;
 }
 
-static const struct pattern *holder_of(const struct pattern *pattern)
-{
-    return pattern->holder ? pattern->holder : pattern;
-}
-
 /*
  * The rules of one table pattern are checked against each other when they are made, and `owns` on both sides is how
  * shards divide keys. A delete rule with the keys of a storing rule is meant to clear them. Two bumps of one key only
@@ -63,14 +58,14 @@ static bool check_pair(const struct inspection *inspection, const struct rule *l
 {
     const struct pattern *x = inspection_pattern(inspection, later->index);
     const struct pattern *y = inspection_pattern(inspection, earlier->index);
-    if (!x || !y || !template_may_meet(&holder_of(x)->template, &holder_of(y)->template) ||
+    if (!x || !y || !template_may_meet(&pattern_of_key(x)->template, &pattern_of_key(y)->template) ||
         may_share(later, earlier, x, y) || is_reported(later, earlier))
         return false;
     const struct cache_config *cache = shared_cache(inspection->config, later, earlier);
     bool types_differ = x->structure != y->structure;
     struct buf key = {0};
-    bool overlap =
-        cache && (types_differ ? common_key_find(holder_of(x), holder_of(y), &key) : common_key_find(x, y, &key));
+    bool overlap = cache && (types_differ ? common_key_find(pattern_of_key(x), pattern_of_key(y), &key)
+                                          : common_key_find(x, y, &key));
     if (overlap)
         report(inspection, later, earlier, cache->name, member_split(buf_slice(&key)).key, types_differ);
     buf_free(&key);

@@ -275,7 +275,7 @@ PER_ROW void writes_refill(struct core *core, struct target *target)
 static void announce(struct core *core, struct route *route)
 {
     struct cache *cache = route->target->cache;
-    const struct pattern *pattern = route->pattern->holder ? route->pattern->holder : route->pattern;
+    const struct pattern *pattern = pattern_of_key(route->pattern);
     route->writes.announces = false;
     issue_ticket(core, &route->writes);
     cache->driver->send(cache, &(struct cache_op){CACHE_ANNOUNCE, route->id, .key = slice_of(pattern->text)});

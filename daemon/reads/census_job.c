@@ -54,8 +54,7 @@ static bool count_key(struct census *census, struct slice key)
     bool is_contested = false;
     for (size_t i = 0; i < near->count; i++) {
         struct task_route *route = &census->task->routes[near->at[i]];
-        if (!pattern_match(route->pattern->holder ? route->pattern->holder : route->pattern, member_split(key).key,
-                           NULL))
+        if (!pattern_match(pattern_of_key(route->pattern), member_split(key).key, NULL))
             continue;
         route->census.has_keys = true;
         census->is_prefix_right = census->is_prefix_right || !rule_writes(route->rule);

@@ -12,8 +12,7 @@ static const struct field_values *values_at(const struct rule *rule, size_t fiel
 static void add_quoted(struct buf *out, struct slice text)
 {
     buf_add_char(out, '\'');
-    for (size_t i = 0; i < text.size; i++)
-        buf_add(out, text.data[i] == '\'' ? "''" : &text.data[i], text.data[i] == '\'' ? 2 : 1);
+    encode_doubling(out, text, "'");
     buf_add_char(out, '\'');
 }
 
@@ -23,10 +22,10 @@ static bool add_condition(struct buf *out, const struct field *field, enum shape
 {
     bool is_integer = shape == SHAPE_INTEGER || shape == SHAPE_UNSIGNED, fits = true;
     const struct texts *texts = &values->texts;
-    struct buf scratch[2] = {0}, rendered = {0}, list = {0};
+    struct buf scratch = {0}, rendered = {0}, list = {0};
     for (size_t i = 0; fits && i < texts->count; i++) {
         buf_reset(&rendered);
-        field_render(field, slice_of(texts->at[i]), scratch, &rendered);
+        field_render(field, slice_of(texts->at[i]), &scratch, &rendered);
         fits =
             (shape_span(shape, buf_slice(&rendered)) == rendered.size && shape_accepts(shape, buf_slice(&rendered))) ||
             MISCONFIGURED(error, "{%s} cannot be \"%s\": %s", field->column, texts->at[i],
@@ -40,8 +39,7 @@ static bool add_condition(struct buf *out, const struct field *field, enum shape
         buf_printf(out, " BETWEEN %s AND %s", texts->at[0], texts->at[texts->count - 1]);
     else
         buf_printf(out, " IN (%s)", buf_text(&list));
-    buf_free(&scratch[0]);
-    buf_free(&scratch[1]);
+    buf_free(&scratch);
     buf_free(&rendered);
     buf_free(&list);
     return fits;

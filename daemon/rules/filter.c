@@ -1,6 +1,5 @@
 #include "rules/filter.h"
 
-#include <ctype.h>
 #include <openssl/evp.h>
 #include <unicase.h>
 
@@ -11,8 +10,7 @@ enum { UUID_BYTES = 16, UUID_DIGITS = 32, UUID_SIZE = 36 };
 
 static bool take_mark(struct slice *rest, char mark)
 {
-    while (rest->size > 0 && rest->data[0] == ' ')
-        *rest = slice_after(*rest, 1);
+    *rest = slice_after(*rest, slice_span(*rest, " "));
     bool is_next = rest->size > 0 && rest->data[0] == mark;
     *rest = slice_after(*rest, is_next);
     return is_next;
@@ -89,28 +87,20 @@ static void add_path(struct slice text, struct buf *out)
 
 static bool is_undashed_uuid(struct slice text)
 {
-    size_t digits = 0;
-    while (digits < text.size && isxdigit((uint8_t)text.data[digits]))
-        digits++;
-    return text.size == UUID_DIGITS && digits == UUID_DIGITS;
+    return text.size == UUID_DIGITS && slice_span(text, "0123456789abcdefABCDEF") == UUID_DIGITS;
 }
 
-/* Any text but 16 bytes or 32 hexadecimal digits stays as it is, as a UUID that has its dashes must. */
+/* Any text other than 16 bytes or 32 hexadecimal digits stays as it is, such as a UUID that has its dashes. */
 static void add_uuid(struct slice text, struct buf *out)
 {
-    bool is_binary = text.size == UUID_BYTES;
-    if (!is_binary && !is_undashed_uuid(text)) {
+    struct buf bytes = {0};
+    if (is_undashed_uuid(text) && decode_hex(&bytes, text))
+        text = buf_slice(&bytes);
+    if (text.size == UUID_BYTES)
+        encode_uuid(out, text.data);
+    else
         buf_add_slice(out, text);
-        return;
-    }
-    for (size_t i = 0; i < UUID_BYTES; i++) {
-        if (i == 4 || i == 6 || i == 8 || i == 10)
-            buf_add_char(out, '-');
-        if (is_binary)
-            encode_hex(out, (struct slice){text.data + i, 1});
-        else
-            filter_lower((struct slice){text.data + 2 * i, 2}, out);
-    }
+    buf_free(&bytes);
 }
 
 static void add_without(const char *bytes, struct slice text, struct buf *out)

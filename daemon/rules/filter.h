@@ -43,7 +43,7 @@ static inline bool filter_rewrites(const struct filter *filter)
 }
 
 /*
- * Appends the text that the filter was given for a value of this column, but for its letter case. Returns false if the
+ * Appends the text that the filter was given for a value of this column, apart from letter case. Returns false if the
  * filter hides that text, or cannot have produced `filtered`.
  */
 bool filter_reverse(const struct filter *filter, const struct column *column, struct slice filtered, struct buf *out);

@@ -12,14 +12,6 @@ static unsigned order_by_sign(int sign)
     return sign < 0 ? ORDER_LESS : sign > 0 ? ORDER_GREATER : ORDER_EQUAL;
 }
 
-static size_t span(struct slice text, const char *allowed)
-{
-    size_t size = 0;
-    while (size < text.size && slice_has(slice_of(allowed), text.data[size]))
-        size++;
-    return size;
-}
-
 struct decimal {
     int sign;
     struct slice whole, fraction; /* without outer zeros */
@@ -27,10 +19,10 @@ struct decimal {
 
 static struct decimal split_decimal(struct slice text)
 {
-    size_t minus = span(text, "-");
+    size_t minus = slice_span(text, "-");
     text = slice_after(text, minus);
-    text = slice_after(text, span(text, "0"));
-    struct decimal number = {.whole = {text.data, span(text, "0123456789")}};
+    text = slice_after(text, slice_span(text, "0"));
+    struct decimal number = {.whole = {text.data, slice_span(text, "0123456789")}};
     number.fraction = slice_after(text, number.whole.size + (number.whole.size < text.size));
     while (number.fraction.size > 0 && number.fraction.data[number.fraction.size - 1] == '0')
         number.fraction.size--;
@@ -68,7 +60,7 @@ bool operand_is_exact(const struct operand *operand)
 static bool is_quoted_number(const struct operand *operand)
 {
     struct slice text = operand->text;
-    return operand->is_string && text.size > 0 && text.size <= 15 && span(text, "0123456789") == text.size;
+    return operand->is_string && slice_is_digits(text) && text.size <= 15;
 }
 
 static double real_of(const struct operand *operand)
@@ -78,11 +70,11 @@ static double real_of(const struct operand *operand)
     return is_kind(operand, COLUMN_FLOAT, COLUMN_FLOAT) ? strtof(text, NULL) : strtod(text, NULL);
 }
 
-/* A constant of two digits is a year of this century or the last; a real with fixed decimals has a tolerance. */
+/* Left to the server: a YEAR against other than four digits (it reads 24 as 2024), and FLOAT(m,d), which it rounds. */
 static unsigned order_numbers(const struct operand *a, const struct operand *b)
 {
     if (a->column && a->column->kind == COLUMN_YEAR &&
-        (b->text.size != 4 || span(b->text, "12") == 0 || span(b->text, "0123456789") != 4))
+        (b->text.size != 4 || slice_span(b->text, "12") == 0 || slice_span(b->text, "0123456789") != 4))
         return ORDER_UNKNOWN;
     if (operand_is_exact(a) &&
         (operand_is_exact(b) || (is_kind(a, COLUMN_INTEGER, COLUMN_INTEGER) && is_quoted_number(b))))
@@ -100,7 +92,7 @@ static bool complete_time(struct slice text, char full[27])
     if (text.size != 10 && (text.size < 19 || text.size == 20 || text.size > 26))
         return false;
     memcpy(strcpy(full, "0000-00-00 00:00:00.000000"), text.data, text.size);
-    if (strptime(full, "%Y-%m-%d %H:%M:%S.", &time) != full + 20 || span(slice_of(full + 20), "0123456789") != 6)
+    if (strptime(full, "%Y-%m-%d %H:%M:%S.", &time) != full + 20 || slice_span(slice_of(full + 20), "0123456789") != 6)
         return false;
     timegm(&time);
     return strftime(again, sizeof again, "%Y-%m-%d %H:%M:%S", &time) == 19 && memcmp(again, full, 19) == 0;

@@ -2,6 +2,8 @@
 
 #include "base/alloc.h"
 
+enum { MAX_STEPS = 1 << 20 }; /* of backtracking; far above what a key of a sane template needs */
+
 static bool find_holder(struct pattern *pattern)
 {
     struct member member = member_split(slice_of(pattern->text));
@@ -85,10 +87,10 @@ void pattern_free(struct pattern *pattern)
 bool pattern_equal(const struct pattern *a, const struct pattern *b)
 {
     const struct template *x = &a->template, *y = &b->template;
-    if (strcmp(a->shapes, b->shapes) != 0 || !slice_equal(buf_slice(&x->after), buf_slice(&y->after)))
+    if (strcmp(a->shapes, b->shapes) != 0)
         return false;
-    for (size_t i = 0; i < x->field_count; i++)
-        if (!slice_equal(buf_slice(&x->fields[i].before), buf_slice(&y->fields[i].before)))
+    for (size_t i = 0; i <= x->field_count; i++)
+        if (!slice_equal(template_literal(x, i), template_literal(y, i)))
             return false;
     return true;
 }
@@ -97,18 +99,17 @@ struct match {
     const struct pattern *pattern;
     struct slice *fields;
     uint64_t colon_fields; /* the text fields that may hold ':', as bits */
-    unsigned steps_left;   /* a bound on backtracking, far above what a key of a sane template needs */
-    bool is_head;          /* the text is only the start of a key */
+    unsigned steps_left;
+    bool is_head; /* the text is only the start of a key */
 };
 
 static bool match_from(struct match *match, size_t index, struct slice rest)
 {
     const struct template *template = &match->pattern->template;
-    bool is_last = index == template->field_count;
-    struct slice before = buf_slice(is_last ? &template->after : &template->fields[index].before);
+    struct slice before = template_literal(template, index);
     if (match->is_head && slice_starts(before, rest))
         return true;
-    if (is_last)
+    if (index == template->field_count)
         return slice_equal(rest, before);
     if (!slice_starts(rest, before))
         return false;
@@ -134,12 +135,12 @@ static bool match_from(struct match *match, size_t index, struct slice rest)
 
 bool pattern_match(const struct pattern *pattern, struct slice key, struct slice *fields)
 {
-    return match_from(&(struct match){pattern, fields, 0, 1 << 20, false}, 0, key);
+    return match_from(&(struct match){pattern, fields, 0, MAX_STEPS, false}, 0, key);
 }
 
 bool pattern_match_head(const struct pattern *pattern, struct slice head)
 {
-    return match_from(&(struct match){pattern, NULL, 0, 1 << 20, true}, 0, head);
+    return match_from(&(struct match){pattern, NULL, 0, MAX_STEPS, true}, 0, head);
 }
 
 /* A key that the condition cannot judge counts as owned, so that at worst it is deleted. */
@@ -167,7 +168,7 @@ bool pattern_lies_in(const struct pattern *pattern, struct slice key, enum struc
 bool pattern_match_with_colons_in(const struct pattern *pattern, uint64_t colon_fields, struct slice key,
                                   struct slice *fields)
 {
-    return match_from(&(struct match){pattern, fields, colon_fields, 1 << 20, false}, 0, key);
+    return match_from(&(struct match){pattern, fields, colon_fields, MAX_STEPS, false}, 0, key);
 }
 
 bool pattern_match_with_colons(const struct pattern *pattern, struct slice key)
@@ -203,9 +204,9 @@ bool shapes_are_ambiguous(const struct template *template, const char *shapes, s
     if (template->field_count < 2)
         return false;
     size_t left = 0, right = template->field_count - 1;
-    while (left < right && is_bounded(shapes[left], template_after_field(template, left)))
+    while (left < right && is_bounded(shapes[left], template_literal(template, left + 1)))
         left++;
-    while (left < right && has_clear_start(shapes[right], buf_slice(&template->fields[right].before)))
+    while (left < right && has_clear_start(shapes[right], template_literal(template, right)))
         right--;
     *first = left;
     *second = right;

@@ -10,7 +10,7 @@ struct pattern {
     struct template template;
     char shapes[TEMPLATE_MAX_FIELDS + 1]; /* a letter for each field */
     enum structure structure;             /* of the member that it ends with, if any */
-    struct pattern *holder;               /* then, the pattern of the Redis key alone */
+    struct pattern *holder;               /* with a member, the pattern of the Redis key alone; else NULL */
     bool stops_at_colons;                 /* a field is text that matches no ':' */
     char *owns_text;
     struct condition *owns; /* over the fields: which of the keys are this daemon's; NULL for all */
@@ -23,6 +23,12 @@ bool pattern_restrict(struct pattern *pattern, const char *owns, struct error *e
 struct pattern *pattern_copy(const struct pattern *pattern);
 void pattern_free(struct pattern *pattern);
 
+/* The pattern of the keys as the cache lists them: for a member of a Redis structure, that of the structure. */
+static inline const struct pattern *pattern_of_key(const struct pattern *pattern)
+{
+    return pattern->holder ? pattern->holder : pattern;
+}
+
 bool pattern_equal(const struct pattern *a, const struct pattern *b);
 
 /* Whether keys of the pattern can be members of this Redis key, as such a structure. */
@@ -33,7 +39,7 @@ bool pattern_match(const struct pattern *pattern, struct slice key, struct slice
 bool pattern_match_head(const struct pattern *pattern, struct slice head);
 /* Whether the key matches, but is left to another daemon. */
 bool pattern_disowns(const struct pattern *pattern, struct slice key);
-/* Whether the key matches, and is not. */
+/* Whether the key matches, and is this daemon's. */
 bool pattern_covers(const struct pattern *pattern, struct slice key);
 /* Whether the key would match if text fields could hold ':'. */
 bool pattern_match_with_colons(const struct pattern *pattern, struct slice key);

@@ -23,7 +23,7 @@ static uint64_t hash_ends(struct slice prefix, struct slice suffix)
 /* A member's key and its holder's start alike, but end differently. */
 void pattern_index_add(struct pattern_index *index, const struct pattern *pattern, unsigned id)
 {
-    const struct template *template = &(pattern->holder ? pattern->holder : pattern)->template;
+    const struct template *template = &pattern_of_key(pattern)->template;
     struct slice prefix = template_prefix(template);
     struct slice suffix = template->field_count && !pattern->holder ? buf_slice(&template->after) : slice_of("");
     size_t ends = 0;

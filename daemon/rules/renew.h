@@ -8,8 +8,8 @@ struct renewal {
 };
 
 /*
- * Takes what is new out of `fresh`, and marks as retired what that no longer has. A rule whose caches would hold the
- * same is kept, with its new name and pace, so no other thread may be using it.
+ * Takes what is new out of `fresh`, and retires the rules that `fresh` does not have. A rule that would cache the same
+ * is kept, and gets its new name and intervals, so no other thread may be using it.
  */
 struct renewal rules_renew(struct rules *rules, struct rules *fresh);
 /* Whether two versions of a rule would leave the same in the same caches. */

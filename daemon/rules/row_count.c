@@ -28,20 +28,12 @@ static void expect(struct calculator *c, const char *symbol)
     c->is_malformed = !accept(c, symbol);
 }
 
-static bool is_digits(struct slice text)
-{
-    for (size_t i = 0; i < text.size; i++)
-        if (text.data[i] < '0' || text.data[i] > '9')
-            return false;
-    return text.size > 0;
-}
-
 static int64_t parse_integer(struct calculator *c, struct slice text)
 {
     bool is_negative = slice_starts(text, slice_of("-"));
     int64_t value = 0;
     text = slice_after(text, is_negative);
-    c->is_undefined |= !is_digits(text);
+    c->is_undefined |= !slice_is_digits(text);
     for (size_t i = 0; i < text.size; i++)
         c->is_undefined |=
             __builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, text.data[i] - '0', &value);
@@ -80,7 +72,7 @@ static int64_t factor(struct calculator *c)
         take(c);
         value = c->operands ? parse_integer(c, *c->operands++) : 0;
     } else {
-        c->is_malformed |= !is_digits(c->lexer.token.text);
+        c->is_malformed |= !slice_is_digits(c->lexer.token.text);
         value = parse_integer(c, take(c));
     }
     c->depth--;

@@ -13,7 +13,7 @@ struct rule {
     uint64_t fingerprint;   /* changes with any option that changes what the cache should hold */
     bool retired;           /* by a reload; for the engine's thread */
     const struct table_pattern *table_pattern;
-    struct member_config *member; /* of a table pattern's rule, behind `config` */
+    struct member_config *member; /* for a rule that a table pattern has made, the memory behind `config` */
 };
 
 /* The config must outlive the rule. Free it even if this fails. */

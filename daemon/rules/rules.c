@@ -20,9 +20,8 @@ static bool check_key(const struct config *config, const struct rule *rule, stru
 {
     const struct rule_config *written = rule->config;
     struct buf literals = {0};
-    for (size_t i = 0; i < rule->key.field_count; i++)
-        buf_add_slice(&literals, buf_slice(&rule->key.fields[i].before));
-    buf_add_slice(&literals, buf_slice(&rule->key.after));
+    for (size_t i = 0; i <= rule->key.field_count; i++)
+        buf_add_slice(&literals, template_literal(&rule->key, i));
     bool valid = check_literals(written, buf_slice(&literals), error);
     buf_free(&literals);
     if (!valid)
@@ -45,6 +44,7 @@ static bool share_a_cache(const struct rule_config *a, const struct rule_config 
     return false;
 }
 
+/* Two rules may not write the same keys, unless each has an `owns` to divide them. */
 static bool check_alone(const struct config *config, const struct rule_config *rule, struct error *error)
 {
     for (const struct rule_config *other = config->rules; rule->action != EFFECT_DELETE && other < rule; other++)

@@ -18,18 +18,13 @@ static struct slice take_part(struct slice *rest, bool has_quotes)
             quote = byte;
     }
     *rest = slice_after(*rest, part.size + (part.size < rest->size));
-    while (part.size > 0 && part.data[0] == ' ')
-        part = slice_after(part, 1);
-    while (part.size > 0 && part.data[part.size - 1] == ' ')
-        part.size--;
-    return part;
+    return slice_trim(part, " ");
 }
 
 static bool parse_field(struct field *field, struct slice inside, struct error *error)
 {
-    struct buf column = {0};
-    buf_add_slice(&column, take_part(&inside, false));
-    field->column = (char *)buf_text(&column);
+    struct slice column = take_part(&inside, false);
+    field->column = xstrndup(column.data, column.size);
     if (field->column[0] == '\'' && strchr(field->column, '{'))
         return MISCONFIGURED(error, DIGEST_ADVICE);
     if (column.size == 0 || strpbrk(field->column, "{\""))
@@ -175,17 +170,32 @@ uint64_t template_hashed_fields(const struct template *template)
 
 struct slice template_after_field(const struct template *template, size_t index)
 {
-    return buf_slice(index + 1 < template->field_count ? &template->fields[index + 1].before : &template->after);
+    return template_literal(template, index + 1);
+}
+
+struct slice template_literal(const struct template *template, size_t index)
+{
+    return buf_slice(index < template->field_count ? &template->fields[index].before : &template->after);
+}
+
+/* Filters what `out` has from `start` on. */
+static void filter_in_place(const struct filter *filter, size_t start, struct buf *scratch, struct buf *out)
+{
+    buf_reset(scratch);
+    filter_apply(filter, slice_after(buf_slice(out), start), scratch);
+    out->size = start;
+    buf_add_slice(out, buf_slice(scratch));
 }
 
 void field_render(const struct field *field, struct slice text, struct buf *scratch, struct buf *out)
 {
-    for (size_t i = 0; i < field->filter_count; i++) {
-        buf_reset(&scratch[i % 2]);
-        filter_apply(&field->filters[i], text, &scratch[i % 2]);
-        text = buf_slice(&scratch[i % 2]);
-    }
-    buf_add_slice(out, text);
+    size_t start = out->size;
+    if (field->filter_count == 0)
+        buf_add_slice(out, text);
+    else
+        filter_apply(field->filters, text, out);
+    for (size_t i = 1; i < field->filter_count; i++)
+        filter_in_place(&field->filters[i], start, scratch, out);
 }
 
 static void digest_render(const struct digest *digest, const unsigned *columns, const struct value *values,
@@ -193,10 +203,7 @@ static void digest_render(const struct digest *digest, const unsigned *columns, 
 {
     size_t start = out->size;
     template_render(&digest->text, columns, values, scratch, out);
-    buf_reset(scratch);
-    filter_apply(&digest->filter, slice_after(buf_slice(out), start), scratch);
-    out->size = start;
-    buf_add_slice(out, buf_slice(scratch));
+    filter_in_place(&digest->filter, start, scratch, out);
 }
 
 enum value_state template_render(const struct template *template, const unsigned *columns, const struct value *values,
@@ -239,7 +246,7 @@ bool field_is_reversible(const struct field *field)
     return !field->is_hashed;
 }
 
-/* After a digest or |hex, |lower comes too late. So it does after a replace that looks for a letter. */
+/* |lower does not count after a digest, |hex, or a replace that looks for a letter: those have told the cases apart. */
 bool field_folds_case(const struct field *field)
 {
     for (const struct filter *filter = field->filters; filter < field->filters + field->filter_count; filter++) {
@@ -269,7 +276,7 @@ bool field_escape_for_url(struct field *field)
 
 struct slice template_prefix(const struct template *template)
 {
-    return buf_slice(template->field_count ? &template->fields[0].before : &template->after);
+    return template_literal(template, 0);
 }
 
 bool template_may_meet(const struct template *a, const struct template *b)

@@ -46,21 +46,23 @@ struct slice template_prefix(const struct template *template);
 bool template_may_meet(const struct template *a, const struct template *b);
 /* The fields that lie in the text of a digest, as bits. */
 uint64_t template_hashed_fields(const struct template *template);
+/* The literal text before a field; with `field_count`, that after the last. */
+struct slice template_literal(const struct template *template, size_t index);
 /* The literal text that follows a field. */
 struct slice template_after_field(const struct template *template, size_t index);
 
 /*
  * Appends the text for a row; field i is `values[columns[i]]`. The result is VALUE_NULL if any field is NULL, else
- * VALUE_UNKNOWN if any is unknown; the text is then incomplete. `scratch` is two buffers.
+ * VALUE_UNKNOWN if any is unknown; the text is then incomplete. `scratch` is working memory.
  */
 enum value_state template_render(const struct template *template, const unsigned *columns, const struct value *values,
                                  struct buf *scratch, struct buf *out);
 
-/* Appends one field's text, after its own filters. `scratch` is two buffers. */
+/* Appends one field's text, after its own filters. `scratch` is working memory. */
 void field_render(const struct field *field, struct slice text, struct buf *scratch, struct buf *out);
 /* Replaces `text`, a field as rendered, by the column's text. Returns false if that cannot be had. */
 bool field_reverse(const struct field *field, const struct column *column, struct buf *text);
-/* Whether a key tells the column's text, but for its letter case. */
+/* Whether a key tells the column's text, apart from its letter case. */
 bool field_is_reversible(const struct field *field);
 /* Whether texts that differ in letter case give the same field. */
 bool field_folds_case(const struct field *field);

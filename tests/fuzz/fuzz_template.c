@@ -39,19 +39,18 @@ static void check_own_key(const struct pattern *pattern, const struct table *tab
 {
     unsigned columns[TEMPLATE_MAX_FIELDS];
     struct slice fields[TEMPLATE_MAX_FIELDS];
-    struct buf key = {0}, scratch[2] = {0};
+    struct buf key = {0}, scratch = {0};
     size_t first, second;
     for (unsigned i = 0; i < TEMPLATE_MAX_FIELDS; i++)
         columns[i] = i;
-    REQUIRE(template_render(&pattern->template, columns, values, scratch, &key) == VALUE_KNOWN);
+    REQUIRE(template_render(&pattern->template, columns, values, &scratch, &key) == VALUE_KNOWN);
     if (is_quick(pattern, buf_slice(&key))) {
         REQUIRE(pattern_match(pattern, buf_slice(&key), fields));
         reverse_fields(&pattern->template, table, fields,
                        pattern_is_ambiguous(pattern, &first, &second) ? NULL : values);
     }
     buf_free(&key);
-    buf_free(&scratch[0]);
-    buf_free(&scratch[1]);
+    buf_free(&scratch);
 }
 
 static void check_other_key(const struct pattern *pattern, const struct table *table, struct slice key)

@@ -143,7 +143,7 @@ static void assert_reverses(const struct pattern *pattern, const struct slice *f
 static void every_key_matches_its_pattern_and_gives_back_its_fields(void **state)
 {
     (void)state;
-    struct buf scratch[2] = {{0}};
+    struct buf scratch = {0};
     uint64_t random = 1;
     unsigned reversed = 0;
     for (unsigned round = 0; round < 6000; round++) {
@@ -154,7 +154,7 @@ static void every_key_matches_its_pattern_and_gives_back_its_fields(void **state
         for (size_t i = 0; i <= round % 3; i++)
             add_random_field(&trial, i, &random);
         struct pattern *pattern = pattern_new(buf_text(&trial.template), trial.shapes);
-        template_render(&pattern->template, (unsigned[]){0, 1, 2}, trial.values, scratch, &key);
+        template_render(&pattern->template, (unsigned[]){0, 1, 2}, trial.values, &scratch, &key);
         if (!pattern_match(pattern, buf_slice(&key), fields))
             fail_msg("%s as %s leaves %s", pattern->text, pattern->shapes, buf_text(&key));
         if (!pattern_is_ambiguous(pattern, &first, &second)) {
@@ -166,8 +166,7 @@ static void every_key_matches_its_pattern_and_gives_back_its_fields(void **state
         buf_free(&key);
     }
     assert_in_range(reversed, 3000, 5999);
-    buf_free(&scratch[0]);
-    buf_free(&scratch[1]);
+    buf_free(&scratch);
 }
 
 static void a_rewritten_field_has_the_narrowest_shape_that_holds_it(void **state)

@@ -6,12 +6,11 @@ static enum value_state render(const char *text, const struct value *values, str
 {
     struct template template;
     struct error error;
-    struct buf scratch[2] = {{0}};
+    struct buf scratch = {0};
     assert_true(template_parse(&template, text, &error));
-    enum value_state state = template_render(&template, (unsigned[]){0, 1}, values, scratch, out);
+    enum value_state state = template_render(&template, (unsigned[]){0, 1}, values, &scratch, out);
     template_free(&template);
-    buf_free(&scratch[0]);
-    buf_free(&scratch[1]);
+    buf_free(&scratch);
     return state;
 }
 

@@ -50,7 +50,7 @@ static bool add_value(struct buf *out, char mark, struct slice field, const stru
 /* Applies one of FILTERS at a time. */
 struct speller {
     struct template template;
-    struct buf text, scratch[2];
+    struct buf text, scratch;
 };
 
 static void speller_use(struct speller *speller, const char *filters)
@@ -66,7 +66,7 @@ static void speller_use(struct speller *speller, const char *filters)
 static struct slice spell(struct speller *speller, struct slice value)
 {
     speller->text.size = 0;
-    field_render(speller->template.fields, value, speller->scratch, &speller->text);
+    field_render(speller->template.fields, value, &speller->scratch, &speller->text);
     return buf_slice(&speller->text);
 }
 
@@ -74,8 +74,7 @@ static void speller_free(struct speller *speller)
 {
     template_free(&speller->template);
     buf_free(&speller->text);
-    buf_free(&speller->scratch[0]);
-    buf_free(&speller->scratch[1]);
+    buf_free(&speller->scratch);
 }
 
 struct lookup {

@@ -37,13 +37,13 @@ struct claim {
     bool has_colons; /* in a text field, so the key is the rule's only if it has a row */
     bool is_hidden;  /* a field does not tell its column's value */
     size_t scanned;
-    struct buf text, scratch[2];
+    struct buf text, scratch;
 };
 
 static bool read_fields(struct claim *claim, struct slice key)
 {
     const struct plan *plan = claim->plan;
-    const struct pattern *pattern = plan->pattern->holder ? plan->pattern->holder : plan->pattern;
+    const struct pattern *pattern = pattern_of_key(plan->pattern);
     struct slice fields[TEMPLATE_MAX_FIELDS];
     if (!pattern_read_fields(pattern, key, fields))
         return false;
@@ -68,7 +68,8 @@ static bool note_row(void *context, const struct value *row)
     const struct template *key = &plan->rule->key;
     claim->scanned++;
     claim->text.size = 0;
-    if (!claim->is_hidden || template_render(key, plan->key_fields, row, claim->scratch, &claim->text) != VALUE_KNOWN ||
+    if (!claim->is_hidden ||
+        template_render(key, plan->key_fields, row, &claim->scratch, &claim->text) != VALUE_KNOWN ||
         !slice_equal(member_split(buf_slice(&claim->text)).key, claim->key))
         return true;
     for (size_t i = 0; i < key->field_count; i++)
@@ -129,8 +130,7 @@ static void claim_free(struct claim *claim)
 {
     subject_free(&claim->subject);
     buf_free(&claim->text);
-    buf_free(&claim->scratch[0]);
-    buf_free(&claim->scratch[1]);
+    buf_free(&claim->scratch);
 }
 
 /* Of several rules, the one shown is the first that has a row, and then one that has a value. 0 is no claim at all. */

@@ -36,7 +36,7 @@ const char *known_render(const struct knowns *knowns, const struct template *tem
 {
     struct value values[TEMPLATE_MAX_FIELDS];
     unsigned columns[TEMPLATE_MAX_FIELDS];
-    struct buf scratch[2] = {0};
+    struct buf scratch = {0};
     for (unsigned i = 0; i < template->field_count; i++) {
         const struct known *known = known_find(knowns, template->fields[i].column);
         if (!known || known->is_null)
@@ -44,8 +44,7 @@ const char *known_render(const struct knowns *knowns, const struct template *tem
         values[i] = (struct value){buf_slice(&known->text), VALUE_KNOWN};
         columns[i] = i;
     }
-    template_render(template, columns, values, scratch, out);
-    buf_free(&scratch[0]);
-    buf_free(&scratch[1]);
+    template_render(template, columns, values, &scratch, out);
+    buf_free(&scratch);
     return NULL;
 }

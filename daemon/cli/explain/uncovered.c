@@ -13,11 +13,6 @@ struct parting {
     size_t literal; /* how much of the text before that field the key has */
 };
 
-static struct slice literal_before(const struct template *template, size_t field)
-{
-    return buf_slice(field < template->field_count ? &template->fields[field].before : &template->after);
-}
-
 /* Sets the size of the field that starts the text: the longest that the next literal follows, or else the longest. */
 static bool read_field(enum shape shape, struct slice text, struct slice next, size_t *size)
 {
@@ -38,7 +33,7 @@ static struct parting follow(const struct pattern *pattern, struct slice key)
 {
     const struct template *template = &pattern->template;
     for (struct parting at = {0};; at.field++) {
-        struct slice literal = literal_before(template, at.field);
+        struct slice literal = template_literal(template, at.field);
         size_t size = 0;
         for (at.literal = 0;
              at.literal < literal.size && at.offset < key.size && key.data[at.offset] == literal.data[at.literal];
@@ -46,7 +41,7 @@ static struct parting follow(const struct pattern *pattern, struct slice key)
             at.literal++;
         if (at.literal < literal.size || at.field == template->field_count ||
             !read_field((enum shape)pattern->shapes[at.field], slice_after(key, at.offset),
-                        literal_before(template, at.field + 1), &size))
+                        template_literal(template, at.field + 1), &size))
             return at;
         at.offset += size;
     }
@@ -67,7 +62,7 @@ static bool is_misspelt(const struct template *template, struct slice key)
     struct buf outline = {0}, text = {0};
     outline_add(&outline, key);
     for (size_t i = 0; i <= template->field_count; i++)
-        buf_printf(&text, "%.*s%s", SLICE_ARGS(literal_before(template, i)), i < template->field_count ? "\1" : "");
+        buf_printf(&text, "%.*s%s", SLICE_ARGS(template_literal(template, i)), i < template->field_count ? "\1" : "");
     struct nearest nearest = {.wanted = buf_text(&outline)};
     nearest_offer(&nearest, buf_text(&text));
     buf_free(&outline);
@@ -75,14 +70,9 @@ static bool is_misspelt(const struct template *template, struct slice key)
     return nearest.best;
 }
 
-static const struct pattern *pattern_of(const struct plan *plan)
-{
-    return plan->pattern->holder ? plan->pattern->holder : plan->pattern;
-}
-
 static size_t measure_nearness(const struct subject *subject, const struct plan *plan, struct slice key)
 {
-    const struct pattern *pattern = pattern_of(plan);
+    const struct pattern *pattern = pattern_of_key(plan->pattern);
     struct slice bare = key_without_prefix(subject->config, plan->rule, key);
     size_t prefix = find_other_prefix(pattern, key);
     return 1 + (prefix ? 3 * key.size - prefix
@@ -91,9 +81,9 @@ static size_t measure_nearness(const struct subject *subject, const struct plan 
 
 static void add_difference(struct buf *out, const struct plan *plan, struct slice key)
 {
-    const struct template *template = &pattern_of(plan)->template;
-    struct parting at = follow(pattern_of(plan), key);
-    struct slice expected = slice_after(literal_before(template, at.field), at.literal);
+    const struct template *template = &pattern_of_key(plan->pattern)->template;
+    struct parting at = follow(pattern_of_key(plan->pattern), key);
+    struct slice expected = slice_after(template_literal(template, at.field), at.literal);
     if (at.offset > 0)
         buf_printf(out, "after \"%.*s\", ", (int)at.offset, key.data);
     if (at.offset == key.size)
@@ -113,7 +103,7 @@ static void add_difference(struct buf *out, const struct plan *plan, struct slic
 static void add_reason(struct buf *out, const struct subject *subject, const struct plan *plan, struct slice key)
 {
     const struct cache_config *cache = &subject->config->caches[plan->rule->config->caches[0]];
-    size_t prefix = find_other_prefix(pattern_of(plan), key);
+    size_t prefix = find_other_prefix(pattern_of_key(plan->pattern), key);
     if (prefix)
         buf_printf(out, "the key has the prefix \"%.*s\", where cache \"%s\" has \"%.*s\"", (int)prefix, key.data,
                    cache->name, SLICE_ARGS(cache->prefix_key ? slice_of(cache->prefix_key->written) : cache->prefix));
