@@ -1,6 +1,5 @@
 #include "config/option.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdarg.h>
 

@@ -1,9 +1,6 @@
 /* A part of a condition yields the set of SQL's three truth values that the server might give for it. */
 #include "rules/condition.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "base/per_row.h"
 #include "rules/order.h"
 

@@ -1,7 +1,6 @@
 #include "rules/partial_key.h"
 
 #include "model/tuple.h"
-#include "rules/field_values.h"
 
 /* The key is mark(1) rule(4) free_fields(8) name, and the value a tuple of the tied fields before their filters. */
 enum { MARK = 2, FREE_FIELDS_AT = 1 + 4, NAME_AT = FREE_FIELDS_AT + 8 };
