@@ -1,6 +1,7 @@
 #include "store/fills.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -11,8 +12,7 @@
 enum { MAX_UNFINISHED = 8192, MAX_BYTES = 32 << 20, CHANGE_BUCKETS = 1 << 16 };
 
 struct idle_reader {
-    pthread_cond_t is_needed;
-    bool is_woken;
+    sem_t is_needed;
     struct idle_reader *next;
 };
 
@@ -123,23 +123,27 @@ void fill_release(struct fill *fill)
     free(fill);
 }
 
-static void wake_reader(struct fills *fills)
+/* The reader is woken only after the unlock, or it would at once go back to sleep on the lock. */
+static void unlock_and_wake_reader(struct fills *fills)
 {
     struct idle_reader *reader = fills->idle;
-    if (!reader)
-        return;
-    fills->idle = reader->next;
-    reader->is_woken = true;
-    pthread_cond_signal(&reader->is_needed);
+    if (reader)
+        fills->idle = reader->next;
+    pthread_mutex_unlock(&fills->lock);
+    if (reader)
+        sem_post(&reader->is_needed);
 }
 
 static void await_work(struct fills *fills)
 {
-    struct idle_reader reader = {PTHREAD_COND_INITIALIZER, .next = fills->idle};
+    struct idle_reader reader = {.next = fills->idle};
+    sem_init(&reader.is_needed, 0, 0);
     fills->idle = &reader;
-    while (!reader.is_woken)
-        pthread_cond_wait(&reader.is_needed, &fills->lock);
-    pthread_cond_destroy(&reader.is_needed);
+    pthread_mutex_unlock(&fills->lock);
+    while (sem_wait(&reader.is_needed) != 0) /* interrupted */
+        continue;
+    sem_destroy(&reader.is_needed);
+    pthread_mutex_lock(&fills->lock);
 }
 
 void fills_submit(struct fills *fills, struct fill *const *started, size_t count)
@@ -147,8 +151,7 @@ void fills_submit(struct fills *fills, struct fill *const *started, size_t count
     pthread_mutex_lock(&fills->lock);
     for (size_t i = 0; i < count; i++)
         TAILQ_INSERT_TAIL(&fills->queue, started[i], link);
-    wake_reader(fills);
-    pthread_mutex_unlock(&fills->lock);
+    unlock_and_wake_reader(fills);
 }
 
 /* A rule's first read waits for no other rule, as all of those may be waiting for one locked table. */
@@ -176,7 +179,7 @@ static size_t take_batch(struct fills *fills, struct fill *first, struct fill **
     return count;
 }
 
-/* Each reader wakes the next if it leaves work behind, so none is woken in vain. */
+/* Each reader wakes the next if it leaves work behind, so none is woken in vain. A close is passed on likewise. */
 size_t fills_take(struct fills *fills, struct fill *batch[FILL_MAX_BATCH], bool waits)
 {
     struct fill *first = NULL;
@@ -184,9 +187,10 @@ size_t fills_take(struct fills *fills, struct fill *batch[FILL_MAX_BATCH], bool 
     while (!fills->is_closed && !(first = first_to_read(fills)) && waits)
         await_work(fills);
     size_t count = first ? take_batch(fills, first, batch) : 0;
-    if (first && first_to_read(fills))
-        wake_reader(fills);
-    pthread_mutex_unlock(&fills->lock);
+    if (fills->is_closed || (first && first_to_read(fills)))
+        unlock_and_wake_reader(fills);
+    else
+        pthread_mutex_unlock(&fills->lock);
     return count;
 }
 
@@ -194,9 +198,7 @@ void fills_close(struct fills *fills)
 {
     pthread_mutex_lock(&fills->lock);
     fills->is_closed = true;
-    while (fills->idle)
-        wake_reader(fills);
-    pthread_mutex_unlock(&fills->lock);
+    unlock_and_wake_reader(fills);
 }
 
 /* Returns whether the key still has the fill's placeholder. */

@@ -9,8 +9,8 @@
 enum { BARRIERS = 512 };
 
 struct locked_shard {
-    pthread_mutex_t lock;
-    uint64_t flushes; /* how many of the store's flushes it has carried out */
+    pthread_mutex_t lock; /* spins a little before it sleeps, as most holders take far less time than a sleep */
+    uint64_t flushes;     /* how many of the store's flushes it has carried out */
     uint64_t last_cas;
     uint64_t hits, misses;
     struct shard shard;

@@ -34,7 +34,7 @@ static uint64_t random_seed(void)
 /* A cas counts up from the microsecond of the start, so that one from an earlier run matches nothing. */
 static void init_shard(struct locked_shard *locked, size_t memory, uint64_t seed)
 {
-    pthread_mutex_init(&locked->lock, NULL);
+    locked->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     shard_init(&locked->shard, memory, seed);
     locked->last_cas = (uint64_t)read_clock_ns(CLOCK_REALTIME) / 1000;
     for (size_t i = 0; i < BARRIERS; i++)
