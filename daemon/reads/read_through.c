@@ -6,18 +6,17 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "base/wait.h"
-#include "cache/memcached/keys.h"
 #include "reads/fill_batch.h"
-#include "rules/pattern_index.h"
+#include "reads/through_keys.h"
 #include "source/fence.h"
 
 enum { FIRST_PAUSE_MS = 100, MAX_PAUSE_MS = 2000, FENCE_TRIES = 3, SPARE_READERS = 12 };
 
 struct served_rule {
     struct fill_rule for_store; /* first, so that either pointer leads to the other */
-    struct pattern *pattern;    /* NULL while it covers no key */
-    struct plan *plan;          /* or NULL */
-    bool is_usable;             /* that plan can give values, and changes reach them */
+    bool covers_keys;
+    struct plan *plan; /* or NULL */
+    bool is_usable;    /* that plan can give values, and changes reach them */
     int64_t log_ms;
 };
 
@@ -31,6 +30,7 @@ struct reader {
 struct read_through {
     const struct config *config;
     const struct cache *cache;
+    struct through_keys *keys;
     struct reader *readers;
     size_t reader_count;
 
@@ -46,48 +46,10 @@ struct read_through {
     struct position position;
 
     /* Under the lock */
-    struct pattern_index patterns;
-    bool has_new_patterns;
     struct backoff backoff; /* between attempts to connect */
 
     _Atomic uint64_t shown; /* the source shows this transaction, and all before it */
 };
-
-/* A key that the client has shortened is covered so that no client fills it, though it cannot be read either. */
-static bool covers(const struct read_through *through, const struct pattern *pattern, struct slice key)
-{
-    struct slice head;
-    return client_key_is_shortened(through->cache->config, key, &head) ? pattern_match_head(pattern, head)
-                                                                       : pattern_covers(pattern, key);
-}
-
-static void index_patterns(struct read_through *through)
-{
-    pattern_index_free(&through->patterns);
-    through->patterns = (struct pattern_index){0};
-    for (unsigned i = 0; i < through->rule_count; i++)
-        if (through->rules[i] && through->rules[i]->pattern)
-            pattern_index_add(&through->patterns, through->rules[i]->pattern, i);
-    through->has_new_patterns = false;
-}
-
-/* The index goes by a key's end too, which a shortened key has lost. */
-static struct fill_rule *find_rule(void *context, struct slice key)
-{
-    struct read_through *through = context;
-    struct served_rule *found = NULL;
-    pthread_mutex_lock(&through->lock);
-    if (through->has_new_patterns)
-        index_patterns(through);
-    bool is_shortened = client_key_is_shortened(through->cache->config, key, &(struct slice){0});
-    const struct column_list *near = is_shortened ? NULL : pattern_index_find(&through->patterns, key);
-    for (size_t i = 0; !found && i < (near ? near->count : through->rule_count); i++) {
-        struct served_rule *rule = through->rules[near ? near->at[i] : i];
-        found = rule && rule->pattern && covers(through, rule->pattern, key) ? rule : NULL;
-    }
-    pthread_mutex_unlock(&through->lock);
-    return found ? &found->for_store : NULL;
-}
 
 /* The readers */
 
@@ -272,7 +234,7 @@ struct read_through *read_through_new(const struct config *config, const struct 
         reader->through = through;
         thread_start(&reader->thread, "read-through", run_reader, reader);
     }
-    fills_set_finder(cache->fills, find_rule, through);
+    through->keys = through_keys_new(cache);
     return through;
 }
 
@@ -300,11 +262,10 @@ void read_through_free(struct read_through *through)
     for (size_t i = 0; i < through->rule_count; i++) {
         if (!through->rules[i])
             continue;
-        pattern_free(through->rules[i]->pattern);
         plan_release(through->rules[i]->plan);
         free(through->rules[i]);
     }
-    pattern_index_free(&through->patterns);
+    through_keys_free(through->keys);
     position_free(&through->position);
     free(through->rules);
     free(through->readers);
@@ -333,19 +294,19 @@ void read_through_set_rule(struct read_through *through, const struct through_ru
 {
     struct served_rule *rule = served_rule_of(through, from->rule->index);
     bool is_usable = from->can_read && !is_broken;
-    if (rule && rule->plan == from->plan && !rule->pattern == !from->pattern && rule->is_usable == is_usable)
+    if (rule && rule->plan == from->plan && rule->covers_keys == (from->pattern != NULL) &&
+        rule->is_usable == is_usable)
         return;
     pthread_mutex_lock(&through->lock);
     bool had_plan = rule && rule->plan; /* otherwise its absences are those of a warm restart */
     rule = rule ? rule : add_rule(through, from);
-    pattern_free(rule->pattern);
     plan_release(rule->plan);
-    rule->pattern = pattern_copy(from->pattern);
+    rule->covers_keys = from->pattern != NULL;
     rule->plan = plan_retain(from->plan);
     rule->is_usable = is_usable;
     set_readable(through, rule);
-    through->has_new_patterns = true;
     pthread_mutex_unlock(&through->lock);
+    through_keys_set(through->keys, from->rule->index, from->pattern, &rule->for_store);
     (had_plan ? store_forget_blanks : store_forget_placeholders)(through->cache->store);
 }
 

@@ -1,6 +1,6 @@
 /*
- * The daemon's side of read-through for one embedded store: which keys are read through, and the threads that read
- * them. A miss goes from the store's server straight to a reader and back (store/fills.h), so neither it nor the
+ * The daemon's side of read-through for one embedded store: the rules that read through, and the threads that read
+ * their keys. A miss goes from the store's server straight to a reader and back (store/fills.h), so neither it nor the
  * engine's loop waits for the other. The loop only keeps the readers' view of the rules and the stream up to date.
  *
  * Every function here is for the engine's thread.
