@@ -32,12 +32,13 @@ def stack():
 
 @pytest.fixture(scope="module")
 def sanitized():
-    return b"__asan_init" in pathlib.Path(binary()).read_bytes()
+    program = pathlib.Path(binary()).read_bytes()
+    return b"__asan_init" in program or b"__tsan_init" in program
 
 
 @pytest.fixture
 def capped(site_without_database, sanitized):
-    """The port of a full store. Its peak memory is checked when the test ends, unless ASan's own hides it."""
+    """The port of a full store. Its peak memory is checked when the test ends, unless a sanitizer's hides it."""
     site = site_without_database
     serve(site, CAP)
     with Connection(site.cache.port) as client:
@@ -89,7 +90,7 @@ def test_bad_request_costs_only_its_own_connection(capped, stack):
 
 def test_churn_of_mixed_sizes(capped, sanitized):
     if sanitized:
-        pytest.skip("ASan's own memory hides the daemon's")
+        pytest.skip("a sanitizer's own memory hides the daemon's")
     rng = random.Random(1)
     with Connection(capped) as client:
         for largest in [100, 1_000_000, 2000, 50_000, 10, 300_000, 500]:
