@@ -2,8 +2,10 @@
 
 #include "base/cursor.h"
 #include "base/encode.h"
+#include "base/per_row.h"
 #include "binlog/decimal.h"
 #include "binlog/json.h"
+#include "binlog/json_diff.h"
 #include "binlog/temporal.h"
 #include "model/real.h"
 
@@ -174,6 +176,14 @@ struct value cell_decode(const struct cell *cell, const struct cell_layout *layo
         text = buf_slice(scratch);
     }
     return (struct value){.text = {text.data, text.size}, .state = known ? VALUE_KNOWN : VALUE_UNKNOWN};
+}
+
+OUT_OF_LINE struct value cell_apply_diff(const struct cell *old, const struct cell *diff, struct buf *scratch)
+{
+    buf_reset(scratch);
+    bool known = old->state == CELL_PRESENT && json_add_text(scratch, old->bytes, false) &&
+                 json_diff_apply(scratch, diff->bytes);
+    return (struct value){buf_slice(scratch), known ? VALUE_KNOWN : VALUE_UNKNOWN};
 }
 
 /* A current row ends at the last microsecond of the TIMESTAMP range: in 2038, or from MariaDB 11.5 in 2106. */

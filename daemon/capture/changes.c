@@ -60,6 +60,8 @@ static const struct value *decode(struct changes *changes, const struct watched 
                                          &table->columns[c], &row->scratch[c], changes->inflater);
         /* Member by member: copied whole, the value takes a trip through the stack that costs a tenth of a row. */
         row->values[c] = (struct value){{value.text.data, value.text.size}, value.state};
+        if (earlier && cells[c].state == CELL_JSON_DIFF)
+            row->values[c] = cell_apply_diff(&earlier[c], &cells[c], &row->scratch[c]);
     }
     return row->values;
 }

@@ -18,12 +18,13 @@ def expect_never_partial(site):
 
 
 @on_mysql_from_8
-def test_partial_json_update(site):
+def test_partial_json_update_without_the_old_document(site):
     site.sql("CREATE TABLE t (id INT PRIMARY KEY, n INT, j JSON)")
     site.start(set_rule("t"))
     site.sql("INSERT INTO t VALUES (1, 1, JSON_OBJECT('k', 'aaaa', 'pad', REPEAT('p', 500)))")
     with site.no_resync():
-        site.sql("SET binlog_row_value_options = PARTIAL_JSON; UPDATE t SET n = 2, j = JSON_REPLACE(j, '$.k', 'b')")
+        site.sql("SET binlog_row_value_options = PARTIAL_JSON, binlog_row_image = MINIMAL;"
+                 "UPDATE t SET n = 2, j = JSON_REPLACE(j, '$.k', 'b')")
         expect_never_partial(site)
     site.expect({"t:1": '{"id":1,"n":2,"j":{"k": "b", "pad": "' + "p" * 500 + '"}}'})
 

@@ -60,6 +60,9 @@ static void save_cells(void)
             save("json", &seed);
         }
     }
+    add_bytes(&seed,
+              "00 08 '$.a[3].b' 02 0401  01 09 '$.a[1][0]' 03 0c01'x'  01 06 '$.' 2222 '.k' 03 050700  02 06 '$.c[0]'");
+    save("json", &seed);
     for (size_t i = 0; i < COUNT(more) * 3; i++)
         save_rows(&more[i / 3], "045"[i % 3]);
     add_bytes(&seed, "'0tinyint' 0a '0json' 0a '0text'");
