@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/wait.h"
+#include "cache/fetch_rounds.h"
 #include "cache/fetch_share.h"
 #include "cache/memcached/binary.h"
 #include "cache/memcached/keys.h"
@@ -20,7 +21,6 @@ struct visit {
     struct link link;
     struct server_info info;
     const struct topology *topology; /* or NULL */
-    size_t master;
 };
 
 typedef bool task_fn(struct visit *visit, const void *task, struct error *error);
@@ -43,28 +43,65 @@ static bool run_everywhere(struct cache_server server, task_fn *run, const void 
     struct topology *topology = topology_fetch(server.setup, 0, error);
     bool done = topology != NULL;
     for (size_t i = 0; done && i < topology->master_count; i++)
-        done = run_on(server.setup, &topology->masters[i],
-                      (struct visit){&REDIS_PROTOCOL, .topology = topology, .master = i}, run, task, error);
+        done = run_on(server.setup, &topology->masters[i], (struct visit){&REDIS_PROTOCOL, .topology = topology}, run,
+                      task, error);
     topology_free(topology);
     return done;
 }
 
-static bool is_here(const struct visit *visit, struct slice key)
+/* A task for certain keys, of which each server and each protocol gets its share. */
+struct key_task {
+    bool (*run)(struct visit *visit, const struct fetch *share, struct error *error);
+    const struct fetch *keys;
+};
+
+/* Keys that need memcached's binary protocol get a second visit, if the server speaks that. */
+static bool run_by_protocol(struct visit *visit, const void *context, struct error *error)
 {
-    const struct cache_config *config = visit->link.setup->config;
-    if (visit->topology)
-        return visit->topology->owners[topology_slot(config, key)] == visit->master;
-    return client_key_is_binary(config, key) == (visit->protocol == &MEMCACHED_BINARY_PROTOCOL);
+    const struct key_task *task = context;
+    const struct cache_setup *setup = visit->link.setup;
+    bool is_binary = visit->protocol == &MEMCACHED_BINARY_PROTOCOL;
+    struct fetch_share share;
+    fetch_share_init(&share, task->keys);
+    for (size_t i = 0; i < task->keys->count; i++)
+        if (client_key_is_binary(setup->config, task->keys->keys[i]) == is_binary)
+            fetch_share_add(&share, i, task->keys->keys[i]);
+    bool needs_binary = !is_binary && visit->info.speaks_binary && share.part.count < task->keys->count;
+    bool done = task->run(visit, &share.part, error);
+    fetch_share_free(&share);
+    return done &&
+           (!needs_binary || run_on(setup, &visit->link.address, (struct visit){.protocol = &MEMCACHED_BINARY_PROTOCOL},
+                                    run_by_protocol, task, error));
 }
 
-/* Runs a task again for those of its keys that need memcached's binary protocol, if the server speaks that. */
-static bool run_for_binary_keys(const struct visit *visit, const struct fetch *keys, task_fn *run, struct error *error)
+/* In a cluster, only the masters that have some of the keys are visited. */
+static bool run_by_key(struct cache_server server, struct key_task task, struct error *error)
 {
-    bool is_needed = false;
-    for (size_t i = 0; visit->info.speaks_binary && !is_needed && i < keys->count; i++)
-        is_needed = !is_here(visit, keys->keys[i]);
-    return !is_needed || run_on(visit->link.setup, &visit->link.address,
-                                (struct visit){.protocol = &MEMCACHED_BINARY_PROTOCOL}, run, keys, error);
+    if (!server.setup->config->cluster)
+        return run_everywhere(server, run_by_protocol, &task, error);
+    struct topology *topology = topology_fetch(server.setup, 0, error);
+    if (!topology)
+        return false;
+    const struct fetch *whole = task.keys;
+    uint16_t *owners = xcalloc(whole->count, sizeof *owners);
+    for (size_t i = 0; i < whole->count; i++)
+        owners[i] = topology->owners[topology_slot(server.setup->config, whole->keys[i])];
+    bool done = true;
+    for (size_t master = 0; done && master < topology->master_count; master++) {
+        struct fetch_share share;
+        fetch_share_init(&share, whole);
+        for (size_t i = 0; i < whole->count; i++)
+            if (owners[i] == master)
+                fetch_share_add(&share, i, whole->keys[i]);
+        task.keys = &share.part;
+        done =
+            share.part.count == 0 || run_on(server.setup, &topology->masters[master],
+                                            (struct visit){.protocol = &REDIS_PROTOCOL}, run_by_protocol, &task, error);
+        fetch_share_free(&share);
+    }
+    free(owners);
+    topology_free(topology);
+    return done;
 }
 
 bool browse_can_list(struct cache_server server, bool *listable, struct error *error)
@@ -126,22 +163,16 @@ void browse_try_scripts(struct cache_server server, struct slice key, struct err
     run_everywhere(server, try_scripts_here, &(struct script_trial){key, refusal}, &(struct error){0});
 }
 
-static bool fetch_here(struct visit *visit, const void *task, struct error *error)
+static bool fetch_here(struct visit *visit, const struct fetch *fetch, struct error *error)
 {
-    const struct fetch *whole = task;
-    struct fetch_share share;
-    fetch_share_init(&share, whole);
-    for (size_t i = 0; i < whole->count; i++)
-        if (is_here(visit, whole->keys[i]))
-            fetch_share_add(&share, i, whole->keys[i]);
-    bool fetched = visit->protocol->fetch(&visit->link, &share.part, error);
-    fetch_share_free(&share);
-    return fetched && run_for_binary_keys(visit, whole, fetch_here, error);
+    if (fetch->asked)
+        *fetch->asked = visit->link.address;
+    return visit->protocol->fetch(&visit->link, fetch, error);
 }
 
 static bool fetch_from_server(struct cache_server server, const struct fetch *fetch, struct error *error)
 {
-    return run_everywhere(server, fetch_here, fetch, error);
+    return run_by_key(server, (struct key_task){fetch_here, fetch}, error);
 }
 
 static bool run_under_prefix(struct cache_server server, prefix_fetch_fn *run, const struct fetch *fetch,
@@ -162,22 +193,13 @@ static void note_held(void *context, size_t index, uint64_t digest, uint64_t ver
     ((struct holding *)context)->digest = digest;
 }
 
-static bool read_here(struct visit *visit, const void *task, struct error *error)
-{
-    const struct fetch *fetch = task;
-    if (visit->topology && !is_here(visit, fetch->keys[0]))
-        return true;
-    ((struct holding *)fetch->context)->server = visit->link.address;
-    return fetch_here(visit, fetch, error);
-}
-
 bool browse_read(struct cache_server server, struct slice key, enum encoding encoding, struct holding *holding,
                  struct error *error)
 {
-    struct fetch fetch = {&key, 1, encoding, note_held, holding, .values = &holding->value};
     *holding = (struct holding){.server = *cache_server_address(server)};
-    return server.setup->config->prefix_key ? browse_fetch(server, &fetch, error)
-                                            : run_everywhere(server, read_here, &fetch, error);
+    return browse_fetch(
+        server, &(struct fetch){&key, 1, encoding, note_held, holding, &holding->value, .asked = &holding->server},
+        error);
 }
 
 void browse_report(const struct fetch *fetch, size_t index, struct slice value, uint64_t version)
@@ -188,41 +210,45 @@ void browse_report(const struct fetch *fetch, size_t index, struct slice value, 
     fetch->found(fetch->context, index, browse_digest(&held), version);
 }
 
-static bool delete_one(struct visit *visit, struct slice key, struct error *error)
+struct deletion {
+    const struct visit *visit;
+    size_t replies_due;
+};
+
+static void ask_deletes(struct buf *out, const struct cache_config *config, const struct fetch_group *group)
 {
-    struct link *link = &visit->link;
-    const struct protocol *protocol = visit->protocol;
-    struct buf command = {0};
-    struct reply reply;
-    unsigned replies =
-        protocol->format(&command, link->setup->config, &(struct cache_op){CACHE_DELETE, .key = key}, &visit->info);
-    bool going = link_write(link, buf_slice(&command), error);
-    buf_free(&command);
-    while (going && replies > 0) {
-        size_t size = protocol->read_reply(link_unread(link), &reply);
-        if (size == 0) {
-            going = link_read_more(link, error);
-            continue;
-        }
-        going = reply.kind == REPLY_DONE || link_unexpected(link, "a delete", reply_gist(reply.text), error);
-        link->consumed += size;
-        replies--;
-    }
-    return going;
+    struct deletion *deletion = group->context;
+    const struct visit *visit = deletion->visit;
+    for (size_t i = group->from; i < group->to; i++)
+        deletion->replies_due += visit->protocol->format(
+            out, config, &(struct cache_op){CACHE_DELETE, .key = group->fetch->keys[i]}, &visit->info);
 }
 
-static bool delete_here(struct visit *visit, const void *task, struct error *error)
+static bool read_deletes(struct link *link, const struct fetch_group *group, struct error *error)
 {
-    const struct fetch *keys = task;
-    for (size_t i = 0; i < keys->count; i++)
-        if (is_here(visit, keys->keys[i]) && !delete_one(visit, keys->keys[i], error))
-            return false;
-    return run_for_binary_keys(visit, keys, delete_here, error);
+    struct deletion *deletion = group->context;
+    struct reply reply;
+    for (size_t size; deletion->replies_due > 0; deletion->replies_due--) {
+        while ((size = deletion->visit->protocol->read_reply(link_unread(link), &reply)) == 0)
+            if (!link_read_more(link, error))
+                return false;
+        if (reply.kind != REPLY_DONE)
+            return link_unexpected(link, "a delete", reply_gist(reply.text), error);
+        link->consumed += size;
+    }
+    return true;
+}
+
+/* No delete is quiet, as the caller has to know that the keys are gone. */
+static bool delete_here(struct visit *visit, const struct fetch *keys, struct error *error)
+{
+    visit->info.max_quiet = 0;
+    return fetch_in_rounds(&visit->link, keys, ask_deletes, read_deletes, &(struct deletion){.visit = visit}, error);
 }
 
 static bool delete_from_server(struct cache_server server, const struct fetch *keys, struct error *error)
 {
-    return run_everywhere(server, delete_here, keys, error);
+    return run_by_key(server, (struct key_task){delete_here, keys}, error);
 }
 
 bool browse_delete(struct cache_server server, const struct slice *keys, size_t count, struct error *error)

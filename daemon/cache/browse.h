@@ -29,8 +29,9 @@ struct fetch {
     /* For each key that is cached. `version` changes with every write, or is 0 where the server keeps none. */
     void (*found)(void *context, size_t index, uint64_t digest, uint64_t version);
     void *context;
-    struct buf *values; /* NULL, or the values that are found are appended */
-    uint32_t *flags;    /* NULL, or set to the item flags of each value that memcached has, before it is `found` */
+    struct buf *values;    /* NULL, or the values that are found are appended */
+    uint32_t *flags;       /* NULL, or set to the item flags of each value that memcached has, before it is `found` */
+    struct address *asked; /* NULL, or set to the server that was asked last */
 };
 
 /* A proxy and an HTTP cache cannot be listed. */

@@ -13,7 +13,8 @@ void fetch_share_init(struct fetch_share *share, const struct fetch *whole)
     share->whole = whole;
     share->keys = xcalloc(whole->count, sizeof *share->keys);
     share->indexes = xcalloc(whole->count, sizeof *share->indexes);
-    share->part = (struct fetch){share->keys, 0, whole->encoding, pass_on, share, whole->values, whole->flags};
+    share->part =
+        (struct fetch){share->keys, 0, whole->encoding, pass_on, share, whole->values, whole->flags, whole->asked};
 }
 
 void fetch_share_add(struct fetch_share *share, size_t index, struct slice key)

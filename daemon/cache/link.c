@@ -54,8 +54,11 @@ bool link_read_more(struct link *link, struct error *error)
         buf_consume(&link->input, link->consumed);
     link->consumed = 0;
     ssize_t got = channel_receive(&link->channel, buf_reserve(&link->input, READ_SIZE), READ_SIZE);
-    link->input.size += got > 0 ? (size_t)got : 0;
-    return got > 0 || await(link, got, POLLIN, error);
+    if (got <= 0)
+        return await(link, got, POLLIN, error);
+    link->input.size += (size_t)got;
+    link->received += (size_t)got;
+    return true;
 }
 
 bool link_unexpected(const struct link *link, const char *what, struct slice answer, struct error *error)

@@ -12,6 +12,7 @@ struct link {
     bool hung_up; /* the last failure was that the server closed the connection */
     struct buf input;
     size_t consumed;
+    uint64_t received; /* bytes, since it was opened */
 };
 
 #define LINK_CLOSED ((struct link){.channel = {.fd = -1}})

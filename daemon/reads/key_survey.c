@@ -147,8 +147,8 @@ static bool read_batch(struct key_survey *survey, struct claim *claim)
     size_t count = 0;
     for (struct slice rest = buf_slice(&claim->unread), key; tuple_next(&rest, &key);)
         *APPEND(reading.keys, count) = key;
-    struct fetch fetch = {reading.keys,   count,         rule_encoding(claim->rule), judge, &reading,
-                          &reading.value, &reading.flags};
+    struct fetch fetch = {reading.keys, count,          rule_encoding(claim->rule), judge,
+                          &reading,     &reading.value, .flags = &reading.flags};
     reading.suspected = xcalloc(count + 1, sizeof *reading.suspected);
     bool read =
         count == 0 || (browse_fetch(survey->server, &fetch, &survey->error) && judge_suspects(survey, &reading, count));

@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include "base/cursor.h"
+#include "cache/fetch_rounds.h"
 #include "cache/memcached/flags.h"
 #include "cache/memcached/keys.h"
 #include "cache/memcached/probe.h"
@@ -87,11 +88,10 @@ static bool read_response(struct link *link, struct response *response, struct e
            link_unexpected(link, "a binary command", reply_gist(response->value), error);
 }
 
-static bool write_request(struct link *link, enum opcode opcode, struct slice prefix, struct slice key,
-                          struct error *error)
+static bool write_request(struct link *link, enum opcode opcode, struct error *error)
 {
     struct buf request = {0};
-    add_request(&request, opcode, slice_of(""), prefix, key, slice_of(""));
+    add_request(&request, opcode, slice_of(""), slice_of(""), slice_of(""), slice_of(""));
     bool written = link_write(link, buf_slice(&request), error);
     buf_free(&request);
     return written;
@@ -100,7 +100,7 @@ static bool write_request(struct link *link, enum opcode opcode, struct slice pr
 static bool ping(struct link *link, struct error *error)
 {
     struct response response;
-    return write_request(link, NOOP, slice_of(""), slice_of(""), error) && read_response(link, &response, error);
+    return write_request(link, NOOP, error) && read_response(link, &response, error);
 }
 
 /* Only the identity matters, so that this connection too leaves a server that has been replaced. */
@@ -108,7 +108,7 @@ static bool probe(struct link *link, struct server_info *info, struct error *err
 {
     struct buf stats = {0};
     struct response response;
-    bool read = write_request(link, STAT, slice_of(""), slice_of(""), error);
+    bool read = write_request(link, STAT, error);
     while (read && (read = read_response(link, &response, error)) && response.key.size > 0)
         buf_printf(&stats, "\n%.*s %.*s", SLICE_ARGS(response.key), SLICE_ARGS(response.value));
     *info = (struct server_info){memcached_identity(&stats), .max_item = SIZE_MAX};
@@ -147,27 +147,33 @@ static size_t read_reply(struct slice input, struct reply *reply)
     return size;
 }
 
-static bool fetch_keys(struct link *link, const struct fetch *fetch, struct error *error)
+static void ask_group(struct buf *out, const struct cache_config *config, const struct fetch_group *group)
 {
-    enum { MAX_UNANSWERED = 100 };
-    const struct cache_config *config = link->setup->config;
     char room[MEMCACHED_LONGEST_KEY];
+    for (size_t i = group->from; i < group->to; i++)
+        add_request(out, GET, slice_of(""), config->prefix, client_stored_key(config, group->fetch->keys[i], room),
+                    slice_of(""));
+}
+
+static bool read_group(struct link *link, const struct fetch_group *group, struct error *error)
+{
     struct response response;
-    if (config->kind == CACHE_EMBEDDED && !write_request(link, UNCOUNTED, slice_of(""), slice_of(""), error))
-        return false;
-    for (size_t read = 0, written = 0; read < fetch->count; read++) {
-        for (; written < fetch->count && written < read + MAX_UNANSWERED; written++)
-            if (!write_request(link, GET, config->prefix, client_stored_key(config, fetch->keys[written], room), error))
-                return false;
+    for (size_t i = group->from; i < group->to; i++) {
         if (!read_response(link, &response, error))
             return false;
         struct cursor extras = cursor_over(response.extras);
-        if (fetch->flags)
-            *fetch->flags = (uint32_t)cursor_be(&extras, 4);
+        if (group->fetch->flags)
+            *group->fetch->flags = (uint32_t)cursor_be(&extras, 4);
         if (response.status == SUCCESS)
-            browse_report(fetch, read, response.value, response.version);
+            browse_report(group->fetch, i, response.value, response.version);
     }
     return true;
+}
+
+static bool fetch_keys(struct link *link, const struct fetch *fetch, struct error *error)
+{
+    return (link->setup->config->kind != CACHE_EMBEDDED || write_request(link, UNCOUNTED, error)) &&
+           fetch_in_rounds(link, fetch, ask_group, read_group, NULL, error);
 }
 
 const struct protocol MEMCACHED_BINARY_PROTOCOL = {link_open, probe, ping, format, read_reply, .fetch = fetch_keys};

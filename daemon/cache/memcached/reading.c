@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/encode.h"
 #include "base/wait.h"
+#include "cache/fetch_rounds.h"
 #include "cache/memcached/keys.h"
 #include "cache/protocol.h"
 
@@ -68,10 +69,24 @@ struct blanks {
     size_t count;
 };
 
-/* Answers come in the order asked: VALUE key flags size version */
-static bool read_values(struct link *link, const struct fetch *fetch, size_t from, size_t to, struct blanks *blanks,
-                        struct error *error)
+static void ask_group(struct buf *out, const struct cache_config *config, const struct fetch_group *group)
 {
+    char room[MEMCACHED_LONGEST_KEY];
+    buf_add_text(out, "gets");
+    for (size_t i = group->from; i < group->to; i++) {
+        buf_add_char(out, ' ');
+        buf_add_slice(out, config->prefix);
+        buf_add_slice(out, client_stored_key(config, group->fetch->keys[i], room));
+    }
+    buf_add_text(out, "\r\n");
+}
+
+/* Answers come in the order asked: VALUE key flags size version */
+static bool read_group(struct link *link, const struct fetch_group *group, struct error *error)
+{
+    const struct fetch *fetch = group->fetch;
+    struct blanks *blanks = group->context;
+    size_t from = group->from, to = group->to;
     char room[MEMCACHED_LONGEST_KEY];
     size_t skipped = strlen("VALUE ") + link->setup->config->prefix.size;
     for (struct slice line, value; link_read_line(link, &line, error); from++) {
@@ -146,25 +161,10 @@ static void report_blanks(struct link *link, const struct fetch *fetch, const st
 
 bool memcached_fetch_keys(struct link *link, const struct fetch *fetch, struct error *error)
 {
-    enum { KEYS_PER_COMMAND = 100 };
-    struct buf command = {0};
     struct blanks blanks = {0};
-    char room[MEMCACHED_LONGEST_KEY];
-    bool going = true;
-    for (size_t from = 0, to = 0; going && from < fetch->count; from = to) {
-        command.size = 0;
-        buf_add_text(&command, "gets");
-        for (; to < fetch->count && to - from < KEYS_PER_COMMAND; to++) {
-            buf_add_char(&command, ' ');
-            buf_add_slice(&command, link->setup->config->prefix);
-            buf_add_slice(&command, client_stored_key(link->setup->config, fetch->keys[to], room));
-        }
-        buf_add_text(&command, "\r\n");
-        going = link_write(link, buf_slice(&command), error) && read_values(link, fetch, from, to, &blanks, error);
-    }
-    if (going)
+    bool fetched = fetch_in_rounds(link, fetch, ask_group, read_group, &blanks, error);
+    if (fetched)
         report_blanks(link, fetch, &blanks);
     free(blanks.at);
-    buf_free(&command);
-    return going;
+    return fetched;
 }

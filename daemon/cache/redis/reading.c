@@ -1,6 +1,7 @@
 #include "cache/redis/reading.h"
 
 #include "base/alloc.h"
+#include "cache/fetch_rounds.h"
 #include "cache/protocol.h"
 #include "cache/redis/resp.h"
 #include "model/tuple.h"
@@ -157,18 +158,21 @@ static bool read_value(struct link *link, const struct fetch *fetch, size_t inde
     return read;
 }
 
+static void ask_group(struct buf *out, const struct cache_config *config, const struct fetch_group *group)
+{
+    for (size_t i = group->from; i < group->to; i++)
+        add_read(out, config, group->fetch, group->fetch->keys[i]);
+}
+
+static bool read_group(struct link *link, const struct fetch_group *group, struct error *error)
+{
+    for (size_t i = group->from; i < group->to; i++)
+        if (!read_value(link, group->fetch, i, error))
+            return false;
+    return true;
+}
+
 bool redis_fetch_keys(struct link *link, const struct fetch *fetch, struct error *error)
 {
-    enum { KEYS_AT_ONCE = 100 };
-    struct buf commands = {0};
-    bool going = true;
-    for (size_t from = 0, to = 0; going && from < fetch->count;) {
-        for (commands.size = 0; to < fetch->count && to - from < KEYS_AT_ONCE; to++)
-            add_read(&commands, link->setup->config, fetch, fetch->keys[to]);
-        going = link_write(link, buf_slice(&commands), error);
-        for (; going && from < to; from++)
-            going = read_value(link, fetch, from, error);
-    }
-    buf_free(&commands);
-    return going;
+    return fetch_in_rounds(link, fetch, ask_group, read_group, NULL, error);
 }
