@@ -51,6 +51,18 @@ static inline void cache_add_answer(struct cache *cache, struct route_id route, 
     buf_add(&cache->answers, &(struct delete_answer){route, found_key}, sizeof(struct delete_answer));
 }
 
+static inline void cache_free_events(struct cache *cache)
+{
+    buf_free(&cache->homeless);
+    buf_free(&cache->answers);
+}
+
+/* `lowest` is the number of the first operation that is not yet done, or UINT64_MAX if all are. */
+static inline void cache_acknowledge_below(struct cache *cache, uint64_t lowest)
+{
+    cache->acknowledged = lowest == UINT64_MAX ? cache->sent : lowest - 1;
+}
+
 /* The keys of a pattern, grouped by their partial key with these free fields (rules/partial_key.h). */
 struct key_grouping {
     struct pattern *pattern;

@@ -9,8 +9,9 @@
 #include "base/per_row.h"
 #include "cache/monitor.h"
 #include "cache/refill.h"
+#include "cache/retries.h"
 
-enum { WRITE_SIZE = 128 << 10, READ_SIZE = 64 << 10, MAX_REPLY = 64 << 10, FIRST_RETRY_MS = 250, MAX_RETRY_MS = 1000 };
+enum { WRITE_SIZE = 128 << 10, READ_SIZE = 64 << 10, MAX_REPLY = 64 << 10 };
 enum { MAX_FRUITLESS = 3, LARGE_SIZE = 1 << 20 };
 
 struct pipeline {
@@ -31,9 +32,7 @@ struct pipeline {
     uint64_t stuck_at;
     size_t fatal_size; /* of the smallest value on which this server has hung up, or 0 */
 
-    struct buf retries;                    /* commands: refused deletes */
-    uint64_t lowest_retry, retrying_until; /* numbers: the lowest set aside, and the highest ever */
-    struct backoff retry;
+    struct retries retries;
     struct refill refill;
 };
 
@@ -59,7 +58,7 @@ static void disconnect(struct pipeline *p, const struct error *problem)
     monitor_want_connection(p->monitor);
 }
 
-static void lose(struct pipeline *p, const char *cause)
+OUT_OF_LINE static void lose(struct pipeline *p, const char *cause)
 {
     struct error problem;
     error_set(&problem, ERROR_TRANSIENT, "%s: %s", p->address.text, cause);
@@ -95,10 +94,12 @@ static void enqueue(struct pipeline *p, const struct cache_op *op, uint64_t numb
 {
     struct server_info loud, *info = &p->info;
     if (number <= p->backlog.newest || op->value.size >= info->max_quiet || op->is_sampled) {
-        loud = *info;
-        loud.max_quiet = 0;
-        info = &loud;
         backlog_end_run(&p->backlog, p->protocol->end_of_run);
+        if (info->max_quiet > 0) {
+            loud = *info;
+            loud.max_quiet = 0;
+            info = &loud;
+        }
     }
     size_t before = p->backlog.wire.size;
     unsigned replies = p->protocol->format(&p->backlog.wire, p->cache.config, op, info);
@@ -157,12 +158,7 @@ static void set_aside(struct pipeline *p, const struct command *command, struct 
 {
     struct slice gist = reply_gist(answer);
     error_set(&p->cache.problem, ERROR_TRANSIENT, "%s refuses deletes: %.*s", p->address.text, SLICE_ARGS(gist));
-    if (p->retries.size == 0 || command->number < p->lowest_retry)
-        p->lowest_retry = command->number;
-    if (p->retries.size == 0)
-        backoff_fail(&p->retry, clock_ms(), FIRST_RETRY_MS, MAX_RETRY_MS);
-    p->retrying_until = command->number > p->retrying_until ? command->number : p->retrying_until;
-    command_append(&p->retries, command);
+    retries_add(&p->retries, command, clock_ms());
 }
 
 static void request_refill(struct pipeline *p, const struct command *command, const struct reply *reply)
@@ -179,7 +175,7 @@ static void request_refill(struct pipeline *p, const struct command *command, co
 }
 
 /* The command has left the backlog. A redirected one must not undo a later one that this server has accepted. */
-static void handle_failure(struct pipeline *p, const struct command *command, const struct reply *reply)
+OUT_OF_LINE static void handle_failure(struct pipeline *p, const struct command *command, const struct reply *reply)
 {
     struct member member = member_split(command->op.key);
     if ((reply->kind == REPLY_MOVED || reply->kind == REPLY_ASK) && p->redirects.take) {
@@ -237,7 +233,7 @@ static void take_reply(struct pipeline *p, const struct command *command, struct
     }
 }
 
-static void take_replies(struct pipeline *p)
+PER_ROW OUT_OF_LINE static void take_replies(struct pipeline *p)
 {
     struct slice unread = buf_slice(&p->input);
     struct command command;
@@ -332,19 +328,19 @@ static void take_event(struct pipeline *p, const struct monitor_event *event)
 static void retry(struct pipeline *p)
 {
     struct command command;
-    if (p->retries.size > CACHE_MAX_UNDELIVERED) {
-        buf_free(&p->retries);
+    struct buf *waiting = &p->retries.commands;
+    if (waiting->size > CACHE_MAX_UNDELIVERED) {
+        buf_free(waiting);
         p->cache.lost_ops = true;
     }
-    if (p->retries.size > 0 && p->cache.up && backoff_is_due(&p->retry, clock_ms()) &&
-        backlog_lowest(&p->backlog) > p->lowest_retry) {
-        for (struct slice rest = buf_slice(&p->retries); command_next(&rest, &command);)
+    if (!p->cache.up || !p->retries.highest)
+        return;
+    if (retries_are_due(&p->retries, backlog_lowest(&p->backlog), clock_ms())) {
+        for (struct slice rest = buf_slice(waiting); command_next(&rest, &command);)
             enqueue_command(p, &command);
-        buf_free(&p->retries);
+        buf_free(waiting);
     }
-    if (p->retrying_until && p->cache.up && pipeline_lowest(&p->cache) > p->retrying_until) {
-        p->retrying_until = 0;
-        backoff_reset(&p->retry);
+    if (retries_conclude(&p->retries, pipeline_lowest(&p->cache))) {
         p->cache.problem.text[0] = '\0';
         p->cache.lacks_values = true;
     }
@@ -355,7 +351,7 @@ static void refill(struct pipeline *p)
 {
     if (!p->cache.up || !p->refill.lowest)
         return;
-    if (!p->info.is_full && p->retries.size == 0 && refill_take(&p->refill, clock_ms())) {
+    if (!p->info.is_full && p->retries.commands.size == 0 && refill_take(&p->refill, clock_ms())) {
         p->cache.problem.text[0] = '\0';
         p->cache.lacks_values = true;
     } else if (!p->cache.problem.text[0]) {
@@ -369,7 +365,7 @@ uint64_t pipeline_lowest(const struct cache *cache)
     uint64_t lowest = backlog_lowest(&p->backlog);
     if (p->refill.lowest && p->refill.lowest < lowest)
         lowest = p->refill.lowest;
-    return p->retries.size > 0 && p->lowest_retry < lowest ? p->lowest_retry : lowest;
+    return retries_lowest(&p->retries) < lowest ? retries_lowest(&p->retries) : lowest;
 }
 
 static void serve(struct cache *cache)
@@ -383,35 +379,7 @@ static void serve(struct cache *cache)
     refill(p);
     retry(p);
     show_backlog(p);
-    uint64_t lowest = pipeline_lowest(cache);
-    cache->acknowledged = lowest == UINT64_MAX ? cache->sent : lowest - 1;
-}
-
-void pipeline_serve_for(struct cache *cache, struct cache *owner, struct buf *overtaken)
-{
-    serve(cache);
-    if (cache->may_reorder)
-        buf_add_slice(overtaken, cache->backlog_keys);
-    owner->may_reorder = owner->may_reorder || cache->may_reorder;
-    owner->lacks_values = owner->lacks_values || cache->lacks_values;
-    buf_add_slice(&owner->homeless, buf_slice(&cache->homeless));
-    buf_free(&cache->homeless);
-    buf_add_slice(&owner->answers, buf_slice(&cache->answers));
-    buf_free(&cache->answers);
-    owner->lost_ops = owner->lost_ops || cache->lost_ops;
-    owner->refused += cache->refused;
-    cache->may_reorder = cache->lacks_values = cache->lost_ops = false;
-    cache->refused = 0;
-}
-
-void pipeline_show_server(struct cache *cache, struct cache *owner)
-{
-    owner->up = cache->up;
-    owner->problem = cache->problem;
-    owner->unlistable = cache->unlistable;
-    owner->identity = cache->identity;
-    owner->change = change_max(owner->change, cache->change);
-    cache->change = CHANGE_NONE;
+    cache_acknowledge_below(cache, pipeline_lowest(cache));
 }
 
 const struct server_info *pipeline_server_info(const struct cache *cache)
@@ -422,8 +390,8 @@ const struct server_info *pipeline_server_info(const struct cache *cache)
 void pipeline_evacuate(struct cache *cache, struct buf *queue)
 {
     struct pipeline *p = (struct pipeline *)cache;
-    buf_add_slice(queue, buf_slice(&p->retries));
-    buf_free(&p->retries);
+    buf_add_slice(queue, buf_slice(&p->retries.commands));
+    buf_free(&p->retries.commands);
     backlog_move(&p->backlog, queue);
     show_backlog(p);
 }
@@ -441,7 +409,7 @@ static void discard(struct cache *cache)
 {
     struct pipeline *p = (struct pipeline *)cache;
     backlog_free(&p->backlog);
-    buf_free(&p->retries);
+    buf_free(&p->retries.commands);
     p->refill.lowest = 0;
     show_backlog(p);
     cache->acknowledged = cache->sent;
@@ -454,8 +422,7 @@ static void close_cache(struct cache *cache)
     monitor_stop(p->monitor);
     discard(cache);
     buf_free(&p->input);
-    buf_free(&cache->homeless);
-    buf_free(&cache->answers);
+    cache_free_events(cache);
     free(p);
 }
 

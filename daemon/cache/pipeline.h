@@ -2,9 +2,8 @@
  * A memcached or Redis server as a cache. Commands go out without waiting, and each reply retires the oldest of the
  * backlog, or a run of them. After a reconnect the whole backlog is sent again.
  *
- * A refused value deletes its key. A refused delete, as from a proxy whose server is down, is set aside and tried
- * again at least once a second, so that it holds up no other key. A refused member calls for a refill, and meanwhile it
- * is removed, or its whole structure if that must not lack members.
+ * A refused value deletes its key, and a refused delete is tried again (retries.h). A refused member calls for a refill
+ * (refill.h), and meanwhile it is removed, or its whole structure if that must not lack members.
  */
 #pragma once
 
@@ -24,7 +23,7 @@ struct redirects {
 struct cache *pipeline_open(const struct cache_setup *setup, const struct protocol *protocol,
                             const struct address *address, int wakeup, const struct redirects *redirects);
 
-/* The rest is for an owner of several pipelines, such as a cluster, which numbers its operations itself. */
+/* The rest is for a driver that is made of pipelines (composite.h), and numbers its operations itself. */
 void pipeline_send_command(struct cache *cache, const struct command *command);
 /* The lowest number that is not yet acknowledged, or UINT64_MAX. */
 uint64_t pipeline_lowest(const struct cache *cache);
@@ -32,9 +31,5 @@ uint64_t pipeline_lowest(const struct cache *cache);
 void pipeline_evacuate(struct cache *cache, struct buf *queue);
 /* Sends an operation under the number that the owner gave it. */
 void pipeline_send_op(struct cache *cache, const struct cache_op *op, uint64_t number);
-/* Serves the pipeline, and moves its events and refusals to the owner. Keys that may be reordered go to `overtaken`. */
-void pipeline_serve_for(struct cache *cache, struct cache *owner, struct buf *overtaken);
-/* Has the owner show the state of the pipeline's server as its own. */
-void pipeline_show_server(struct cache *cache, struct cache *owner);
 /* What the server last said of itself. */
 const struct server_info *pipeline_server_info(const struct cache *cache);

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "cache/composite.h"
 #include "cache/memcached/binary.h"
 #include "cache/memcached/keys.h"
 #include "cache/pipeline.h"
@@ -63,7 +64,7 @@ static void flush(struct cache *cache)
 static void serve_binary(struct dual *d)
 {
     struct cache *cache = &d->cache, *binary = d->binary;
-    pipeline_serve_for(binary, cache, &d->overtaken);
+    composite_serve_part(cache, binary, &d->overtaken);
     if (cache->up && binary->problem.text[0]) {
         cache->problem = binary->problem;
         cache->up = binary->up;
@@ -74,8 +75,8 @@ static void serve(struct cache *cache)
 {
     struct dual *d = (struct dual *)cache;
     d->overtaken.size = 0;
-    pipeline_serve_for(d->text, cache, &d->overtaken);
-    pipeline_show_server(d->text, cache);
+    composite_serve_part(cache, d->text, &d->overtaken);
+    composite_show_part(cache, d->text);
     if (d->binary && refuses_binary(d)) {
         report_skipped(d);
         d->binary->driver->close(d->binary);
@@ -86,8 +87,7 @@ static void serve(struct cache *cache)
     cache->backlog_keys = buf_slice(&d->overtaken);
     sum_backlogs(d);
     uint64_t lowest = pipeline_lowest(d->text), other = d->binary ? pipeline_lowest(d->binary) : UINT64_MAX;
-    lowest = other < lowest ? other : lowest;
-    cache->acknowledged = lowest == UINT64_MAX ? cache->sent : lowest - 1;
+    cache_acknowledge_below(cache, other < lowest ? other : lowest);
 }
 
 static size_t list_sockets(const struct cache *cache, struct pollfd *sockets)
@@ -114,7 +114,7 @@ static void close_cache(struct cache *cache)
         d->binary->driver->close(d->binary);
     d->text->driver->close(d->text);
     buf_free(&d->overtaken);
-    buf_free(&cache->answers);
+    cache_free_events(cache);
     free(d);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "cache/composite.h"
 #include "cache/pipeline.h"
 #include "cache/prefix/tracker.h"
 
@@ -96,10 +97,10 @@ static void release_if_answered(struct prefixed *p)
 static void serve_pipeline(struct prefixed *p)
 {
     struct cache *cache = &p->cache;
-    pipeline_serve_for(p->pipeline, cache, &p->overtaken);
+    composite_serve_part(cache, p->pipeline, &p->overtaken);
     if (p->pipeline->change == CHANGE_REPLACED)
         prefix_tracker_reconnect(cache->prefixes, p->server);
-    pipeline_show_server(p->pipeline, cache);
+    composite_show_part(cache, p->pipeline);
     buf_reset(&p->overtaken);
     cache->may_reorder = false;
 }
@@ -117,9 +118,7 @@ static void serve(struct cache *cache)
     if (cache->up && !cache->problem.text[0])
         cache->problem = problem;
     uint64_t lowest = pipeline_lowest(p->pipeline);
-    cache->acknowledged = lowest < UINT64_MAX     ? lowest - 1
-                          : p->asked.ops.size > 0 ? p->asked.first_number - 1
-                                                  : cache->sent;
+    cache_acknowledge_below(cache, lowest == UINT64_MAX && p->asked.ops.size > 0 ? p->asked.first_number : lowest);
 }
 
 static size_t list_sockets(const struct cache *cache, struct pollfd *sockets)
@@ -144,7 +143,7 @@ static void close_cache(struct cache *cache)
     discard(cache);
     p->pipeline->driver->close(p->pipeline);
     prefix_tracker_release(cache->prefixes);
-    buf_free(&cache->answers);
+    cache_free_events(cache);
     buf_free(&cache->prefix_record);
     buf_free(&p->key);
     buf_free(&p->overtaken);

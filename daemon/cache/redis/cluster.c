@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "cache/composite.h"
 #include "cache/pipeline.h"
 #include "cache/protocol.h"
 #include "cache/redis/poller.h"
@@ -298,15 +299,14 @@ static void serve(struct cache *cache)
     }
     c->overtaken.size = 0;
     for (size_t i = 0; i < c->node_count; i++)
-        pipeline_serve_for(c->nodes[i].cache, cache, &c->overtaken);
+        composite_serve_part(cache, c->nodes[i].cache, &c->overtaken);
     cache->backlog_keys = buf_slice(&c->overtaken);
     if (is_paused(c) && (c->owners[0] || c->next) && all_have_answered(c))
         end_pause(c);
     sum_up(c);
     if (cache->up)
         compare_masters(c);
-    uint64_t lowest = lowest_number(c);
-    cache->acknowledged = lowest == UINT64_MAX ? cache->sent : lowest - 1;
+    cache_acknowledge_below(cache, lowest_number(c));
 }
 
 static size_t list_sockets(const struct cache *cache, struct pollfd *sockets)
@@ -339,8 +339,7 @@ static void close_cache(struct cache *cache)
     topology_free(c->next);
     buf_free(&c->scratch);
     buf_free(&c->overtaken);
-    buf_free(&cache->homeless);
-    buf_free(&cache->answers);
+    cache_free_events(cache);
     free(c->masters);
     free(c->redos);
     free(c->nodes);

@@ -1,6 +1,7 @@
 /* Operations as Redis commands. */
 #include "cache/protocol.h"
 
+#include "base/per_row.h"
 #include "cache/redis/probe.h"
 #include "cache/redis/reading.h"
 #include "cache/redis/resp.h"
@@ -37,7 +38,7 @@ static unsigned format_string(struct buf *out, const struct cache_config *config
 }
 
 /* A hash or a list. In a transaction, so that a reader sees the old or the new, and nothing of the old stays. */
-static unsigned format_whole(struct buf *out, const struct cache_config *config, const struct cache_op *op)
+OUT_OF_LINE static unsigned format_whole(struct buf *out, const struct cache_config *config, const struct cache_op *op)
 {
     struct slice rest = op->value, word;
     size_t count = 0;
@@ -94,8 +95,8 @@ static void begin_script(struct buf *out, const char *script, const struct cache
 }
 
 /* Redis has no command that adds a member only to a structure that exists. */
-static unsigned format_member(struct buf *out, const struct cache_config *config, const struct cache_op *op,
-                              const struct member *member)
+OUT_OF_LINE static unsigned format_member(struct buf *out, const struct cache_config *config, const struct cache_op *op,
+                                          const struct member *member)
 {
     static const char if_present[] = "if redis.call('EXISTS',KEYS[1])==0 then return {ok='" ABSENT "'} end "
                                      "return redis.pcall(ARGV[1],KEYS[1],unpack(ARGV,2))";
@@ -110,7 +111,8 @@ static unsigned format_member(struct buf *out, const struct cache_config *config
 }
 
 /* The script takes commands, each after its number of words. If one fails, it leaves no part of a new structure. */
-static unsigned format_members(struct buf *out, const struct cache_config *config, const struct cache_op *op)
+OUT_OF_LINE static unsigned format_members(struct buf *out, const struct cache_config *config,
+                                           const struct cache_op *op)
 {
     static const char script[] =
         "local had=redis.call('EXISTS',KEYS[1]) local i=1 while i<#ARGV do local last=i+ARGV[i] "
@@ -147,8 +149,8 @@ static unsigned format_write(struct buf *out, const struct cache_config *config,
     return 1;
 }
 
-static unsigned format(struct buf *out, const struct cache_config *config, const struct cache_op *op,
-                       const struct server_info *info)
+PER_ROW static unsigned format(struct buf *out, const struct cache_config *config, const struct cache_op *op,
+                               const struct server_info *info)
 {
     struct member member = member_split(op->key);
     bool announces = op->verb == CACHE_ANNOUNCE;
@@ -163,7 +165,7 @@ static unsigned format(struct buf *out, const struct cache_config *config, const
     return replies + 1;
 }
 
-static size_t read_reply(struct slice input, struct reply *reply)
+PER_ROW static size_t read_reply(struct slice input, struct reply *reply)
 {
     size_t size = resp_measure(input, &reply->text);
     if (size == SIZE_MAX) {

@@ -32,7 +32,7 @@ void resp_word(struct buf *out, struct slice word)
 
 static bool is_type(char byte)
 {
-    return byte && strchr("+-:$*", byte);
+    return byte == '+' || byte == '-' || byte == ':' || byte == '$' || byte == '*';
 }
 
 size_t resp_measure(struct slice input, struct slice *error_text)
