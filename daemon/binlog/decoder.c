@@ -26,6 +26,7 @@ void decoder_free(struct decoder *decoder)
 void decoder_restart(struct decoder *decoder, bool checksums, bool gtids)
 {
     decoder->reading = (struct position){0};
+    decoder->logged_ms = 0;
     decoder->checksums = checksums;
     decoder->server_has_gtids = gtids;
     decoder->gtids_complete = decoder->position.has_gtids;
@@ -85,6 +86,7 @@ static bool on_gtid(struct decoder *decoder, const struct event *event, struct i
         report_gap(item, "a transaction without an end in the binlog");
     decoder->after_gtid = true;
     decoder->transaction_has_gtid = event->type != EVENT_ANONYMOUS_GTID;
+    decoder->logged_ms = gtid_event_logged_ms(event);
     decoder->position.gtids.mariadb = event->type == EVENT_MARIADB_GTID;
     return gtid_event_parse(event, &decoder->gtid, &decoder->in_transaction);
 }

@@ -40,6 +40,7 @@ struct item {
 
 struct decoder {
     struct position position;
+    int64_t logged_ms; /* the Unix time at which this server logged the latest group; 0 if its event does not say */
     struct libdeflate_decompressor *inflater;
 
     /* The rest is private. */

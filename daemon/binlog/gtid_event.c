@@ -51,6 +51,16 @@ bool gtid_event_parse(const struct event *event, struct gtid_range *gtid, bool *
     return !in.failed;
 }
 
+/* flags(1) uuid(16) number(8) logical clock(17) immediate_commit_timestamp(7), whose top bit says that more follows */
+int64_t gtid_event_logged_ms(const struct event *event)
+{
+    struct cursor in = cursor_over(event->body);
+    cursor_take(&in, 1 + 16 + 8 + 17);
+    uint64_t microseconds = cursor_le(&in, 7) & ((1ULL << 55) - 1);
+    bool has_it = (event->type == EVENT_GTID || event->type == EVENT_ANONYMOUS_GTID) && !in.failed;
+    return has_it ? (int64_t)((microseconds + 999) / 1000) : 0;
+}
+
 bool gtid_event_add_previous(const struct event *event, struct gtid_set *set)
 {
     if (event->type == EVENT_PREVIOUS_GTIDS)

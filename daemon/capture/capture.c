@@ -129,6 +129,7 @@ static enum capture_step end_transaction(struct capture *capture)
     struct captured *captured = &capture->captured;
     capture->has_ended = true;
     captured->end = &capture->decoder.position;
+    captured->logged_ms = capture->decoder.logged_ms;
     cascades_advance(&capture->cascades);
     captured->bars_checkpoint = capture->transaction.prepared_outboxes > 0 || capture->cascades.rekeys.count > 0;
     captured->needs_refresh = capture->needs_refresh;
@@ -197,14 +198,20 @@ static bool read_spilled(struct capture *capture, struct slice *effects)
     return false;
 }
 
+bool capture_has_effects(const struct capture *capture)
+{
+    const struct spool *spool = &capture->transaction.effects;
+    return capture->spool_offset < spool->file_size || (!capture->gave_all_effects && spool->memory.size > 0);
+}
+
 bool capture_next_effects(struct capture *capture, struct slice *effects)
 {
     const struct spool *spool = &capture->transaction.effects;
+    if (!capture_has_effects(capture))
+        return false;
     if (capture->spool_offset < spool->file_size)
         return read_spilled(capture, effects);
-    if (capture->gave_all_effects)
-        return false;
     capture->gave_all_effects = true;
     *effects = buf_slice(&spool->memory);
-    return effects->size > 0;
+    return true;
 }

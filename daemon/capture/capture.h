@@ -77,13 +77,14 @@ enum capture_step capture_step(struct capture *capture, struct error *error);
 /* Every group of events is a transaction, even one with no effects. */
 struct captured {
     const struct position *end;
+    int64_t logged_ms;    /* see struct decoder */
     bool bars_checkpoint; /* a start from `end` would miss a prepared transaction's outbox entries, or rekeys */
     bool added_rules;     /* for a pattern; the requests may name them */
     bool commits_xa;
     bool needs_refresh; /* the next step is CAPTURE_ASK, whose resyncs belong to this transaction */
     bool too_large;     /* for `max_spooled`, so it has no effects */
 
-    /* These can grow until capture_next_effects() has returned false. */
+    /* These can grow for as long as capture_has_effects(). */
     const struct resync_request *requests;
     size_t request_count;
     const char *outbox_gap; /* why outbox entries were missed, or NULL */
@@ -96,6 +97,8 @@ const struct captured *capture_transaction(const struct capture *capture);
  * call, step or restart. If the disk fails to give one back, resyncs are requested instead.
  */
 bool capture_next_effects(struct capture *capture, struct slice *effects);
+/* Whether the transaction has a chunk that has not been given. */
+bool capture_has_effects(const struct capture *capture);
 
 /* Asking the server */
 

@@ -179,7 +179,7 @@ void core_attach(struct core *core, const struct position *from, struct binlog_o
     if (!offset_before(from->at, end))
         timeline->caught_up_ms = core->now_ms;
     else if (!timeline->caught_up_ms)
-        timeline_note_timestamp(timeline, core->now_ms, core->unix_ms);
+        timeline_note_timestamp(timeline, from->timestamp, core->now_ms, core->unix_ms);
     if (!jumps)
         return;
     core_end_recovery(core, false);
@@ -234,11 +234,27 @@ const struct position *core_rewind(struct core *core)
     return &timeline->position;
 }
 
-void core_begin_transaction(struct core *core, const struct position *end, bool bars_checkpoint)
+struct binlog_offset core_binlog_end(const struct core *core)
 {
-    timeline_begin_transaction(&core->timeline, end, bars_checkpoint);
+    const struct timeline *timeline = &core->timeline;
+    return timeline->end_count > 0 ? timeline->ends[timeline->end_count - 1].at : timeline->backlog_end;
+}
+
+bool core_is_replaying(const struct core *core)
+{
+    return timeline_is_replaying(&core->timeline);
+}
+
+void core_begin_transaction(struct core *core, const struct commits *commits)
+{
+    struct arrivals *arrivals = &core->progress.arrivals;
+    timeline_begin_transaction(&core->timeline, &commits->end, commits->bars_checkpoint,
+                               core->now_ms - commits->age_ms);
     if (timeline_in_backlog(&core->timeline))
-        timeline_note_timestamp(&core->timeline, core->now_ms, core->unix_ms);
+        timeline_note_timestamp(&core->timeline, commits->first_timestamp, core->now_ms, core->unix_ms);
+    if (arrivals->count == 0)
+        arrivals->first_ms = core->timeline.end_count > 0 ? core_since_ms(core) : core->now_ms;
+    arrivals->count += commits->count;
 }
 
 void core_end_transaction(struct core *core)

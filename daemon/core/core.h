@@ -148,10 +148,23 @@ bool core_can_replay(const struct core *core);
 /* Goes back to the checkpoint, and returns its position, from which the next stream must start. */
 const struct position *core_rewind(struct core *core);
 
-/* Transactions. Every group of events is one, even if it has no effects. */
+/* The furthest that the binlog is known to reach. */
+struct binlog_offset core_binlog_end(const struct core *core);
+/* Whether an earlier run had sent the first passes of the next transaction. */
+bool core_is_replaying(const struct core *core);
 
-/* The transaction ends at `end`. With `bars_checkpoint`, a start from there would miss a prepared transaction. */
-void core_begin_transaction(struct core *core, const struct position *end, bool bars_checkpoint);
+/* Transactions. Every group of events is in one, even if it has no effects. */
+
+/* What the core takes as one transaction: any number of consecutive groups. */
+struct commits {
+    struct position end;
+    bool bars_checkpoint;     /* a start from `end` would miss a prepared transaction */
+    uint64_t count;           /* of the groups that had effects */
+    uint32_t first_timestamp; /* as in struct position */
+    int64_t age_ms; /* the last of them has been in the binlog for at least this long; 0 if that is not known */
+};
+
+void core_begin_transaction(struct core *core, const struct commits *commits);
 /* Takes effects off the front, and returns those that it has no room for yet. Offer them again after the next wakeup.
  */
 struct slice core_submit(struct core *core, struct slice effects);

@@ -27,10 +27,3 @@ void pass_logs_clear(struct core *core, struct route *route);
 
 void pass_logs_take_results(struct core *core, struct task *task, const struct read_batch *batch);
 void pass_logs_task_ended(struct core *core, struct task *task, bool was_cancelled);
-
-/* The time from a key's second pass to its late pass; 0 if there is none. */
-static inline int64_t late_pass_delay_ms(const struct config *config)
-{
-    bool has_late_pass = config->fill_window_ms > 0 && config->late_fill_window_ms > config->fill_window_ms;
-    return has_late_pass ? config->late_fill_window_ms - config->fill_window_ms : 0;
-}

@@ -146,21 +146,10 @@ static bool must_pause(const struct core *core, const struct rule_state *rule)
     return false;
 }
 
-static void note_arrival(struct core *core)
-{
-    struct arrivals *arrivals = &core->progress.arrivals;
-    if (arrivals->count == 0)
-        arrivals->first_ms = core->timeline.end_count > 0 ? core_since_ms(core) : core->now_ms;
-    arrivals->count += arrivals->last_sequence != core->timeline.sequence;
-    arrivals->last_sequence = core->timeline.sequence;
-}
-
 /* A lookup has no server of its own, so the rule's first route keeps it. */
 PER_ROW struct slice core_submit(struct core *core, struct slice effects)
 {
     struct effect effect;
-    if (effects.size > 0)
-        note_arrival(core);
     for (struct slice rest = effects; effect_next(&rest, &effect); effects = rest) {
         const struct rule_state *rule = &core->rules[effect.rule.index];
         size_t home = 0;

@@ -128,7 +128,7 @@ void resync_request_since(struct core *core, const struct resync_request *reques
 void core_resync(struct core *core, const struct resync_request *request)
 {
     if (!core->timeline.caught_up_ms && position_is_known(&core->timeline.position))
-        timeline_note_timestamp(&core->timeline, core->now_ms, core->unix_ms);
+        timeline_note_timestamp(&core->timeline, core->timeline.position.timestamp, core->now_ms, core->unix_ms);
     resync_request_since(core, request, NOT_STALE);
 }
 

@@ -294,7 +294,7 @@ enum save_stage { SAVE_IDLE, SAVE_RELEASING, SAVE_QUERYING, SAVE_WARMING, SAVE_A
 
 /* Commits that had effects, and when the first of them can have happened. */
 struct arrivals {
-    uint64_t count, last_sequence;
+    uint64_t count;
     int64_t first_ms;
 };
 

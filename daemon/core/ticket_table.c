@@ -4,15 +4,23 @@
 
 enum { WAYS = 16, FIRST_BUCKET_COUNT = 64, MIN_RECURRED = 8, BUCKETS_PER_FORGOTTEN = 256 };
 
-/* A free place has the tag 0. Tickets keep their low bits, and are compared by their difference. */
+/* A place has both halves of a key's hash, or 0 as the high one if it is free. Tickets keep their low bits, and are
+ * compared by their difference. */
 struct ticket_bucket {
-    uint64_t tags[WAYS];
-    uint32_t tickets[WAYS];
+    uint32_t highs[WAYS], tickets[WAYS], lows[WAYS];
 };
 
-static uint64_t tag_of(uint64_t hash)
+/* A search sets a bit for each place that fits, with no branch, so that the compiler tests several places at once. */
+static const uint32_t WAY_BITS[WAYS] = {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+
+static size_t first_way(uint32_t bits)
 {
-    return hash | 1ULL << 63;
+    return (size_t)__builtin_ctz(bits | 1U << WAYS);
+}
+
+static uint32_t high_half(uint64_t hash)
+{
+    return (uint32_t)(hash >> 32) | 1U << 31;
 }
 
 static bool is_later(uint32_t a, uint64_t b)
@@ -26,12 +34,13 @@ static struct ticket_bucket *bucket_of(const struct ticket_table *table, uint64_
 }
 
 /* WAYS if it is not there. */
-static size_t find(const struct ticket_bucket *bucket, uint64_t tag)
+static size_t find(const struct ticket_bucket *bucket, uint64_t hash)
 {
-    size_t way = 0;
-    while (way < WAYS && bucket->tags[way] != tag)
-        way++;
-    return way;
+    uint32_t bits = 0;
+    for (size_t way = 0; way < WAYS; way++)
+        bits |= WAY_BITS[way] &
+                -(uint32_t)((bucket->highs[way] == high_half(hash)) & (bucket->lows[way] == (uint32_t)hash));
+    return first_way(bits);
 }
 
 void ticket_table_free(struct ticket_table *table)
@@ -54,7 +63,7 @@ static void grow(struct ticket_table *table)
     for (struct ticket_bucket *low = table->buckets; low < table->buckets + half; low++) {
         low[half] = *low;
         for (size_t way = 0; way < WAYS; way++)
-            (low->tags[way] & half ? low : low + half)->tags[way] = 0;
+            (low->lows[way] & half ? low : low + half)->highs[way] = 0;
     }
     table->forgotten = 0;
 }
@@ -69,20 +78,21 @@ static bool should_grow(const struct ticket_table *table, size_t max_bytes)
 /* WAYS if every place has a ticket that is still needed. */
 static size_t find_room(const struct ticket_table *table, const struct ticket_bucket *bucket)
 {
-    size_t way = 0;
-    while (way < WAYS && bucket->tags[way] && !is_later((uint32_t)table->needed_from, bucket->tickets[way]))
-        way++;
-    return way;
+    uint32_t bits = 0;
+    for (size_t way = 0; way < WAYS; way++)
+        bits |= WAY_BITS[way] &
+                -(uint32_t)(!bucket->highs[way] | is_later((uint32_t)table->needed_from, bucket->tickets[way]));
+    return first_way(bits);
 }
 
-void ticket_table_put(struct ticket_table *table, uint64_t hash, uint64_t ticket, size_t max_bytes)
+static void store_newest(struct ticket_table *table)
 {
-    if (!table->buckets) {
-        table->bucket_count = FIRST_BUCKET_COUNT;
-        table->buckets = xcalloc(table->bucket_count, sizeof *table->buckets);
-    }
+    uint64_t hash = table->newest.hash, ticket = table->newest.ticket;
+    if (!ticket)
+        return;
+    table->newest.ticket = 0;
     struct ticket_bucket *bucket = bucket_of(table, hash);
-    size_t way = find(bucket, tag_of(hash));
+    size_t way = find(bucket, hash);
     if (way < WAYS) {
         table->recurred++;
         if (!is_later(bucket->tickets[way], ticket))
@@ -90,7 +100,7 @@ void ticket_table_put(struct ticket_table *table, uint64_t hash, uint64_t ticket
         return;
     }
     way = find_room(table, bucket);
-    if (way == WAYS && should_grow(table, max_bytes)) {
+    if (way == WAYS && should_grow(table, table->newest.max_bytes)) {
         grow(table);
         bucket = bucket_of(table, hash);
         way = find_room(table, bucket);
@@ -99,19 +109,38 @@ void ticket_table_put(struct ticket_table *table, uint64_t hash, uint64_t ticket
         way = (hash >> 32) % WAYS;
         table->forgotten++;
     }
-    bucket->tags[way] = tag_of(hash);
+    bucket->highs[way] = high_half(hash);
+    bucket->lows[way] = (uint32_t)hash;
     bucket->tickets[way] = (uint32_t)ticket;
+}
+
+void ticket_table_put(struct ticket_table *table, uint64_t hash, uint64_t ticket, size_t max_bytes)
+{
+    if (!table->buckets) {
+        table->bucket_count = FIRST_BUCKET_COUNT;
+        table->buckets = xcalloc(table->bucket_count, sizeof *table->buckets);
+    }
+    store_newest(table);
+    table->newest = (struct ticket_put){hash, ticket, max_bytes};
+    const struct ticket_bucket *bucket = bucket_of(table, hash);
+    __builtin_prefetch(bucket->highs);
+    __builtin_prefetch(bucket->tickets);
+    __builtin_prefetch(bucket->lows);
+    __builtin_prefetch(&bucket->lows[WAYS - 1]);
 }
 
 void ticket_table_remove(struct ticket_table *table, uint64_t hash)
 {
-    size_t way = table->buckets ? find(bucket_of(table, hash), tag_of(hash)) : WAYS;
+    store_newest(table);
+    size_t way = table->buckets ? find(bucket_of(table, hash), hash) : WAYS;
     if (way < WAYS)
-        bucket_of(table, hash)->tags[way] = 0;
+        bucket_of(table, hash)->highs[way] = 0;
 }
 
 bool ticket_table_has_after(const struct ticket_table *table, uint64_t hash, uint64_t ticket)
 {
-    size_t way = table->buckets ? find(bucket_of(table, hash), tag_of(hash)) : WAYS;
+    if (table->newest.hash == hash && table->newest.ticket > ticket)
+        return true;
+    size_t way = table->buckets ? find(bucket_of(table, hash), hash) : WAYS;
     return way < WAYS && (!ticket || is_later(bucket_of(table, hash)->tickets[way], ticket));
 }

@@ -20,6 +20,12 @@ struct ticket_table {
     uint64_t needed_from; /* the owner sets this: older tickets may be forgotten at no loss */
     size_t forgotten;     /* tickets that were still needed, since it last grew */
     size_t recurred;      /* keys that were there already when they were put */
+    /* The newest key waits here until the next, while the processor fetches its bucket. There is none if the ticket is
+     * 0. */
+    struct ticket_put {
+        uint64_t hash, ticket;
+        size_t max_bytes;
+    } newest;
 };
 
 void ticket_table_free(struct ticket_table *table);

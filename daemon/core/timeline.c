@@ -1,6 +1,7 @@
 #include "core/timeline.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "core/status.h"
 
 enum { MAX_MARKS = 256, MARKS_PER_WINDOW = 64, MAX_SAMPLES = 4096, MAX_ENDS = 1024 };
@@ -16,7 +17,8 @@ int64_t core_window_ms(const struct config *config)
 
 void timeline_init(struct timeline *timeline, const struct config *config)
 {
-    *timeline = (struct timeline){.sequence = 1, .config = config, .window_ms = core_window_ms(config)};
+    *timeline = (struct timeline){
+        .sequence = 1, .config = config, .aged_until_ms = INT64_MIN, .window_ms = core_window_ms(config)};
 }
 
 void timeline_free(struct timeline *timeline)
@@ -56,6 +58,7 @@ void timeline_reset(struct timeline *timeline, size_t fence_count)
         position_free(&timeline->marks[--timeline->mark_count].position);
     timeline->end_count = 0;
     timeline->settles_on_arrival = false;
+    timeline->aged_until_ms = INT64_MIN;
     timeline->sequence++;
 }
 
@@ -125,7 +128,8 @@ static int find_behind(const struct timeline *timeline, const struct position *p
     return -1;
 }
 
-void timeline_begin_transaction(struct timeline *timeline, const struct position *end, bool bars_checkpoint)
+void timeline_begin_transaction(struct timeline *timeline, const struct position *end, bool bars_checkpoint,
+                                int64_t logged_ms)
 {
     if (timeline_is_replaying(timeline) && !position_covers(&timeline->replay_end, end))
         position_free(&timeline->replay_end);
@@ -134,7 +138,8 @@ void timeline_begin_transaction(struct timeline *timeline, const struct position
     timeline->is_open = true;
     timeline->bars_checkpoint = bars_checkpoint;
     timeline->settles_on_arrival = timeline->settles_on_arrival && find_behind(timeline, end) < 0;
-    if (timeline->settles_on_arrival)
+    if (timeline->settles_on_arrival ||
+        (logged_ms < timeline->aged_until_ms && position_covers(&timeline->fences->samples->position, end)))
         timeline->settled = timeline->sequence;
 }
 
@@ -147,10 +152,10 @@ void timeline_end_transaction(struct timeline *timeline)
     pass_ends(timeline);
 }
 
-void timeline_note_timestamp(struct timeline *timeline, int64_t now_ms, int64_t unix_ms)
+void timeline_note_timestamp(struct timeline *timeline, uint32_t timestamp, int64_t now_ms, int64_t unix_ms)
 {
-    int64_t age_ms = unix_ms - (int64_t)timeline->position.timestamp * 1000;
-    int64_t then_ms = now_ms - (age_ms > 0 && timeline->position.timestamp ? age_ms : 0);
+    int64_t age_ms = unix_ms - (int64_t)timestamp * 1000;
+    int64_t then_ms = now_ms - (age_ms > 0 && timestamp ? age_ms : 0);
     if (!timeline->caught_up_ms || then_ms > timeline->caught_up_ms)
         timeline->caught_up_ms = then_ms ? then_ms : -1;
 }
@@ -202,17 +207,27 @@ static int64_t advance(const struct timeline *timeline, struct fence_history *fe
     return count ? fence->in_force.taken_ms + grace_ms(timeline, fence) : 0;
 }
 
+/* A reader may have lagged until just now, so a commit's age says nothing of when the reader showed it. */
+static int64_t find_aged_until_ms(const struct timeline *timeline, int64_t cutoff_ms, int64_t oldest_read_ms)
+{
+    const struct fence_history *source = timeline->fences;
+    if (timeline->fence_count > 1 || position_is_known(&source->in_force.position) || source->sample_count == 0 ||
+        source->samples->taken_ms >= oldest_read_ms || !late_pass_delay_ms(timeline->config) ||
+        timeline_is_replaying(timeline))
+        return INT64_MIN;
+    return earlier(cutoff_ms, oldest_read_ms) - source->samples->grace_ms;
+}
+
 /* Nothing settles during a replay, so a key gets only its last value from it, and does not go back in time. */
 void timeline_tick(struct timeline *timeline, int64_t now_ms, int64_t oldest_read_ms)
 {
     if (timeline->fence_count == 0)
         return;
     int64_t cutoff_ms = now_ms - timeline->window_ms;
-    if (oldest_read_ms < now_ms - MAX_HOLD_MS)
-        oldest_read_ms = now_ms - MAX_HOLD_MS;
+    int64_t held_ms = oldest_read_ms > now_ms - MAX_HOLD_MS ? oldest_read_ms : now_ms - MAX_HOLD_MS;
     /* Less one, as a sample and a read in the same millisecond could be in either order. */
-    int64_t visible_ms =
-        advance(timeline, timeline->fences, (oldest_read_ms < cutoff_ms ? oldest_read_ms : cutoff_ms) - 1);
+    int64_t visible_ms = advance(timeline, timeline->fences, earlier(held_ms, cutoff_ms) - 1);
+    timeline->aged_until_ms = find_aged_until_ms(timeline, cutoff_ms, oldest_read_ms);
     if (visible_ms >= timeline->reads_valid_from_ms)
         timeline->reads_valid_from_ms = visible_ms + 1;
     for (size_t i = 1; i < timeline->fence_count; i++)

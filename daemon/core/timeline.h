@@ -4,6 +4,11 @@
  * Each transaction gets the next sequence number, and every so often a mark records the position at a number. A mark is
  * settled once every fence showed its position a fill window ago. In a long backlog the fences are ahead of the stream,
  * and a transaction is settled as it arrives.
+ *
+ * For one window after the fences start, none of their samples is old enough. A transaction may then settle by its age,
+ * if the binlog gives that: a commit becomes visible within the fence's grace of being logged. The source's first
+ * sample must still show it, so that stoker's own SELECTs see it. Should a stall or a step of the server's clock have
+ * misled this, the late pass undoes a fill that the second pass would have.
  */
 #pragma once
 
@@ -47,6 +52,7 @@ struct timeline {
     int64_t window_ms;
     bool bars_checkpoint; /* a start from `position` would miss a prepared transaction's outbox entries */
     bool settles_on_arrival;
+    int64_t aged_until_ms;        /* a transaction that was logged before this is old enough to settle; or INT64_MIN */
     struct fence_history *fences; /* the source's comes first */
     size_t fence_count;
     struct mark last_settled;
@@ -67,10 +73,12 @@ void timeline_add_sample(struct timeline *timeline, size_t fence, struct fence_s
 /* The stream goes on from `position`. With `rebases`, that is at once the checkpoint's place too. */
 void timeline_move(struct timeline *timeline, const struct position *position, bool rebases);
 
-void timeline_begin_transaction(struct timeline *timeline, const struct position *end, bool bars_checkpoint);
+/* The transaction was in the binlog by `logged_ms`. */
+void timeline_begin_transaction(struct timeline *timeline, const struct position *end, bool bars_checkpoint,
+                                int64_t logged_ms);
 void timeline_end_transaction(struct timeline *timeline);
 /* In a backlog from before the first sample, the binlog's own timestamps are all that tells how old a commit is. */
-void timeline_note_timestamp(struct timeline *timeline, int64_t now_ms, int64_t unix_ms);
+void timeline_note_timestamp(struct timeline *timeline, uint32_t timestamp, int64_t now_ms, int64_t unix_ms);
 
 /* Nothing settles that was not visible at `oldest_read_ms`, when the oldest SELECT that is yet to be delivered began.
  */
@@ -84,6 +92,13 @@ int64_t timeline_since_ms_after(const struct timeline *timeline, uint64_t sequen
 int timeline_stuck_fence(const struct timeline *timeline, int64_t now_ms);
 /* The most that the oldest commit which has not been handed over can be old. */
 int64_t timeline_lag_ms(const struct timeline *timeline, int64_t now_ms);
+
+/* The time from a key's second pass to its late pass; 0 if there is none. */
+static inline int64_t late_pass_delay_ms(const struct config *config)
+{
+    bool has_late_pass = config->fill_window_ms > 0 && config->late_fill_window_ms > config->fill_window_ms;
+    return has_late_pass ? config->late_fill_window_ms - config->fill_window_ms : 0;
+}
 
 static inline bool timeline_is_settled(const struct timeline *timeline)
 {

@@ -169,7 +169,7 @@ void attach_end(struct attach *attach)
 void attach_plan_jump(struct engine *engine, enum jump jump, const char *what, const struct error *error)
 {
     struct attach *attach = &engine->replica.attach;
-    bool is_rewinding = attach->rewound && offset_before(engine->replica.apply.at, attach->binlog_end);
+    bool is_rewinding = attach->rewound && offset_before(engine->replica.apply.commits.end.at, attach->binlog_end);
     attach->jump = is_rewinding ? JUMP_TO_END : jump;
     attach->jump_cause = resync_cause_printf(RESYNC_BINLOG, "%s: %.220s", what, error->text);
 }

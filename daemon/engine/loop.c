@@ -87,7 +87,7 @@ static unsigned sleep_until_ready(struct loop *loop)
         request.stream = replica_socket(&engine->replica);
         if (loop->commit_waits || core_awaits_caches(engine->core))
             request.cache_socket_count = targets_list_sockets(&engine->targets);
-        deadline_ms = engine->replica.has_backlog ? 0 : earlier(deadline_ms, loop->next_core_tick_ms);
+        deadline_ms = earlier(replica_due_ms(engine), earlier(deadline_ms, loop->next_core_tick_ms));
     }
     request.timeout_ms = deadline_ms - clock_ms();
     return poller_wait(loop->poller, &request);

@@ -231,6 +231,7 @@ void replica_close(struct engine *engine)
     work_free(engine->replica.work);
     engine->replica.work = NULL;
     close_connections(engine);
+    apply_free(&engine->replica.apply);
     engine->replica.state = REPLICA_STOPPED;
 }
 
@@ -239,7 +240,7 @@ static void adjust_timeout(struct replica *replica, int64_t now_ms)
 {
     bool fruitless = !replica->apply.has_advanced &&
                      now_ms - replica->opened_ms >= (int64_t)replica->timeout_s * 1000 &&
-                     offset_before(replica->apply.at, replica->attach.binlog_end);
+                     offset_before(replica->apply.commits.end.at, replica->attach.binlog_end);
     if (!fruitless)
         replica->timeout_s = STREAM_TIMEOUT_S;
     else if (replica->timeout_s < MAX_TIMEOUT_S)
@@ -379,16 +380,23 @@ static bool interrupt(struct engine *engine)
     return replica->state != REPLICA_STREAMING;
 }
 
+static void follow_result(struct engine *engine, enum apply_result result);
+
 static void read_event(struct engine *engine)
 {
     struct replica *replica = &engine->replica;
     struct slice event;
     struct error error;
+    bool is_interrupted = replica->streaming && (replica->has_new_rules || replica->loads.signs.now);
+    if ((replica->is_leaving || is_interrupted) && replica->apply.batched_ms) {
+        follow_result(engine, apply_flush(engine));
+        return;
+    }
     if (replica->is_leaving) {
         replica_disconnect(engine, &replica->problem);
         return;
     }
-    if (replica->streaming && (replica->has_new_rules || replica->loads.signs.now) && interrupt(engine))
+    if (is_interrupted && interrupt(engine))
         return;
     switch (stream_try_read(replica->stream, &event, &error)) {
     case STREAM_EVENT:
@@ -407,37 +415,48 @@ static void read_event(struct engine *engine)
         if (stream_error_is_gap(&error))
             attach_plan_jump(engine, JUMP_TO_FILE_START, "a gap in the binlog, which was purged, reset or cut short",
                              &error);
-        replica_disconnect(engine, &error);
+        replica_leave(engine, &error);
         break;
     }
+}
+
+static void follow_result(struct engine *engine, enum apply_result result)
+{
+    switch (result) {
+    case APPLY_MORE:
+        break;
+    case APPLY_NEEDS_EVENT:
+        read_event(engine);
+        break;
+    case APPLY_NEEDS_ROOM:
+        set_state(engine, REPLICA_PAUSED, "the core is full");
+        break;
+    case APPLY_NEEDS_SERVER:
+        apply_ask_server(engine, replica_resume);
+        break;
+    case APPLY_NEEDS_CHILDREN:
+        apply_follow_cascades(engine);
+        break;
+    case APPLY_UNREADABLE:
+        attach_note_unreadable(engine, &engine->replica.apply.error);
+        replica_disconnect(engine, &engine->replica.apply.error);
+        break;
+    }
+}
+
+int64_t replica_due_ms(const struct engine *engine)
+{
+    const struct replica *replica = &engine->replica;
+    return replica->has_backlog ? 0 : replica->state == REPLICA_STREAMING ? apply_due_ms(engine, false) : INT64_MAX;
 }
 
 static void read_stream(struct engine *engine)
 {
     struct replica *replica = &engine->replica;
-    struct error error;
-    for (int64_t end_ms = clock_coarse_ms() + TURN_MS; replica->has_backlog && clock_coarse_ms() < end_ms;) {
-        switch (apply_step(engine, &error)) {
-        case APPLY_MORE:
-            break;
-        case APPLY_NEEDS_EVENT:
-            read_event(engine);
-            break;
-        case APPLY_NEEDS_ROOM:
-            set_state(engine, REPLICA_PAUSED, "the core is full");
-            break;
-        case APPLY_NEEDS_SERVER:
-            apply_ask_server(engine, replica_resume);
-            break;
-        case APPLY_NEEDS_CHILDREN:
-            apply_follow_cascades(engine);
-            break;
-        case APPLY_UNREADABLE:
-            attach_note_unreadable(engine, &error);
-            replica_disconnect(engine, &error);
-            break;
-        }
-    }
+    for (int64_t end_ms = clock_coarse_ms() + TURN_MS; replica->has_backlog && clock_coarse_ms() < end_ms;)
+        follow_result(engine, apply_step(engine));
+    if (replica->state == REPLICA_STREAMING && apply_due_ms(engine, replica->has_backlog) <= clock_ms())
+        follow_result(engine, apply_flush(engine));
 }
 
 void replica_run(struct engine *engine, bool is_readable)
@@ -458,7 +477,7 @@ void replica_run(struct engine *engine, bool is_readable)
     if (replica->state == REPLICA_STREAMING && replica->waiting_since_ms &&
         engine->now_ms >= replica->waiting_since_ms + (int64_t)replica->timeout_s * 1000) {
         stream_fail_silent(replica->stream, &error);
-        replica_disconnect(engine, &error);
+        replica_leave(engine, &error);
     }
 }
 

@@ -84,6 +84,8 @@ void replica_close(struct engine *engine);
 void replica_tick(struct engine *engine);
 /* Goes on as far as it can within a couple of milliseconds. Call it in every round of the loop. */
 void replica_run(struct engine *engine, bool is_readable);
+/* When replica_run() has work to do even if its socket is silent. */
+int64_t replica_due_ms(const struct engine *engine);
 /* The socket to poll, or -1 while it does not want to read. */
 int replica_socket(const struct replica *replica);
 

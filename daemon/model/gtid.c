@@ -21,7 +21,8 @@ void gtid_set_free(struct gtid_set *set)
 
 void gtid_set_copy(struct gtid_set *to, const struct gtid_set *from)
 {
-    to->ranges = xrealloc(to->ranges, from->count * sizeof *from->ranges);
+    if (to->count != from->count)
+        to->ranges = xrealloc(to->ranges, from->count * sizeof *from->ranges);
     to->count = from->count;
     to->mariadb = from->mariadb;
     if (from->count)

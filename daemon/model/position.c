@@ -37,9 +37,12 @@ void position_forget_offset(struct position *position)
 
 void position_copy(struct position *to, const struct position *from)
 {
-    struct gtid_set own = to->gtids;
-    *to = *from;
-    to->gtids = own;
+    memmove(to->file, from->file, strlen(from->file) + 1); /* not its whole room, as every commit is copied */
+    to->at = from->at;
+    to->resume_offset = from->resume_offset;
+    to->file_created = from->file_created;
+    to->timestamp = from->timestamp;
+    to->has_gtids = from->has_gtids;
     gtid_set_copy(&to->gtids, &from->gtids);
 }
 

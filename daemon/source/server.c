@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "source/filters.h"
 
 static const char VARIABLES[] =
@@ -105,10 +106,14 @@ bool server_describe(struct sql *sql, struct server *server, struct error *error
     if (!read_identity(sql, server->identity, error) || (!sql->mariadb && !read_replicating(sql, server, error)))
         return false;
     struct buf now = {0};
-    MYSQL_RES *status = sql_value(sql, "SELECT UNIX_TIMESTAMP()", &now, error) ? sql_query(sql, STATUS, error) : NULL;
+    MYSQL_RES *status = sql_value(sql, "SELECT FLOOR(UNIX_TIMESTAMP(NOW(3)) * 1000)", &now, error)
+                            ? sql_query(sql, STATUS, error)
+                            : NULL;
     MYSQL_RES *variables = status ? sql_query(sql, VARIABLES, error) : NULL;
     if (variables) {
-        server->started = strtoll(buf_text(&now), NULL, 10) - number(status, "Uptime");
+        int64_t unix_ms = strtoll(buf_text(&now), NULL, 10);
+        server->started = unix_ms / 1000 - number(status, "Uptime");
+        server->clock_offset_ms = unix_ms - clock_ms() - 1;
         server->replicating = server->replicating || number(status, "Slaves_running") > 0;
         read_variables(server, variables);
     }

@@ -11,7 +11,8 @@ struct server {
     struct login login;
     char identity[SERVER_IDENTITY_SIZE]; /* its UUID, or MariaDB's server_id, to which a Galera node adds "/NODE" */
     uint32_t server_id;
-    int64_t started; /* Unix time, give or take a second */
+    int64_t started;         /* Unix time, give or take a second */
+    int64_t clock_offset_ms; /* its Unix time is ahead of clock_ms() by at least this much */
     bool mariadb, gtids, checksums;
     bool read_only, replicating;
     bool storage_read_only; /* as on an Aurora reader, which gets a binlog when it becomes the writer */
@@ -34,6 +35,13 @@ bool server_describe(struct sql *sql, struct server *server, struct error *error
 bool server_assess(struct sql *sql, const struct config *config, struct server *server, struct error *error);
 /* Whether a saved identity is this server's. One that names no Galera node fits any node with its server_id. */
 bool server_is(const struct server *server, const char *identity);
+
+/* The least time that has passed since the server's clock showed `unix_ms`; 0 if that is 0, which stands for unknown.
+ */
+static inline int64_t server_age_ms(const struct server *server, int64_t unix_ms, int64_t now_ms)
+{
+    return unix_ms ? now_ms + server->clock_offset_ms - unix_ms : 0;
+}
 
 /* Of two descriptions of one server. */
 bool server_has_restarted(const struct server *server, const struct server *before);

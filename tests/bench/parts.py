@@ -7,7 +7,7 @@ from harness.config import embedded_cache, memcached_cache
 
 from . import table
 from .applications import applications
-from .backlogs import inserts, updates
+from .backlogs import hot, inserts, late, updates
 from .blast import blast
 from .cascades import cascades
 from .commands import commands
@@ -99,6 +99,6 @@ def transaction(site, scaled, _runs):
         print_cost(name, rows, follower.catch_up(rows, table.check_passage, table.passed))
 
 
-PARTS = {part.__name__: part for part in (inserts, updates, latency, scaling, sync, prefill, restart, memory,
+PARTS = {part.__name__: part for part in (inserts, updates, hot, late, latency, scaling, sync, prefill, restart, memory,
                                           transaction, trigger, store, staleness, site, overload, blast, tenants,
                                           applications, queries, cascades, commands)}

@@ -67,6 +67,7 @@ class Stoker:
         assert status["rows"] == rows, f"not all streamed: {status}"
         assert not (self.memcached and any(self.daemon.resyncs().values())), "it resynced"
         check(self.site, CacheClient(self.port), rows)
+        self.writes = self.memcached and CacheClient(self.port).stat("cmd_set")
         self.stop()
         return Cost(seconds - left_out.seconds, cost.cpu_seconds - left_out.cpu_seconds, cost.peak_mib)
 
@@ -99,10 +100,10 @@ class Zongji:
         self.process.wait()
         self.memcached.kill()
 
-    def catch_up(self, rows):
-        seconds = time_arrival(self.port, rows, self._launch)
+    def catch_up(self, rows, check=table.check_arrival, count=table.held):
+        seconds = time_arrival(self.port, rows, self._launch, count)
         cost = cost_so_far(self.process, seconds)
-        table.check_arrival(self.site, CacheClient(self.port), rows)
+        check(self.site, CacheClient(self.port), rows)
         self.stop()
         return cost
 

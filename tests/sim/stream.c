@@ -92,7 +92,7 @@ static void sample(struct world *world, enum reader reader)
     bool is_inexact = reader == READER_SOURCE && s->flavor == FLAVOR_MYSQL;
     unsigned shown = is_inexact || s->omission == OMIT_FENCE ? world->database.logged : world->database.visible[reader];
     struct fence_sample taken = {database_position(world, shown), world->now_ms, world->now_ms,
-                                 .grace_ms = is_inexact ? GRACE_MS : 0};
+                                 .grace_ms = reader == READER_SOURCE && s->flavor != FLAVOR_MARIADB ? GRACE_MS : 0};
     core_fence_sample(world->daemon.core, reader, &taken);
 }
 
@@ -224,11 +224,14 @@ static void redefine(struct world *world)
 static void begin_transaction(struct world *world)
 {
     struct stream *stream = &world->daemon.stream;
-    struct position end = database_position(world, ++stream->position);
-    struct commit *commit = &world->database.commits[stream->position];
+    struct commit *commit = &world->database.commits[++stream->position];
+    struct commits commits = {database_position(world, stream->position), .count = 1};
+    commits.first_timestamp = commits.end.timestamp;
+    if (world->scenario.flavor != FLAVOR_MARIADB && world->seed % 4) /* MySQL 5.7 does not say either */
+        commits.age_ms = world->now_ms - commit->logged_ms;
     TRACE(world, "stream: commit %u", stream->position);
-    core_begin_transaction(world->daemon.core, &end, false);
-    position_free(&end);
+    core_begin_transaction(world->daemon.core, &commits);
+    position_free(&commits.end);
     stream->is_open = true;
     stream->submitted = stream->effects.size = 0;
     database_effects(world, stream->position, stream->position <= stream->unproven_until, &stream->effects);
@@ -266,11 +269,12 @@ static bool has_arrived(struct world *world, unsigned commit)
 /* A stream that starts by GTID is told its file and offset by an event of no transaction. */
 static void learn_offset(struct world *world)
 {
-    struct position at = database_position(world, world->daemon.stream.position);
-    core_begin_transaction(world->daemon.core, &at, false);
+    struct commits none = {.end = database_position(world, world->daemon.stream.position)};
+    none.first_timestamp = none.end.timestamp;
+    core_begin_transaction(world->daemon.core, &none);
     core_end_transaction(world->daemon.core);
     world->daemon.stream.lacks_offset = false;
-    position_free(&at);
+    position_free(&none.end);
 }
 
 static void follow(struct world *world)

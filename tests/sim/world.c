@@ -35,10 +35,10 @@ void fail(const struct world *world, const char *format, ...)
 }
 
 /* These two stand in for base/log.c, which reads the real clock. */
-void log_write_at(struct log_site *site, const char *level_name, const char *format, ...)
+void log_write_at(struct log_site *site, enum log_level level, const char *format, ...)
 {
     va_list args;
-    (void)site, (void)level_name;
+    (void)site, (void)level;
     va_start(args, format);
     if (running->traces)
         print_line(running, "log: ", format, args);

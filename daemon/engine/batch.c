@@ -1,0 +1,117 @@
+#include "engine/batch.h"
+
+#include <xxhash.h>
+
+#include "base/per_row.h"
+
+enum { FULL_SIZE = 1 << 20 };
+
+/* One effect of the batch. */
+struct place {
+    size_t offset;
+    uint32_t hash;
+    bool is_superseded;
+};
+
+void batch_free(struct batch *batch)
+{
+    buf_free(&batch->effects);
+    buf_free(&batch->places);
+    buf_free(&batch->slots);
+}
+
+/* What a replace does depends on whether the key is cached, so it needs an earlier set or delete to be sent. */
+static bool supersedes(const struct effect *later, const struct effect *earlier)
+{
+    return later->op != EFFECT_REPLACE || earlier->op == EFFECT_REPLACE;
+}
+
+static size_t list_places(struct batch *batch)
+{
+    struct effect effect;
+    batch->places.size = 0;
+    for (size_t offset = 0; offset < batch->effects.size; offset += effect_size(&effect)) {
+        effect = effect_load(batch->effects.data + offset);
+        uint64_t hash = XXH3_64bits_withSeed(effect.key.data, effect.key.size, batch->seed + effect.rule.index);
+        *(struct place *)buf_reserve(&batch->places, sizeof(struct place)) =
+            (struct place){offset, (uint32_t)hash, false};
+        batch->places.size += sizeof(struct place);
+    }
+    return batch->places.size / sizeof(struct place);
+}
+
+/* Returns false if the two are effects on different keys. */
+static bool meet(const struct batch *batch, struct place *earlier, const struct place *later)
+{
+    if (earlier->hash != later->hash)
+        return false;
+    struct effect first = effect_load(batch->effects.data + earlier->offset);
+    struct effect second = effect_load(batch->effects.data + later->offset);
+    bool is_same_key = first.rule.index == second.rule.index && slice_equal(first.key, second.key);
+    earlier->is_superseded = is_same_key && supersedes(&second, &first);
+    return is_same_key;
+}
+
+/* A hash table has each key's latest place, counted from 1. Returns whether any key came twice. */
+static bool mark_superseded(struct batch *batch, struct place *places, size_t count)
+{
+    size_t slot_count = 16;
+    bool has_repeats = false;
+    while (slot_count < 4 * count)
+        slot_count *= 2;
+    uint32_t *slots = memset(buf_reserve(&batch->slots, slot_count * sizeof *slots), 0, slot_count * sizeof *slots);
+    for (uint32_t i = 0; i < count; i++) {
+        size_t slot = places[i].hash & (slot_count - 1);
+        while (slots[slot] && !meet(batch, &places[slots[slot] - 1], &places[i]))
+            slot = (slot + 1) & (slot_count - 1);
+        has_repeats = has_repeats || slots[slot];
+        slots[slot] = i + 1;
+    }
+    return has_repeats;
+}
+
+static void drop_superseded(struct batch *batch, const struct place *places, size_t count)
+{
+    struct buf *effects = &batch->effects;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t size = (i + 1 < count ? places[i + 1].offset : effects->size) - places[i].offset;
+        if (places[i].is_superseded)
+            continue;
+        memmove(effects->data + kept, effects->data + places[i].offset, size);
+        kept += size;
+    }
+    batch->dropped_bytes += effects->size - kept;
+    effects->size = kept;
+}
+
+PER_ROW static void coalesce(struct batch *batch)
+{
+    size_t count = batch->coalesced_size < batch->effects.size ? list_places(batch) : 0;
+    struct place *places = (struct place *)batch->places.data;
+    if (count > 1 && mark_superseded(batch, places, count))
+        drop_superseded(batch, places, count);
+    batch->coalesced_size = batch->effects.size;
+}
+
+bool batch_add(struct batch *batch, struct slice effects)
+{
+    buf_add_slice(&batch->effects, effects);
+    if (batch->effects.size < FULL_SIZE)
+        return false;
+    coalesce(batch);
+    return batch->effects.size > FULL_SIZE / 2;
+}
+
+struct slice batch_take(struct batch *batch)
+{
+    coalesce(batch);
+    batch->has_hot_keys = batch->dropped_bytes > 0 && batch->dropped_bytes >= batch->effects.size;
+    return buf_slice(&batch->effects);
+}
+
+void batch_clear(struct batch *batch)
+{
+    buf_reset(&batch->effects);
+    batch->coalesced_size = batch->dropped_bytes = 0;
+}
