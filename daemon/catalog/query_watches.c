@@ -1,13 +1,15 @@
 /*
  * Chooses the watches of a rule that has a query. The server says which tables the query reads. Each of them gets the
- * watches that are derived from the query. Those in the config are trusted only where that fails, ties no field,
- * or leaves one free that the caches cannot enumerate; otherwise they lend just their filters.
+ * watches that are derived from the query. Those in the config are trusted only where that fails, where it leaves a
+ * field free that the caches cannot enumerate, or to undo a function such as UNHEX(); otherwise they lend just their
+ * filters.
  */
 #include "catalog/binder.h"
 
 #include <mysqld_error.h>
 
 #include "base/alloc.h"
+#include "catalog/written_watches.h"
 #include "source/prepared.h"
 
 struct chooser {
@@ -203,44 +205,6 @@ static void refuse(struct chooser *c, struct watched *watched, int field)
             b->derivation->lacks_time_zone ? " whatever the application's time zone" : "", name);
 }
 
-/* The watches of the config on one table. */
-struct written {
-    struct watch **at;
-    size_t count;
-    bool give_keys; /* there are some, and each gives every field, rather than just a `where` or an `ignore` */
-    bool are_chosen;
-};
-
-static bool gives_keys(const struct watch *written, const struct table *table)
-{
-    for (size_t i = 0; i < written->field_count; i++)
-        if (written->fields[i].column && (!table || table_find_column(table, written->fields[i].column) < 0))
-            return false;
-    return true;
-}
-
-static struct written find_written(const struct chooser *c, const struct watched *watched)
-{
-    const struct rule *rule = c->b->rule;
-    struct written written = {0};
-    for (size_t i = 0; i < rule->config->watch_count; i++) {
-        if (watch_table(c, &rule->config->watches[i].table) != watched)
-            continue;
-        written.give_keys = (written.give_keys || written.count == 0) && gives_keys(rule->watches[i], watched->table);
-        *APPEND(written.at, written.count) = rule->watches[i];
-    }
-    return written;
-}
-
-/* Whether nothing but a written watch tells the rule's keys apart, as with `id = UNHEX(:id)`. */
-static bool knows_no_field(const struct binder *b)
-{
-    for (size_t i = 0; b->derivation && i < b->derivation->field_count; i++)
-        if (b->derivation->fields[i].is_tied)
-            return false;
-    return b->rule->config->value_count == 0;
-}
-
 static bool stores_uncached_keys(const struct rule_config *config)
 {
     return config->action == EFFECT_SET && (!config->read_through || config->prefill);
@@ -250,12 +214,12 @@ static bool stores_uncached_keys(const struct rule_config *config)
  * Takes over the reference to the watch. One with free fields finds only the keys that are cached, so where a change
  * is to store new keys, the written watches stay beside it.
  */
-static void offer(struct chooser *c, struct watched *watched, struct watch *watch, struct written *written)
+static void offer(struct chooser *c, struct watched *watched, struct watch *watch, struct written_watches *written)
 {
     const struct rule *rule = c->b->rule;
     int field = find_unlisted_field(rule, watch);
     bool are_narrower = watch->free_fields && written->give_keys;
-    if (field < 0 && !(are_narrower && knows_no_field(c->b))) {
+    if (field < 0 && !(are_narrower && written->only_undo_decoding)) {
         written->are_chosen |= are_narrower && stores_uncached_keys(rule->config);
         watch_adopt_filters(watch, written->at, written->count, rule->config->ignore);
         choose(c, watched, watch);
@@ -270,7 +234,7 @@ static void offer(struct chooser *c, struct watched *watched, struct watch *watc
 static bool choose_for_table(struct chooser *c, struct watched *watched)
 {
     const struct binder *b = c->b;
-    struct written written = find_written(c, watched);
+    struct written_watches written = written_watches_find(b, watched);
     size_t derived = 0;
     bool answered = true;
     for (size_t i = 0; answered && b->derivation && i < b->derivation->watch_count; i++) {

@@ -94,8 +94,7 @@ uint64_t causes_recall_mark(const struct core *core, const struct route *route, 
 void causes_describe(unsigned causes, struct buf *out)
 {
     static const char *const texts[] = {
-        "a change that is not in the binlog, as with sql_log_bin=0 or a binlog filter (run stoker resync for the keys "
-        "that the audit has not reached)",
+        "an unlogged change, as by sql_log_bin=0 or a binlog filter (run stoker resync for the keys not yet audited)",
         "a fill from a replica of the source that is not among the readers (list it)",
         "a fill later than late_fill_window (raise that)",
         "another writer of these keys (stop it, or make this a delete rule)",

@@ -130,11 +130,32 @@ def test_written_watch_lends_its_filters_but_not_its_mistakes(site):
 def test_written_watch_is_trusted_where_none_can_be_derived(site):
     site.sql(BLOG)
     site.start(query_rule("odd:{n}", "SELECT /*!50000 title */ FROM posts WHERE user_id = :n",
-                          watch("posts", n="user_id"), name="odd"),
-               query_rule("range:{n}", "SELECT title FROM posts WHERE user_id BETWEEN :n AND :n",
                           watch("posts", n="user_id")))
     site.wait_settled()
-    assert set(touched_by(site, WRITES[1], ["odd:1", "odd:2", "range:1", "range:2"])) == {"odd:2", "range:2"}
+    assert set(touched_by(site, WRITES[1], ["odd:1", "odd:2"])) == {"odd:2"}
+
+
+@on_mariadb
+def test_wrong_watch_for_a_range_leaves_no_stale_key(site):
+    site.sql(BLOG)
+    site.start(query_rule("from:{id}", "SELECT MAX(title) FROM posts WHERE id >= :id", watch("posts"), **SCALAR))
+    site.wait_settled()
+    assert touched_by(site, WRITES[1], ["from:10", "from:20"]) == {"from:10": b"z", "from:20": b"z"}
+
+
+def test_written_watch_may_undo_a_decoding_if_it_starts_from_the_right_columns(site):
+    site.sql("CREATE TABLE mail (id BINARY(1) PRIMARY KEY, sender BINARY(1), reader BINARY(1), body TEXT);"
+             "INSERT INTO mail VALUES (0xA1, 0xB1, 0xB2, 'hello')")
+    sent = "SELECT body FROM mail WHERE sender = UNHEX(:user)"
+    both = sent + " OR reader = UNHEX(:user)"
+    cases = {"right": (sent, ["sender"]), "both": (both, ["sender", "reader"]),
+             "wrong": (sent, ["id"]), "half": (both, ["sender"])}
+    site.start(*(query_rule(name + ":{user}", query,
+                            *(watch("mail", lookup=f"SELECT HEX(:{column}) AS user") for column in columns), name=name)
+                 for name, (query, columns) in cases.items()))
+    site.wait_settled()
+    keys = [f"{name}:B{n}" for name in cases for n in "123"]
+    assert set(touched_by(site, "UPDATE mail SET body = 'bye'", keys)) == {"right:B1", "both:B1", "both:B2", *keys[6:]}
 
 
 @on_mariadb
