@@ -93,6 +93,7 @@ struct resync {
     bool repeats_again;                               /* after that, for late passes that it comes too early for */
     bool repeat_changes_values, again_changes_values; /* as in struct resync_need */
     struct key_hashes vouched;                        /* vouched.c */
+    uint64_t request_ticket;                          /* a checkpoint that is made after this holds the pending need */
     int64_t waits_until_ms;                           /* for the other servers of its pool to become due; or 0 */
     struct task *sweep;
     const struct sweep_method *method; /* in that task */
@@ -315,6 +316,7 @@ struct progress {
     bool is_last, is_drained; /* the last checkpoint is one that was begun while draining, at the very end */
     int64_t next_ms, log_ms;
     struct buf text;
+    uint64_t text_ticket, tried_ticket; /* when the text was made; the same for the last that was written, or failed */
     struct error problem;
 
     struct position late; /* the late passes up to here are done */
