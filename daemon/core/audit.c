@@ -23,7 +23,7 @@ static bool has_known_values(const struct core *core, const struct route *route)
 /* A delete rule's key needs a row only if it names one, and if every change of that row deletes it. */
 bool audit_takes_keys(const struct core *core, const struct route *route)
 {
-    const struct plan *plan = route->rule ? core->rules[route->rule->index].plan : NULL;
+    const struct plan *plan = route_key_plan(core, route);
     if (!plan || route->state != ROUTE_LIVE || route->is_hidden)
         return false;
     if (route->family)
@@ -94,7 +94,8 @@ void audit_tick(struct core *core)
         open_round(audit);
 }
 
-/* Its wrong keys are then excused, so its right ones must not count either: that would show all as right. */
+/* A route that awaits a resync may have wrong keys. Its right ones are not counted either, which would skew the ratio.
+ */
 static bool awaits_resync(const struct route *route)
 {
     return route->state != ROUTE_LIVE || route->resync.repeat_at_ms;

@@ -13,9 +13,8 @@
 #include "core/writes.h"
 
 enum { MIN_OVERTAKING_MS = 1000 };
-enum {
-    MAX_QUEUED_WHILE_DOWN = 32 << 20
-}; /* a server that is away for long has mostly restarted, and needs none of it */
+/* A server that is away for long has usually restarted, and then needs none of its queued writes. */
+enum { MAX_QUEUED_WHILE_DOWN = 32 << 20 };
 
 static void resync_from_scratch(struct core *core, struct route *route, const struct resync_cause *cause)
 {
@@ -53,7 +52,7 @@ static void give_up_if_down_for_long(struct core *core, struct target *target)
         writes_drop(core, target->waiting[0]);
     target->cache->driver->discard(target->cache);
     FOR_EACH_ROUTE (route, core) {
-        if (route->target != target || !route->rule || route_is_outbox(route))
+        if (route->target != target || !route_can_resync(route))
             continue;
         warmup_clear(core, route); /* the resync and its repeat stand in for these too */
         pass_logs_clear(core, route);
@@ -122,9 +121,10 @@ static void send_values_again(struct core *core, const struct target *target)
 {
     core->progress.is_outdated = true;
     FOR_EACH_ROUTE (route, core) {
-        if (route->target == target)
-            prefill_request(route);
-        core->needs_replay = core->needs_replay || (route->target == target && route_is_outbox(route));
+        if (route->target != target)
+            continue;
+        prefill_request(route);
+        core->needs_replay |= route_is_outbox(route);
     }
 }
 
@@ -151,7 +151,7 @@ static void take_identity(struct core *core, struct target *target)
     if (target->identity.is_saved)
         change = change_max(change, identity_compare(cache->config, &target->identity, &cache->identity));
     if (change == CHANGE_REPLACED)
-        resync_replaced_target(core, target, target->can->restarts_empty);
+        resync_replaced_target(core, target, resync_cause(RESYNC_CACHE_REPLACED), target->can->restarts_empty);
     else if (change != CHANGE_NONE)
         refill_flushed(core, target, change == CHANGE_EMPTIED);
     target->identity = cache->identity;

@@ -18,6 +18,7 @@ static void grant(struct route *route)
     route->claim = (struct route_claim){.state = CLAIM_GRANTED};
 }
 
+/* Frees a pattern that no survey has cleared, and that therefore may not be swept. */
 static void give_up(const struct route *route, struct pattern *unchecked)
 {
     if (unchecked && rule_writes(route->rule))

@@ -44,7 +44,7 @@ bool colon_keys_have(const struct colon_keys *keys, struct slice key)
 void colon_keys_load(struct colon_keys *keys, const char *text)
 {
     char digits[HEX_SIZE + 1] = "";
-    for (struct slice rest = slice_of(text); rest.size >= HEX_SIZE; rest = slice_after(rest, HEX_SIZE))
+    for (struct slice rest = slice_of(text ? text : ""); rest.size >= HEX_SIZE; rest = slice_after(rest, HEX_SIZE))
         add_hash(keys, strtoull(memcpy(digits, rest.data, HEX_SIZE), NULL, 16));
 }
 

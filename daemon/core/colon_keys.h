@@ -18,7 +18,7 @@ struct colon_keys {
 
 void colon_keys_add(struct colon_keys *keys, struct slice key);
 bool colon_keys_have(const struct colon_keys *keys, struct slice key);
-/* Adds the keys of another set's `text`. */
+/* Adds the keys of another set's `text`, which may be NULL. */
 void colon_keys_load(struct colon_keys *keys, const char *text);
 struct colon_keys colon_keys_copy(const struct colon_keys *keys);
 void colon_keys_free(struct colon_keys *keys);

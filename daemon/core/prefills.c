@@ -11,8 +11,6 @@
 #include "core/tasks.h"
 #include "core/writes.h"
 
-enum { MAX_PREFILL_RETRY_MS = 8000 };
-
 void prefill_request(struct route *route)
 {
     if (route_is_prefilled(route))
@@ -129,7 +127,7 @@ static bool is_wanted(const struct core *core, const struct task *task)
     return true;
 }
 
-/* Such a cache would hold up the run for the others, and every other rule's. */
+/* A cache that is down would hold up this run for the other caches, and with it every other rule's prefill. */
 static bool has_cache_down(const struct core *core, const struct task *task)
 {
     for (size_t i = 0; i < task->read.route_count; i++)
@@ -228,15 +226,8 @@ static void note_chunk(struct core *core, struct route *route, const struct read
 
 static void fail(struct core *core, const struct task *task, const char *why)
 {
-    for (size_t i = 0; i < task->read.route_count; i++) {
-        struct route *route = task_route(core, task, i);
-        struct error problem;
-        error_set(&problem, ERROR_TRANSIENT, "cannot prefill %s: %s", route_label(route).text, why);
-        route_set_problem(&route->prefill_problem, problem.text);
-        backoff_fail(&route->prefill.backoff, core->now_ms, RETRY_MS, MAX_PREFILL_RETRY_MS);
-        if (core_log_due(core, &route->failure_log_ms))
-            log_error("%s; trying again", problem.text);
-    }
+    for (size_t i = 0; i < task->read.route_count; i++)
+        route_fail(core, task_route(core, task, i), READ_PREFILL, why);
 }
 
 /* A run that ends early goes on later from its last whole chunk. */

@@ -6,7 +6,7 @@
 #include "core/pass_logs.h"
 #include "core/passes.h"
 #include "core/queries.h"
-#include "core/snapshot.h"
+#include "core/to_checkpoint.h"
 #include "core/warmup.h"
 #include "core/writes.h"
 
@@ -226,7 +226,7 @@ static bool run_stage(struct core *core)
         if (!is_warm(core, progress->ticket, true))
             return false;
         mark_late(core);
-        snapshot_format(core, &progress->saving, false, &progress->text);
+        to_checkpoint(core, &progress->saving, false, &progress->text);
         break;
     default:
         if (writes_all_done(core, progress->ticket))
@@ -259,7 +259,7 @@ void progress_tick(struct core *core)
         progress->is_requested = progress->is_last = false;
         progress->is_forced = true;
         position_copy(&progress->saving, &progress->saved);
-        snapshot_format(core, &progress->saving, true, &progress->text);
+        to_checkpoint(core, &progress->saving, true, &progress->text);
         write_text(core);
     }
     while (!is_held && progress->stage != SAVE_WRITING && run_stage(core))

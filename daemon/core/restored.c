@@ -32,14 +32,9 @@ static unsigned owner_of(const struct route *route)
     return store_owner_for(route->id.index);
 }
 
-static bool stores_rows(const struct route *route)
-{
-    return route->rule && rule_stores(route->rule) && !route_is_outbox(route);
-}
-
 static bool is_kept(const struct route *route)
 {
-    return route->target->cache->config->warm_restart && stores_rows(route) && route->state != ROUTE_HELD &&
+    return route->target->cache->config->warm_restart && route_stores_rows(route) && route->state != ROUTE_HELD &&
            owner_of(route) != STORE_NO_OWNER;
 }
 
@@ -49,6 +44,11 @@ bool core_keeps_keys(const struct core *core)
         if (is_kept(route))
             return true;
     return false;
+}
+
+static bool awaits_sweep(const struct route *route)
+{
+    return route_needs_resync(route) || !writes_done(route, route->resync.done_ticket);
 }
 
 /* A stop may end before the checkpoint has all that is pending, so that is noted here too. */
@@ -63,7 +63,7 @@ static struct kept_route describe(const struct core *core, const struct route *r
         .incarnation = cache->identity.signs[SIGN_INCARNATION],
         .key_count = store_owned_count(cache->store, owner_of(route)),
         .refresh_at_ms = prefill->refresh_at_ms ? (uint64_t)(core->unix_ms + prefill->refresh_at_ms - core->now_ms) : 0,
-        .needs_resync = route_needs_resync(route) || !writes_done(route, route->resync.done_ticket),
+        .needs_resync = awaits_sweep(route),
         .needs_prefill = prefill->is_pending || prefill->was_dropped,
         .store = cache->store,
         .owner = owner_of(route),
@@ -123,7 +123,7 @@ static void resume(struct core *core, struct route *route, const struct kept_rou
 static void start_cold(struct core *core, struct route *route)
 {
     route->has_gap = false;
-    if (stores_rows(route) && !route_needs_resync(route)) {
+    if (route_stores_rows(route) && !route_needs_resync(route)) {
         prefill_reset(route);
         resync_request(core, route, &(struct resync_cause){.reason = RESYNC_CACHE_REPLACED}, NOT_STALE);
     }
@@ -192,11 +192,6 @@ static bool is_stage_over(const struct core *core)
     default:
         return false;
     }
-}
-
-static bool awaits_sweep(const struct route *route)
-{
-    return route_needs_resync(route) || !writes_done(route, route->resync.done_ticket);
 }
 
 /* If a column of the key has changed its type, a retired route sweeps the keys of the old shape. */

@@ -51,7 +51,8 @@ static void note_outbox_gap(struct core *core, struct route *route, const struct
                   resync_cause_text(cause));
 }
 
-static void announce(struct core *core, struct route *route, const struct resync_cause *cause, int64_t since_ms)
+/* Adds the cause to what the pending resync has to do, and logs it. The caller says when the sweep may start. */
+static void add_to_pending(struct core *core, struct route *route, const struct resync_cause *cause, int64_t since_ms)
 {
     const struct resync_reason_info *reason = &RESYNC_REASONS[cause->reason];
     struct resync *resync = &route->resync;
@@ -98,7 +99,7 @@ void resync_request(struct core *core, struct route *route, const struct resync_
         note_outbox_gap(core, route, cause);
         return;
     }
-    announce(core, route, cause, since_ms);
+    add_to_pending(core, route, cause, since_ms);
     refill_false_children(core, route, cause->reason);
     if (!route->resync.is_deferred)
         add_cause(core, &route->resync);
@@ -148,14 +149,14 @@ void core_resync_from(struct core *core, const struct resync_request *request, s
 {
     struct rule_state scope = scope_of(core, request->rule);
     FOR_ROUTES_OF (route, core, &scope) {
-        if (!route->rule || route_is_outbox(route))
+        if (!route_can_resync(route))
             continue;
         if (request->cause.reason == RESYNC_DEFINITION && route_needs_resync(route)) {
             route->resync.pending.changes_values = true;
             resync_postpone(route, until);
             continue;
         }
-        announce(core, route, &request->cause, core_since_ms(core));
+        add_to_pending(core, route, &request->cause, core_since_ms(core));
         end_deferral(core, &route->resync); /* or a table that keeps changing would never be swept */
         route->resync.is_deferred = true;
         route->resync.until = until;
@@ -168,7 +169,10 @@ void core_postpone_resyncs(struct core *core, struct binlog_offset until)
         resync_postpone(route, until);
 }
 
-/* A repeat of less than the one that is planned does not put that off, or a stream of them would for ever. */
+/*
+ * A new repeat usually replaces the planned one, and so puts it off. But one that only seeks orphans runs after a
+ * planned one that rewrites values: a stream of cascades could otherwise put that off for ever.
+ */
 static void plan_repeat(const struct core *core, struct route *route, bool changes_values)
 {
     struct resync *resync = &route->resync;
@@ -193,7 +197,8 @@ void resync_plan_repeat_for(struct core *core, struct route *route, enum resync_
     plan_repeat(core, route, !RESYNC_REASONS[reason].keeps_values);
 }
 
-/* One of those late passes may have deleted a key just before a crash, and a repeat sees only keys that are cached. */
+/* A late pass may have deleted a key just before the crash. A repeat sees only cached keys, so a prefill is needed too.
+ */
 void core_recover_resync(struct core *core, struct rule_id rule)
 {
     FOR_ROUTES_OF (route, core, &core->rules[rule.index]) {
@@ -245,7 +250,7 @@ void core_note_outbox_gap(struct core *core, const char *cause)
     }
 }
 
-static void resync_target(struct core *core, const struct target *target, struct resync_cause cause, bool is_empty)
+void resync_replaced_target(struct core *core, const struct target *target, struct resync_cause cause, bool is_empty)
 {
     FOR_EACH_ROUTE (route, core) {
         if (route->target != target)
@@ -255,16 +260,11 @@ static void resync_target(struct core *core, const struct target *target, struct
             log_error("%s may hold older values, as the server has restarted or failed over; stoker is unhealthy until "
                       "that cache is flushed",
                       route_label(route).text);
-        if (route->rule && !route_is_outbox(route)) {
+        if (route_can_resync(route)) {
             prefill_reset(route);
             resync_request(core, route, &cause, is_empty ? NOT_STALE : core->now_ms);
         }
     }
-}
-
-void resync_replaced_target(struct core *core, const struct target *target, bool is_empty)
-{
-    resync_target(core, target, resync_cause(RESYNC_CACHE_REPLACED), is_empty);
 }
 
 /* The former holder may write until its lease ends, so no sweep of a cache that it could reach starts before that. */
@@ -273,39 +273,12 @@ void core_take_over(struct core *core, int64_t lease_ms)
     if (core->sweeps_from_ms < core->now_ms + lease_ms)
         core->sweeps_from_ms = core->now_ms + lease_ms;
     FOR_EACH_ROUTE (route, core)
-        if (route->target->can->outlives_daemon && route->rule && rule_stores(route->rule) && !route_is_outbox(route))
+        if (route->target->can->outlives_daemon && route_stores_rows(route))
             resync_request_for(core, route, RESYNC_TAKEOVER);
 }
 
-static bool has_name(const char *name, const char *wanted)
-{
-    return !wanted || strcmp(name, wanted) == 0;
-}
-
-bool core_command(struct core *core, enum core_command command, const char *rule, const char *cache)
-{
-    bool any = false;
-    for (size_t i = 0; command == COMMAND_FLUSHED && i < core->target_count; i++) {
-        if (has_name(core->targets[i].cache->config->name, cache)) {
-            resync_target(core, &core->targets[i],
-                          resync_cause_printf(RESYNC_CACHE_REPLACED, "an operator has flushed the cache"), true);
-            any = true;
-        }
-    }
-    FOR_EACH_ROUTE (route, core) {
-        if (command == COMMAND_FLUSHED || !route->rule || route_is_outbox(route) ||
-            !has_name(route->rule->config->name, rule) || !has_name(route->target->cache->config->name, cache))
-            continue;
-        if (command == COMMAND_RESYNC)
-            resync_request_for(core, route, RESYNC_OPERATOR);
-        else
-            prefill_request(route);
-        any = true;
-    }
-    return any;
-}
-
-/* A retired route waits for all the routes of its server: another wrote its keys, if they have changed their shape. */
+/* A retired route waits for all the routes of its server, since after a change of key type another route wrote its
+ * keys. */
 static uint64_t released_for(const struct core *core, const struct route *route)
 {
     uint64_t sequence = passes_released(core, route);
@@ -326,7 +299,7 @@ static bool is_acknowledged_for(const struct core *core, const struct route *rou
 static void begin_repeat(struct core *core, struct route *route)
 {
     struct resync *resync = &route->resync;
-    announce(core, route, &(struct resync_cause){.reason = RESYNC_LATE_PASS}, NOT_STALE);
+    add_to_pending(core, route, &(struct resync_cause){.reason = RESYNC_LATE_PASS}, NOT_STALE);
     resync->repeat_at_ms = 0;
     if (resync->repeats_again)
         plan_repeat(core, route, resync->again_changes_values);

@@ -25,7 +25,7 @@ bool resync_keeps_values(const struct route *route);
 /* Whether a repeat is planned, running, or will be planned. */
 bool resync_needs_repeat(const struct route *route);
 /* The target has been replaced or emptied. Unless it is known to be empty, it may have gone back to older values. */
-void resync_replaced_target(struct core *core, const struct target *target, bool is_empty);
+void resync_replaced_target(struct core *core, const struct target *target, struct resync_cause cause, bool is_empty);
 /* Ends a hold. The route's resync then waits until the changes that it was not sent have settled. */
 void resync_release_hold(struct core *core, struct route *route);
 /* Drops what is pending, and cancels the route's sweep. */

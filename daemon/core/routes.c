@@ -53,7 +53,7 @@ static struct route *add_route(struct core *core, const struct rule *rule, struc
 static void note_overlaps(struct core *core, struct route *route)
 {
     FOR_ROUTES (other, core, 0, route->id.index) {
-        if (other->target == route->target && other->rule && !route_is_outbox(other) && !route_is_outbox(route) &&
+        if (other->target == route->target && route_can_resync(other) && route_can_resync(route) &&
             template_may_meet(&route->rule->key, &other->rule->key)) {
             *APPEND(route->overlaps.at, route->overlaps.count) = other->id.index;
             *APPEND(other->overlaps.at, other->overlaps.count) = route->id.index;
@@ -214,7 +214,7 @@ void core_bind_rules(struct core *core, struct plan *const *plans, struct binlog
     }
     for (size_t i = 0; i < core->route_count; i++) {
         struct route *route = core->routes[i];
-        if (route->pattern || !route->rule || route_is_outbox(route))
+        if (route->pattern || !route_can_resync(route))
             continue;
         if (route->rule->table_pattern)
             borrow_pattern(core, &core->rules[route->rule->index], proven_from);
@@ -295,9 +295,22 @@ void route_set_problem(char **problem, const char *text)
     *problem = text ? xstrdup(text) : NULL;
 }
 
+void route_fail(struct core *core, struct route *route, enum read_kind kind, const char *why)
+{
+    enum { MAX_PAUSE_MS = 8000 };
+    bool is_sweep = kind == READ_SWEEP;
+    struct error problem;
+    error_set(&problem, ERROR_TRANSIENT, "cannot %s %s: %s", is_sweep ? "sweep" : "prefill", route_label(route).text,
+              why);
+    route_set_problem(is_sweep ? &route->sweep_problem : &route->prefill_problem, problem.text);
+    backoff_fail(is_sweep ? &route->resync.backoff : &route->prefill.backoff, core->now_ms, RETRY_MS, MAX_PAUSE_MS);
+    if (core_log_due(core, &route->failure_log_ms))
+        log_error("%s; trying again", problem.text);
+}
+
 struct plan *route_plan(const struct core *core, const struct route *route)
 {
-    struct plan *plan = route->rule ? core->rules[route->rule->index].plan : NULL;
+    struct plan *plan = route_key_plan(core, route);
     return plan && plan->action != EFFECT_DELETE && !route_is_outbox(route) ? plan : NULL;
 }
 

@@ -40,9 +40,29 @@ struct route_label route_label(const struct route *route);
 /* Replaces one of a route's problems with a copy of `text`, or with NULL. */
 void route_set_problem(char **problem, const char *text);
 
+/* Notes why the route's sweep or prefill has failed, logs that now and then, and backs off. */
+void route_fail(struct core *core, struct route *route, enum read_kind kind, const char *why);
+
 static inline bool route_is_outbox(const struct route *route)
 {
     return route->rule && route->rule->config->kind == RULE_OUTBOX;
+}
+
+/* Whether its keys come from a rule's tables. A retired route has no rule, and nothing can rebuild the outbox. */
+static inline bool route_can_resync(const struct route *route)
+{
+    return route->rule && !route_is_outbox(route);
+}
+
+static inline bool route_stores_rows(const struct route *route)
+{
+    return route_can_resync(route) && rule_stores(route->rule);
+}
+
+/* Its rule's plan, whatever the action; NULL if there is none. */
+static inline struct plan *route_key_plan(const struct core *core, const struct route *route)
+{
+    return route->rule ? core->rules[route->rule->index].plan : NULL;
 }
 
 static inline bool route_is_prefilled(const struct route *route)

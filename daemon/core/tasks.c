@@ -43,7 +43,7 @@ struct task_route *task_add_route(struct core *core, struct task *task, const st
         .id = route->id,
         .rule = route->rule,
         .plan = plan_retain(route_plan(core, route)),
-        .key_plan = route->rule ? plan_retain(core->rules[route->rule->index].plan) : NULL,
+        .key_plan = plan_retain(route_key_plan(core, route)),
         .pattern = pattern_copy(route->pattern),
         .server = route->target->server,
         .store = route_is_on_demand(route) ? route->target->cache->store : NULL,
@@ -113,8 +113,7 @@ void core_cancel_reads(struct core *core)
     core->epoch++; /* so that no connection is used again */
 }
 
-/* Bulk writes leave half of the window to the stream. If other routes are queueing, they take their turn among those.
- */
+/* Bulk writes leave half of the window to the stream. But while other routes are queueing, bulk writes queue too. */
 bool core_has_room_for(const struct core *core, const struct read_task *read)
 {
     for (size_t i = 0; HANDLERS[read->kind].waits_for_room && i < read->route_count; i++) {

@@ -14,8 +14,7 @@ enum { MAX_QUERY_TASKS = 2, KEYS_PER_TASK = 2000, TASKS_PER_SECOND = 20, MAX_FAI
 
 bool warmup_is_possible(const struct route *route)
 {
-    return route->rule && route->rule->config->action == EFFECT_SET && !route_is_outbox(route) &&
-           !route_is_on_demand(route);
+    return route_can_resync(route) && route->rule->config->action == EFFECT_SET && !route_is_on_demand(route);
 }
 
 uint64_t warmup_oldest_ticket(const struct route *route)
@@ -200,7 +199,9 @@ void warmup_take_results(struct core *core, struct task *task, const struct read
     }
 }
 
-/* A cancelled task's keys go back to the queue. Those ahead of them take their ticket, for which a save may be waiting.
+/*
+ * A cancelled task's keys go to the back of the queue. A save may be waiting for the task's ticket, so every key in the
+ * queue takes that ticket.
  */
 void warmup_task_ended(struct core *core, struct task *task, bool was_cancelled)
 {

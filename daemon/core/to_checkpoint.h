@@ -1,4 +1,4 @@
-/* Between the core's state and a checkpoint. core_restore() is here too. */
+/* Describes the core's state in a checkpoint. from_checkpoint.c goes the other way. */
 #pragma once
 
 #include "core/state.h"
@@ -7,4 +7,4 @@
  * The text of a checkpoint at `position`, with what is pending now. If it `is_immediate`, it is saved with no wait for
  * the caches, so a resync that they have not acknowledged counts as pending.
  */
-void snapshot_format(struct core *core, const struct position *position, bool is_immediate, struct buf *out);
+void to_checkpoint(struct core *core, const struct position *position, bool is_immediate, struct buf *out);
