@@ -192,7 +192,7 @@ static void resync_dependents(struct capture *capture, const struct watched *wat
 static void resync_altered(struct capture *capture, const struct watched *watched)
 {
     for (size_t i = 0; i < watched->bindings.count; i++) {
-        const struct binding *binding = &capture->catalog.bindings[watched->bindings.at[i]];
+        const struct binding *binding = watched_binding(&capture->catalog, watched, i);
         enum difference difference = alteration_judge(&capture->catalog, binding);
         if (difference == DIFFERS_NOT)
             continue;
@@ -277,48 +277,4 @@ const struct definitions *capture_take_definitions(struct capture *capture, cons
     status_copy_problems(capture);
     catalog_clean(catalog);
     return &capture->definitions;
-}
-
-void capture_invalidate_all(struct capture *capture, const struct resync_cause *cause)
-{
-    catalog_invalidate_all(&capture->catalog, cause);
-    capture_want_refresh(capture);
-    status_copy_tables(capture);
-}
-
-bool capture_invalidate_table(struct capture *capture, struct slice database, struct slice name,
-                              const struct resync_cause *cause)
-{
-    struct watched *watched = catalog_find(&capture->catalog, database, name);
-    if (watched)
-        catalog_invalidate(&capture->catalog, watched, cause);
-    else if (!catalog_note_candidate(&capture->catalog, database, name))
-        return false;
-    capture_want_refresh(capture);
-    return true;
-}
-
-struct streamed_ddl capture_last_ddl(const struct capture *capture, struct slice database, struct slice name)
-{
-    const struct watched *watched = catalog_find(&capture->catalog, database, name);
-    return watched ? watched->last_ddl : (struct streamed_ddl){0};
-}
-
-void capture_note_server_restart(struct capture *capture, bool is_clean)
-{
-    capture->server_crashed = capture->server_crashed || !is_clean;
-    capture->server_restarted = true;
-    for (size_t i = 0; i < capture->catalog.table_count; i++) /* the checkpoint must forget the volatile ones */
-        catalog_make_dirty(&capture->catalog, capture->catalog.tables[i]);
-    capture_want_refresh(capture);
-    status_copy_tables(capture);
-}
-
-void capture_update_rules(struct capture *capture, bool added)
-{
-    catalog_unwatch_retired(&capture->catalog);
-    capture->catalog.lacks_tables = true;
-    if (added)
-        transaction_invalidate_prepared(&capture->transaction);
-    definitions_adopt_rules(capture);
 }

@@ -22,11 +22,8 @@ struct written_table {
 
 void statements_forget_tables(struct capture *capture)
 {
-    while (capture->written_count > 0) {
-        struct table_name *name = &capture->written[--capture->written_count].name;
-        free(name->database);
-        free(name->name);
-    }
+    while (capture->written_count > 0)
+        table_name_free(&capture->written[--capture->written_count].name);
     free(capture->written);
     capture->written = NULL;
 }
@@ -36,7 +33,7 @@ static bool redefines_key(const struct catalog *catalog, const struct watched *w
                           const struct statement *statement)
 {
     for (size_t i = 0; i < watched->bindings.count; i++) {
-        const struct plan *plan = catalog->bindings[watched->bindings.at[i]].plan;
+        const struct plan *plan = watched_binding(catalog, watched, i)->plan;
         for (size_t j = 0; plan && j < plan->key_columns.count; j++)
             if (statement_redefines(statement, plan->table->columns[plan->key_columns.at[j]].name))
                 return true;
@@ -122,7 +119,7 @@ static enum table_kind kind_of(struct capture *capture, struct slice database, s
             table = &capture->written[i];
     if (!table) {
         table = APPEND(capture->written, capture->written_count);
-        table->name = (struct table_name){xstrndup(database.data, database.size), xstrndup(name.data, name.size)};
+        table->name = table_name_new(database, name);
     }
     if (!table->is_known)
         capture->question = QUESTION_TABLE_KIND;

@@ -51,7 +51,7 @@ static void prepare(struct catalog *catalog, struct watched *watched)
     alteration->is_pending = true;
     alteration->former = watched->table ? table_retain(watched->table) : NULL;
     for (size_t i = 0; i < watched->bindings.count; i++) {
-        struct binding *binding = &catalog->bindings[watched->bindings.at[i]];
+        struct binding *binding = watched_binding(catalog, watched, i);
         binding->was_broken = catalog_rule_is_broken(catalog, binding->rule);
     }
 }
@@ -109,7 +109,7 @@ static void note_replaced(struct ddl *ddl, const char *name)
     int column = name ? table_find_column(watched->table, name) : -1;
     ddl->breaks_link = ddl->breaks_link || (name && alteration_is_referred_to(watched, name));
     for (size_t i = 0; i < watched->bindings.count; i++) {
-        struct binding *binding = &ddl->catalog->bindings[watched->bindings.at[i]];
+        struct binding *binding = watched_binding(ddl->catalog, watched, i);
         binding->is_altered |=
             !name || (column >= 0 && binding->plan && comparison_uses(binding->plan, (unsigned)column));
     }
@@ -310,7 +310,7 @@ void alteration_end(struct catalog *catalog, struct watched *watched, struct bin
     alteration->former = NULL;
     alteration->is_pending = alteration->was_read = alteration->has_statement = alteration->is_replaced = false;
     for (size_t i = 0; i < watched->bindings.count; i++) {
-        struct binding *binding = &catalog->bindings[watched->bindings.at[i]];
+        struct binding *binding = watched_binding(catalog, watched, i);
         binding->is_altered = binding->was_broken = false;
     }
 }

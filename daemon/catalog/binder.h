@@ -30,6 +30,15 @@ static inline const char *binder_database(const struct binder *b)
     return b->derivation && b->derivation->table_count > 0 ? b->derivation->tables[0]->database : "information_schema";
 }
 
+/* What the derivation knows of a field of the key; or NULL. */
+static inline const struct derived_field *binder_derived_field(const struct binder *b, const char *name)
+{
+    for (size_t i = 0; b->derivation && i < b->derivation->field_count; i++)
+        if (strcasecmp(b->derivation->fields[i].name, name) == 0)
+            return &b->derivation->fields[i];
+    return NULL;
+}
+
 /*
  * query_watches.c: gives a rule that has a query its bindings. If a table's definition is not at hand, the rule gets a
  * binding of that table with no plan, and is bound again once the definition has been read.

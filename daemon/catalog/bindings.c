@@ -109,7 +109,7 @@ bool catalog_next_dependent(const struct catalog *catalog, const struct watched 
     if (at >= first_path + watched->path_count)
         return false;
     if (at < first_reader)
-        *dependent = (struct dependent){catalog->bindings[watched->bindings.at[at]].rule, DEPENDS_BY_WATCH, at + 1};
+        *dependent = (struct dependent){watched_binding(catalog, watched, at)->rule, DEPENDS_BY_WATCH, at + 1};
     else if (at < first_path)
         *dependent = (struct dependent){watched->readers.at[at - first_reader], DEPENDS_BY_VIEW, at + 1};
     else

@@ -50,5 +50,5 @@ static inline const struct watched *catalog_first_table(const struct catalog *ca
 static inline const struct rule *catalog_rule_at(const struct catalog *catalog, const struct watched *watched,
                                                  size_t index)
 {
-    return catalog->rules->at[catalog->bindings[watched->bindings.at[index]].rule];
+    return catalog->rules->at[watched_binding(catalog, watched, index)->rule];
 }

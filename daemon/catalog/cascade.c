@@ -213,8 +213,8 @@ static void track(const struct catalog *catalog, struct watched *watched)
     if (watched->table->unique_count > 0)
         column_list_merge(&watched->cascade_columns, watched->table->uniques);
     for (size_t i = 0; i < watched->bindings.count; i++)
-        if (catalog->bindings[watched->bindings.at[i]].plan)
-            column_list_merge(&watched->cascade_columns, &catalog->bindings[watched->bindings.at[i]].plan->key_columns);
+        if (watched_binding(catalog, watched, i)->plan)
+            column_list_merge(&watched->cascade_columns, &watched_binding(catalog, watched, i)->plan->key_columns);
     for (size_t i = 0; i < watched->table->foreign_key_count; i++) {
         const struct foreign_key *key = &watched->table->foreign_keys[i];
         struct watched *parent = find_parent(catalog, key);
@@ -323,7 +323,7 @@ bool cascade_changes_keys(const struct catalog *catalog, const struct watched *w
                           const struct column_list *updated)
 {
     for (size_t i = 0; i < watched->bindings.count; i++) {
-        const struct plan *plan = catalog->bindings[watched->bindings.at[i]].plan;
+        const struct plan *plan = watched_binding(catalog, watched, i)->plan;
         if (plan && cascade_may_change(plan->table, updated, &plan->key_columns))
             return true;
     }

@@ -89,8 +89,7 @@ bool catalog_note_candidate(struct catalog *catalog, struct slice database, stru
 {
     if (!rules_can_extend(catalog->rules, database, name))
         return false;
-    APPEND(catalog->candidates, catalog->candidate_count)->name =
-        (struct table_name){xstrndup(database.data, database.size), xstrndup(name.data, name.size)};
+    APPEND(catalog->candidates, catalog->candidate_count)->name = table_name_new(database, name);
     return true;
 }
 
@@ -202,10 +201,8 @@ void catalog_free(struct catalog *catalog)
     }
     for (size_t i = 0; i < catalog->table_count; i++)
         free_watched(catalog->tables[i]);
-    for (size_t i = 0; i < catalog->candidate_count; i++) {
-        free(catalog->candidates[i].name.database);
-        free(catalog->candidates[i].name.name);
-    }
+    for (size_t i = 0; i < catalog->candidate_count; i++)
+        table_name_free(&catalog->candidates[i].name);
     free(catalog->candidates);
     free(catalog->dirty);
     free(catalog->touched);

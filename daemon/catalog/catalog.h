@@ -240,6 +240,13 @@ void catalog_bind(struct catalog *catalog, struct binding *binding);
 void catalog_set_query_plan(struct catalog *catalog, uint32_t rule, struct plan *query_plan,
                             const struct error *problem);
 
+/* One of the table's bindings. */
+static inline struct binding *watched_binding(const struct catalog *catalog, const struct watched *watched,
+                                              size_t index)
+{
+    return &catalog->bindings[watched->bindings.at[index]];
+}
+
 static inline bool watched_is_absent(const struct watched *watched)
 {
     return watched->why_not == NO_TABLE_ABSENT;

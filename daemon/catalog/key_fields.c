@@ -63,10 +63,7 @@ static void add_untied_field(struct binder *b, const char *name, const struct de
 /* For a field that no watch takes from a column. The columns of a derived lookup's result need not have a type. */
 static void add_derived_field(struct binder *b, const char *name, bool is_untied)
 {
-    const struct derived_field *field = NULL;
-    for (size_t i = 0; b->derivation && i < b->derivation->field_count; i++)
-        if (strcasecmp(b->derivation->fields[i].name, name) == 0)
-            field = &b->derivation->fields[i];
+    const struct derived_field *field = binder_derived_field(b, name);
     if (is_untied) {
         add_untied_field(b, name, field);
         return;
@@ -154,8 +151,8 @@ static struct table *find_written_fields(const struct binder *b)
 }
 
 /*
- * A field's type decides which keys are the rule's, such as whether "user:-1" is. Watches in the config have the say
- * in that even where derived ones supersede them, so that a change in what can be derived sweeps no keys.
+ * A field's type decides which keys are the rule's, such as whether "user:-1" is. The watches in the config decide the
+ * types even where derived ones replace them, so that a change in what can be derived sweeps no keys.
  */
 static void prefer_written_types(struct binder *b)
 {

@@ -22,8 +22,7 @@ bool merges_note_truncate(struct catalog *catalog, struct slice database, struct
         }
     }
     if (any)
-        *APPEND(truncations->at, truncations->count) =
-            (struct table_name){xstrndup(database.data, database.size), xstrndup(name.data, name.size)};
+        *APPEND(truncations->at, truncations->count) = table_name_new(database, name);
     return any;
 }
 
@@ -78,10 +77,8 @@ bool merges_are_open(const struct catalog *catalog, const struct watched *watche
 void merges_forget(struct catalog *catalog)
 {
     struct truncations *truncations = &catalog->truncations;
-    for (size_t i = 0; i < truncations->count; i++) {
-        free(truncations->at[i].database);
-        free(truncations->at[i].name);
-    }
+    for (size_t i = 0; i < truncations->count; i++)
+        table_name_free(&truncations->at[i]);
     free(truncations->at);
     *truncations = (struct truncations){.answered_at = truncations->answered_at};
 }

@@ -7,7 +7,7 @@
 static bool makes_key(const struct catalog *catalog, const struct watched *watched, unsigned column)
 {
     for (size_t i = 0; i < watched->bindings.count; i++) {
-        const struct plan *plan = catalog->bindings[watched->bindings.at[i]].plan;
+        const struct plan *plan = watched_binding(catalog, watched, i)->plan;
         if (plan && column_list_has(&plan->key_columns, column))
             return true;
     }

@@ -113,7 +113,7 @@ static void bind_as_before(struct binder *b, const struct plan *former)
         b->query_plan->reads_views = former->reads_views;
 }
 
-/* What the rule's bindings allow. */
+/* Whether the rule's bindings are ready for a query plan. */
 struct readiness {
     bool is_awaited;  /* a definition has yet to be read */
     bool is_complete; /* each binding has a plan */

@@ -20,7 +20,7 @@ enum { MIN_BATCH = 16 }; /* fewer tables are read sooner than more connections a
 static void bind_rules(struct catalog *catalog, struct watched *watched)
 {
     for (size_t i = 0; i < watched->bindings.count; i++) {
-        struct binding *binding = &catalog->bindings[watched->bindings.at[i]];
+        struct binding *binding = watched_binding(catalog, watched, i);
         bool was_broken = binding->problem;
         catalog_bind(catalog, binding);
         watched->changed = watched->changed || was_broken != (binding->problem != NULL);
@@ -86,7 +86,7 @@ static void choose_columns(const struct catalog *catalog, struct watched *watche
     watched->before_columns.count = watched->after_columns.count = 0;
     watched->map_bytes.size = 0; /* a layout of older rows may lack the columns that are chosen now */
     for (size_t i = 0; i < watched->bindings.count; i++) {
-        const struct plan *plan = catalog->bindings[watched->bindings.at[i]].plan;
+        const struct plan *plan = watched_binding(catalog, watched, i)->plan;
         if (!plan)
             continue;
         column_list_merge(&watched->before_columns, &plan->key_columns);
@@ -139,13 +139,6 @@ static bool extend_patterns(struct catalog *catalog, struct sql *sql, struct err
     return found;
 }
 
-static void drop_candidate(struct catalog *catalog, size_t index)
-{
-    free(catalog->candidates[index].name.database);
-    free(catalog->candidates[index].name.name);
-    catalog->candidates[index] = catalog->candidates[--catalog->candidate_count];
-}
-
 /* MySQL sends a CREATE TABLE to its replicas before it lists the table, so each is asked for by name. */
 static bool try_candidates(struct catalog *catalog, struct sql *sql, struct error *error)
 {
@@ -159,7 +152,8 @@ static bool try_candidates(struct catalog *catalog, struct sql *sql, struct erro
             continue;
         if (kind != TABLE_NONE)
             extend(catalog, table->name.database, table->name.name);
-        drop_candidate(catalog, i);
+        table_name_free(&table->name);
+        *table = catalog->candidates[--catalog->candidate_count];
     }
     return true;
 }

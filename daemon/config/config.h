@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "base/alloc.h"
 #include "base/net.h"
 #include "config/origin.h"
 #include "config/problems.h"
@@ -230,6 +231,18 @@ struct config {
     void **owned; /* every allocation above, but `rules` and `digests` */
     size_t owned_count;
 };
+
+/* Copies both names. */
+static inline struct table_name table_name_new(struct slice database, struct slice name)
+{
+    return (struct table_name){xstrndup(database.data, database.size), xstrndup(name.data, name.size)};
+}
+
+static inline void table_name_free(struct table_name *table)
+{
+    free(table->database);
+    free(table->name);
+}
 
 static inline bool table_name_is_pattern(const struct table_name *table)
 {

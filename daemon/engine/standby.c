@@ -10,14 +10,12 @@ enum { DELETE_PASSES = 2, PASS_INTERVAL_MS = 1000 };
 
 static struct lease *ask_for_lock(const struct engine *engine)
 {
-    struct buf path = {0};
     struct checkpoint saved = {0};
     checkpoint_load(&saved, engine->config->state_dir, &(struct error){0});
-    buf_printf(&path, "%s/" CHECKPOINT_FILE, engine->config->state_dir);
-    struct lease *lease =
-        lease_start(engine->config, buf_text(&path), saved.identity ? saved.identity : "", engine->wakeup);
+    char *path = xasprintf("%s/" CHECKPOINT_FILE, engine->config->state_dir);
+    struct lease *lease = lease_start(engine->config, path, saved.identity ? saved.identity : "", engine->wakeup);
     checkpoint_free(&saved);
-    buf_free(&path);
+    free(path);
     return lease;
 }
 

@@ -247,8 +247,7 @@ bool table_pattern_is_wanted(const struct rule_config *config)
 {
     struct table_name leader;
     bool is_wanted = find_leader(config, &leader);
-    free(leader.database);
-    free(leader.name);
+    table_name_free(&leader);
     return is_wanted;
 }
 
@@ -350,6 +349,5 @@ void table_pattern_free(struct table_pattern *table_pattern)
 {
     pattern_free(table_pattern->names);
     tdestroy(table_pattern->members, free);
-    free(table_pattern->leader.database);
-    free(table_pattern->leader.name);
+    table_name_free(&table_pattern->leader);
 }

@@ -1,17 +1,18 @@
 #include "source/charsets.h"
 
 #include "base/alloc.h"
+#include "sql/lexer.h"
 
 /* Each of these is an expression for candidate characters, over a number `n` below `count`. */
 static const struct candidates {
     const char *bytes;
     unsigned count;
-    const char *only_for; /* names between spaces, or NULL for every multi-byte set */
+    const char *only_for; /* names separated by spaces, or NULL for every multi-byte set */
 } SINGLE = {"CHAR(n)", 256, NULL},
   LONGER[] = {
       {"CHAR(32768 + n)", 32768, NULL},
-      {"CHAR(9404416 + n)", 32768, " ujis eucjpms "}, /* 0x8F8000 */
-      {"CHAR(129 + n DIV 12600, 48 + n DIV 1260 % 10, 129 + n DIV 10 % 126, 48 + n % 10)", 39420, " gb18030 "},
+      {"CHAR(9404416 + n)", 32768, "ujis eucjpms"}, /* 0x8F8000 */
+      {"CHAR(129 + n DIV 12600, 48 + n DIV 1260 % 10, 129 + n DIV 10 % 126, 48 + n % 10)", 39420, "gb18030"},
 };
 
 static void add_numbers(struct buf *query, unsigned count)
@@ -53,18 +54,16 @@ static bool learn(struct charset *charset, struct sql *sql, const struct candida
 
 static bool learn_all(struct charset *charset, struct sql *sql, struct error *error)
 {
-    struct buf width = {0}, word = {0};
-    buf_printf(&word, " %s ", charset_name(charset));
+    struct buf width = {0};
     bool learnt = sql_valuef(sql, &width, error,
                              "SELECT MAXLEN FROM information_schema.CHARACTER_SETS WHERE CHARACTER_SET_NAME = %L",
                              charset_name(charset));
     bool multi_byte = !slice_is(buf_slice(&width), "1");
     learnt = learnt && learn(charset, sql, &SINGLE, multi_byte, error);
     for (size_t i = 0; learnt && multi_byte && i < COUNT(LONGER); i++)
-        if (!LONGER[i].only_for || strstr(LONGER[i].only_for, buf_text(&word)))
+        if (!LONGER[i].only_for || word_is_one_of(slice_of(charset_name(charset)), LONGER[i].only_for))
             learnt = learn(charset, sql, &LONGER[i], true, error);
     buf_free(&width);
-    buf_free(&word);
     return learnt;
 }
 

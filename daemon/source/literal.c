@@ -41,10 +41,7 @@ void literal_add_stored(struct buf *query, const struct column *column, struct s
 
 static bool holds_only(struct slice text, const char *allowed)
 {
-    for (size_t i = 0; i < text.size; i++)
-        if (!slice_has(slice_of(allowed), text.data[i]))
-            return false;
-    return text.size > 0;
+    return text.size > 0 && slice_span(text, allowed) == text.size;
 }
 
 /* The server compares a FLOAT as the double that it widens to, so 0.1 would match nothing. */

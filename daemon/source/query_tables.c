@@ -107,7 +107,7 @@ static bool add_table(struct query_tables *tables, struct sql *sql, struct candi
     bool is_view = row && strcmp(row[0], "VIEW") == 0;
     if (row)
         *APPEND(tables->at, tables->count) =
-            (struct query_table){{xstrdup(buf_text(&table->database)), xstrdup(buf_text(&table->name))}, is_view};
+            (struct query_table){table_name_new(buf_slice(&table->database), buf_slice(&table->name)), is_view};
     mysql_free_result(result);
     return result && (!is_view || add_view(tables, sql, table, error));
 }
@@ -166,10 +166,8 @@ bool query_tables_find(struct query_tables *tables, struct sql *sql, const char 
 
 void query_tables_free(struct query_tables *tables)
 {
-    for (size_t i = 0; i < tables->count; i++) {
-        free(tables->at[i].table.database);
-        free(tables->at[i].table.name);
-    }
+    for (size_t i = 0; i < tables->count; i++)
+        table_name_free(&tables->at[i].table);
     free(tables->at);
     buf_free(&tables->sql);
 }

@@ -288,8 +288,7 @@ bool sql_named_is(MYSQL_RES *result, const char *name, const char *value)
 static void add_literal(struct buf *query, const char *text)
 {
     buf_add_char(query, '\'');
-    for (; *text; text++)
-        buf_add(query, (char[]){*text, *text}, *text == '\'' || *text == '\\' ? 2 : 1);
+    encode_doubling(query, slice_of(text), "'\\");
     buf_add_char(query, '\'');
 }
 

@@ -147,8 +147,7 @@ void proposals_choose_prefills(struct proposals *proposals, uint64_t budget)
 void proposals_free(struct proposals *proposals)
 {
     for (struct proposal *each = proposals->at; each < proposals->at + proposals->count; each++) {
-        free(each->name.database);
-        free(each->name.name);
+        table_name_free(&each->name);
         table_release(each->table);
         buf_free(&each->why_not);
         buf_free(&each->rule_name);
