@@ -8,6 +8,8 @@
 #include "source/prepared.h"
 #include "source/select_parts.h"
 
+enum { SELECTS_PER_UNION = 32, MAX_FORCED_LIST_BYTES = 128 << 10 };
+
 /* A search for rows by the values of some columns. */
 struct search {
     struct sql *sql;
@@ -68,7 +70,6 @@ static bool search_by_list(const struct search *search, struct slice tuples, str
 /* Each tuple gets a SELECT of its own. A statement joins only a few of those, as each opens the table once more. */
 static bool search_one_by_one(const struct search *search, struct slice tuples, struct error *error)
 {
-    enum { SELECTS_PER_UNION = 32 };
     bool read = true;
     while (read && tuples.size > 0) {
         struct buf query = {0};
@@ -118,13 +119,41 @@ static const struct index *index_to_force(const struct table *table, const struc
     return table->has_primary_key && column_list_has_all(columns, table->uniques) ? &primary : NULL;
 }
 
-/* With stale statistics the server reads all of a forced index for a list, but never for a lone equality. */
+/* A list that fits in one UNION is not worth the question. */
+static bool ask_if_list_has_ranges(const struct search *search, struct slice tuples, bool *has_ranges,
+                                   struct error *error)
+{
+    struct buf query = {0};
+    size_t count = 0;
+    for (struct slice rest = tuples; tuple_next(&rest, &(struct slice){0});)
+        count++;
+    buf_add_text(&query, "EXPLAIN FORMAT=TRADITIONAL ");
+    bool asks = count > SELECTS_PER_UNION && tuples.size <= MAX_FORCED_LIST_BYTES && write_list(&query, search, tuples);
+    MYSQL_RES *plan = asks ? sql_query(search->sql, buf_text(&query), error) : NULL;
+    MYSQL_ROW step = plan ? mysql_fetch_row(plan) : NULL;
+    *has_ranges = step && strcmp(sql_field(plan, step, "type"), "range") == 0;
+    buf_free(&query);
+    mysql_free_result(plan);
+    return !asks || plan;
+}
+
+/*
+ * A list costs the server a third as much as a SELECT for each value. But with stale statistics it reads all of a
+ * forced index for a list, which it never does for a lone equality.
+ */
+static bool search_by_index(const struct search *search, struct slice tuples, struct error *error)
+{
+    bool has_ranges;
+    return ask_if_list_has_ranges(search, tuples, &has_ranges, error) &&
+           (has_ranges ? search_rows : search_one_by_one)(search, tuples, error);
+}
+
 bool select_by_values(struct sql *sql, const struct selection *selection, const struct column_list *columns,
                       const struct index *index, struct slice tuples, struct error *error)
 {
     struct search search = {sql, selection, columns, index, literal_add};
     if (index && index->name)
-        return search_one_by_one(&search, tuples, error);
+        return search_by_index(&search, tuples, error);
     search.index = index_to_force(selection->table, columns);
     return search_rows(&search, tuples, error);
 }

@@ -21,6 +21,11 @@ BLOG = """CREATE TABLE users (id INT PRIMARY KEY);
 COMMENTS = [11, 12, 21, 31]
 
 
+def rows_read(site):
+    return sum(int(count) for _, count in site.db.admin.sql(
+        "SHOW GLOBAL STATUS WHERE Variable_name IN ('Handler_read_key', 'Handler_read_next')"))
+
+
 @contextlib.contextmanager
 def only_these_go(site, prefix, ids, gone):
     """The application has cached all of `ids`, and the steps inside cost just the keys of `gone`."""
@@ -93,14 +98,10 @@ def test_cascade_reads_only_its_children(site):
     site.sql(BLOG)
     site.insert("comments", [(each, 30) for each in range(100, 5000)])
     site.start(delete_rule("comments"))
-
-    def rows_read():
-        return sum(int(count) for _, count in site.sql("SHOW GLOBAL STATUS WHERE Variable_name IN "
-                                                       "('Handler_read_key', 'Handler_read_next')"))
-    before = rows_read()
+    before = rows_read(site)
     with only_these_go(site, "comments", COMMENTS, [11, 12, 21]):
         site.sql("DELETE FROM users WHERE id < 3")
-    assert rows_read() - before < 300
+    assert rows_read(site) - before < 300
 
 
 @with_memcached
@@ -268,3 +269,18 @@ def test_child_that_a_slow_xa_transaction_moved_is_not_missed(site):
     site.cache.set("comments:21", "cached")
     site.sql("XA COMMIT 'x'; DELETE FROM users WHERE id = 1")
     site.expect_settled({"comments:21": None})
+
+
+@on("mariadb", "mysql-8.4")
+@with_memcached
+@pytest.mark.parametrize("statistics", ["ANALYZE TABLE comments", "DO 0"], ids=["fresh", "of the empty table"])
+def test_grandchildren_of_many_children_are_read_by_their_index(site, statistics):
+    site.sql(BLOG.replace("CASCADE);\n          INSERT", "CASCADE) STATS_AUTO_RECALC=0; INSERT"))
+    site.insert("posts", ((post, 1 if post < 2100 else 2) for post in range(100, 20000)))
+    site.sql(f"INSERT INTO comments SELECT id, id FROM posts WHERE id >= 100; {statistics}")
+    site.start(delete_rule("comments"))
+    site.sql("BEGIN; DELETE FROM users WHERE id = 1")
+    before = rows_read(site)
+    with only_these_go(site, "comments", range(2000, 2200), range(2000, 2100)):
+        site.sql("COMMIT")
+    assert rows_read(site) - before < 15000
