@@ -32,17 +32,6 @@ struct verification {
     size_t result_count;
 };
 
-/* Missing keys first, or those that a repair deletes would count as missing too. */
-static bool compare_on_each_server(struct comparison *comparison, size_t sample, struct error *error)
-{
-    struct cache_server *server = &comparison->server;
-    for (; server->index < cache_server_count(server->setup->config); server->index++)
-        if ((comparison->plan->rule->config->prefill && !compare_missing(comparison, sample, error)) ||
-            !compare_cached(comparison, sample, error))
-            return false;
-    return true;
-}
-
 /* Each rule has an equal share of the bar, which it fills by the server's estimate of its rows. */
 static void show_progress(void *context, const struct comparison *comparison)
 {
@@ -70,8 +59,7 @@ static bool compare(struct verification *v, struct outcome *result, struct error
                                     .repairs = v->repairs,
                                     .show = show_progress,
                                     .context = v};
-    bool compared =
-        cache_setup_init(&setup, result->cache, error) && compare_on_each_server(&comparison, v->sample, error);
+    bool compared = cache_setup_init(&setup, result->cache, error) && compare_cache(&comparison, v->sample, error);
     cache_setup_free(&setup);
     progress_bar_end(&v->bar);
     result->tally = comparison.tally;

@@ -16,8 +16,8 @@
 
 enum { OVERDUE_MS = 1000, MAX_OVERDUE_KEYS = 256, MAX_KEYS_PER_TASK = 64, ROUND_MEMORY = 2 << 20 };
 enum { LOOKUP_HEAD_START_MS = 100 };
-enum { BATCHING_GAIN = 16 };        /* so many lookups that share a SELECT count as one that has its own */
-enum { MAX_LOOKUP_WAIT_MS = 2000 }; /* beyond the interval, and the timeout of one read if that is what holds them up */
+enum { BATCHING_GAIN = 16 }; /* so many lookups that share a SELECT count as one that has its own */
+enum { MIN_LOOKUP_PATIENCE_MS = 2000 };
 
 static void round_clear(struct round *round)
 {
@@ -360,13 +360,18 @@ static void expire_queries(struct core *core, struct rounds *rounds)
         make_overdue(core, rounds, &rounds->waiting);
 }
 
-/* The keys that a lookup would find are stale while it waits. */
+/*
+ * The keys that a lookup would find are stale while it waits, but a resync would make all of the rule's keys cold. So
+ * lookups get half of `max_lag`, which leaves the other half for the resync. If only a few are waiting, one slow read
+ * may be what holds them up, and they wait for its timeout.
+ */
 static void expire_lookups(struct core *core, const struct rule *rule, struct rounds *rounds)
 {
     bool is_backed_up = rounds->reading.keys.count > MAX_OVERDUE_KEYS;
     bool is_open = rounds->reading.keys.count + rounds->reading.taken.count > 0;
-    int64_t patience_ms =
-        rule->config->interval_ms + MAX_LOOKUP_WAIT_MS + (is_backed_up ? 0 : rule->config->timeout_ms);
+    int64_t least_ms = MIN_LOOKUP_PATIENCE_MS + (is_backed_up ? 0 : rule->config->timeout_ms);
+    int64_t share_ms = core->config->max_lag_ms / 2;
+    int64_t patience_ms = rule->config->interval_ms + (share_ms > least_ms ? share_ms : least_ms);
     if (core_may_read_keys(core) &&
         ((is_open && is_older(core, &rounds->reading, patience_ms)) || is_older(core, &rounds->waiting, patience_ms)))
         drop_lookups(core, (struct rule_id){rule->index}, rounds, "its lookups are too far behind");

@@ -5,8 +5,8 @@
 #include "base/spool.h"
 #include "core/checkpoint.h"
 #include "core/shortened.h"
+#include "reads/key_list.h"
 #include "reads/listing.h"
-#include "reads/queries.h"
 #include "rules/effects.h"
 
 enum { BATCH_KEYS = 4096, SCANNED_BATCH_KEYS = 1 << 17, MAX_SUSPECTS = 1 << 18, CONFIRMATIONS = 2 };
@@ -93,12 +93,23 @@ static bool settle_suspects(struct comparison *c, struct error *error)
     return going;
 }
 
+/* A scan for missing keys meets the cached ones too. Those that are right then need no second read of their rows. */
+static void note_if_right(struct comparison *c, const struct probe *probe)
+{
+    if (probe->cached != probe->expected || c->sample || c->right.hashes.size >= key_hashes_limit(c->barrier->config))
+        return;
+    key_hashes_add(&c->right, probe->key, cache_home(c->server, probe->key));
+    c->tally.checked++;
+}
+
 /* Compares the batch, whose expected values have been read, with the cache. */
 static bool examine(struct comparison *c, struct error *error)
 {
-    bool read = c->batch.count == 0 || probes_read_cache(&c->batch, c->plan, c->server, error);
+    bool read = probes_read_cache(&c->batch, c->plan, c->server, error);
     for (size_t i = 0; read && i < c->batch.count; i++) {
         const struct probe *probe = &c->batch.at[i];
+        if (c->seeks_missing && probe->cached)
+            note_if_right(c, probe);
         if (c->seeks_missing != !probe->cached)
             continue;
         c->tally.checked += !c->seeks_missing;
@@ -124,11 +135,13 @@ static bool examine_listed(struct comparison *c)
     return probes_read_database(&c->batch, c->plan, c->sql, c->error) && examine(c, c->error);
 }
 
-/* The application never looks for a key on another server than its own. */
-static bool is_here(const struct comparison *c, struct slice key)
+/* The application looks for a key only on its own server. One search for missing keys serves all of a pool. */
+static bool is_to_check(const struct comparison *c, struct slice key)
 {
     const struct cache_config *config = c->server.setup->config;
-    return cache_key_fits(config, key) && cache_home(c->server, key) == c->server.index &&
+    return cache_key_fits(config, key) &&
+           (c->seeks_missing ||
+            (cache_home(c->server, key) == c->server.index && !key_hashes_have(&c->right, key, c->server.index))) &&
            !pattern_disowns(c->plan->pattern, key) &&
            (!cache_can(config)->has_structures || member_is_sound(key, c->plan->pattern->structure));
 }
@@ -152,7 +165,7 @@ static bool select_key(void *context, struct slice key)
         selection->has_shortened = true;
         return false;
     }
-    bool matches = pattern_match(c->plan->pattern, key, NULL) && is_here(c, key);
+    bool matches = pattern_match(c->plan->pattern, key, NULL) && is_to_check(c, key);
     if (!matches || c->sample == 0)
         return matches;
     uint64_t place = ++c->listed <= c->sample ? 0 : random_below((uint32_t)c->listed);
@@ -178,7 +191,7 @@ static bool visit_row(void *context, const struct effect *effect, const struct v
         buf_add_slice(&tuple, effect->value);
     else if (!c->plan->watches)
         tuple_of_row(c->plan, row, &tuple);
-    if (is_here(c, effect->key))
+    if (is_to_check(c, effect->key))
         probes_add(&c->batch, &(struct probe){effect->key, buf_slice(&tuple), .expected = probe_expectation(effect),
                                               .has_row = true});
     buf_free(&tuple);
@@ -195,12 +208,12 @@ static bool visit_row_of_long_key(void *context, const struct effect *effect, co
 static const struct plan *find_rows(const struct comparison *c, bool wants_all)
 {
     const struct plan *plan = c->plan;
-    if (!plan->watches || (wants_all && querier_knows_keys(plan)))
+    if (!plan->watches || (wants_all && key_list_exists(plan)))
         return plan;
     for (size_t i = 0; i < plan->watch_count; i++)
         if (plan->watches[i]->pattern && plan->watches[i]->order && plan->key_columns.count > 0)
             return plan->watches[i];
-    return querier_knows_keys(plan) ? plan : NULL;
+    return key_list_exists(plan) ? plan : NULL;
 }
 
 /* Reads `count` rows, or if that is 0 all, from the cursor on. The sink adds their keys to the batch. */
@@ -225,11 +238,14 @@ static bool compare_rows(struct comparison *c, size_t count, struct buf *cursor,
     return scan_and_compare(c, count, cursor, &(struct sink){NULL, visit_row, c}, error);
 }
 
-bool compare_missing(struct comparison *c, size_t sample, struct error *error)
+/* Reads every row, or a sample of neighbours, and finds those whose keys are missing. */
+static bool compare_missing(struct comparison *c, struct error *error)
 {
     struct buf cursor = {0};
     c->seeks_missing = true;
-    bool compared = compare_rows(c, sample, &cursor, error);
+    c->right.hashes.size = 0;
+    bool compared = compare_rows(c, c->sample, &cursor, error);
+    key_hashes_sort(&c->right);
     buf_free(&cursor);
     return compared;
 }
@@ -244,29 +260,44 @@ bool compare_keys(struct comparison *c, struct slice keys, struct error *error)
 {
     c->error = error;
     for (struct slice key; tuple_next(&keys, &key);)
-        if (pattern_match(c->plan->pattern, key, NULL) && is_here(c, key))
+        if (pattern_match(c->plan->pattern, key, NULL) && is_to_check(c, key))
             probes_add(&c->batch, &(struct probe){.key = key});
     return finish(c, examine_listed(c), error);
 }
 
-bool compare_cached(struct comparison *c, size_t sample, struct error *error)
+/* Checks every cached key of the rule, or a random sample of them. */
+static bool compare_cached(struct comparison *c, struct error *error)
 {
     struct buf cursor = {0};
     bool listable;
     c->seeks_missing = false;
-    c->sample = sample;
     c->listed = 0;
     c->error = error;
     if (!browse_can_list(c->server, &listable, error))
         return false;
-    listable = listable && (c->plan->reversible || !c->plan->watches || querier_knows_keys(c->plan));
+    listable = listable && (c->plan->reversible || !c->plan->watches || key_list_exists(c->plan));
     c->unlisted = !listable;
     struct selection selection = {.comparison = c};
     struct listing listing = {c->server, spool_default_directory(), select_key, visit_key, wants_members, &selection};
     bool compared = listable ? finish(c, listing_run(&listing, error) && examine_listed(c), error)
-                             : compare_rows(c, sample, &cursor, error);
+                             : compare_rows(c, c->sample, &cursor, error);
     if (compared && selection.has_shortened)
-        compared = scan_and_compare(c, sample, &cursor, &(struct sink){NULL, visit_row_of_long_key, c}, error);
+        compared = scan_and_compare(c, c->sample, &cursor, &(struct sink){NULL, visit_row_of_long_key, c}, error);
     buf_free(&cursor);
     return compared;
+}
+
+/* Missing keys first, or those that a repair deletes would count as missing too. */
+bool compare_cache(struct comparison *c, size_t sample, struct error *error)
+{
+    const struct cache_setup *setup = c->server.setup;
+    bool going = true;
+    c->sample = sample;
+    c->right.seed = random_u32();
+    for (c->server.index = 0; going && c->server.index < cache_server_count(setup->config); c->server.index++) {
+        bool seeks_missing = c->plan->rule->config->prefill && (c->server.index == 0 || !setup->placement);
+        going = (!seeks_missing || compare_missing(c, error)) && compare_cached(c, error);
+    }
+    buf_free(&c->right.hashes);
+    return going;
 }

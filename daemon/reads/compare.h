@@ -1,9 +1,10 @@
 /*
- * Compares one rule's keys on one cache server with the database, beside live writes. A key that differs is
+ * Compares one rule's keys in one cache with the database, beside live writes. A key that differs is
  * only a suspect. It counts once the daemon has caught up, twice, with neither the key nor its row having changed.
  */
 #pragma once
 
+#include "core/key_hashes.h"
 #include "reads/barrier.h"
 #include "reads/probes.h"
 
@@ -32,6 +33,7 @@ struct comparison {
     struct tally tally;
 
     struct probes batch, suspects;
+    struct key_hashes right; /* keys that have been checked already, tagged with their servers */
     bool seeks_missing;
     bool unlisted; /* result: the cache cannot be listed, so orphaned keys were not looked for */
     size_t sample;
@@ -39,11 +41,12 @@ struct comparison {
     struct error *error;
 };
 
-/* Checks every cached key of the rule, or a random `sample` of them unless that is 0. */
-bool compare_cached(struct comparison *comparison, size_t sample, struct error *error);
+/*
+ * Checks every cached key of the rule on each server of the cache, and if the rule prefills, that no key is missing.
+ * With a `sample` other than 0, it checks that many.
+ */
+bool compare_cache(struct comparison *comparison, size_t sample, struct error *error);
 /* Checks those of a tuple of keys that are the rule's, and cached. */
 bool compare_keys(struct comparison *comparison, struct slice keys, struct error *error);
-/* Reads every row, or a `sample` of neighbours, and finds those whose keys are missing. */
-bool compare_missing(struct comparison *comparison, size_t sample, struct error *error);
 /* Checks the cached keys of `count` rows from a random place, or else from `cursor`, which moves on. */
 bool compare_server(struct comparison *comparison, size_t count, struct buf *cursor, struct error *error);

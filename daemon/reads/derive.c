@@ -1,7 +1,7 @@
 #include "reads/derive.h"
 
+#include "reads/key_list.h"
 #include "reads/pace.h"
-#include "reads/queries.h"
 #include "rules/field_values.h"
 #include "rules/partial_key.h"
 
@@ -75,7 +75,7 @@ static bool derive_route(struct table_sweep *d, struct error *error)
         return true;
     if (!job_connect(d->job, error))
         return false;
-    if (!plan->watches || querier_knows_keys(plan))
+    if (!plan->watches || key_list_exists(plan))
         return derive_from(d, plan, error);
     bool going = true;
     d->route->underived = true;

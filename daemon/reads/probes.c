@@ -1,6 +1,7 @@
 #include "reads/probes.h"
 
 #include "base/alloc.h"
+#include "cache/fetch_share.h"
 #include "reads/key_reader.h"
 
 /* One allocation holds the key and then the tuple. */
@@ -93,12 +94,30 @@ static struct slice *keys_of(const struct probes *probes)
     return keys;
 }
 
+static bool fetch_from_homes(struct cache_server server, const struct fetch *fetch, struct error *error)
+{
+    size_t count = cache_server_count(server.setup->config);
+    struct fetch_share *shares = xcalloc(count, sizeof *shares);
+    bool read = true;
+    for (size_t i = 0; i < count; i++)
+        fetch_share_init(&shares[i], fetch);
+    for (size_t i = 0; i < fetch->count; i++)
+        fetch_share_add(&shares[cache_home(server, fetch->keys[i])], i, fetch->keys[i]);
+    for (size_t i = 0; i < count; i++) {
+        read = read && (shares[i].part.count == 0 ||
+                        browse_fetch((struct cache_server){server.setup, i}, &shares[i].part, error));
+        fetch_share_free(&shares[i]);
+    }
+    free(shares);
+    return read;
+}
+
 bool probes_read_cache(struct probes *probes, const struct plan *plan, struct cache_server server, struct error *error)
 {
     struct slice *keys = keys_of(probes);
     for (size_t i = 0; i < probes->count; i++)
         probes->at[i].cached = probes->at[i].version = 0;
-    bool read = browse_fetch(
+    bool read = fetch_from_homes(
         server, &(struct fetch){keys, probes->count, rule_encoding(plan->rule), note_cached, .context = probes}, error);
     free(keys);
     return read;

@@ -29,6 +29,6 @@ uint64_t probe_expectation(const struct effect *effect);
 void probes_sort(struct probes *probes);
 /* Sorts the probes, and sets `expected`. */
 bool probes_read_database(struct probes *probes, const struct plan *plan, struct sql *sql, struct error *error);
-/* Sets `cached` and `version`. */
+/* Sets `cached` and `version`. Each key is looked for on its cache_home(). */
 bool probes_read_cache(struct probes *probes, const struct plan *plan, struct cache_server server, struct error *error);
 bool probes_delete(const struct probes *probes, struct cache_server server, struct error *error);

@@ -1,7 +1,8 @@
-/* Runs the SQL of a rule that has a query plan: its query, its lookups and its `keys`. */
+/* Runs the query of a rule that has a query plan. Its other SQL is run by lookups.h and key_list.h. */
 #pragma once
 
 #include "reads/scan.h"
+#include "source/prepared.h"
 
 struct querier {
     const struct plan *plan;
@@ -16,23 +17,12 @@ struct querier {
  */
 struct sink querier_sink(struct querier *querier);
 
-#define QUERIER_LOST_WATCH "the watches have been derived anew since the row changed"
+/* These take a query plan, whose table has a column for each field of the key. */
 
-/* Emits the effect of each key that an EFFECT_LOOKUP finds. Fails with ERROR_CONFIG if there may be others. */
-bool querier_look_up(const struct querier *querier, struct slice lookup);
-
-/* Below eq_range_index_dive_limit, beyond which the server plans by statistics that a bulk load may have outdated. */
-enum { LOOKUP_BATCH_SIZE = 128 };
-/* The same in one SELECT, for up to that many lookups which have the same effect_batching_watch(). */
-bool querier_look_up_batch(const struct querier *querier, const struct effect *lookups, size_t count);
-
-/* Whether a scan of the query plan can list its keys. */
-bool querier_knows_keys(const struct plan *plan);
-/*
- * Runs `keys`, and adds the tuple of each key after a scan's cursor to the list. With a `sample` other than 0, it adds
- * at most that many, in an order that an index can serve, and may pass over keys that a collation finds equal.
- */
-bool querier_list_keys(const struct querier *querier, struct slice cursor, size_t sample, struct worklist *list);
-/* Emits the effect of each of the list's next `limit` keys, with the connection idle, and moves the cursor on. */
-bool querier_emit_keys(const struct querier *querier, struct worklist *list, size_t limit, struct buf *cursor,
-                       size_t *count);
+/* How to run `text`, which was made from `query`. The caller adds the visitor. */
+struct execution query_execution(const struct plan *plan, const struct query *query, const char *text,
+                                 const struct argument *arguments, size_t count);
+/* Reads a key's tuple as a row of that table. Returns false if the tuple is too short. */
+bool query_read_fields(const struct plan *plan, struct slice tuple, struct value *fields);
+/* Whether a set of the key's fields has the one in this column. */
+bool query_has_column(const struct plan *plan, uint64_t fields, size_t column);

@@ -50,9 +50,8 @@ static bool look_up(struct combination_finder *finder, const struct effect *look
     struct querier querier = {job->task->routes->key_plan, job->sql, &(struct sink){NULL, emit_found, finder}, error};
     if (effect_is_partial(lookups))
         return combination_finder_add(finder, lookups);
-    bool found = count > 1                           ? querier_look_up_batch(&querier, lookups, count)
-                 : computation_has_key(lookups->key) ? computed_keys_find(&querier, lookups->key)
-                                                     : querier_look_up(&querier, lookups->key);
+    bool found = computation_has_key(lookups->key) ? computed_keys_find(&querier, lookups->key)
+                                                   : lookups_run(&querier, lookups, count);
     job->task->rejected = job->task->rejected || !found;
     bool going = found || sql_error_is_from_server(error) || error->kind == ERROR_CONFIG;
     for (size_t i = 0; found && going && i < count; i++)
@@ -85,7 +84,7 @@ bool lookup_job(struct job *job, struct error *error)
     const struct plan *plan = job->task->routes->key_plan;
     job->task->visible_ms = clock_ms();
     for (size_t i = 0; going && i < plan->watch_count; i++)
-        going = !plan->watches[i]->watch->list_at || look_up_all(&finder, plan->watches[i], error);
+        going = !plan->watches[i]->watch->is_batched || look_up_all(&finder, plan->watches[i], error);
     going = going && look_up_all(&finder, NULL, error);
     return combination_finder_flush(&finder) && going;
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "reads/queries.h"
+#include "reads/key_list.h"
 #include "source/select.h"
 
 enum { FIRST_ROWS = 256, MAX_ROWS = 32768, CHUNK_BYTES = 8 << 20, CHUNK_MS = 250 };
@@ -20,6 +20,11 @@ static const char LISTED[] = "TRUE /* listed ", HASHED[] = "TRUE /* hashed ";
 struct reading {
     const struct plan *plan;
     const struct sink *sink;
+    /*
+     * A derived watch's `where` says which rows are in a result. A search for some rows heeds it. A scan does not,
+     * since the other rows have keys too, and may have been in a result.
+     */
+    bool is_search;
     struct renderer renderer;
     size_t rows, bytes;
 };
@@ -35,12 +40,11 @@ static bool visit(void *context, const struct value *row)
     return reading->sink->emit(reading->sink->context, &effect, row);
 }
 
-/* A derived watch's `where` says which rows are in a result. The others have keys too, and may have been in one. */
 static bool begin(struct reading *reading, struct selection *selection, struct error *error)
 {
     const struct sink *sink = reading->sink;
     const struct plan *plan = reading->plan;
-    const char *where = plan->where && plan->watch->written ? plan->where->sql.data : NULL;
+    const char *where = plan->where && (plan->watch->written || reading->is_search) ? plan->where->sql.data : NULL;
     *selection = (struct selection){plan->table, &plan->used_columns, where, visit, reading};
     return !sink->begin_read || sink->begin_read(sink->context) || FAIL(error, "the read was cancelled");
 }
@@ -148,8 +152,7 @@ static bool list_keys(struct scan *scan, const struct querier *querier, size_t l
 {
     worklist_free(scan->worklist);
     scan->worklist = worklist_new(scan->spool_directory);
-    return querier_list_keys(querier, buf_slice(&scan->cursor), scan->extent != SCAN_ALL ? limit + 1 : 0,
-                             scan->worklist);
+    return key_list_read(querier, buf_slice(&scan->cursor), scan->extent != SCAN_ALL ? limit + 1 : 0, scan->worklist);
 }
 
 bool scan_chunk(struct scan *scan, struct sql *sql, size_t max_rows, const struct sink *sink, struct error *error)
@@ -163,7 +166,7 @@ bool scan_chunk(struct scan *scan, struct sql *sql, size_t max_rows, const struc
         return false;
     scan->has_begun = true;
     int64_t began_ms = clock_ms();
-    bool read = scan->plan->watches ? querier_emit_keys(&querier, scan->worklist, limit, &scan->cursor, &reading.rows)
+    bool read = scan->plan->watches ? key_list_emit(&querier, scan->worklist, limit, &scan->cursor, &reading.rows)
                                     : read_table(scan, sql, &reading, limit, error);
     renderer_free(&reading.renderer);
     int64_t took_ms = clock_ms() - began_ms;
@@ -196,7 +199,7 @@ bool scan_where(const struct plan *plan, struct sql *sql, struct slice condition
 bool scan_values(const struct plan *plan, struct sql *sql, const struct column_list *columns, const struct index *index,
                  struct slice tuples, const struct sink *sink, struct error *error)
 {
-    struct reading reading = {.plan = plan, .sink = sink};
+    struct reading reading = {plan, sink, .is_search = true};
     struct selection selection;
     bool read = begin(&reading, &selection, error) && select_by_values(sql, &selection, columns, index, tuples, error);
     renderer_free(&reading.renderer);

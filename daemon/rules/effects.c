@@ -75,7 +75,7 @@ const struct plan *effect_batching_watch(const struct plan *query_plan, const st
         return NULL;
     struct cursor in = cursor_over(slice_after(effect->key, 5));
     const struct plan *plan = plan_find_watch(query_plan, (uint32_t)cursor_le(&in, 4));
-    return plan && plan->watch->list_at ? plan : NULL;
+    return plan && plan->watch->is_batched ? plan : NULL;
 }
 
 void effect_append_as(struct buf *effects, struct effect effect, struct rule_id rule)

@@ -95,6 +95,7 @@ static bool split(struct query *query, const char *text, bool has_counts, struct
         take_next(&s, has_counts);
     buf_printf(&s.sql, "%.*s\n", (int)(s.lexer.token.text.data - s.from), s.from); /* which ends a comment */
     query->sql = s.sql.data;
+    query->has_subquery = lexer_has_subquery(query->sql);
     if (lexer_at(&s.lexer, "?"))
         return MISCONFIGURED(error, "write a parameter as :name, not as ?");
     if (at_for_update(s.lexer))

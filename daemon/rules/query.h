@@ -19,6 +19,7 @@ struct query {
     char *sql; /* with a question mark for each parameter */
     struct parameter *parameters;
     size_t parameter_count;
+    bool has_subquery;
 };
 
 /* Free the query even if this fails. */

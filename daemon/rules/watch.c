@@ -90,6 +90,15 @@ static size_t find_list_place(const struct watch *watch)
     return is_compared && is_plain ? parameter->at - strlen("= ") : 0;
 }
 
+/* Other lookups are batched as a UNION, which drops a DECIMAL's leading zeros. */
+static bool has_zero_filled_field(const struct derivation *derivation)
+{
+    for (const struct derived_field *f = derivation->fields; f < derivation->fields + derivation->field_count; f++)
+        if (f->column && f->column->kind == COLUMN_DECIMAL && f->column->zerofill)
+            return true;
+    return false;
+}
+
 struct watch *watch_new_derived(const struct derivation *derivation, const struct derived_watch *derived,
                                 const struct template *key, uint64_t freed, struct error *error)
 {
@@ -108,8 +117,10 @@ struct watch *watch_new_derived(const struct derivation *derivation, const struc
         column_list_merge(&search->columns, &derived->searches[i].columns);
     }
     watch = finish(watch, derived->table->database, derived->table->name, looks_up ? derived->lookup : NULL, error);
-    if (watch)
+    if (watch && looks_up) {
         watch->list_at = find_list_place(watch);
+        watch->is_batched = watch->list_at || !has_zero_filled_field(derivation);
+    }
     return watch;
 }
 

@@ -24,8 +24,9 @@ struct watch {
     uint64_t free_fields; /* bit i is set if field i is FIELD_FREE */
     char *lookup_text;    /* with its `:column` parameters; or NULL */
     struct query lookup;
-    size_t list_at; /* where "IN (?, ...)" can take the place of the lookup's "= ?", to run many at once; or 0 */
-    char *where;    /* or NULL */
+    bool is_batched; /* the lookups of many rows can share a SELECT, as stoker wrote the lookup and so knows its form */
+    size_t list_at;  /* where "IN (?, ...)" can then take the place of the lookup's "= ?"; or 0 */
+    char *where;     /* or NULL */
     struct texts ignore;
 
     /* Of a derived watch */

@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "model/real.h"
 #include "source/select.h"
-#include "sql/lexer.h"
 
 enum { MAX_PREPARED = 128, BINARY_CHARSET = 63 };
 
@@ -42,7 +41,6 @@ static const char *type_of(const MYSQL_FIELD *field)
     case MYSQL_TYPE_NEWDECIMAL:
         return "decimal(65,%u)";
     case MYSQL_TYPE_DATE:
-    case MYSQL_TYPE_NEWDATE:
         return "date";
     case MYSQL_TYPE_TIME:
         return "time(%u)";
@@ -56,14 +54,23 @@ static const char *type_of(const MYSQL_FIELD *field)
     }
 }
 
+/*
+ * Connector/C takes the DATE of a UNION on MySQL 5.7 for text, and misreads the rest of a row after a newer type than
+ * it knows, such as VECTOR.
+ */
+static enum enum_field_types readable_type(enum enum_field_types type)
+{
+    if (type == MYSQL_TYPE_NEWDATE)
+        return MYSQL_TYPE_DATE;
+    return type > MYSQL_TYPE_TIME2 && type < MYSQL_TYPE_JSON ? MYSQL_TYPE_BLOB : type;
+}
+
 static struct table *describe_result(MYSQL_STMT *statement, const char *description)
 {
     struct table *table = table_new("", description);
     MYSQL_FIELD *fields = mariadb_stmt_fetch_fields(statement);
     for (unsigned i = 0; i < mysql_stmt_field_count(statement); i++) {
-        if (fields[i].type > MYSQL_TYPE_TIME2 && fields[i].type < MYSQL_TYPE_JSON)
-            fields[i].type =
-                MYSQL_TYPE_BLOB; /* Connector/C misreads the rest of a row after a newer type, such as VECTOR */
+        fields[i].type = readable_type(fields[i].type);
         char type[32];
         snprintf(type, sizeof type, type_of(&fields[i]), fields[i].decimals);
         struct column *column = table_add_column(table, fields[i].name, type, NULL);
@@ -108,15 +115,6 @@ static MYSQL_STMT *find_kept(const struct sql *sql, const struct execution *exec
         if (strcmp(kept->text, execution->text) == 0 && strcmp(kept->database, execution->database) == 0)
             return kept->statement;
     return NULL;
-}
-
-/*
- * The second run of a prepared statement with nested SELECTs can crash MariaDB (MDEV-35673), and give a wrong result on
- * MySQL 5.7 and 8.4. So such a statement is prepared for each run.
- */
-static bool can_keep(const struct execution *execution)
-{
-    return !execution->reads_views && !lexer_has_subquery(execution->text);
 }
 
 static void keep(struct sql *sql, const struct execution *execution, MYSQL_STMT *statement)
@@ -262,7 +260,7 @@ bool prepared_run(struct sql *sql, const struct execution *execution, struct err
     if (!statement)
         return false;
     bool ran = (execute(statement, execution) && fetch(statement, execution)) || fail(sql, statement, error);
-    if (!kept && ran && can_keep(execution))
+    if (!kept && ran && !execution->is_nested)
         keep(sql, execution, statement);
     else if (!kept)
         mysql_stmt_close(statement);

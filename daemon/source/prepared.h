@@ -17,7 +17,11 @@ struct execution {
     /* Gets each row, with the same text as the binlog gives. Returns false to pass over the rest. */
     bool (*visit)(void *context, const struct table *result, const struct value *row);
     void *context;
-    bool reads_views; /* the SQL may do so */
+    /*
+     * The SQL has a subquery, or may read a view. The second run of such a prepared statement can crash MariaDB
+     * (MDEV-35673), and give a wrong result on MySQL 5.7 and 8.4. So it is prepared for each run; any other is kept.
+     */
+    bool is_nested;
 };
 
 bool prepared_run(struct sql *sql, const struct execution *execution, struct error *error);

@@ -216,3 +216,14 @@ def test_repeat_of_a_search_for_orphans_looks_up_only_new_keys(site):
         site.expect_eventually({"t:7": None})
     site.expect_settled(right)
     assert cost["rows"] == 0 and repeats(site) == 1
+
+
+def test_verify_reads_each_row_of_a_prefilled_pool_once(site):
+    create_table(site)
+    pool = memcached_cache(site.memcached.port, site.new_memcached().port) | {"client": "pymemcache"}
+    site.start(PREFILLED, caches=[pool])
+    site.wait_settled()
+    with counting(site) as cost:
+        result = site.daemon.verify("--json")
+    assert (result.returncode, f'"checked":{ROWS},"stale":0,"missing":0,' in result.stdout) == (0, True)
+    assert ROWS <= cost["rows"] < ROWS * 1.1
