@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "capture/cascade_walk.h"
 #include "capture/children.h"
+#include "catalog/bindings.h"
 #include "catalog/cascade.h"
 #include "source/select.h"
 
@@ -24,12 +25,33 @@ struct repair {
     struct buf packed;
 };
 
-/* Whether a key that has lost a row to the cascade has lost them all. */
+/* Whether a child's key is that of the row which its foreign key refers to, in the table of `rows`. */
+static bool has_key_of_parent(const struct plan *child, const struct foreign_key *key, const struct plan *rows)
+{
+    bool has = child->pattern && strcmp(key->parent_database, rows->table->database) == 0 &&
+               strcmp(key->parent_name, rows->table->name) == 0;
+    for (size_t field = 0; has && field < child->rule->key.field_count; field++) {
+        unsigned own = child->key_fields[field], parents = rows->key_fields[field];
+        size_t i = 0;
+        while (i < key->columns.count && key->columns.at[i] != own)
+            i++;
+        has = i < key->columns.count && table_find_column(rows->table, key->parent_columns[i]) == (int)parents &&
+              cascade_copies_text(&rows->table->columns[parents], &child->table->columns[own]);
+    }
+    return has;
+}
+
+/* Whether a key that has lost a row to the cascade is left with none that a search for orphans would find. */
 static bool leaves_orphans(const struct repair *repair)
 {
     const struct plan *plan = repair->binding->plan;
-    return plan_has_key_for_each_row(plan) || (plan && plan->rule->config->kind == RULE_ROW &&
-                                               column_list_has_all(&plan->key_columns, &repair->path->via->columns));
+    const struct cascade_path *path = repair->path;
+    if (!plan)
+        return false;
+    if (plan->rule->config->kind == RULE_ROW)
+        return plan_has_key_for_each_row(plan) || column_list_has_all(&plan->key_columns, &path->via->columns);
+    const struct plan *rows = plan_of_rows(catalog_plan(repair->cascades->catalog, repair->binding->rule));
+    return rows && (rows == plan || (path->outcome == PATH_DELETES && has_key_of_parent(plan, path->via, rows)));
 }
 
 /*

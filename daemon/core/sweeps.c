@@ -71,8 +71,8 @@ static void choose_method(struct core *core, struct route *route, struct task_ro
 {
     const struct resync_need *need = &route->resync.running;
     struct sweep_method *method = &added->sweep;
-    method->seeks_orphans =
-        !need->changes_values && plan_finds_rows_by_key(added->key_plan) && route->colon_keys.count == 0;
+    method->seeks_orphans = !need->changes_values && plan_of_rows(added->key_plan) && route->colon_keys.count == 0 &&
+                            !(added->key_plan->watches && route->target->cache->unlistable);
     method->may_be_empty = need->empties;
     method->may_scan = need->is_real && !method->seeks_orphans && added->plan && prefill_yield_to_sweep(core, route);
     method->is_repeat = !need->is_real;
@@ -240,6 +240,14 @@ static bool give_way(struct core *core, struct task *task)
     return false;
 }
 
+/* A query can have a result though its key has no row, such as a count of 0. So an orphan's query is run too. */
+static bool warms_deleted_keys(const struct route *route)
+{
+    if (route->resync.method->seeks_orphans)
+        return route->rule->config->query && warmup_is_possible(route);
+    return deletes_query_keys(route) && !route_is_prefilled(route);
+}
+
 /* The delete of a bump rule's key is sent as a new version. A prefilled query rule is warmed by a prefill later. */
 void sweeps_take_results(struct core *core, struct task *task, const struct read_batch *batch)
 {
@@ -261,7 +269,7 @@ void sweeps_take_results(struct core *core, struct task *task, const struct read
         context.since_ms = resync->running.since_ms;
         bool stored = passes_send_read(core, &context, route, &effect);
         ++*(stored || (route->rule && route->rule->config->bumps) ? &resync->rewritten : &resync->deleted);
-        if (deletes_query_keys(route) && !route_is_prefilled(route))
+        if (warms_deleted_keys(route))
             warmup_add(core, route, &(struct effect){EFFECT_DELETE, effect.rule, .key = effect.key}, true);
     }
     refill_neighbours(core, task, batch);

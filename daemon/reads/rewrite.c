@@ -10,8 +10,9 @@ void rewrite_init(struct rewrite *rewrite, struct job *job, struct error *error)
                                 .deletes = {job->task->delete_rate, 0}, .error = error};
     for (size_t i = 0; i < job->task->route_count; i++) {
         const struct task_route *route = &job->task->routes[i];
-        rewrite->readers[i] = (struct key_reader){route->sweep.seeks_orphans ? route->key_plan : route->plan,
-                                                  job->config->state_dir, .may_be_empty = route->sweep.may_be_empty};
+        rewrite->readers[i] =
+            (struct key_reader){route->sweep.seeks_orphans ? plan_of_rows(route->key_plan) : route->plan,
+                                job->config->state_dir, .may_be_empty = route->sweep.may_be_empty};
     }
 }
 

@@ -364,13 +364,32 @@ bool plan_finds_rows_by_key(const struct plan *plan)
     return plan && plan->rule->config->kind == RULE_ROW && plan->reversible && plan->text_field_count <= 1;
 }
 
-bool plan_has_key_for_each_row(const struct plan *plan)
+static bool key_is_unique(const struct plan *plan)
 {
-    bool is_fit = plan_finds_rows_by_key(plan);
-    for (size_t i = 0; is_fit && i < plan->table->unique_count; i++)
+    for (size_t i = 0; i < plan->table->unique_count; i++)
         if (column_list_has_all(&plan->key_columns, &plan->table->uniques[i]))
             return true;
     return false;
+}
+
+bool plan_has_key_for_each_row(const struct plan *plan)
+{
+    return plan_finds_rows_by_key(plan) && key_is_unique(plan);
+}
+
+const struct plan *plan_of_rows(const struct plan *plan)
+{
+    const struct plan *found = plan_finds_rows_by_key(plan) ? plan : NULL;
+    for (size_t i = 0; plan && i < plan->watch_count; i++) {
+        const struct plan *watch = plan->watches[i];
+        if (!watch->reversible || watch->text_field_count > 1 || watch->events != ALL_ROW_EVENTS ||
+            !key_is_unique(watch))
+            continue;
+        if (found)
+            return NULL;
+        found = watch;
+    }
+    return found;
 }
 
 struct plan *plan_retain(struct plan *plan)

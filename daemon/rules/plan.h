@@ -83,6 +83,11 @@ const struct plan *plan_find_watch(const struct plan *plan, uint32_t id);
 bool plan_finds_rows_by_key(const struct plan *plan);
 /* Whether, besides, no two rows have the same key. */
 bool plan_has_key_for_each_row(const struct plan *plan);
+/*
+ * Given a rule's plan, the one by which a search for orphans looks for a key's row; or NULL. For a query plan, that is
+ * its only watch whose key is a unique key of its table, as `post:{id}` is of `posts`.
+ */
+const struct plan *plan_of_rows(const struct plan *plan);
 
 struct plan *plan_retain(struct plan *plan);
 void plan_release(struct plan *plan);

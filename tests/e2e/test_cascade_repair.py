@@ -186,3 +186,33 @@ def test_lost_record_of_a_cascade_that_was_followed_costs_a_full_resync(site):
     daemon.configure(fill_window="200ms")
     daemon.start()
     site.expect_settled({"posts:20": None})
+
+
+@on("mariadb", "mysql-8.4")
+@pytest.mark.parametrize("action", ["set", "delete"])
+def test_query_rule_loses_only_the_keys_whose_main_row_is_gone(site, action):
+    """Post 11 comes back as a draft, a change that concerns no key by itself."""
+    site.sql(f"""{BLOG}; ALTER TABLE posts ADD live BOOL DEFAULT 1; INSERT INTO posts (id, author) VALUES (11, 1);
+                 CREATE TABLE tags (id INT PRIMARY KEY, post INT,
+                                    FOREIGN KEY (post) REFERENCES posts (id) ON DELETE CASCADE);
+                 INSERT INTO tags VALUES (1, 10), (2, 11), (3, 20)""")
+    query = "SELECT t.id FROM posts p JOIN tags t ON t.post = p.id WHERE p.id = :id AND p.live = 1"
+    with site.start(query_rule("tags:{id}", query, database="shop", action=action)).stopped():
+        site.cache.set_many({f"tags:{post}": "cached" for post in (10, 11, 20)})
+        site.sql("DELETE FROM users WHERE id = 1; INSERT INTO posts VALUES (11, 2, 0)")
+    emptied = "[]" if action == "set" else None
+    site.wait_settled()
+    site.expect_eventually({"tags:10": emptied, "tags:11": emptied, "tags:20": "cached"})
+
+
+@on_mariadb
+def test_query_rule_is_resynced_if_children_go_while_their_main_row_stays(site):
+    site.sql(f"""{BLOG}; CREATE TABLE likes (id INT PRIMARY KEY, post INT, fan INT,
+                                             FOREIGN KEY (post) REFERENCES posts (id) ON DELETE CASCADE,
+                                             FOREIGN KEY (fan) REFERENCES users (id) ON DELETE CASCADE);
+                 INSERT INTO likes VALUES (1, 20, 1)""")
+    query = "SELECT l.id FROM posts p JOIN likes l ON l.post = p.id WHERE p.id = :id"
+    with site.start(query_rule("likes:{id}", query, database="shop")).stopped():
+        site.cache.set("likes:20", "cached")
+        site.sql("DELETE FROM users WHERE id = 1")
+    site.expect_settled({"likes:20": "[]"})
