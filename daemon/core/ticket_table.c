@@ -85,12 +85,8 @@ static size_t find_room(const struct ticket_table *table, const struct ticket_bu
     return first_way(bits);
 }
 
-static void store_newest(struct ticket_table *table)
+static void store(struct ticket_table *table, uint64_t hash, uint64_t ticket, size_t max_bytes)
 {
-    uint64_t hash = table->newest.hash, ticket = table->newest.ticket;
-    if (!ticket)
-        return;
-    table->newest.ticket = 0;
     struct ticket_bucket *bucket = bucket_of(table, hash);
     size_t way = find(bucket, hash);
     if (way < WAYS) {
@@ -100,7 +96,7 @@ static void store_newest(struct ticket_table *table)
         return;
     }
     way = find_room(table, bucket);
-    if (way == WAYS && should_grow(table, table->newest.max_bytes)) {
+    if (way == WAYS && should_grow(table, max_bytes)) {
         grow(table);
         bucket = bucket_of(table, hash);
         way = find_room(table, bucket);
@@ -120,8 +116,10 @@ void ticket_table_put(struct ticket_table *table, uint64_t hash, uint64_t ticket
         table->bucket_count = FIRST_BUCKET_COUNT;
         table->buckets = xcalloc(table->bucket_count, sizeof *table->buckets);
     }
-    store_newest(table);
-    table->newest = (struct ticket_put){hash, ticket, max_bytes};
+    struct arriving_key *oldest = &table->arriving[table->put_count++ % ARRIVING_KEYS];
+    if (oldest->ticket)
+        store(table, oldest->hash, oldest->ticket, max_bytes);
+    *oldest = (struct arriving_key){hash, ticket};
     const struct ticket_bucket *bucket = bucket_of(table, hash);
     __builtin_prefetch(bucket->highs);
     __builtin_prefetch(bucket->tickets);
@@ -131,7 +129,9 @@ void ticket_table_put(struct ticket_table *table, uint64_t hash, uint64_t ticket
 
 void ticket_table_remove(struct ticket_table *table, uint64_t hash)
 {
-    store_newest(table);
+    for (size_t i = 0; i < ARRIVING_KEYS; i++)
+        if (table->arriving[i].hash == hash)
+            table->arriving[i].ticket = 0;
     size_t way = table->buckets ? find(bucket_of(table, hash), hash) : WAYS;
     if (way < WAYS)
         bucket_of(table, hash)->highs[way] = 0;
@@ -139,8 +139,11 @@ void ticket_table_remove(struct ticket_table *table, uint64_t hash)
 
 bool ticket_table_has_after(const struct ticket_table *table, uint64_t hash, uint64_t ticket)
 {
-    if (table->newest.hash == hash && table->newest.ticket > ticket)
-        return true;
-    size_t way = table->buckets ? find(bucket_of(table, hash), hash) : WAYS;
+    if (!table->buckets)
+        return false;
+    for (size_t i = 0; i < ARRIVING_KEYS; i++)
+        if (table->arriving[i].hash == hash && table->arriving[i].ticket > ticket)
+            return true;
+    size_t way = find(bucket_of(table, hash), hash);
     return way < WAYS && (!ticket || is_later(bucket_of(table, hash)->tickets[way], ticket));
 }

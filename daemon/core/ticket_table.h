@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { TICKET_TABLE_BASE = 2 << 20 };
+enum { TICKET_TABLE_BASE = 2 << 20, ARRIVING_KEYS = 8 };
 
 /* A zeroed struct is empty. Keys are given by their hashes. */
 struct ticket_table {
@@ -20,12 +20,11 @@ struct ticket_table {
     uint64_t needed_from; /* the owner sets this: older tickets may be forgotten at no loss */
     size_t forgotten;     /* tickets that were still needed, since it last grew */
     size_t recurred;      /* keys that were there already when they were put */
-    /* The newest key waits here until the next, while the processor fetches its bucket. There is none if the ticket is
-     * 0. */
-    struct ticket_put {
+    /* The newest keys wait here, while the processor fetches their buckets. A free place has the ticket 0. */
+    struct arriving_key {
         uint64_t hash, ticket;
-        size_t max_bytes;
-    } newest;
+    } arriving[ARRIVING_KEYS];
+    size_t put_count;
 };
 
 void ticket_table_free(struct ticket_table *table);
