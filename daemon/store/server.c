@@ -118,7 +118,7 @@ static void start_workers(struct store_server *server, struct store *store, stru
     server->workers = xcalloc(threads, sizeof *server->workers);
     for (unsigned i = 0; i < threads; i++) {
         struct connections *connections = &server->workers[i].connections;
-        *connections = (struct connections){.service = {store, fills}, .budget = &server->budget};
+        *connections = (struct connections){.service = {store, .fills = fills}, .budget = &server->budget};
         service_join(&connections->service, &server->group);
         store_worker_start(&server->workers[i]);
     }

@@ -122,13 +122,14 @@ def _reads_for_a_herd(site, page):
         return _executions(site) - before
 
 
-def _cold_miss_and_select(site, blog, count):
-    """Median seconds, one page at a time. The two take turns in batches, so that a busy moment favours neither."""
-    seconds = {"through": [], "sql": []}
-    for start, way in itertools.product(range(0, count, 250), seconds):
-        results = Worker(blog, way, site.cache.port, _at_once(range(start, min(start + 250, count)))).results()
-        assert way == "sql" or all(hit for *_, hit, _ in results), "a miss was not read through"
-        seconds[way] += [took for _, _, took, _, _ in results]
+def _single_fetches(site, blog, count):
+    """Median seconds of a cold miss, a hit and a SELECT. They take turns in batches, so a busy moment favours none."""
+    seconds = {"miss": [], "hit": [], "sql": []}
+    for start, kind in itertools.product(range(0, count, 250), seconds):
+        pages = _at_once(range(start, min(start + 250, count)))
+        results = Worker(blog, "sql" if kind == "sql" else "through", site.cache.port, pages).results()
+        assert kind == "sql" or all(hit for *_, hit, _ in results), "a miss was not read through"
+        seconds[kind] += [took for _, _, took, _, _ in results]
     return map(statistics.median, seconds.values())
 
 
@@ -146,8 +147,9 @@ def _compare(site, shown, scaled):
     print_columns({"straight SQL": straight[1], f"TTL of {TTL} s": aside[1], "read-through": through[1]})
     print(f"  pages a CPU second, read-through / straight SQL: {through[0] / straight[0]:.1f}")
     _start(site, blog)  # empty, and without the audit's reads
-    miss, select = _cold_miss_and_select(site, blog, min(scaled(5000), PAGES - 1))
+    miss, hit, select = _single_fetches(site, blog, min(scaled(5000), PAGES - 1))
     print(f"  a cold miss / its SELECT: {miss * 1e6:.0f} us / {select * 1e6:.0f} us = {miss / select:.2f}")
+    print(f"  a hit takes {hit * 1e6:.0f} us, so the least that a miss could cost is {(hit + select) / select:.2f}")
     print(f"  reads for {HERD:,} clients that miss one key: {_reads_for_a_herd(site, PAGES - 1)}")
     site.daemon.stop()
 
