@@ -42,22 +42,22 @@ static const struct asset {
 #include "page_files.h"
 };
 
-/* Returns false, and does not answer, if there is no such file. */
-static bool serve_asset(struct evhttp_request *request, const char *path)
+static const struct asset *find_asset(const char *path)
 {
-    static const char *const types[][2] = {{".html", "text/html; charset=utf-8"},
-                                           {".css", "text/css; charset=utf-8"},
-                                           {".js", "text/javascript; charset=utf-8"},
-                                           {".svg", "image/svg+xml"}};
-    for (const struct asset *asset = ASSETS; path[0] == '/' && asset < ASSETS + COUNT(ASSETS); asset++) {
-        for (size_t i = 0; strcmp(asset->name, path[1] ? path + 1 : "index.html") == 0 && i < COUNT(types); i++) {
-            if (slice_ends(slice_of(asset->name), slice_of(types[i][0]))) {
-                http_reply(request, HTTP_OK, types[i][1], slice_of(asset->text));
-                return true;
-            }
-        }
-    }
-    return false;
+    for (size_t i = 0; path[0] == '/' && i < COUNT(ASSETS); i++)
+        if (strcmp(ASSETS[i].name, path[1] ? path + 1 : "index.html") == 0)
+            return &ASSETS[i];
+    return NULL;
+}
+
+static const char *type_of(const struct asset *asset)
+{
+    static const char *const types[][2] = {
+        {".css", "text/css; charset=utf-8"}, {".js", "text/javascript; charset=utf-8"}, {".svg", "image/svg+xml"}};
+    for (size_t i = 0; i < COUNT(types); i++)
+        if (slice_ends(slice_of(asset->name), slice_of(types[i][0])))
+            return types[i][1];
+    return "text/html; charset=utf-8";
 }
 
 static void serve_page(struct admin *admin, struct evhttp_request *request, const struct endpoint *endpoint,
@@ -78,15 +78,18 @@ static void serve_page(struct admin *admin, struct evhttp_request *request, cons
 static void serve(struct admin *admin, struct evhttp_request *request, bool is_control)
 {
     const char *path = http_path(request);
+    const struct asset *asset = find_asset(path);
     const struct endpoint *endpoint = NULL;
     for (size_t i = 0; i < COUNT(ENDPOINTS); i++)
         if (strcmp(path, ENDPOINTS[i].path) == 0 && (is_control || !ENDPOINTS[i].is_control))
             endpoint = &ENDPOINTS[i];
-    if (strcmp(path, "/wait") == 0 && admin->has_source)
+    if (asset)
+        http_reply(request, HTTP_OK, type_of(asset), slice_of(asset->text));
+    else if (strcmp(path, "/wait") == 0 && admin->has_source)
         waits_serve(admin->waits, request);
     else if (endpoint)
         serve_page(admin, request, endpoint, is_control);
-    else if (!serve_asset(request, path))
+    else
         http_reply(request, HTTP_NOTFOUND, HTTP_TEXT,
                    slice_of("There are /, /healthz, /readyz, /status, /history, /metrics and /wait.\n"));
 }

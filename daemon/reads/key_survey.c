@@ -33,7 +33,7 @@ void key_survey_add_own(struct key_survey *survey, const struct pattern *pattern
 /* Whether the pattern's rule writes or deletes this key of the server, or members in it. */
 static bool touches(const struct pattern *pattern, struct slice key)
 {
-    return pattern_covers(pattern->holder ? pattern->holder : pattern, key);
+    return pattern_covers(pattern_of_key(pattern), key);
 }
 
 static bool is_own(struct key_survey *survey, struct slice key)

@@ -50,8 +50,8 @@ static bool look_up(struct combination_finder *finder, const struct effect *look
     struct querier querier = {job->task->routes->key_plan, job->sql, &(struct sink){NULL, emit_found, finder}, error};
     if (effect_is_partial(lookups))
         return combination_finder_add(finder, lookups);
-    bool found = computation_has_key(lookups->key) ? computed_keys_find(&querier, lookups->key)
-                                                   : lookups_run(&querier, lookups, count);
+    bool found = effect_is_lookup(lookups, LOOKUP_COMPUTATION) ? computed_keys_find(&querier, lookups->key)
+                                                               : lookups_run(&querier, lookups, count);
     job->task->rejected = job->task->rejected || !found;
     bool going = found || sql_error_is_from_server(error) || error->kind == ERROR_CONFIG;
     for (size_t i = 0; found && going && i < count; i++)

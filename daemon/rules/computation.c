@@ -3,11 +3,9 @@
 #include "model/tuple.h"
 
 /*
- * The key is mark(1) rule(4) watch id(4), then for each source state(1) and a tuple of its name and its text. The mark
- * of any other lookup is 0. Columns go by name, since the table may be altered before the computation is run.
+ * The key's body is the watch's id(4), then for each source state(1) and a tuple of its name and its text. Columns go
+ * by name, since the table may be altered before the computation is run.
  */
-enum { MARK = 1 };
-
 bool computation_append(const struct plan *watch, const struct column_list *sources, const struct value *row,
                         struct buf *queue)
 {
@@ -15,8 +13,7 @@ bool computation_append(const struct plan *watch, const struct column_list *sour
         if (row[sources->at[i]].state == VALUE_UNKNOWN)
             return false;
     struct buf key = {0};
-    buf_add_le(&key, MARK, 1);
-    buf_add_le(&key, watch->rule->index, 4);
+    lookup_key_begin(&key, LOOKUP_COMPUTATION, watch->rule->index);
     buf_add_le(&key, watch->watch->id, 4);
     for (size_t i = 0; i < sources->count; i++) {
         const struct value *value = &row[sources->at[i]];
@@ -29,14 +26,9 @@ bool computation_append(const struct plan *watch, const struct column_list *sour
     return true;
 }
 
-bool computation_has_key(struct slice key)
-{
-    return key.data[0] == MARK;
-}
-
 const struct plan *computation_read(const struct plan *plan, struct slice key, struct row *row)
 {
-    struct cursor in = cursor_over(slice_after(key, 1 + 4));
+    struct cursor in = lookup_key_body(key);
     const struct plan *watch = plan_find_watch(plan, (uint32_t)cursor_le(&in, 4));
     if (!watch)
         return NULL;

@@ -4,15 +4,12 @@
  */
 #pragma once
 
-#include "model/effect.h"
+#include "rules/lookup_key.h"
 #include "rules/plan.h"
 
 /* Appends a computation for the `sources` of a watch's key. Returns false, and appends none, if one is unknown. */
 bool computation_append(const struct plan *watch, const struct column_list *sources, const struct value *row,
                         struct buf *queue);
-
-/* Whether this key of an EFFECT_LOOKUP is a computation's. */
-bool computation_has_key(struct slice key);
 
 /*
  * Takes the key apart, given the rule's present plan. Returns the plan of the watch, or NULL if that is gone.

@@ -13,8 +13,7 @@ void renderer_free(struct renderer *renderer)
     buf_free(&renderer->key);
     buf_free(&renderer->value);
     buf_free(&renderer->text);
-    buf_free(&renderer->filters[0]);
-    buf_free(&renderer->filters[1]);
+    buf_free(&renderer->filtered);
 }
 
 void tuple_of_row(const struct plan *plan, const struct value *row, struct buf *tuple)
@@ -41,13 +40,12 @@ bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple)
     return valid;
 }
 
-/* A lookup's effect has a key that no cache sees: 0(1) rule(4) the watch's id(4), and the arguments. */
 static enum value_state render_lookup(const struct plan *plan, const struct value *row, struct buf *key)
 {
     for (size_t i = 0; i < plan->key_columns.count; i++)
         if (row[plan->key_columns.at[i]].state == VALUE_UNKNOWN)
             return VALUE_UNKNOWN;
-    buf_add_le(key, (uint64_t)plan->rule->index << 8, 5);
+    lookup_key_begin(key, LOOKUP_ARGUMENTS, plan->rule->index);
     buf_add_le(key, plan->watch->id, 4);
     for (size_t i = 0; i < plan->key_columns.count; i++)
         buf_add_char(key, (char)row[plan->key_columns.at[i]].state);
@@ -57,7 +55,7 @@ static enum value_state render_lookup(const struct plan *plan, const struct valu
 
 const struct plan *effect_read_lookup(const struct plan *query_plan, struct slice key, struct value *arguments)
 {
-    struct cursor in = cursor_over(slice_after(key, 5));
+    struct cursor in = lookup_key_body(key);
     const struct plan *plan = plan_find_watch(query_plan, (uint32_t)cursor_le(&in, 4));
     if (!plan)
         return NULL;
@@ -71,9 +69,9 @@ const struct plan *effect_read_lookup(const struct plan *query_plan, struct slic
 
 const struct plan *effect_batching_watch(const struct plan *query_plan, const struct effect *effect)
 {
-    if (!query_plan || effect->op != EFFECT_LOOKUP || effect->key.data[0] != 0)
+    if (!query_plan || !effect_is_lookup(effect, LOOKUP_ARGUMENTS))
         return NULL;
-    struct cursor in = cursor_over(slice_after(effect->key, 5));
+    struct cursor in = lookup_key_body(effect->key);
     const struct plan *plan = plan_find_watch(query_plan, (uint32_t)cursor_le(&in, 4));
     return plan && plan->watch->is_batched ? plan : NULL;
 }
@@ -84,7 +82,7 @@ void effect_append_as(struct buf *effects, struct effect effect, struct rule_id 
     effect_append(effects, &effect);
     if (effect.op != EFFECT_LOOKUP)
         return;
-    char *index = effects->data + effects->size - effect.value.size - effect.key.size + 1;
+    char *index = effects->data + effects->size - effect.value.size - effect.key.size + LOOKUP_RULE_AT;
     for (unsigned i = 0; i < 4; i++)
         index[i] = (char)(rule.index >> 8 * i);
 }
@@ -101,9 +99,9 @@ static enum value_state render_key(const struct plan *plan, const struct value *
     if (!row)
         return VALUE_NULL;
     if (free_fields_of(plan))
-        return partial_key_render(plan, free_fields_of(plan), row, renderer->filters, key);
+        return partial_key_render(plan, free_fields_of(plan), row, &renderer->filtered, key);
     return plan->lookup ? render_lookup(plan, row, key)
-                        : template_render(&plan->rule->key, plan->key_fields, row, renderer->filters, key);
+                        : template_render(&plan->rule->key, plan->key_fields, row, &renderer->filtered, key);
 }
 
 static enum value_state render_json(const struct plan *plan, const struct value *row, struct buf *out)
@@ -131,7 +129,7 @@ static enum value_state render_encoded(const struct plan *plan, const struct val
     format_begin(out, encoding);
     if (plan->rule->config->value) {
         buf_reset(&renderer->text);
-        state = template_render(&plan->rule->value, plan->value_fields, row, renderer->filters, &renderer->text);
+        state = template_render(&plan->rule->value, plan->value_fields, row, &renderer->filtered, &renderer->text);
         format_text(out, encoding, buf_slice(&renderer->text));
     } else {
         format_row(out, encoding, plan->table, &plan->json_columns, row);
@@ -150,7 +148,7 @@ static enum value_state render_value(const struct plan *plan, const struct value
     if (encoding != ENCODING_TEXT)
         return render_encoded(plan, row, encoding, renderer);
     if (plan->rule->config->value)
-        return template_render(&plan->rule->value, plan->value_fields, row, renderer->filters, out);
+        return template_render(&plan->rule->value, plan->value_fields, row, &renderer->filtered, out);
     return render_json(plan, row, out);
 }
 
@@ -231,7 +229,7 @@ bool effect_of_fields(const struct plan *plan, uint64_t free_fields, const struc
     if (!free_fields)
         return effect_of_row(plan, row, renderer, effect);
     buf_reset(&renderer->key);
-    if (partial_key_render(plan, free_fields, row, renderer->filters, &renderer->key) != VALUE_KNOWN)
+    if (partial_key_render(plan, free_fields, row, &renderer->filtered, &renderer->key) != VALUE_KNOWN)
         return false;
     *effect = with_tied_fields(plan, free_fields, row, buf_slice(&renderer->key), renderer);
     return true;

@@ -6,7 +6,7 @@
 
 /* Working memory, reused from row to row. A zeroed struct is ready. */
 struct renderer {
-    struct buf old_key, key, value, text, filters[2];
+    struct buf old_key, key, value, text, filtered;
 };
 
 void renderer_free(struct renderer *renderer);
@@ -21,8 +21,7 @@ bool effects_of_change(const struct plan *plan, const struct value *before, cons
 /* Whether this side of a change, which may be NULL, is one for which effects_of_change() returns false. */
 bool effects_lack_key(const struct plan *plan, const struct value *row, struct renderer *renderer);
 
-/* The effect that makes the key of a row right, if the row meets `where`. It borrows from `renderer`. Returns false if
- * the row has no key. */
+/* The effect for a row that meets `where`. It borrows from `renderer`. Returns false if the row has no key. */
 bool effect_of_row(const struct plan *plan, const struct value *row, struct renderer *renderer, struct effect *effect);
 /* The same for a query plan, but if some fields are free, it gives a partial key (partial_key.h). */
 bool effect_of_fields(const struct plan *plan, uint64_t free_fields, const struct value *row, struct renderer *renderer,

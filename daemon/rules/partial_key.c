@@ -2,10 +2,10 @@
 
 #include "model/tuple.h"
 
-/* The key is mark(1) rule(4) free_fields(8) name, and the value a tuple of the tied fields before their filters. */
-enum { MARK = 2, FREE_FIELDS_AT = 1 + 4, NAME_AT = FREE_FIELDS_AT + 8 };
+/* The key's body is free_fields(8) and the name. The value is a tuple of the tied fields before their filters. */
+enum { NAME_AT = LOOKUP_BODY_AT + 8 };
 
-/* No index is asked for a name with a field of a digest, so it only has to differ from the names of other values. */
+/* A name with a hashed field is never looked up in the store's index, so it only has to be unique to its values. */
 static void add_hashed(struct buf *name, struct slice text)
 {
     buf_printf(name, "(%zu)", text.size);
@@ -17,8 +17,7 @@ enum value_state partial_key_render(const struct plan *plan, uint64_t free_field
 {
     const struct template *template = &plan->rule->key;
     enum value_state state = VALUE_KNOWN;
-    buf_add_le(key, MARK, 1);
-    buf_add_le(key, plan->rule->index, 4);
+    lookup_key_begin(key, LOOKUP_PARTIAL_KEY, plan->rule->index);
     buf_add_le(key, free_fields, 8);
     for (size_t i = 0; i < template->field_count; i++) {
         const struct value *value = free_fields >> i & 1 ? NULL : &row[plan->key_fields[i]];
@@ -47,7 +46,7 @@ void partial_key_add_tied(const struct plan *plan, uint64_t free_fields, const s
 
 bool effect_is_partial(const struct effect *effect)
 {
-    return effect->op == EFFECT_LOOKUP && effect->key.data[0] == MARK;
+    return effect_is_lookup(effect, LOOKUP_PARTIAL_KEY);
 }
 
 void partial_key_describe(const struct effect *effect, struct buf *text)
@@ -58,7 +57,7 @@ void partial_key_describe(const struct effect *effect, struct buf *text)
 
 uint64_t partial_key_free_fields(const struct effect *effect)
 {
-    struct cursor in = cursor_over(slice_after(effect->key, FREE_FIELDS_AT));
+    struct cursor in = lookup_key_body(effect->key);
     return cursor_le(&in, 8);
 }
 

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "model/effect.h"
+#include "rules/lookup_key.h"
 #include "rules/plan.h"
 
 struct partial_key {

@@ -72,9 +72,9 @@ static bool add_table_pattern(struct rules *rules, const struct config *config, 
     struct table_pattern *table_pattern = *APPEND(rules->table_patterns, rules->table_pattern_count) =
         xcalloc(1, sizeof *table_pattern);
     bool valid = table_pattern_init(table_pattern, written, error);
-    struct rule specimen = {.member = valid ? table_pattern_specimen(table_pattern) : NULL};
-    valid = valid && rule_init(&specimen, &specimen.member->config, error) && check_key(config, &specimen, error);
-    rule_free(&specimen);
+    struct rule example = {.member = valid ? table_pattern_example(table_pattern) : NULL};
+    valid = valid && rule_init(&example, &example.member->config, error) && check_key(config, &example, error);
+    rule_free(&example);
     if (valid)
         return true;
     table_pattern_free(table_pattern);
@@ -131,7 +131,7 @@ bool rules_extend(struct rules *rules, struct slice database, struct slice name)
         if (!table_pattern_lacks_member(table_pattern, database, name))
             continue;
         struct member_config *member = table_pattern_member(table_pattern, database, name);
-        add_rule(rules, &member->config, &(struct error){0}); /* cannot fail, as the specimen did not */
+        add_rule(rules, &member->config, &(struct error){0}); /* cannot fail, as the example did not */
         rules->at[rules->count - 1]->member = member;
         rules->at[rules->count - 1]->table_pattern = table_pattern;
     }

@@ -3,131 +3,10 @@
 #include <search.h>
 
 #include "base/alloc.h"
-#include "base/encode.h"
+#include "rules/captures.h"
 #include "sql/lexer.h"
 
-#define BORDER "\x1e"     /* between a database and a table */
-#define DIGITS "|digits}" /* ends a capture that matches only a number */
-
-/* Where a captured part of a table's name is inserted, which decides how it must be escaped. */
-enum setting { IN_NAME, IN_TEMPLATE, IN_URL, IN_BACKTICKS, IN_CONDITION };
-
-struct captures {
-    const struct template *names;
-    struct slice texts[TEMPLATE_MAX_FIELDS];
-};
-
-static void add_doubling(struct buf *out, struct slice text, const char *special)
-{
-    for (size_t i = 0; i < text.size; i++) {
-        if (slice_has(slice_of(special), text.data[i]))
-            buf_add_char(out, text.data[i]);
-        buf_add_char(out, text.data[i]);
-    }
-}
-
-static void add_capture(struct buf *out, struct slice text, enum setting setting)
-{
-    struct buf copy = {0};
-    buf_add_slice(&copy, text);
-    bool is_quoted = setting == IN_CONDITION && strspn(buf_text(&copy), "0123456789") < text.size;
-    buf_add_text(out, is_quoted ? "'" : "");
-    add_doubling(out, text, (const char *[]){"", "{}", "{}", "`", "'\\"}[setting]);
-    buf_add_text(out, is_quoted ? "'" : "");
-    buf_free(&copy);
-}
-
-/* Takes "|digits" out of the captures, as no template knows it. Returns a bit for each capture that had it. */
-static uint64_t strip_digits(struct buf *text)
-{
-    uint64_t marked = 0;
-    size_t captures = 0, size = 0;
-    for (struct slice rest = buf_slice(text); rest.size > 0; rest = slice_after(rest, 1)) {
-        if (slice_starts(rest, slice_of(DIGITS))) {
-            marked |= (uint64_t)1 << captures % TEMPLATE_MAX_FIELDS;
-            rest = slice_after(rest, strlen(DIGITS) - 1);
-        }
-        captures += rest.data[0] == '}';
-        text->data[size++] = rest.data[0];
-    }
-    text->size = size;
-    return marked;
-}
-
-/* If `text` starts with a field that is a capture, appends its value and returns its size. Else returns 0. */
-static size_t replace_field(const struct captures *captures, const char *text, enum setting setting, struct buf *out)
-{
-    struct buf written = {0}, value = {0}, scratch[2] = {0};
-    struct template field = {0};
-    struct error error;
-    buf_add(&written, text, *text == '{' && strchr(text, '}') ? (size_t)(strchr(text, '}') + 1 - text) : 0);
-    size_t written_size = written.size;
-    strip_digits(&written);
-    bool is_field = template_parse(&field, buf_text(&written), &error) && field.field_count == 1;
-    int index = is_field ? template_find_field(captures->names, field.fields->column) : -1;
-    if (index >= 0) {
-        if (setting == IN_URL)
-            field_escape_for_url(field.fields);
-        struct value captured = {captures->texts[index], VALUE_KNOWN};
-        template_render(&field, &(unsigned){0}, &captured, scratch, &value);
-        add_capture(out, buf_slice(&value), setting);
-    }
-    size_t size = index >= 0 ? written_size : 0;
-    template_free(&field);
-    buf_free(&written);
-    buf_free(&value);
-    buf_free(&scratch[0]);
-    buf_free(&scratch[1]);
-    return size;
-}
-
-static void fill_in(struct member_config *member, const struct captures *captures, char **text, enum setting setting)
-{
-    struct buf out = {0};
-    for (const char *at = *text; at && *at;) {
-        bool is_brace = setting <= IN_URL && (*at == '{' || *at == '}') && at[1] == *at;
-        size_t size = is_brace ? 0 : replace_field(captures, at, setting, &out);
-        buf_add(&out, at, size ? 0 : is_brace && setting != IN_NAME ? 2 : 1);
-        at += size ? size : is_brace ? 2 : 1;
-    }
-    if (*text)
-        *text = *APPEND(member->owned, member->owned_count) = (char *)buf_text(&out);
-}
-
-static struct member_config *make_member(const struct table_pattern *table_pattern, const struct captures *captures)
-{
-    struct member_config *member = xcalloc(1, sizeof *member);
-    struct rule_config *config = &member->config;
-    *config = *table_pattern->config;
-    config->watches = xcalloc(config->watch_count, sizeof *config->watches);
-    for (size_t i = 0; i < config->watch_count; i++) {
-        struct watch_config *watch = &config->watches[i];
-        *watch = table_pattern->config->watches[i];
-        fill_in(member, captures, &watch->table.database, IN_NAME);
-        fill_in(member, captures, &watch->table.name, IN_NAME);
-        fill_in(member, captures, &watch->lookup, IN_BACKTICKS);
-    }
-    member->leader = table_pattern->leader;
-    fill_in(member, captures, &member->leader.database, IN_NAME);
-    fill_in(member, captures, &member->leader.name, IN_NAME);
-    fill_in(member, captures, &config->database, IN_NAME);
-    fill_in(member, captures, &config->key, config->for_http ? IN_URL : IN_TEMPLATE);
-    fill_in(member, captures, &config->template, config->for_http ? IN_URL : IN_TEMPLATE);
-    fill_in(member, captures, &config->value, IN_TEMPLATE);
-    fill_in(member, captures, &config->query, IN_BACKTICKS);
-    fill_in(member, captures, &config->keys, IN_BACKTICKS);
-    fill_in(member, captures, &config->owns, IN_CONDITION);
-    return member;
-}
-
-void member_config_free(struct member_config *member)
-{
-    if (!member)
-        return;
-    free_strings(member->owned, member->owned_count);
-    free(member->config.watches);
-    free(member);
-}
+#define BORDER "\x1e" /* between a database and a table */
 
 /* The captures borrow `joined`. */
 static bool capture(const struct table_pattern *table_pattern, struct slice database, struct slice name,
@@ -169,18 +48,18 @@ struct member_config *table_pattern_member(struct table_pattern *table_pattern, 
     struct buf joined = {0};
     struct captures captures;
     capture(table_pattern, database, name, &joined, &captures);
-    struct member_config *member = make_member(table_pattern, &captures);
+    struct member_config *member = captures_make_member(table_pattern, &captures);
     if (!tsearch(buf_text(&joined), &table_pattern->members, compare_texts))
         abort();
     return member;
 }
 
-struct member_config *table_pattern_specimen(const struct table_pattern *table_pattern)
+struct member_config *table_pattern_example(const struct table_pattern *table_pattern)
 {
     struct captures captures = {.names = &table_pattern->names->template};
     for (size_t i = 0; i < captures.names->field_count; i++)
         captures.texts[i] = slice_of(captures.names->fields[i].column);
-    return make_member(table_pattern, &captures);
+    return captures_make_member(table_pattern, &captures);
 }
 
 static bool has_capitals(struct slice text)
@@ -195,9 +74,9 @@ static bool has_capitals(struct slice text)
 bool table_pattern_has_capitals(const struct table_pattern *table_pattern)
 {
     const struct template *names = &table_pattern->names->template;
-    bool has = has_capitals(buf_slice(&names->after));
-    for (size_t i = 0; i < names->field_count; i++)
-        has = has || has_capitals(buf_slice(&names->fields[i].before));
+    bool has = false;
+    for (size_t i = 0; i <= names->field_count; i++)
+        has = has || has_capitals(template_literal(names, i));
     return has;
 }
 
@@ -256,7 +135,7 @@ static bool parse_names(struct template *names, const struct table_name *table, 
                         struct error *error)
 {
     buf_printf(text, "%s" BORDER "%s", table->database, table->name);
-    *numbers = strip_digits(text);
+    *numbers = captures_strip_digits(text);
     return template_parse(names, buf_text(text), error) || WRAP(error, "table %s.%s", table->database, table->name);
 }
 
@@ -311,7 +190,7 @@ static bool check_key(const struct table_pattern *table_pattern, struct error *e
         int at = template_find_field(&key, name);
         if (at < 0 && !(config->owns && has_field(config->owns, name)))
             valid = MISCONFIGURED(error, "the tables would share keys: put {%s} in the key, or in owns", name);
-        else if (at >= 0 && (size_t)at + 1 < key.field_count && !is_border(template_after_field(&key, (size_t)at)))
+        else if (at >= 0 && (size_t)at + 1 < key.field_count && !is_border(template_literal(&key, (size_t)at + 1)))
             valid = MISCONFIGURED(error, "nothing marks where {%s} ends in the key: put ':' after it", name);
         else if (at > 0 && !is_border(buf_slice(&key.fields[at].before)))
             valid = MISCONFIGURED(error, "nothing marks where {%s} starts in the key: put ':' before it", name);

@@ -1,6 +1,6 @@
 /*
  * A rule whose table is a pattern, such as "shop_{tenant}.orders". It stands for one ordinary rule for each table that
- * matches, with the captures written in. So each table has its own keys, queue and resyncs.
+ * matches, with the captures written in. Each such rule is a *member*, and has its own keys, queue and resyncs.
  */
 #pragma once
 
@@ -38,7 +38,7 @@ bool table_pattern_lacks_member(const struct table_pattern *table_pattern, struc
 struct member_config *table_pattern_member(struct table_pattern *table_pattern, struct slice database,
                                            struct slice name);
 /* A member for no real table, by which to check the rest of the rule. */
-struct member_config *table_pattern_specimen(const struct table_pattern *table_pattern);
+struct member_config *table_pattern_example(const struct table_pattern *table_pattern);
 void member_config_free(struct member_config *member);
 
 /* Whether the literal text of the pattern has a capital letter. */

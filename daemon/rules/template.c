@@ -168,11 +168,6 @@ uint64_t template_hashed_fields(const struct template *template)
     return fields;
 }
 
-struct slice template_after_field(const struct template *template, size_t index)
-{
-    return template_literal(template, index + 1);
-}
-
 struct slice template_literal(const struct template *template, size_t index)
 {
     return buf_slice(index < template->field_count ? &template->fields[index].before : &template->after);

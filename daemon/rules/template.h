@@ -48,8 +48,6 @@ bool template_may_meet(const struct template *a, const struct template *b);
 uint64_t template_hashed_fields(const struct template *template);
 /* The literal text before a field; with `field_count`, that after the last. */
 struct slice template_literal(const struct template *template, size_t index);
-/* The literal text that follows a field. */
-struct slice template_after_field(const struct template *template, size_t index);
 
 /*
  * Appends the text for a row; field i is `values[columns[i]]`. The result is VALUE_NULL if any field is NULL, else

@@ -12,7 +12,7 @@ import pytest
 from harness.authority import Authority
 from harness.cache_client import CacheClient
 from harness.commands import Tail, environment, run_in
-from harness.daemon import Daemon, binary
+from harness.daemon import binary
 from harness.database import PASSWORD
 from harness.ports import HOST, address, reserve_port
 from harness.waiting import TIMEOUT
@@ -33,8 +33,7 @@ def init(site, *options, status=0, **variables):
 
 def init_and_run(site, *options):
     """Returns what init says of each table, once the daemon that it configured is ready."""
-    daemon = site.daemon = Daemon(site.directory / "daemon")
-    site.daemons.append(daemon)
+    daemon = site.new_daemon()
     if not {"--memcached", "--redis"} & set(options):
         options += "--listen", address(site.cache.port)
     summary = json.loads(init(site, "--json", "--admin", address(daemon.admin_port), *options).stdout)

@@ -101,7 +101,7 @@ def test_init_does_not_guess_where_the_keys_are(site):
 
 
 @with_redis
-def test_white_space_at_the_ends_of_a_presets_lines_is_ignored(site):
+def test_a_preset_is_read_as_editors_save_it(site):
     add_forum(site, "", "a")
     site.cache.set("x:settings", "url=a;")
     (site.directory / "forum.preset").write_text(

@@ -6,7 +6,6 @@
 #include "cache/setup.h"
 #include "capture/capture.h"
 #include "cli/values.h"
-#include "rules/computation.h"
 #include "rules/effects.h"
 #include "rules/partial_key.h"
 
@@ -97,7 +96,7 @@ static void add_details(const struct lines *lines, const struct effect *effect)
         json_cached_value(out, "value", effect->encoding, effect->value);
     if (effect_is_partial(effect))
         add_partial_key(out, effect);
-    else if (lines->shows_values && effect->op == EFFECT_LOOKUP && plan && !computation_has_key(effect->key))
+    else if (lines->shows_values && plan && effect_is_lookup(effect, LOOKUP_ARGUMENTS))
         add_arguments(out, plan, effect->key);
 }
 
