@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "catalog/alteration.h"
-#include "source/hosts.h"
 
 /* A GRANT, a repair or the end of a lock need not be in the binlog, so the server is asked again after a while. */
 enum { REFUSAL_RETRY_MS = 3000, FIRST_LOCK_RETRY_MS = 500, MAX_LOCK_RETRY_MS = 4000 };

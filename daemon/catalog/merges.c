@@ -1,7 +1,6 @@
 #include "catalog/merges.h"
 
 #include "base/alloc.h"
-#include "source/hosts.h"
 
 static void forget_if_passed(struct catalog *catalog, struct binlog_offset at)
 {

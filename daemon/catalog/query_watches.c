@@ -21,7 +21,7 @@ struct chooser {
     size_t view_count;
     struct table_watch *chosen; /* each with a reference to its watch */
     size_t chosen_count;
-    bool is_refused; /* with the binder's error */
+    bool is_refused; /* some table has no usable watch, as the binder's error says */
 };
 
 static struct watched *watch_table(const struct chooser *c, const struct table_name *table)
@@ -78,7 +78,10 @@ static bool derive(struct chooser *c)
     return false;
 }
 
-/* With no default database, the server looks for a bare name where the user cannot mean it, and says so. */
+/*
+ * With no default database, the server's error for a bare table name would name a database that the user never meant.
+ * The derivation's error is given instead.
+ */
 static bool ask_server(struct chooser *c)
 {
     struct binder *b = c->b;
@@ -139,14 +142,6 @@ static void choose(struct chooser *c, struct watched *watched, struct watch *wat
     *APPEND(c->chosen, c->chosen_count) = (struct table_watch){watched, watch};
 }
 
-static bool is_collated(const struct derivation *derivation, const char *field)
-{
-    for (size_t i = 0; i < derivation->field_count; i++)
-        if (strcasecmp(derivation->fields[i].name, field) == 0)
-            return derivation->fields[i].is_collated;
-    return false;
-}
-
 /* If the server rejects a lookup, its fields become free. Returns NULL only if the server cannot be asked. */
 static struct watch *make_watch(const struct binder *b, const struct derived_watch *derived)
 {
@@ -167,7 +162,7 @@ static struct watch *make_watch(const struct binder *b, const struct derived_wat
     return NULL;
 }
 
-/* A free field whose keys cannot be found, or -1. */
+/* The first free field of the watch whose keys the rule's caches cannot enumerate; or -1. */
 static int find_unlisted_field(const struct rule *rule, const struct watch *watch)
 {
     for (size_t i = 0; i < watch->field_count; i++)
@@ -180,6 +175,7 @@ static void refuse(struct chooser *c, struct watched *watched, int field)
 {
     const struct binder *b = c->b;
     const char *name = b->rule->key.fields[field].column;
+    const struct derived_field *derived = binder_derived_field(b, name);
     choose(c, watched, NULL);
     if (c->is_refused)
         return;
@@ -189,7 +185,7 @@ static void refuse(struct chooser *c, struct watched *watched, int field)
                   "it reads %s.%s, which no watch covers, and none can be derived (%s): add a watch with a bind or a "
                   "lookup for each table",
                   watched->database, watched->name, c->confusion.text);
-    else if (is_collated(b->derivation, name))
+    else if (derived && derived->is_collated)
         error_set(
             b->error, ERROR_CONFIG,
             "it compares :%s without regard to case, so a row of %s.%s is in the keys of several spellings: write "
@@ -211,8 +207,8 @@ static bool stores_uncached_keys(const struct rule_config *config)
 }
 
 /*
- * Takes over the reference to the watch. One with free fields finds only the keys that are cached, so where a change
- * is to store new keys, the written watches stay beside it.
+ * Chooses a derived watch, or else the written ones. It takes over the reference. A watch with free fields finds only
+ * the keys that are cached, so where a change is to store new keys, the written watches stay beside it.
  */
 static void offer(struct chooser *c, struct watched *watched, struct watch *watch, struct written_watches *written)
 {
@@ -304,7 +300,10 @@ static void choose_former(struct chooser *c)
         choose(c, c->lacking, NULL);
 }
 
-/* The server refuses to describe a view to a user without SHOW VIEW, just as it does a table without SELECT. */
+/*
+ * Fails if the table that could not be read is a view. The server refuses to describe a view to a user without SHOW
+ * VIEW, just as it does a table without SELECT.
+ */
 static bool check_lacking(struct chooser *c)
 {
     if (c->lacking->stale || !c->lacking->trouble || ask_server(c) || c->b->error->code != ER_VIEW_NO_EXPLAIN)

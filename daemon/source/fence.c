@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "base/wait.h"
-#include "source/hosts.h"
 
 enum { GRACE_MS = 1000, RETRY_MS = 500, SAMPLES_PER_WINDOW = 32, MIN_INTERVAL_MS = 40, MAX_INTERVAL_MS = 250 };
 enum { DESCRIBE_MS = GRACE_MS / 2 }; /* so that semi-sync is noticed within the grace of being turned on */

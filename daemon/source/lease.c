@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "base/wakeup.h"
-#include "source/hosts.h"
 
 #define OPENING "DO SLEEP(0.25) /* "
 #define CLOSING " */"

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "source/foreign_keys.h"
 #include "sql/generated.h"
+#include "sql/lexer.h"
 
 /* Shorter waits for a lock than lock_wait_timeout can give. MySQL's applies only to a SELECT. */
 #define MARIADB_BRIEFLY "SET STATEMENT max_statement_time = 0.25 FOR "
@@ -59,17 +60,14 @@ static MYSQL_RES *ask(struct loader *loader, const char *select, const char *ord
     return NULL;
 }
 
-static bool is_one_of(const char *text, const char *const *choices)
+/* `row` starts with TABLE_TYPE and ENGINE. The `names` are separated by spaces. */
+static bool has_engine(MYSQL_ROW row, const char *names)
 {
-    while (text && *choices && strcasecmp(text, *choices) != 0)
-        choices++;
-    return text && *choices;
+    return row[1] && word_is_one_of(slice_of(row[1]), names);
 }
 
 static bool read_kind(struct loader *loader)
 {
-    static const char *const transactional[] = {"InnoDB", "RocksDB", "TokuDB", "BLACKHOLE", NULL};
-    static const char *const remote[] = {"MRG_MyISAM", "FEDERATED", "CONNECT", "SPIDER", NULL};
     MYSQL_RES *result = ask(loader, "SELECT TABLE_TYPE, ENGINE, TABLE_ROWS FROM information_schema.TABLES", "");
     if (!result)
         return false;
@@ -78,14 +76,14 @@ static bool read_kind(struct loader *loader)
         loader->why_not = NO_TABLE_ABSENT;
     } else if (strstr(row[0], "VIEW")) {
         loader->why_not = NO_TABLE_VIEW;
-    } else if (is_one_of(row[1], remote)) {
+    } else if (has_engine(row, "MRG_MyISAM FEDERATED CONNECT SPIDER")) {
         loader->why_not = NO_TABLE_REMOTE;
     } else {
         loader->versioned = strcmp(row[0], "SYSTEM VERSIONED") == 0;
-        loader->table->in_memory = is_one_of(row[1], (const char *[]){"MEMORY", NULL});
+        loader->table->in_memory = has_engine(row, "MEMORY");
         loader->hashes_are_hidden = loader->sql->mariadb && !loader->table->in_memory;
-        loader->table->transactional = is_one_of(row[1], transactional);
-        loader->table->mergeable = is_one_of(row[1], (const char *[]){"MyISAM", NULL});
+        loader->table->transactional = has_engine(row, "InnoDB RocksDB TokuDB BLACKHOLE");
+        loader->table->mergeable = has_engine(row, "MyISAM");
         loader->table->estimated_rows = row[2] ? strtoull(row[2], NULL, 10) : 0;
     }
     mysql_free_result(result);
@@ -273,10 +271,10 @@ bool schema_find_kind(struct sql *sql, const char *database, const char *name, e
         *kind = TABLE_NONE;
     else if (ids && mysql_num_rows(ids) > 0)
         *kind = TABLE_VERSIONED_BY_ID;
-    else if (is_one_of(row[1], (const char *[]){"MEMORY", NULL}))
+    else if (has_engine(row, "MEMORY"))
         *kind = TABLE_MEMORY;
     else
-        *kind = !row[1] || strcasecmp(row[1], "MRG_MyISAM") == 0 ? TABLE_MERGE : TABLE_ORDINARY;
+        *kind = !row[1] || has_engine(row, "MRG_MyISAM") ? TABLE_MERGE : TABLE_ORDINARY;
     mysql_free_result(create);
     mysql_free_result(ids);
     mysql_free_result(result);

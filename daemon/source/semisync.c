@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/thread.h"
-#include "source/hosts.h"
 
 enum { INTERVAL_MS = 250 };
 

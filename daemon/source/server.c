@@ -167,22 +167,20 @@ int server_rank(const struct server *server)
     return 2 * server_role(server) + server->is_suitable;
 }
 
-struct sql *server_choose(const struct config *config, const char *current, struct server *server, struct error *error)
+struct sql *server_choose_by(const struct config *config, struct server_preference preference, struct server *server,
+                             struct error *error)
 {
-    enum { UNBEATABLE = 2 * SERVER_BEST_RANK + 1 };
     const struct source_config *source = &config->source;
     struct sql *best = NULL;
     int best_score = -1;
-    bool may_pass = false;
-    for (size_t i = 0; i < source->hosts.count && best_score < UNBEATABLE; i++) {
+    bool any_is_down = false;
+    for (size_t i = 0; i < source->hosts.count && best_score < preference.enough; i++) {
         struct server candidate;
         struct login login = login_of_source(source, i);
         struct sql *sql = sql_connect(&login, SQL_QUICK_TIMEOUT_S, error);
-        int score = -1;
-        if (sql && server_assess(sql, config, &candidate, error))
-            score = 2 * server_rank(&candidate) + (!current[0] || server_is(&candidate, current));
-        else
-            may_pass = may_pass || error->kind == ERROR_TRANSIENT;
+        bool is_assessed = sql && server_assess(sql, config, &candidate, error);
+        int score = is_assessed ? preference.score(preference.context, sql, &candidate, error) : -1;
+        any_is_down = any_is_down || (score < 0 && error->kind == ERROR_TRANSIENT);
         sql_close(score > best_score ? best : sql);
         if (score > best_score) {
             best = sql;
@@ -191,10 +189,23 @@ struct sql *server_choose(const struct config *config, const char *current, stru
         }
     }
     if (best)
-        server->another_is_down = may_pass;
-    else if (may_pass)
+        server->another_is_down = any_is_down;
+    else if (any_is_down)
         error->kind = ERROR_TRANSIENT;
     return best;
+}
+
+static int score_by_rank(const void *context, struct sql *sql, const struct server *server, struct error *error)
+{
+    const char *current = context;
+    (void)sql, (void)error;
+    return 2 * server_rank(server) + (!current[0] || server_is(server, current));
+}
+
+struct sql *server_choose(const struct config *config, const char *current, struct server *server, struct error *error)
+{
+    return server_choose_by(config, (struct server_preference){score_by_rank, current, 2 * SERVER_BEST_RANK + 1},
+                            server, error);
 }
 
 MYSQL_RES *server_binlog_status(struct sql *sql, struct error *error)
@@ -238,6 +249,18 @@ bool server_check(struct sql *sql, const struct server *server, const struct con
     return logged;
 }
 
+static bool read_end(struct sql *sql, struct position *end, struct error *error)
+{
+    MYSQL_RES *status = server_binlog_status(sql, error);
+    if (!status)
+        return false;
+    MYSQL_ROW row = mysql_fetch_row(status);
+    position_move(end, slice_of(sql_field(status, row, "File")),
+                  strtoull(sql_field(status, row, "Position"), NULL, 10));
+    mysql_free_result(status);
+    return end->file[0] || FAIL(error, "%s has no binlog", sql->login.address.text);
+}
+
 bool server_end(struct sql *sql, const struct server *server, struct position *end, struct error *error)
 {
     struct buf gtids = {0};
@@ -246,12 +269,23 @@ bool server_end(struct sql *sql, const struct server *server, struct position *e
     position_free(end);
     end->has_gtids = server->gtids && gtid_set_parse(&end->gtids, buf_text(&gtids), server->mariadb);
     buf_free(&gtids);
-    MYSQL_RES *status = read ? server_binlog_status(sql, error) : NULL;
-    if (!status)
-        return false;
-    MYSQL_ROW row = mysql_fetch_row(status);
-    position_move(end, slice_of(sql_field(status, row, "File")),
-                  strtoull(sql_field(status, row, "Position"), NULL, 10));
-    mysql_free_result(status);
-    return end->file[0] || FAIL(error, "%s has no binlog", server->login.address.text);
+    return read && read_end(sql, end, error);
+}
+
+bool server_end_offset(struct sql *sql, struct binlog_offset *end, struct error *error)
+{
+    struct position position = {0};
+    bool read = read_end(sql, &position, error);
+    *end = position.at;
+    return read;
+}
+
+/* The variable is a number on some servers, and a word on others. */
+bool server_is_read_only(struct sql *sql, bool *is_read_only, struct error *error)
+{
+    struct buf is_writable = {0};
+    bool read = sql_value(sql, "SELECT CONCAT(@@global.read_only) IN ('0', 'OFF')", &is_writable, error);
+    *is_read_only = slice_is(buf_slice(&is_writable), "0");
+    buf_free(&is_writable);
+    return read;
 }

@@ -36,14 +36,13 @@ bool server_assess(struct sql *sql, const struct config *config, struct server *
 /* Whether a saved identity is this server's. One that names no Galera node fits any node with its server_id. */
 bool server_is(const struct server *server, const char *identity);
 
-/* The least time that has passed since the server's clock showed `unix_ms`; 0 if that is 0, which stands for unknown.
- */
+/* The least time that has passed since the server's clock showed `unix_ms`; 0 if that is 0, for unknown. */
 static inline int64_t server_age_ms(const struct server *server, int64_t unix_ms, int64_t now_ms)
 {
     return unix_ms ? now_ms + server->clock_offset_ms - unix_ms : 0;
 }
 
-/* Of two descriptions of one server. */
+/* Whether the server has restarted since it was described as `before`. */
 bool server_has_restarted(const struct server *server, const struct server *before);
 
 /* Connects, and fails if the address now leads to another server. */
@@ -54,6 +53,16 @@ struct sql *server_connect(const struct server *server, unsigned timeout_s, stru
  * the next best. Among equals a suitable one wins, and then the one with the identity `current`.
  */
 struct sql *server_choose(const struct config *config, const char *current, struct server *server, struct error *error);
+/* What makes one host better than another, for server_choose_by(). */
+struct server_preference {
+    /* Of a server that has been assessed. Higher is better; -1 sets the error, and counts the host as down. */
+    int (*score)(const void *context, struct sql *sql, const struct server *server, struct error *error);
+    const void *context;
+    int enough; /* no further host is tried once one has this score */
+};
+struct sql *server_choose_by(const struct config *config, struct server_preference preference, struct server *server,
+                             struct error *error);
+
 /* Higher is nearer to where the application writes. */
 int server_role(const struct server *server);
 /* Of an assessed server. Higher is better to follow. */
@@ -62,8 +71,12 @@ int server_rank(const struct server *server);
 /* Refuses, with the setting to change, a server whose binlog would miss rows of the rules' tables. */
 bool server_check(struct sql *sql, const struct server *server, const struct config *config, struct error *error);
 
-/* The end of the binlog. Its GTIDs are read first, so they may lag its coordinate, but never lead it. */
+/* The end of the binlog. Its GTIDs are read first, so they may lag its offset, but never lead it. */
 bool server_end(struct sql *sql, const struct server *server, struct position *end, struct error *error);
+
+/* Only its offset, which takes one query. */
+bool server_end_offset(struct sql *sql, struct binlog_offset *end, struct error *error);
+bool server_is_read_only(struct sql *sql, bool *is_read_only, struct error *error);
 
 /* The result of SHOW BINARY LOG STATUS under its name on this server. */
 MYSQL_RES *server_binlog_status(struct sql *sql, struct error *error);

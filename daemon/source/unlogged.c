@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "model/tuple.h"
-#include "source/hosts.h"
 
 enum { PAUSE_FACTOR = 20 }; /* a server with many tables spends a twentieth of the time on the search, at most */
 
