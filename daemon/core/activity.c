@@ -13,7 +13,7 @@ OUT_OF_LINE bool activity_take_sample(struct core *core, struct route *route, co
     *due_ms = (*due_ms > core->now_ms ? *due_ms : core->now_ms) + SAMPLE_EVERY_MS;
     if (core->config->audit_interval_ms > 0)
         causes_note_change(core, route, effect);
-    return route->family && effect->op == EFFECT_DELETE;
+    return route_only_deletes(route) && effect->op == EFFECT_DELETE;
 }
 
 void activity_take_answers(struct core *core, struct cache *cache)

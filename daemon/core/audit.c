@@ -26,7 +26,7 @@ bool audit_takes_keys(const struct core *core, const struct route *route)
     const struct plan *plan = route_key_plan(core, route);
     if (!plan || route->state != ROUTE_LIVE || route->is_hidden)
         return false;
-    if (route->family)
+    if (route_only_deletes(route))
         return plan_has_key_for_each_row(plan) && !plan->where && plan->events == ALL_ROW_EVENTS;
     return has_known_values(core, route) && plan->reversible && plan->text_field_count <= 1;
 }
@@ -40,7 +40,7 @@ static void hand_over_keys(const struct core *core, struct route *route, struct 
 {
     struct slice rest = buf_slice(&route->audit_keys), key;
     for (size_t count = 0; count < KEYS_PER_ROUTE && tuple_next(&rest, &key); count++) {
-        uint64_t mark = route->family ? causes_recall_mark(core, route, key) : 0;
+        uint64_t mark = route_only_deletes(route) ? causes_recall_mark(core, route, key) : 0;
         tuple_add(&audited->keys, key);
         if (mark)
             buf_add(&audited->audit.marks, &mark, sizeof mark);
@@ -152,7 +152,7 @@ static struct findings take_sightings(struct core *core, struct route *route, st
     struct findings found = {0};
     struct sighting sighting;
     for (struct slice key, tuple; sighting_next(&sightings, &key, &tuple, &sighting);) {
-        bool is_wrong = sighting.verdict != SIGHTED_RIGHT, has_value = !route->family && sighting.expected;
+        bool is_wrong = sighting.verdict != SIGHTED_RIGHT, has_value = !route_only_deletes(route) && sighting.expected;
         core->totals.audit_rowless += sighting.verdict == SIGHTED_ROWLESS;
         if (sighting.verdict == SIGHTED_ROWLESS || awaits_resync(route) || (is_wrong && awaits_pass(core, route, key)))
             continue;

@@ -58,7 +58,7 @@ static unsigned deduce(const struct route *route, const struct key_memory *memor
     bool is_current = !has_gap(route, memory);
     if (sighting->verdict == SIGHTED_MISSPELT)
         return CAUSE_SPELLING;
-    if (route->family || (is_current && sighting->cached == memory->right))
+    if (route_only_deletes(route) || (is_current && sighting->cached == memory->right))
         return CAUSE_UNLOGGED;
     if (!is_current)
         return CAUSE_UNLOGGED | CAUSE_LATE_FILL | CAUSE_WRITER;
@@ -77,7 +77,7 @@ unsigned causes_note_sighting(struct core *core, const struct route *route, stru
     bool is_wrong = sighting->verdict != SIGHTED_RIGHT;
     unsigned causes = is_wrong ? deduce(route, memory, sighting) : 0;
     if (memory->noted_ms < core->audit.began_ms) {
-        memory->right = is_wrong && route->family ? 0 : sighting->expected;
+        memory->right = is_wrong && route_only_deletes(route) ? 0 : sighting->expected;
         memory->noted_ms = core->audit.began_ms;
     }
     memory->was_changed = memory->was_changed && !is_wrong;

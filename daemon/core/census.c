@@ -23,7 +23,7 @@ static bool wants_stock(const struct core *core, const struct route *route)
 static void note_swept_keys(struct core *core)
 {
     FOR_EACH_ROUTE (route, core)
-        if (route->family && !route->family->has_had_keys && route->resync.deleted > 0 &&
+        if (route->evidence && !route->evidence->has_had_keys && route->resync.deleted > 0 &&
             !route->target->cache->unlistable)
             unmatched_note_key(route);
 }
@@ -45,7 +45,7 @@ static bool is_due(const struct core *core, const struct target *first)
     return is_wanted;
 }
 
-/* One route stands for its family. Those that have never been examined come first. */
+/* Of the routes that share their evidence, one is named. Those that have never been examined come first. */
 static void name_suspects(struct core *core, struct task *task)
 {
     uint64_t ticket = core_next_ticket(core);
@@ -53,9 +53,10 @@ static void name_suspects(struct core *core, struct task *task)
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < task->read.route_count && count < MAX_SUSPECTS; i++) {
             const struct route *route = task_route(core, task, i);
-            if (!(pass == 0 ? unmatched_awaits_census : unmatched_is_suspect)(route) || route->family->census == ticket)
+            if (!(pass == 0 ? unmatched_awaits_census : unmatched_is_suspect)(route) ||
+                route->evidence->census == ticket)
                 continue;
-            route->family->census = ticket;
+            route->evidence->census = ticket;
             task->read.routes[i].census.is_suspect = true;
             count++;
         }
@@ -75,7 +76,7 @@ static void start(struct core *core, const struct target *first)
         if (wants_stock(core, route))
             task->read.routes[i].census =
                 (struct route_census){share > MIN_STOCK ? share : MIN_STOCK,
-                                      .seed = core->seed + (route->family ? 0 : (uint64_t)core->now_ms)};
+                                      .seed = core->seed + (route_only_deletes(route) ? 0 : (uint64_t)core->now_ms)};
     }
     name_suspects(core, task);
     core->audit.census_began_ms = core->now_ms;

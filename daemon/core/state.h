@@ -156,8 +156,8 @@ struct activity {
     int64_t unsampled_ms;  /* of the latest first pass that was no sample; or 0 */
 };
 
-/* unmatched.c: one key template of a delete rule in one cache, over all of its servers and its pattern's tables. */
-struct family {
+/* unmatched.c: whether a delete rule's keys occur in a cache. Its routes there share this, over all its tables too. */
+struct delete_evidence {
     size_t route_count;
     bool has_had_keys;
     uint64_t misses;          /* sampled deletes since the last sign of a key */
@@ -196,7 +196,7 @@ struct route {
     uint64_t outbox_doubts, skipped_keys, disowned_keys;
     int64_t skip_log_ms, failure_log_ms;
     struct activity activity;
-    struct family *family; /* NULL unless its rule only deletes */
+    struct delete_evidence *evidence; /* NULL unless its rule only deletes */
     struct buf audit_cursor;
     struct buf audit_keys; /* census.c: a tuple of cached keys that have yet to be audited */
     bool audited_keys;     /* its last audit started from those, and not from rows */
@@ -415,6 +415,11 @@ static inline uint64_t core_next_ticket(struct core *core)
 static inline int64_t core_since_ms(const struct core *core)
 {
     return core->timeline.caught_up_ms ? core->timeline.caught_up_ms : core->now_ms;
+}
+
+static inline bool route_only_deletes(const struct route *route)
+{
+    return route->evidence != NULL;
 }
 
 /* For a ticket table. */

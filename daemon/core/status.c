@@ -71,10 +71,10 @@ struct route_status core_route_status(const struct core *core, struct route_id i
         .changes = route->activity.changes,
         .writes = route->activity.writes,
         .idle_ms = core->now_ms - route->activity.changed_ms,
-        .counts_deletes = route->family && !route->target->cache->hides_misses,
+        .counts_deletes = route_only_deletes(route) && !route->target->cache->hides_misses,
         .sampled_deletes = route->activity.sampled_deletes,
         .found_deletes = route->activity.found_deletes,
-        .is_unmatched = route->family && route->family->complaint,
+        .is_unmatched = route->evidence && route->evidence->complaint,
         .prefill = prefill_status(core, route),
     };
 }

@@ -7,7 +7,7 @@
 
 #include "core/state.h"
 
-/* Gives a new route its family, if its rule only deletes. */
+/* Gives a new route its `evidence`, which it may share with others, if its rule only deletes. */
 void unmatched_join(struct core *core, struct route *route);
 void unmatched_leave(struct route *route);
 
