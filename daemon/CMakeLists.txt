@@ -29,7 +29,6 @@ needs(store libevent)
 needs(binlog libzstd libdeflate)
 needs(source libmariadb libssl)
 needs(cache libcurl libdeflate libmemcached libssl)
-needs(engine libevent)
 needs(admin libevent)
 
 include(../cmake/embed.cmake)

@@ -146,6 +146,12 @@ bool capture_invalidate_table(struct capture *capture, struct slice database, st
 struct streamed_ddl capture_last_ddl(const struct capture *capture, struct slice database, struct slice name);
 /* The server has restarted, which empties a MEMORY table, and unless it `is_clean` can damage a MyISAM one. */
 void capture_note_server_restart(struct capture *capture, bool is_clean);
+/*
+ * After capture_restart() with another server, whose binlog ends at `end`. Every definition is compared with that
+ * server's. What held from `saved` on, the checkpoint's offset on the former server, still holds; the rest holds from
+ * `end` on.
+ */
+void capture_change_server(struct capture *capture, struct binlog_offset saved, struct binlog_offset end);
 /* After rules_renew(), with whether it added any. This one may also come before the first restart. */
 void capture_update_rules(struct capture *capture, bool added);
 

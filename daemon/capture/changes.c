@@ -25,24 +25,15 @@ void changes_free(struct changes *changes)
     buf_free(&changes->inflated);
 }
 
+/* The outbox has one shape, so its rows are right even under an unproven definition. */
 void changes_resync(struct changes *changes, const struct watched *watched, enum resync_reason reason,
                     const char *detail)
 {
     if (watched->is_tracked || watched->has_tracked_child)
         cascades_note_gap(changes->cascades);
     for (struct dependent each = {0}; catalog_next_dependent(changes->catalog, watched, &each);)
-        transaction_resync(changes->transaction, each.rule, reason, "%s", detail);
-}
-
-/* The outbox has one shape, so its rows are right if they can be read at all. */
-static void resync_unproven(struct changes *changes, const struct watched *watched)
-{
-    if (watched->is_tracked || watched->has_tracked_child)
-        cascades_note_gap(changes->cascades);
-    for (struct dependent each = {0}; catalog_next_dependent(changes->catalog, watched, &each);)
-        if (changes->catalog->rules->at[each.rule]->config->kind != RULE_OUTBOX)
-            transaction_resync(changes->transaction, each.rule, RESYNC_UNPROVEN_ROWS, "%s",
-                               RESYNC_REASONS[RESYNC_UNPROVEN_ROWS].text);
+        if (reason != RESYNC_UNPROVEN_ROWS || changes->catalog->rules->at[each.rule]->config->kind != RULE_OUTBOX)
+            transaction_resync(changes->transaction, each.rule, reason, "%s", detail);
 }
 
 /* What an update leaves out of its after image has not changed, unless the server computes it. */
@@ -256,7 +247,7 @@ PER_ROW bool changes_apply(struct changes *changes, const struct watched *watche
     if (watched->bindings.count == 0 && !watched->is_tracked && rows->kind == ROWS_INSERT)
         return true; /* an insert cascades nowhere */
     if (!proven && !watched->alteration.keeps_keys)
-        resync_unproven(changes, watched);
+        changes_resync(changes, watched, RESYNC_UNPROVEN_ROWS, RESYNC_REASONS[RESYNC_UNPROVEN_ROWS].text);
     if (!rows_open(rows, layout, changes->inflater, &changes->inflated))
         return false;
     size_t count = layout->count > watched->table->column_count ? layout->count : watched->table->column_count;
@@ -265,7 +256,7 @@ PER_ROW bool changes_apply(struct changes *changes, const struct watched *watche
     size_t unsorted = layout->places ? 2 * count : 0; /* an older row is read into the second half */
     struct change change = {watched, rows->kind == ROWS_INSERT ? NULL : before,
                             rows->kind == ROWS_DELETE ? NULL : after,
-                            .proven = proven && !layout->places && !watched->locked && !changes->doubts_values};
+                            .proven = proven && !layout->places && !watched->locked && !changes->rows_are_hints};
     while (rows_next(rows, layout, before + unsorted, after + unsorted)) {
         if (unsorted) {
             rearrange(watched, before + unsorted, change.before_cells);

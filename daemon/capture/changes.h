@@ -13,8 +13,8 @@ struct changes {
     struct cascades *cascades;
     struct libdeflate_decompressor *inflater;
 
-    bool doubts_values; /* the next rows are only hints, which need no resync */
-    uint64_t row_count; /* ever seen */
+    bool rows_are_hints; /* the next rows give keys to read again, but no values; that needs no resync */
+    uint64_t row_count;  /* ever seen */
     struct cell *cells;
     size_t cell_capacity;
     struct row before, after, child;

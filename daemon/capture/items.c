@@ -133,7 +133,7 @@ static void apply_rows(struct capture *capture, const struct mapped_table *mappe
 {
     struct watched *watched = mapped->watched;
     watched->alteration.window.had_rows = true;
-    capture->changes.doubts_values = may_be_errant(capture);
+    capture->changes.rows_are_hints = may_be_errant(capture);
     if (capture->options.marks_rows)
         effect_append(&capture->transaction.effects.memory, &(struct effect){.rule = ROWS_MARK,
                                                                              .ttl = rows->kind,

@@ -1,5 +1,4 @@
 /* Events that the binlog does not show: a restart or a change of server, a dump's load, and a reload of the rules. */
-#include "capture/server_change.h"
 #include "capture/state.h"
 
 void capture_invalidate_all(struct capture *capture, const struct resync_cause *cause)

@@ -1,7 +1,6 @@
 #include "engine/attach.h"
 
 #include "base/log.h"
-#include "capture/server_change.h"
 #include "check/admission.h"
 #include "core/restored.h"
 #include "engine/arrival.h"

@@ -2,7 +2,6 @@
 
 #include <time.h>
 
-#include "base/log.h"
 #include "engine/engine.h"
 
 enum { LAG_INTERVAL_MS = 250 }; /* reading the lag visits every route */
@@ -60,5 +59,4 @@ void histories_tick(struct histories *histories, const struct engine *engine, in
     histories->ticked_ms = now_ms;
     histories->rows += part.rows;
     histories->effects += part.effects;
-    log_tick(now_ms);
 }

@@ -36,7 +36,7 @@ struct histories {
 
 struct engine;
 
-/* Call it every 20 ms. It also has the log report the lines that it has left out. */
+/* Call it every 20 ms. */
 void histories_tick(struct histories *histories, const struct engine *engine, int64_t now_ms);
 
 /* Adds a short sample to the newest, or starts another if that has covered `step_ms`. */

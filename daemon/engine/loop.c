@@ -1,6 +1,7 @@
 #include "engine/loop.h"
 
 #include <malloc.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -9,13 +10,21 @@
 #include "base/log.h"
 #include "base/wakeup.h"
 #include "engine/fences.h"
-#include "engine/poller.h"
 
 enum { TICK_MS = 20, TRIM_MS = 10000 };
 
+/* The places of the descriptors in a poll. The caches' sockets come last. */
+enum { WAKEUP, SIGNALS, STREAM, CACHES };
+enum {
+    READY_WAKEUP = 1 << WAKEUP,
+    READY_SIGNAL = 1 << SIGNALS,
+    READY_STREAM = 1 << STREAM,
+    READY_CACHES = 1 << CACHES
+};
+
 struct loop {
     struct engine *engine;
-    struct poller *poller;
+    struct buf polled; /* room for the descriptors */
     int64_t next_tick_ms, next_core_tick_ms, next_trim_ms;
     bool commit_waits; /* a semi-synchronous one, for the caches */
 };
@@ -71,6 +80,7 @@ static void report(struct loop *loop)
     struct engine *engine = loop->engine;
     loop->next_tick_ms = engine->now_ms + TICK_MS;
     histories_tick(&engine->histories, engine, engine->now_ms);
+    log_tick(engine->now_ms);
     notifier_tick(&engine->notifier, engine, engine->now_ms);
     if (engine->now_ms >= loop->next_trim_ms) { /* or a backlog would leave its peak resident */
         loop->next_trim_ms = engine->now_ms + TRIM_MS;
@@ -78,19 +88,27 @@ static void report(struct loop *loop)
     }
 }
 
+/* The one place where the engine's thread sleeps. Returns the READY_ flags. */
 static unsigned sleep_until_ready(struct loop *loop)
 {
     struct engine *engine = loop->engine;
-    struct poll_request request = {.stream = -1, .cache_sockets = engine->targets.sockets};
+    size_t count = CACHES, most = CACHES + engine->targets.count * CACHE_MAX_SOCKETS;
+    struct pollfd *polled = (void *)buf_reserve(&loop->polled, most * sizeof *polled);
     int64_t deadline_ms = loop->next_tick_ms;
+    polled[WAKEUP] = (struct pollfd){engine->wakeup, .events = POLLIN};
+    polled[SIGNALS] = (struct pollfd){engine->signals, .events = POLLIN};
+    polled[STREAM] = (struct pollfd){replica_socket(&engine->replica), .events = POLLIN};
     if (engine->core) {
-        request.stream = replica_socket(&engine->replica);
         if (loop->commit_waits || core_awaits_caches(engine->core))
-            request.cache_socket_count = targets_list_sockets(&engine->targets);
+            count += targets_list_sockets(&engine->targets, polled + CACHES);
         deadline_ms = earlier(replica_due_ms(engine), earlier(deadline_ms, loop->next_core_tick_ms));
     }
-    request.timeout_ms = deadline_ms - clock_ms();
-    return poller_wait(loop->poller, &request);
+    int64_t timeout_ms = deadline_ms - clock_ms();
+    unsigned ready = 0;
+    if (poll(polled, count, timeout_ms > 0 ? (int)timeout_ms : 0) > 0)
+        for (size_t i = 0; i < count; i++)
+            ready |= polled[i].revents ? 1U << (i < CACHES ? i : CACHES) : 0;
+    return ready;
 }
 
 static void run_round(struct loop *loop, unsigned ready)
@@ -114,8 +132,8 @@ static void run_round(struct loop *loop, unsigned ready)
 
 void loop_run(struct engine *engine)
 {
-    struct loop loop = {engine, .poller = poller_new(engine->wakeup, engine->signals)};
+    struct loop loop = {.engine = engine};
     while (engine->phase != PHASE_ENDED)
         run_round(&loop, sleep_until_ready(&loop));
-    poller_free(loop.poller);
+    buf_free(&loop.polled);
 }

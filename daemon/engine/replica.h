@@ -63,8 +63,8 @@ struct replica {
     struct stream *stream;
     struct failover_monitor *monitor;
     bool has_backlog; /* it can go on without waiting for the socket */
-    bool is_leaving;  /* because of `problem`, once no transaction is half submitted */
-    bool rewinds;     /* and will go on from the checkpoint */
+    bool is_leaving;  /* it disconnects, because of `problem`, once no transaction is half submitted */
+    bool rewinds;     /* it will then go on from the checkpoint */
     bool has_new_rules;
 
     struct backoff retry;
@@ -106,6 +106,12 @@ void replica_disconnect(struct engine *engine, const struct error *error);
 void replica_open_stream(struct engine *engine);
 /* Asks for a disconnect at the next opportunity, and cancels the step. */
 void replica_leave(struct engine *engine, const struct error *reason);
-/* The checkpoint on disk is, or is no longer, about this server and these rules. Saves are suspended while it is not.
- */
+/* Says whether the checkpoint on disk is about this server and these rules. Saves are suspended while it is not. */
 void replica_set_on_record(struct engine *engine, bool is_on_record);
+
+/* The only way in which the state changes. `reason` is for the assertion's message. */
+void replica_set_state(struct engine *engine, enum replica_state state, const char *reason);
+/* Tells the core which reads may start. A change of state does so by itself. */
+void replica_tell_core(struct engine *engine);
+/* The part of replica_run() that reads the stream. */
+void replica_read(struct engine *engine, bool is_readable);

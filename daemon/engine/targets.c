@@ -22,7 +22,6 @@ bool targets_open(struct targets *targets, const struct config *config, int wake
     for (size_t i = 0; i < config->cache_count; i++)
         if (!open_cache(targets, &config->caches[i], wakeup, error))
             return false;
-    targets->sockets = xcalloc(targets->count * CACHE_MAX_SOCKETS, sizeof *targets->sockets);
     return true;
 }
 
@@ -43,14 +42,13 @@ void targets_free(struct targets *targets)
         cache_setup_free(&targets->setups[i]);
     free(targets->setups);
     free(targets->at);
-    free(targets->sockets);
 }
 
-size_t targets_list_sockets(struct targets *targets)
+size_t targets_list_sockets(const struct targets *targets, struct pollfd *sockets)
 {
     size_t count = 0;
     for (size_t i = 0; i < targets->count; i++)
-        count += targets->at[i].cache->driver->sockets(targets->at[i].cache, targets->sockets + count);
+        count += targets->at[i].cache->driver->sockets(targets->at[i].cache, sockets + count);
     return count;
 }
 

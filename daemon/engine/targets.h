@@ -8,7 +8,6 @@ struct targets {
     struct cache_setup *setups;
     struct core_target *at;
     size_t setup_count, count;
-    struct pollfd *sockets; /* room for those of every cache */
 };
 
 /* `wakeup` is signalled when a cache has an event to report. Free the targets even if this fails. */
@@ -17,7 +16,7 @@ bool targets_open(struct targets *targets, const struct config *config, int wake
 void targets_close(struct targets *targets);
 void targets_free(struct targets *targets);
 
-/* Fills in `sockets` with those on which some cache could go on, and returns how many. */
-size_t targets_list_sockets(struct targets *targets);
+/* Lists the sockets on which some cache could go on, at most CACHE_MAX_SOCKETS for each, and returns how many. */
+size_t targets_list_sockets(const struct targets *targets, struct pollfd *sockets);
 /* Whether a cache is up whose keys will outlive this process. */
 bool targets_have_lasting_cache(const struct targets *targets);
