@@ -197,6 +197,12 @@ static void begin_save(struct core *core)
     position_copy(&progress->saving, &mark->position);
 }
 
+static void make_text(struct core *core, bool is_immediate)
+{
+    core->progress.text_ticket = core->last_ticket;
+    to_checkpoint(core, &core->progress.saving, is_immediate, &core->progress.text);
+}
+
 static void write_text(struct core *core)
 {
     core->progress.stage = SAVE_WRITING;
@@ -226,7 +232,7 @@ static bool run_stage(struct core *core)
         if (!is_warm(core, progress->ticket, true))
             return false;
         mark_late(core);
-        to_checkpoint(core, &progress->saving, false, &progress->text);
+        make_text(core, false);
         break;
     default:
         if (writes_all_done(core, progress->ticket))
@@ -259,7 +265,7 @@ void progress_tick(struct core *core)
         progress->is_requested = progress->is_last = false;
         progress->is_forced = true;
         position_copy(&progress->saving, &progress->saved);
-        to_checkpoint(core, &progress->saving, true, &progress->text);
+        make_text(core, true);
         write_text(core);
     }
     while (!is_held && progress->stage != SAVE_WRITING && run_stage(core))
@@ -278,6 +284,7 @@ void core_saved(struct core *core, const struct error *failure)
         progress->is_drained = progress->is_last;
         position_copy(&progress->saved, &progress->saving);
     }
+    progress->tried_ticket = progress->text_ticket;
     progress->is_forced = false;
     progress->stage = SAVE_IDLE;
     core->ticked_ms = 0;

@@ -59,6 +59,8 @@ static void add_to_pending(struct core *core, struct route *route, const struct 
     bool is_first = !resync->pending.is_real;
     bool changes_values = cause->reason == RESYNC_LATE_PASS ? resync->repeat_changes_values : !reason->keeps_values;
     route->has_gap = route->has_gap || reason->loses_rows;
+    if (is_first || (changes_values && !resync->pending.changes_values))
+        resync->request_ticket = core_next_ticket(core);
     add_need(&resync->pending,
              (struct resync_need){cause->reason != RESYNC_LATE_PASS, reason->repeats, cause->reason == RESYNC_LOOKUP,
                                   reason->is_lag ? since_ms : NOT_STALE, changes_values, reason->empties});

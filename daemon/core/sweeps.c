@@ -145,6 +145,19 @@ static bool may_sweep(const struct core *core, const struct target *target)
     return target->cache->up && (core->now_ms >= core->sweeps_from_ms || !target->can->outlives_daemon);
 }
 
+/*
+ * A sweep may delete a prefilled key and read its row later. After a crash in between, only the checkpoint tells that
+ * a prefill is needed, so the sweep waits for one. If that cannot be saved, removing stale keys comes first.
+ */
+static bool awaits_checkpoint(struct core *core, const struct route *route)
+{
+    bool awaits = route_is_prefilled(route) && route->target->can->outlives_daemon && route->resync.pending.is_real &&
+                  core->progress.is_enabled && core->progress.tried_ticket < route->resync.request_ticket;
+    if (awaits && !core_is_saving_now(core))
+        core_save_now(core);
+    return awaits;
+}
+
 static bool is_due(struct core *core, struct route *route)
 {
     return resync_tick(core, route) && may_sweep(core, route->target) && !claims_block(core, route);
@@ -192,7 +205,10 @@ void sweeps_tick(struct core *core)
             *APPEND(due, count) = route;
         }
     }
+    bool waits = false; /* all together, so that they still share a listing */
     for (size_t i = 0; i < count; i++)
+        waits = waits || awaits_checkpoint(core, due[i]);
+    for (size_t i = 0; !waits && i < count; i++)
         if (due[i] && count_sweeps(core, due[i]->target) < MAX_SWEEPS_PER_TARGET)
             start_sweep(core, due, count, due[i]);
     free(due);
