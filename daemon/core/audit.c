@@ -77,6 +77,8 @@ void audit_tick(struct core *core)
 {
     struct audit *audit = &core->audit;
     int64_t interval_ms = core->config->audit_interval_ms;
+    if (!audit->next_ms) /* a start has enough to do, and its keys may be behind */
+        audit->next_ms = core->now_ms + interval_ms;
     if (audit->task || interval_ms == 0 || !core_may_scan(core) || core->now_ms < audit->next_ms)
         return;
     audit->began_ms = core->now_ms;

@@ -4,7 +4,8 @@
 
 #include "base/per_row.h"
 
-enum { FULL_SIZE = 1 << 20 };
+/* A batch is coalesced each time that it has doubled. A small one stays in the processor's cache. */
+enum { FIRST_COALESCED_SIZE = 1 << 20, FULL_SIZE = 512 << 10, FULL_SIZE_IF_HOT = 4 << 20, KEYS_PER_SAMPLE = 64 };
 
 /* One effect of the batch. */
 struct place {
@@ -87,31 +88,55 @@ static void drop_superseded(struct batch *batch, const struct place *places, siz
 
 PER_ROW static void coalesce(struct batch *batch)
 {
-    size_t count = batch->coalesced_size < batch->effects.size ? list_places(batch) : 0;
+    if (batch->coalesced_size == batch->effects.size)
+        return;
+    size_t count = list_places(batch);
     struct place *places = (struct place *)batch->places.data;
     if (count > 1 && mark_superseded(batch, places, count))
         drop_superseded(batch, places, count);
     batch->coalesced_size = batch->effects.size;
 }
 
+/* Whether most keys of a coalesced batch were in the last few too, going by a sample. */
+static bool keys_recur(struct batch *batch)
+{
+    const struct place *places = (const struct place *)batch->places.data;
+    int balance = 0;
+    for (size_t i = 0; i < batch->places.size / sizeof *places; i++) {
+        uint32_t hash = places[i].hash, *sample = &batch->samples[hash / KEYS_PER_SAMPLE % BATCH_SAMPLES];
+        if (hash % KEYS_PER_SAMPLE > 0 || places[i].is_superseded)
+            continue;
+        balance += *sample == hash ? 1 : -1;
+        *sample = hash;
+    }
+    return balance > 0;
+}
+
+static bool is_full(const struct batch *batch)
+{
+    return batch->coalesced_size > (batch->has_hot_keys ? FULL_SIZE_IF_HOT : FULL_SIZE);
+}
+
 bool batch_add(struct batch *batch, struct slice effects)
 {
     buf_add_slice(&batch->effects, effects);
-    if (batch->effects.size < FULL_SIZE)
-        return false;
-    coalesce(batch);
-    return batch->effects.size > FULL_SIZE / 2;
+    if (batch->effects.size >= FIRST_COALESCED_SIZE && batch->effects.size >= 2 * batch->coalesced_size)
+        coalesce(batch);
+    return is_full(batch);
 }
 
 struct slice batch_take(struct batch *batch)
 {
     coalesce(batch);
-    batch->has_hot_keys = batch->dropped_bytes > 0 && batch->dropped_bytes >= batch->effects.size;
+    bool recurs = is_full(batch) && keys_recur(batch);
+    batch->has_hot_keys = recurs || (batch->dropped_bytes > 0 && batch->dropped_bytes >= batch->effects.size);
     return buf_slice(&batch->effects);
 }
 
 void batch_clear(struct batch *batch)
 {
     buf_reset(&batch->effects);
+    buf_reset(&batch->places);
+    buf_reset(&batch->slots);
     batch->coalesced_size = batch->dropped_bytes = 0;
 }

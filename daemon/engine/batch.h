@@ -6,15 +6,19 @@
 
 #include "model/effect.h"
 
+enum { BATCH_SAMPLES = 512 };
+
 /* A zeroed struct is empty. Set `seed` at random, as keys are users' text. */
 struct batch {
     uint64_t seed;
-    bool has_hot_keys; /* the last batch that was taken had lost at least half of its effects */
+    /* The last batch lost at least half of its effects, or would have if it had been larger. So this one may be. */
+    bool has_hot_keys;
 
     struct buf effects;
     size_t coalesced_size; /* no effect within so many bytes supersedes another */
     size_t dropped_bytes;
-    struct buf places, slots; /* working memory */
+    uint32_t samples[BATCH_SAMPLES]; /* hashes of some keys of the latest full batches */
+    struct buf places, slots;        /* working memory */
 };
 
 void batch_free(struct batch *batch);

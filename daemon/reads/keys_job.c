@@ -23,11 +23,11 @@ static void note_digest(void *digests, size_t index, uint64_t digest, uint64_t v
 bool comparison_job(struct job *job, struct error *error)
 {
     const struct task_route *route = job->task->routes;
-    struct slice *keys = NULL;
+    struct slice *keys = xcalloc(job->task->input.size / sizeof(struct effect_header) + 1, sizeof *keys);
     struct effect effect;
     size_t count = 0;
     for (struct slice rest = buf_slice(&job->task->input); effect_next(&rest, &effect);)
-        *APPEND(keys, count) = effect.key;
+        keys[count++] = effect.key;
     uint64_t *digests = xcalloc(count + 1, sizeof *digests), *cached = digests;
     bool going =
         browse_fetch(route->server,

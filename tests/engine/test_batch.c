@@ -95,11 +95,34 @@ static void hot_keys_never_fill_it_and_others_do(void **state)
     batch_free(&batch);
 }
 
+static void it_grows_for_more_hot_keys_than_it_held(void **state)
+{
+    (void)state;
+    enum { HOT_KEYS = 10000, EFFECTS = 30 * HOT_KEYS };
+    struct batch batch = {0};
+    struct buf chunk = {0};
+    struct effect effect;
+    size_t written = 0;
+    for (uint32_t number = 1; number <= EFFECTS; number++) {
+        chunk.size = 0;
+        add_effect(&chunk, EFFECT_SET, 0, number % HOT_KEYS, number);
+        if (!batch_add(&batch, buf_slice(&chunk)) && number < EFFECTS)
+            continue;
+        for (struct slice rest = batch_take(&batch); effect_next(&rest, &effect);)
+            written++;
+        batch_clear(&batch);
+    }
+    assert_in_range(written, HOT_KEYS, EFFECTS / 10);
+    buf_free(&chunk);
+    batch_free(&batch);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cache_ends_as_if_it_had_every_effect),
         cmocka_unit_test(hot_keys_never_fill_it_and_others_do),
+        cmocka_unit_test(it_grows_for_more_hot_keys_than_it_held),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
