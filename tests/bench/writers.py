@@ -62,6 +62,7 @@ class Stoker:
         start_up = time_arrival(self.port, 1, self.daemon.launch, count)
         left_out = cost_so_far(self.daemon.process, start_up) if from_first_row else Cost(0, 0, 0)
         seconds = start_up + time_arrival(self.port, rows, lambda: None, count)
+        self.daemon.poll = 0.5  # this wait is not timed
         status = self.daemon.wait_settled(self.site.db)
         cost = cost_so_far(self.daemon.process, seconds)
         assert status["rows"] == rows, f"not all streamed: {status}"
