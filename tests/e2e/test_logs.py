@@ -6,8 +6,9 @@ import pytest
 
 from harness.config import (embedded_cache, http_cache, memcached_cache, query_rule, redis_cache, set_rule, source,
                             watch)
+from harness.daemon import run_stoker
 from harness.database import PASSWORD
-from harness.ports import reserve_port
+from harness.ports import address, reserve_port
 from marks import on_mariadb
 
 CANARY = "kanarienvogel"
@@ -86,3 +87,9 @@ def test_config_mistakes_do_not_tell_secrets(site_without_database, settings):
 def test_last_words_are_json_too(site):
     site.expect_refusal(1, "password", set_rule("t"), source=source(site.db.port, password="x"), log_format="json")
     assert [json.loads(line)["level"] for line in site.daemon.log.splitlines()][-1] == "error"
+
+
+def test_check_escapes_what_would_command_a_terminal(tmp_path):
+    (tmp_path / "a.conf").write_text(f'caches = {{ type = "embedded"; listen = "{address(reserve_port())}"; }};'
+                                     r'log_format = "a\x1b[2J\xc2\x9b\nb";')
+    assert r'not "a\x1b[2J\xc2\x9b b"' in run_stoker("check", "-c", tmp_path / "a.conf").stdout

@@ -66,8 +66,9 @@ def test_the_keys_are_found_in_a_cluster(site):
     add_forum(site, "", "a")
     cluster = Cluster([site.new_server(Node()) for _ in range(2)])
     redis.RedisCluster(HOST, cluster.nodes[0].port).set("x:settings", "url=a;")
-    for node in cluster.nodes:
-        assert 'with the prefix "x:"' in init(site, "--preset", "forum.preset", "--redis", address(node.port))
+    for node, options in zip(cluster.nodes, [[], ["--client", "laravel"]]):  # a cluster has no database 1
+        said = init(site, "--preset", "forum.preset", "--redis", address(node.port), *options)
+        assert 'with the prefix "x:"' in said
 
 
 @with_redis

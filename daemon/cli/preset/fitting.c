@@ -96,6 +96,7 @@ static bool plan_search(const struct job *job, struct install *install, struct k
 static bool search_cache(const struct job *job, struct cache_config cache, struct key_search *searches, size_t count)
 {
     struct keyspace keyspace = {0};
+    cache.prefix = slice_of(""); /* the search finds the whole prefix, so it must not assume a framework's */
     bool going = settings_find_databases(job->settings, &cache, &keyspace, job->error) &&
                  key_searches_run(searches, count, &cache, keyspace.databases, keyspace.database_count, job->error);
     free(keyspace.databases);
