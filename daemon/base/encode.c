@@ -52,13 +52,18 @@ static bool copy_plain(char *to, struct slice text)
     return first_hit(hits) == sizeof hits;
 }
 
+static char *put_hex(char *to, uint8_t byte, const char *digits)
+{
+    return mempcpy(to, (char[]){digits[byte >> 4], digits[byte & 15]}, 2);
+}
+
 static char *put_escape(char *to, uint8_t byte)
 {
     static const char letters[] = {
         ['"'] = '"', ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
     if (letters[byte])
         return mempcpy(to, (char[]){'\\', letters[byte]}, 2);
-    return mempcpy(to, (char[]){'\\', 'u', '0', '0', HEX_DIGITS[byte >> 4], HEX_DIGITS[byte & 15]}, MAX_ESCAPE);
+    return put_hex(mempcpy(to, "\\u00", 4), byte, HEX_DIGITS);
 }
 
 /* `to` has room for every byte to be escaped. Returns the end. */
@@ -104,15 +109,12 @@ void encode_base64(struct buf *out, struct slice bytes)
     out->size += (size_t)EVP_EncodeBlock(at, (const uint8_t *)bytes.data, (int)bytes.size);
 }
 
-static void add_hex_byte(struct buf *out, char byte, const char *digits)
-{
-    buf_add(out, (char[]){digits[(uint8_t)byte >> 4], digits[byte & 15]}, 2);
-}
-
 void encode_hex(struct buf *out, struct slice bytes)
 {
+    char *to = buf_reserve(out, bytes.size * 2);
     for (size_t i = 0; i < bytes.size; i++)
-        add_hex_byte(out, bytes.data[i], HEX_DIGITS);
+        to = put_hex(to, (uint8_t)bytes.data[i], HEX_DIGITS);
+    buf_commit(out, to);
 }
 
 void encode_uuid(struct buf *out, const char *bytes)
@@ -126,15 +128,15 @@ void encode_uuid(struct buf *out, const char *bytes)
 
 void encode_url(struct buf *out, struct slice bytes)
 {
+    char *to = buf_reserve(out, bytes.size * 3);
     for (size_t i = 0; i < bytes.size; i++) {
         char byte = bytes.data[i];
-        if (isalnum((uint8_t)byte) || slice_has(slice_of("-._~"), byte)) {
-            buf_add_char(out, byte);
-        } else {
-            buf_add_char(out, '%');
-            add_hex_byte(out, byte, "0123456789ABCDEF");
-        }
+        bool is_unreserved = isalnum((uint8_t)byte) || byte == '-' || byte == '.' || byte == '_' || byte == '~';
+        *to++ = is_unreserved ? byte : '%';
+        if (!is_unreserved)
+            to = put_hex(to, (uint8_t)byte, "0123456789ABCDEF");
     }
+    buf_commit(out, to);
 }
 
 bool decode_hex(struct buf *out, struct slice text)

@@ -1,9 +1,10 @@
 #include "rules/filter.h"
 
-#include <openssl/evp.h>
+#include <ctype.h>
 #include <unicase.h>
 
 #include "base/alloc.h"
+#include "base/checksum.h"
 #include "base/encode.h"
 
 enum { UUID_BYTES = 16, UUID_DIGITS = 32, UUID_SIZE = 36 };
@@ -61,18 +62,19 @@ void filter_lower(struct slice text, struct buf *out)
 {
     size_t size = text.size * 3 + 1; /* room for the worst case, so that the library does not allocate */
     uint8_t *room = (uint8_t *)buf_reserve(out, size);
-    if (u8_tolower((const uint8_t *)text.data, text.size, NULL, NULL, room, &size) != room)
+    if (slice_is_ascii(text)) { /* for which the library takes many times as long */
+        for (size = 0; size < text.size; size++)
+            room[size] = (uint8_t)tolower(text.data[size]);
+    } else if (u8_tolower((const uint8_t *)text.data, text.size, NULL, NULL, room, &size) != room) {
         abort();
+    }
     out->size += size;
 }
 
-static void add_digest(const EVP_MD *kind, struct slice text, struct buf *out)
+static void add_digest(enum checksum_kind kind, struct slice text, struct buf *out)
 {
-    uint8_t digest[EVP_MAX_MD_SIZE];
-    unsigned size;
-    if (!EVP_Digest(text.data, text.size, digest, &size, kind, NULL))
-        abort();
-    encode_hex(out, (struct slice){(const char *)digest, size});
+    char room[MAX_CHECKSUM_SIZE];
+    encode_hex(out, checksum_of(kind, text, room));
 }
 
 static void add_path(struct slice text, struct buf *out)
@@ -138,7 +140,7 @@ void filter_apply(const struct filter *filter, struct slice text, struct buf *ou
     else if (filter->kind == FILTER_REPLACE)
         add_replaced(filter, text, out);
     else
-        add_digest(filter->kind == FILTER_MD5 ? EVP_md5() : EVP_sha1(), text, out);
+        add_digest(filter->kind == FILTER_MD5 ? CHECKSUM_MD5 : CHECKSUM_SHA1, text, out);
 }
 
 bool filter_uuid_takes(const struct column *column)

@@ -1,8 +1,8 @@
 #include "cache/memcached/keys.h"
 
-#include <openssl/evp.h>
 #include <unistr.h>
 
+#include "base/checksum.h"
 #include "base/encode.h"
 
 #define DALLI_MARK ":md5:"
@@ -50,15 +50,14 @@ struct slice client_shorten_key(const struct cache_config *config, struct slice 
     if (!shortens(config) || key.size > MAX_UNSHORTENED)
         return shortened;
     struct buf whole = {0};
-    unsigned char digest[16];
+    char checksum[MAX_CHECKSUM_SIZE];
     buf_add_slice(&whole, config->prefix);
     buf_add_slice(&whole, key);
     bool is_cut = size_of_characters(buf_slice(&whole), MEMCACHED_LONGEST_KEY) < whole.size;
-    if (!EVP_Digest(whole.data, whole.size, digest, NULL, EVP_md5(), NULL))
-        abort();
+    struct slice digest = checksum_of(CHECKSUM_MD5, buf_slice(&whole), checksum);
     whole.size = size_of_characters(buf_slice(&whole), dalli_head_length(config));
     buf_add_text(&whole, DALLI_MARK);
-    encode_hex(&whole, (struct slice){(const char *)digest, sizeof digest});
+    encode_hex(&whole, digest);
     if (is_cut && whole.size <= MEMCACHED_LONGEST_KEY) {
         shortened.size = whole.size - config->prefix.size;
         memcpy(room, whole.data + config->prefix.size, shortened.size);

@@ -2,10 +2,10 @@
 
 #include <math.h>
 #include <netdb.h>
-#include <openssl/evp.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/checksum.h"
 #include "base/cursor.h"
 #include "base/search.h"
 
@@ -20,14 +20,11 @@ static unsigned total_weight(const struct cache_config *config)
 }
 
 /* Of the server's name, a separator and a number. */
-static struct cursor digest_of(const EVP_MD *kind, const char *name, char separator, size_t number, uint8_t *digest)
+static struct cursor digest_of(enum checksum_kind kind, const char *name, char separator, size_t number, char *digest)
 {
     char text[NAME_SIZE + 24];
-    unsigned size;
-    if (!EVP_Digest(text, (size_t)snprintf(text, sizeof text, "%s%c%zu", name, separator, number), digest, &size, kind,
-                    NULL))
-        abort();
-    return cursor_over((struct slice){(const char *)digest, size});
+    snprintf(text, sizeof text, "%s%c%zu", name, separator, number);
+    return cursor_over(checksum_of(kind, slice_of(text), digest));
 }
 
 static int compare_points(const void *a, const void *b)
@@ -38,11 +35,11 @@ static int compare_points(const void *a, const void *b)
 
 void ring_of_dalli(struct ring *ring, const struct cache_config *config)
 {
-    uint8_t digest[EVP_MAX_MD_SIZE];
+    char digest[MAX_CHECKSUM_SIZE];
     for (uint32_t server = 0; server < config->servers.count; server++) {
         size_t count = config->servers.count * POINTS_PER_SERVER * config->weights[server] / total_weight(config);
         for (size_t i = 0; i < count; i++) {
-            struct cursor in = digest_of(EVP_sha1(), config->servers.at[server].text, ':', i, digest);
+            struct cursor in = digest_of(CHECKSUM_SHA1, config->servers.at[server].text, ':', i, digest);
             *APPEND(ring->points, ring->count) = (struct ring_point){(uint32_t)cursor_be(&in, 4), server};
         }
     }
@@ -69,7 +66,7 @@ static bool java_name(const struct address *address, char *name, struct error *e
 bool ring_of_spymemcached(struct ring *ring, const struct cache_config *config, struct error *error)
 {
     enum { POINTS_PER_DIGEST = 4, DIGESTS_PER_SERVER = POINTS_PER_SERVER / POINTS_PER_DIGEST };
-    uint8_t digest[EVP_MAX_MD_SIZE];
+    char digest[MAX_CHECKSUM_SIZE];
     char name[NAME_SIZE];
     for (uint32_t server = 0; server < config->servers.count; server++) {
         if (!java_name(&config->servers.at[server], name, error))
@@ -80,7 +77,7 @@ bool ring_of_spymemcached(struct ring *ring, const struct cache_config *config, 
                 ? DIGESTS_PER_SERVER
                 : (size_t)floorf(share * POINTS_PER_SERVER / POINTS_PER_DIGEST * (float)config->servers.count);
         for (size_t i = 0; i < count; i++)
-            for (struct cursor in = digest_of(EVP_md5(), name, '-', i, digest); cursor_left(&in) > 0;)
+            for (struct cursor in = digest_of(CHECKSUM_MD5, name, '-', i, digest); cursor_left(&in) > 0;)
                 *APPEND(ring->points, ring->count) = (struct ring_point){(uint32_t)cursor_le(&in, 4), server};
     }
     if (ring->count > 0)
