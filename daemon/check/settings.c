@@ -108,10 +108,6 @@ void settings_advise(struct sql *sql, const struct server *server, unsigned line
                       "%s has binlog_row_image=%s, so values are read again, and a key that lacks a column costs a "
                       "resync: set binlog_row_image=FULL; " IN_PARAMETER_GROUP,
                       address, image.text);
-    if (variable(sql, "binlog_row_value_options").text[0])
-        problems_warn(problems, line,
-                      "%s logs parts of JSON values, which are then read again: empty binlog_row_value_options",
-                      address);
     if (!server->gtids)
         problems_warn(problems, line,
                       "%s has no GTIDs, so second passes come a second later, and a failover takes longer: set "
