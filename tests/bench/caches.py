@@ -8,6 +8,7 @@ from harness.process import run
 from harness.waiting import wait_until
 
 from . import table
+from .backlogs import SETTLING_SECONDS
 from .cache_kinds import MemcachedPool, OneRedis, OneVarnish, RedisCluster
 from .measuring import build, cost_so_far, median, warm_memory
 from .writers import DEFAULTS, TIMEOUT, configure
@@ -45,7 +46,7 @@ def _stopped_daemon(site, cache, action):
 
 
 def _catch_up(site, cache, action, daemon):
-    """The time ends when the cache says that every key is right. CPU and memory include the second pass."""
+    """The time ends when the cache says that every key is right. CPU and memory include any second pass."""
     started = time.monotonic()
     daemon.launch()
     wait_until(lambda: cache.done(action) == cache.rows, "every row", TIMEOUT, 0.005)
@@ -72,6 +73,7 @@ def _backlog(site, replay, rows, kinds, runs):
     daemons = {cache: {action: _stopped_daemon(site, cache, action) for action in kind.rules}
                for kind in kinds for cache in caches[kind]}
     table.insert(site, 0, rows)
+    time.sleep(SETTLING_SECONDS)
     for kind in kinds:
         samples = [_measure(site, replay, cache, daemons[cache]) for cache in caches[kind]]
         for action in kind.rules:

@@ -9,6 +9,7 @@ from . import table
 from .applications import applications
 from .backlogs import hot, inserts, late, updates
 from .blast import blast
+from .caches import caches
 from .cascades import cascades
 from .commands import commands
 from .latency import latency, sync
@@ -17,6 +18,7 @@ from .measuring import (cost_of_printing, cost_so_far, count_lines, median, prin
 from .overload import overload
 from .queries import queries
 from .scaling import scaling
+from .shapes import shapes
 from .site import site
 from .staleness import staleness
 from .store import store
@@ -99,6 +101,6 @@ def transaction(site, scaled, _runs):
         print_cost(name, rows, follower.catch_up(rows, table.check_passage, table.passed))
 
 
-PARTS = {part.__name__: part for part in (inserts, updates, hot, late, latency, scaling, sync, prefill, restart, memory,
-                                          transaction, trigger, store, staleness, site, overload, blast, tenants,
-                                          applications, queries, cascades, commands)}
+PARTS = {part.__name__: part for part in (inserts, updates, hot, late, caches, shapes, latency, scaling, sync, prefill,
+                                          restart, memory, transaction, trigger, store, staleness, site, overload,
+                                          blast, tenants, applications, queries, cascades, commands)}

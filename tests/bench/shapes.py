@@ -1,10 +1,12 @@
 """The CPU time for rows of several shapes, on default settings, beside that of mysqlbinlog for the same binlog."""
 import dataclasses
+import time
 
 from harness import oracle
 from harness.config import set_rule
 
 from . import table
+from .backlogs import SETTLING_SECONDS
 from .measuring import cost_of_printing, count_lines, median, warm_memory
 from .writers import DEFAULTS, Stoker
 
@@ -79,6 +81,7 @@ def _backlog(site, shape, rows, runs):
     first_file, _ = site.db.binlog_end()
     followers = [Stoker(site, DEFAULTS, 64 + 600 * rows // shape.rows, rules=[RULE]) for _ in range(runs)]
     (_update if shape.update else _insert)(site, shape, rows)
+    time.sleep(SETTLING_SECONDS)
 
     command = site.db.client_command("mysqlbinlog", "--read-from-remote-server", "--to-last-log", "-v", first_file)
     assert count_lines(command, "^### \\(INSERT\\|UPDATE\\)") == rows
