@@ -16,7 +16,7 @@
 #include "model/tuple.h"
 #include "rules/pattern_index.h"
 
-enum { MAX_SWEEPS_PER_TARGET = 8, MAX_SWEEP_RETRY_MS = 8000, POOL_WAIT_MS = 250 };
+enum { MAX_SWEEPS_PER_TARGET = 8, POOL_WAIT_MS = 250 };
 
 /* A rule that stores the very same keys came later, and its own resync rewrites them, which keeps them warm. */
 static bool has_successor(const struct core *core, const struct route *retired)
@@ -116,7 +116,10 @@ static size_t choose_pool(const struct core *core, struct route **due, size_t co
     return end;
 }
 
-/* Takes routes out of `due`. Retired ones come last of their server's, and leave alone what a current one has taken. */
+/*
+ * Starts the leader's sweep, with the routes that can share it, and sets those to NULL in `due`. Retired routes come
+ * last, because a key that matches two routes goes to the first.
+ */
 static void start_sweep(struct core *core, struct route **due, size_t count, const struct route *leader)
 {
     struct route **chosen = xcalloc(count, sizeof *chosen);
@@ -361,25 +364,16 @@ static void finish(struct core *core, struct route *route, const struct task_rou
     log_result(route, listed);
 }
 
-static void fail(struct core *core, struct route *route, struct error error)
-{
-    resync_end(route, false);
-    error_prefix(&error, "cannot sweep %s", route_label(route).text);
-    route_set_problem(&route->sweep_problem, error.text);
-    backoff_fail(&route->resync.backoff, core->now_ms, RETRY_MS, MAX_SWEEP_RETRY_MS);
-    if (core_log_due(core, &route->failure_log_ms))
-        log_error("%s; trying again", error.text);
-}
-
 void sweeps_task_ended(struct core *core, struct task *task, bool was_cancelled)
 {
     for (size_t i = 0; i < task->read.route_count; i++) {
         struct route *route = task_route(core, task, i);
-        if (was_cancelled)
-            resync_end(route, false);
-        else if (task->read.succeeded)
+        if (!was_cancelled && task->read.succeeded) {
             finish(core, route, &task->read.routes[i], &task->read);
-        else
-            fail(core, route, task->read.error);
+            continue;
+        }
+        resync_end(route, false);
+        if (!was_cancelled)
+            route_fail(core, route, READ_SWEEP, task->read.error.text);
     }
 }
