@@ -1,5 +1,7 @@
-/* The tables that stoker watches, with the rules bound to them: the rules' own, those that cascade into them, and the
- * views that queries read. */
+/*
+ * The tables that stoker watches, with the rules bound to them. They are the rules' own tables, those that cascade into
+ * them, and the views that queries read.
+ */
 #pragma once
 
 #include "binlog/table_map.h"

@@ -96,8 +96,7 @@ void audit_tick(struct core *core)
         open_round(audit);
 }
 
-/* A route that awaits a resync may have wrong keys. Its right ones are not counted either, which would skew the ratio.
- */
+/* Such a route may have wrong keys, which are not counted. Nor are its right ones, which would skew the ratio. */
 static bool awaits_resync(const struct route *route)
 {
     return route->state != ROUTE_LIVE || route->resync.repeat_at_ms;

@@ -7,6 +7,5 @@
 void cache_events_serve(struct core *core, struct target *target);
 /* Makes up for whatever the routes' queues and logs have had to drop. */
 void cache_events_repair_losses(struct core *core);
-/* Whether something that counts as acknowledged may have to be sent again, so that the checkpoint must stay where it
- * is. */
+/* Whether the checkpoint must stay where it is, because writes that count as acknowledged may be sent again. */
 bool cache_events_hold_checkpoint(const struct core *core);

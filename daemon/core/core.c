@@ -11,7 +11,6 @@
 #include "core/queries.h"
 #include "core/rebuilder.h"
 #include "core/restored.h"
-#include "core/resyncs.h"
 #include "core/routes.h"
 #include "core/sweeps.h"
 #include "core/warmup.h"

@@ -64,8 +64,10 @@ void core_set_clock(struct core *core, int64_t now_ms, int64_t unix_ms);
  * time at which to call it again. Call it sooner after a cache's wakeup, a read's end or a save.
  */
 int64_t core_tick(struct core *core, int64_t oldest_read_ms);
-/* Writes out what the drivers hold; call it before sleeping. Returns the time of the next tick, which it may bring
- * forward. */
+/*
+ * Writes out what the drivers hold. Call it before sleeping. Returns the time of the next tick, which may be earlier
+ * than core_tick() said.
+ */
 int64_t core_flush(struct core *core);
 /* Reads the caches' replies and refills them from the queues: the cheap part of a tick, for when a socket is ready. */
 void core_serve_caches(struct core *core);
@@ -142,7 +144,9 @@ void core_change_server(struct core *core);
 
 /* Whether a cache has missed outbox entries. Only the binlog after the checkpoint can give them again. */
 bool core_needs_replay(const struct core *core);
-/* Whether it has, and whatever dropped them is over. Then end the stream between transactions, and call core_rewind().
+/*
+ * Whether a replay is needed, and whatever dropped the entries is over. The owner then ends the stream between
+ * transactions, and calls core_rewind().
  */
 bool core_can_replay(const struct core *core);
 /* Goes back to the checkpoint, and returns its position, from which the next stream must start. */
@@ -165,8 +169,7 @@ struct commits {
 };
 
 void core_begin_transaction(struct core *core, const struct commits *commits);
-/* Takes effects off the front, and returns those that it has no room for yet. Offer them again after the next wakeup.
- */
+/* Takes effects off the front, and returns those that it has no room for. Offer them again after a wakeup. */
 struct slice core_submit(struct core *core, struct slice effects);
 /* After its resync requests, and any definitions that it calls for. No checkpoint passes a transaction before this. */
 void core_end_transaction(struct core *core);

@@ -233,8 +233,7 @@ static void expand_from_values(struct expander *e, bool wants_all)
     }
 }
 
-/* The commit was visible by `visible_ms`. With `wants_all`, a combination of values is read even if it is not cached.
- */
+/* The commit was visible by `visible_ms`. With `wants_all`, even the keys that are not cached are read. */
 static void expand(struct expander *e, const struct effect *partial_key, int64_t visible_ms, bool wants_all,
                    size_t *budget)
 {

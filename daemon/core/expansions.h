@@ -36,8 +36,10 @@ void expansions_expand_now(struct core *core, const struct effect *partial_key);
 
 /* For these two, the rule may be NULL. */
 
-/* Whether the task's SELECT of the key, which began then, may be older than a change whose expansion did not find the
- * key. */
+/*
+ * Whether the task's SELECT of the key, sent at `began_ms`, may be older than a change whose expansion did not find the
+ * key.
+ */
 bool expansions_missed(const struct core *core, const struct rule *rule, struct slice key, const struct task *task,
                        int64_t began_ms);
 /* A value is being sent for the key, which a cache may be asked about before it has landed. */

@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "cache/prefix/tracker.h"
 #include "core/claims.h"
-#include "core/pass_logs.h"
 #include "core/progress.h"
 #include "core/resyncs.h"
 #include "core/routes.h"

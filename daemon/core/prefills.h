@@ -8,8 +8,7 @@ void prefill_request(struct route *route);
 /* Drops the run that is pending or under way. Another follows the route's next resync, or starts if none is pending. */
 void prefill_reset(struct route *route);
 
-/* A sweep begins. Returns whether it may scan the table, in which case it takes the place of the run that is pending.
- */
+/* For a sweep that begins. Returns whether it may scan the table, in which case it replaces the pending run. */
 bool prefill_yield_to_sweep(struct core *core, struct route *route);
 /* That sweep has scanned so many rows. Unless its cursor is empty, a run goes on from there. */
 void prefill_take_over(struct core *core, struct route *route, uint64_t rows, struct slice cursor);

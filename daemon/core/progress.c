@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "core/cache_events.h"
-#include "core/pass_logs.h"
 #include "core/passes.h"
 #include "core/queries.h"
 #include "core/to_checkpoint.h"

@@ -174,7 +174,7 @@ void core_discard_hidden(struct core *core, const char *why)
     core->restored.has_hidden = false;
 }
 
-/* Unlike `progress.applied`, this waits for no other cache, which may be down. */
+/* Whether the stage is over for the embedded stores. Unlike `progress.applied`, it waits for no other cache. */
 static bool is_stage_over(const struct core *core)
 {
     const struct timeline *timeline = &core->timeline;

@@ -1,7 +1,6 @@
 #include "core/resyncs.h"
 
 #include "base/log.h"
-#include "core/pass_logs.h"
 #include "core/passes.h"
 #include "core/prefills.h"
 #include "core/routes.h"
@@ -199,8 +198,7 @@ void resync_plan_repeat_for(struct core *core, struct route *route, enum resync_
     plan_repeat(core, route, !RESYNC_REASONS[reason].keeps_values);
 }
 
-/* A late pass may have deleted a key just before the crash. A repeat sees only cached keys, so a prefill is needed too.
- */
+/* A late pass may have deleted a key just before the crash. A repeat sees only cached keys, so this prefills too. */
 void core_recover_resync(struct core *core, struct rule_id rule)
 {
     FOR_ROUTES_OF (route, core, &core->rules[rule.index]) {
@@ -279,8 +277,7 @@ void core_take_over(struct core *core, int64_t lease_ms)
             resync_request_for(core, route, RESYNC_TAKEOVER);
 }
 
-/* A retired route waits for all the routes of its server, since after a change of key type another route wrote its
- * keys. */
+/* A retired route waits for all the routes of its server: after a change of a key's type, another wrote its keys. */
 static uint64_t released_for(const struct core *core, const struct route *route)
 {
     uint64_t sequence = passes_released(core, route);

@@ -1,5 +1,4 @@
-/* What the core shows of itself. The pointers in these structs last until the core is next called to change anything.
- */
+/* What the core shows of itself. The pointers in these structs last until the core next changes. */
 #pragma once
 
 #include "core/core.h"

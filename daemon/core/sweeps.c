@@ -18,7 +18,7 @@
 
 enum { MAX_SWEEPS_PER_TARGET = 8, POOL_WAIT_MS = 250 };
 
-/* A rule that stores the very same keys came later, and its own resync rewrites them, which keeps them warm. */
+/* Whether a current rule stores the very keys of a retired route. Its own resync rewrites them, so they stay warm. */
 static bool has_successor(const struct core *core, const struct route *retired)
 {
     FOR_EACH_ROUTE (route, core)

@@ -1,7 +1,6 @@
 #include "core/to_checkpoint.h"
 
 #include "base/alloc.h"
-#include "core/pass_logs.h"
 #include "core/queries.h"
 #include "core/resyncs.h"
 #include "core/routes.h"

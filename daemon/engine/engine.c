@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/wakeup.h"
-#include "core/pass_logs.h"
+#include "core/timeline.h"
 #include "engine/actions.h"
 #include "engine/fences.h"
 #include "engine/loop.h"

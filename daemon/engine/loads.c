@@ -70,8 +70,7 @@ static void repair_all(struct engine *engine)
     finish(engine);
 }
 
-/* Moves the period's start past the search. The file is rewritten only if a rule was concerned, or the period is over.
- */
+/* Moves the period's start past the search. The file is rewritten only if a rule was concerned, or at the end. */
 static void advance_period(struct engine *engine, bool concerns_rules)
 {
     struct loads *loads = &engine->replica.loads;

@@ -26,7 +26,9 @@ static void on_saved(struct engine *engine)
     replica_resume(engine);
 }
 
-/* A new rule is saved before it writes. Otherwise a crash, and a start with the former rules, would leave its values.
+/*
+ * A new rule is saved before it writes any key. Otherwise a crash, followed by a start with the former rules, would
+ * leave its values in the cache.
  */
 static void on_tables_read(struct engine *engine)
 {

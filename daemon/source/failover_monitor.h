@@ -19,8 +19,10 @@ void failover_monitor_note_read_only(struct failover_monitor *monitor, bool is_r
 
 /* False once the followed server has been seen with settings under which a crash can lose commits. */
 bool failover_monitor_saw_durable(struct failover_monitor *monitor);
-/* The latest finding; `reason` is set unless it is FAILOVER_NONE. For FAILOVER_MOVED, `successor` gets the new
- * primary's identity, or an empty text. */
+/*
+ * The latest finding. Unless it is FAILOVER_NONE, this sets `reason`. For FAILOVER_MOVED, `successor` gets the new
+ * primary's identity, or empty text.
+ */
 enum failover_finding failover_monitor_finding(struct failover_monitor *monitor, struct error *reason, char *successor);
 
 /*

@@ -14,8 +14,10 @@ enum { LEASE_MAX_SHOWN = 60000 }; /* bytes of a checkpoint, as MySQL shows 65,53
 
 struct lease;
 
-/* `checkpoint_path` is the file to show to the others. `followed` is the identity of the server to prefer among equals,
- * or empty text. */
+/*
+ * `checkpoint_path` is the file to show to the other daemons. `followed` is the identity of the server to prefer among
+ * equals, or empty text.
+ */
 struct lease *lease_start(const struct config *config, const char *checkpoint_path, const char *followed, int wakeup);
 void lease_stop(struct lease *lease);
 

@@ -23,7 +23,6 @@ enum packet_result { PACKET_READY, PACKET_WOULD_BLOCK, PACKET_FAILED };
  * EVENT_MAX_SIZE, only the start is given.
  */
 enum packet_result packets_next(struct packets *packets, struct slice *packet, struct error *error);
-/* Takes over the reading side of a connection whose answers have all been read. Commands that get no answer may still
- * be sent on it. */
+/* Takes over reading from a connection that has no unread answers. Commands that get none may still be sent. */
 struct packets packets_over(struct sql *sql);
 void packets_free(struct packets *packets);

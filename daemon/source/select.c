@@ -273,8 +273,10 @@ bool select_chunk(struct sql *sql, const struct selection *selection, const stru
     return select_fetch(sql, &query, selection, index, has_ranges ? limit : 0, cursor, error);
 }
 
-/* Selects the first value of the index, or adds its last. MIN() and MAX() would scan a descending index, or a
- * system-versioned table. */
+/*
+ * Selects the first value of the index, or adds its last one to that SELECT. MIN() and MAX() would scan a descending
+ * index, or a system-versioned table.
+ */
 static void add_end_of_index(struct buf *query, const struct table *table, const struct index *index, bool last)
 {
     sql_format(query, "%s(SELECT %I", last ? ", " : "SELECT ", table->columns[index->columns.at[0]].name);

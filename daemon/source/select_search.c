@@ -111,8 +111,7 @@ static bool search_rows(const struct search *search, struct slice tuples, struct
     return read;
 }
 
-/* The primary key, if the columns include all of it; or NULL. Without it, MariaDB scans a small table for a long list.
- */
+/* The primary key, if the columns include all of it. Unforced, MariaDB scans a small table for a long list. */
 static const struct index *index_to_force(const struct table *table, const struct column_list *columns)
 {
     static const struct index primary = {.name = "PRIMARY"};

@@ -44,8 +44,10 @@ struct prepared {
     MYSQL_STMT *statement;
 };
 
-/* The session speaks UTF-8 and UTC, sees only committed rows, and is read-only. `timeout_s` bounds each silence of the
- * server. */
+/*
+ * The session is read-only, uses UTF-8 and UTC, and sees only committed rows. A call fails once the server has been
+ * silent for `timeout_s`.
+ */
 struct sql *sql_connect(const struct login *login, unsigned timeout_s, struct error *error);
 void sql_close(struct sql *sql);
 
