@@ -69,7 +69,7 @@ static bool may_differ(const struct change *change, unsigned index)
 {
     const struct column *column = &change->watched->table->columns[index];
     if (change->after_cells[index].state != CELL_ABSENT)
-        return is_overwritten(change, index);
+        return column->is_zoned || is_overwritten(change, index);
     for (size_t i = 0; i < column->inputs.count; i++)
         if (is_overwritten(change, column->inputs.at[i]))
             return true;
@@ -127,8 +127,8 @@ OUT_OF_LINE static void recover_keys(struct changes *changes, const struct plan 
 static void apply_plan(struct changes *changes, const struct plan *plan, const struct change *change)
 {
     struct transaction *transaction = changes->transaction;
-    if (!effects_of_change(plan, change->before, change->after, !change->proven, &changes->renderer,
-                           &transaction->effects.memory))
+    if (!effects_of_change(plan, change->before, change->after, !change->proven || plan->has_zoned_column,
+                           &changes->renderer, &transaction->effects.memory))
         recover_keys(changes, plan, change);
     if (plan->rule->query.sql && (spelling_is_unsure(plan, change->before) || spelling_is_unsure(plan, change->after)))
         transaction_resync(transaction, plan->rule->index, RESYNC_OTHER, SPELLING_CAUSE);

@@ -48,6 +48,7 @@ struct column {
     size_t label_count;
     bool is_unsigned, zerofill, generated, is_nullable, is_invisible, is_auto_increment;
     bool is_volatile; /* a virtual column whose value can change with no write, as by NOW(); only MariaDB has those */
+    bool is_zoned;    /* a virtual column whose value depends on the time zone of the session that computes it */
     bool implicit;    /* added by the server, so "*" leaves it out */
     bool bare_reals;  /* JSON of MySQL 5.7 before 5.7.22, which prints 1.0 as 1 */
     /* Of a generated column that MariaDB can compute for stoker (generated.h) */

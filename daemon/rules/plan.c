@@ -262,6 +262,8 @@ bool plan_bind(struct plan **result, const struct rule *rule, struct watch *watc
         plan->order = &table->uniques[0];
     plan->action = fits ? config->action : EFFECT_DELETE;
     plan->approximate = plan_choose_triggers(plan, NULL);
+    for (size_t i = 0; i < plan->used_columns.count; i++)
+        plan->has_zoned_column |= table->columns[plan->used_columns.at[i]].is_zoned;
     bind_events(plan);
     *result = plan;
     return fits;

@@ -37,7 +37,8 @@ struct plan {
     struct column_list triggers; /* an update that changes none of these does nothing */
     char *trigger_sql;           /* by which the triggers were chosen, or NULL */
     bool always_triggered;
-    unsigned events;             /* the row events that it reacts to */
+    bool has_zoned_column; /* for which the binlog has the writer's value, and not the one that stoker would SELECT */
+    unsigned events;       /* the row events that it reacts to */
     struct column_list identity; /* an update that changes one of these is also a delete and an insert */
 
     /* Of a query plan */

@@ -126,6 +126,16 @@ static void add_implicit_period(struct table *table)
     table->row_end = (int)table->column_count - 1;
 }
 
+/* An expression may name a column that comes later, so this takes a second pass over the rows. */
+static void note_zoned_columns(struct table *table, MYSQL_RES *columns)
+{
+    MYSQL_ROW row;
+    mysql_data_seek(columns, 0);
+    for (struct column *column = table->columns; (row = mysql_fetch_row(columns)); column++)
+        column->is_zoned = column->generated && row[EXTRA] && strstr(row[EXTRA], "VIRTUAL") &&
+                           generated_is_zoned(table, column, row[EXPRESSION]);
+}
+
 static bool read_columns(struct loader *loader)
 {
     MYSQL_RES *result = ask(loader,
@@ -135,6 +145,8 @@ static bool read_columns(struct loader *loader)
     bool read = result != NULL;
     for (MYSQL_ROW row; read && (row = mysql_fetch_row(result));)
         read = add_column(loader, row);
+    if (read)
+        note_zoned_columns(loader->table, result);
     mysql_free_result(result);
     generated_find_inputs(loader->table);
     if (read && loader->table->column_count == 0)

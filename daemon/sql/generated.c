@@ -51,23 +51,50 @@ static bool has_exact_result(const struct column *column)
     return column->kind != COLUMN_TIMESTAMP && column->kind != COLUMN_FLOAT && column->kind != COLUMN_DOUBLE;
 }
 
-/* Whether the expression reads the clock, random numbers, the session, or a column that does. */
-static bool is_volatile(const struct table *table, const char *expression)
+/* Whether the rest of an expression has one of the words, or a column that passes the test. */
+static bool mentions(const struct table *table, struct lexer lexer, const char *words,
+                     bool (*test)(const struct column *column))
 {
     struct buf name = {0};
-    bool found = lexer_find_clock(expression).size > 0;
-    for (struct lexer lexer = lexer_start(slice_of(expression), true); !found && lexer.token.kind != TOKEN_END;) {
-        found = lexer_at(&lexer, "@ USER CURRENT_USER CURRENT_ROLE SESSION_USER SYSTEM_USER DATABASE SCHEMA "
-                                 "CONNECTION_ID UUID_V4 UUID_V7");
+    bool found = false;
+    while (!found && lexer.token.kind != TOKEN_END) {
+        found = lexer_at(&lexer, words);
         if (lexer.token.kind == TOKEN_NAME && lexer_name(&lexer, &name)) {
             int column = table_find_column(table, buf_text(&name));
-            found = column >= 0 && table->columns[column].is_volatile;
+            found = column >= 0 && test(&table->columns[column]);
         } else {
             lexer_advance(&lexer);
         }
     }
     buf_free(&name);
     return found;
+}
+
+static bool is_volatile_input(const struct column *column)
+{
+    return column->is_volatile;
+}
+
+/* Whether the expression reads the clock, random numbers, the session, or a column that does. */
+static bool is_volatile(const struct table *table, const char *expression)
+{
+    return lexer_find_clock(expression).size > 0 ||
+           mentions(table, lexer_start(slice_of(expression), true),
+                    "@ USER CURRENT_USER CURRENT_ROLE SESSION_USER SYSTEM_USER DATABASE SCHEMA CONNECTION_ID UUID_V4 "
+                    "UUID_V7",
+                    is_volatile_input);
+}
+
+static bool is_zoned_input(const struct column *column)
+{
+    return column->kind == COLUMN_TIMESTAMP || column->is_zoned;
+}
+
+/* MySQL 8 prints a backslash before the quotes of a string, where it escapes nothing. */
+bool generated_is_zoned(const struct table *table, const struct column *column, const char *expression)
+{
+    return column->kind == COLUMN_TIMESTAMP ||
+           mentions(table, lexer_start(slice_of(expression), false), "FROM_UNIXTIME UNIX_TIMESTAMP", is_zoned_input);
 }
 
 void generated_find_inputs(struct table *table)

@@ -13,6 +13,9 @@
  */
 void generated_find_inputs(struct table *table);
 
+/* For a virtual column's `is_zoned`, which must have been set for the columns before it. */
+bool generated_is_zoned(const struct table *table, const struct column *column, const char *expression);
+
 /* Adds the ordinary columns that `columns` are or are made from. Returns false if one of them cannot be computed. */
 bool generated_list_sources(const struct table *table, const struct column_list *columns, struct column_list *sources);
 
