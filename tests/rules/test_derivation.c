@@ -323,7 +323,6 @@ static void test_fields_take_the_types_of_what_they_are_compared_with(void **sta
     const struct derived_field *fields = trial.derivation->fields;
     for (size_t i = 0; i < COUNT(types); i++) {
         assert_string_equal(fields[i].type, types[i]);
-        assert_int_equal(fields[i].is_tied, i == 0);
         assert_int_equal(fields[i].is_count, i == 4);
     }
     assert_null(fields[5].type);

@@ -90,10 +90,11 @@ static void describe_field(const struct reader *reader, size_t index)
     struct derivation *derivation = reader->derivation;
     const struct column *type = reader->fields[index].type;
     struct derived_field *field = &derivation->fields[index];
+    bool is_tied = false;
     for (size_t i = 0; i < derivation->watch_count; i++)
-        field->is_tied = field->is_tied || derivation->watches[i].fields[index].origin != FIELD_FREE;
+        is_tied = is_tied || derivation->watches[i].fields[index].origin != FIELD_FREE;
     field->is_collated = reader->fields[index].is_equated && reader_is_collated(reader, index, type);
-    if (field->is_count && !field->is_tied)
+    if (field->is_count && !is_tied)
         type = &TYPE_INTEGER;
     field->type = type ? xstrdup(type->type) : NULL;
     field->column = type && type->name ? type : NULL;

@@ -62,7 +62,6 @@ struct derived_field {
     /* The type of what the query compares it with, as information_schema prints it; NULL if the query does not tell. */
     char *type;
     const struct column *column; /* whose type, character set and collation those are; NULL for a computed value */
-    bool is_tied;                /* some watch gives it, and so spells it as this type does */
     bool is_collated;            /* it is free because the application compares it by a collation */
     bool is_count;               /* it stands in LIMIT or OFFSET */
 };
