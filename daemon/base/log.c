@@ -10,7 +10,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
-#include "base/encode.h"
+#include "base/json.h"
 #include "base/printable.h"
 
 enum { LONGEST_MESSAGE = 2048, REMEMBERED_ERRORS = 4096, LINE_COST_MS = 1000 / LOG_RATE };
@@ -45,7 +45,7 @@ static void write_line(enum log_level level, const char *message)
     format_time(stamp, sizeof stamp);
     printable_line(&text, slice_of(message));
     if (logger.json) {
-        encode_json(&json, buf_slice(&text));
+        json_add_string(&json, buf_slice(&text)); /* encode_json() may reserve more room than it uses */
         fprintf(stderr, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":%s}\n", stamp, LEVEL_NAMES[level],
                 buf_text(&json));
     } else {

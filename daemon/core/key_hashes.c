@@ -3,15 +3,11 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "base/search.h"
+
 static uint64_t hash_of(const struct key_hashes *set, struct slice key, uint64_t tag)
 {
     return XXH3_64bits_withSeed(key.data, key.size, XXH3_64bits_withSeed(&tag, sizeof tag, set->seed));
-}
-
-static int compare_hashes(const void *a, const void *b)
-{
-    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
 }
 
 void key_hashes_add(struct key_hashes *set, struct slice key, uint64_t tag)
@@ -23,12 +19,12 @@ void key_hashes_add(struct key_hashes *set, struct slice key, uint64_t tag)
 void key_hashes_sort(struct key_hashes *set)
 {
     if (set->hashes.size > 0)
-        qsort(set->hashes.data, set->hashes.size / sizeof(uint64_t), sizeof(uint64_t), compare_hashes);
+        qsort(set->hashes.data, set->hashes.size / sizeof(uint64_t), sizeof(uint64_t), compare_u64);
 }
 
 bool key_hashes_have(const struct key_hashes *set, struct slice key, uint64_t tag)
 {
     uint64_t hash = hash_of(set, key, tag);
     return set->hashes.size > 0 &&
-           bsearch(&hash, set->hashes.data, set->hashes.size / sizeof hash, sizeof hash, compare_hashes);
+           bsearch(&hash, set->hashes.data, set->hashes.size / sizeof hash, sizeof hash, compare_u64);
 }

@@ -18,10 +18,7 @@ static const struct {
 /* Clients store numbers as bare digits whatever their serializer, so that the server can increment them. */
 static bool is_number(struct slice value)
 {
-    for (size_t i = 0; i < value.size; i++)
-        if (!isdigit((uint8_t)value.data[i]) && value.data[i] != '-' && value.data[i] != '.')
-            return false;
-    return true;
+    return slice_span(value, "0123456789-.") == value.size;
 }
 
 static bool is_php(struct slice value)

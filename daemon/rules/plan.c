@@ -361,7 +361,8 @@ const struct plan *plan_find_watch(const struct plan *plan, uint32_t id)
     return plan->watches ? NULL : plan;
 }
 
-bool plan_finds_rows_by_key(const struct plan *plan)
+/* Whether it is a row rule's, and a key alone leads to its rows. */
+static bool finds_rows_by_key(const struct plan *plan)
 {
     return plan && plan->rule->config->kind == RULE_ROW && plan->reversible && plan->text_field_count <= 1;
 }
@@ -376,12 +377,12 @@ static bool key_is_unique(const struct plan *plan)
 
 bool plan_has_key_for_each_row(const struct plan *plan)
 {
-    return plan_finds_rows_by_key(plan) && key_is_unique(plan);
+    return finds_rows_by_key(plan) && key_is_unique(plan);
 }
 
 const struct plan *plan_of_rows(const struct plan *plan)
 {
-    const struct plan *found = plan_finds_rows_by_key(plan) ? plan : NULL;
+    const struct plan *found = finds_rows_by_key(plan) ? plan : NULL;
     for (size_t i = 0; plan && i < plan->watch_count; i++) {
         const struct plan *watch = plan->watches[i];
         if (!watch->reversible || watch->text_field_count > 1 || watch->events != ALL_ROW_EVENTS ||

@@ -80,9 +80,7 @@ bool plan_has_free_set(const struct plan *plan, uint64_t fields);
 /* The plan of the watch with this id, given a rule's plan; NULL if the rule no longer has that watch. */
 const struct plan *plan_find_watch(const struct plan *plan, uint32_t id);
 
-/* Whether it is a row rule's, and a key alone leads to its rows. The plan may be NULL. */
-bool plan_finds_rows_by_key(const struct plan *plan);
-/* Whether, besides, no two rows have the same key. */
+/* Whether it is a row rule's, a key alone leads to its row, and no two rows share a key. The plan may be NULL. */
 bool plan_has_key_for_each_row(const struct plan *plan);
 /*
  * Given a rule's plan, the one by which a search for orphans looks for a key's row; or NULL. For a query plan, that is
