@@ -31,8 +31,20 @@ void job_disconnect(struct job *job)
     job->is_connected = false;
 }
 
-/* Queues the open batch, unless it is empty. The next batch belongs to the same SELECT. */
-static bool hand_over(struct job *job)
+/*
+ * Waking the loop for each answer would cost half as much as a quick query. So SELECTs that began in the same
+ * millisecond share a wakeup. If a slow one comes next, the loop finds them at its next tick.
+ */
+static void announce(struct job *job, bool begins_read, size_t queued)
+{
+    if (begins_read && job->read_began_ms == job->announced_ms && queued < JOB_QUEUE_LENGTH / 2)
+        return;
+    job->announced_ms = job->read_began_ms;
+    wakeup_signal(job->wakeup);
+}
+
+/* Queues the open batch, unless it is empty. */
+static bool hand_over(struct job *job, bool begins_read)
 {
     if (job->open.results.size == 0 && !job->open.ends_chunk)
         return !work_is_cancelled();
@@ -42,16 +54,17 @@ static bool hand_over(struct job *job)
     pthread_mutex_lock(&job->lock);
     job->open.began_ms = job->read_began_ms;
     job->queue[job->queued++] = job->open;
+    size_t queued = job->queued;
     pthread_mutex_unlock(&job->lock);
     job->open = (struct read_batch){0};
-    wakeup_signal(job->wakeup);
+    announce(job, begins_read, queued);
     return !work_is_cancelled();
 }
 
 /* The clock is read under the lock, so no read can turn out to be older than job_oldest_read_ms() has said. */
 static bool open_batch(struct job *job, bool begins_read)
 {
-    bool going = hand_over(job);
+    bool going = hand_over(job, begins_read);
     pthread_mutex_lock(&job->lock);
     job->read_began_ms = going && begins_read ? clock_ms() : INT64_MAX;
     pthread_mutex_unlock(&job->lock);
@@ -71,7 +84,7 @@ bool job_end_read(struct job *job)
 bool job_emit(struct job *job, const struct task_route *route, const struct effect *effect)
 {
     read_result_append(&job->open.results, route->id, effect);
-    return job->open.results.size < BATCH_SIZE || hand_over(job);
+    return job->open.results.size < BATCH_SIZE || hand_over(job, false);
 }
 
 bool key_is_elsewhere(const struct task_route *route, struct slice key)

@@ -19,12 +19,13 @@ struct job {
     struct read_task *task;
     const struct config *config;
     struct server server;
-    int wakeup; /* signalled for each batch */
+    int wakeup; /* signalled when there are batches */
 
     /* The worker's, until it is done */
     struct sql *sql; /* NULL, or at first an idle connection that the server may have closed */
     bool is_connected;
     struct read_batch open;
+    int64_t announced_ms; /* when the SELECT began whose batch last woke the loop */
 
     /* Under the lock */
     pthread_mutex_t lock;

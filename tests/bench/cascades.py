@@ -57,6 +57,7 @@ def cascades(site, scaled, runs):
     site.wait_settled()
     for family in *families, (len(families), range(ends[-1], ends[-1] + sizes[-1])):  # the last one stays
         _add_family(site, *family)
+    site.db.unlogged("ANALYZE TABLE shop.posts, shop.comments")
     daemon.restart()  # for a snapshot that shows them
     print("\nA parent is deleted, whose children have one child each; delete rules on both, in memcached\n"
           f"  {'':32}{'stale, ms':>10}{'CPU s':>8}{LOAD_HEADING}{'resyncs':>9}")
