@@ -177,7 +177,7 @@ static bool needs_second_read(const struct core *core, const struct route *route
     return route_has_late_fills(route) || queries_have_round_from(&core->rules[route->rule->index], entry->sent_ms);
 }
 
-/* The key expires when its first pass said. A queue that is far behind would delete a value, so that is compared. */
+/* A queue that is far behind would delete a value, so that is compared. */
 static void second_pass(struct core *core, struct route *route, const struct ledger_entry *entry)
 {
     struct effect effect = entry->effect;
@@ -185,16 +185,15 @@ static void second_pass(struct core *core, struct route *route, const struct led
         pass_logs_add_second(core, route, &effect, entry->sequence);
         return;
     }
-    int64_t left = effect.ttl - (core->now_ms - entry->sent_ms) / 1000;
-    if (effect.ttl && left <= 0)
-        effect = effect_as_delete(&effect);
-    else if (effect.ttl)
-        effect.ttl = (uint32_t)left;
+    effect = effect_after(&effect, core->now_ms - entry->sent_ms);
     if (effect.op == EFFECT_SET && route_is_outbox(route))
         effect.op = EFFECT_REPLACE; /* the application may have deleted the key since, and nothing would do so again */
     bool is_read = effect.op == EFFECT_QUERY || effect.op == EFFECT_LOOKUP;
-    if ((is_read && needs_second_read(core, route, entry)) || passes_sends_second(core, route, entry->sequence)) {
-        core->totals.second_passes += !is_read;
+    bool is_sent = passes_sends_second(core, route, entry->sequence);
+    if (is_read && (is_sent || needs_second_read(core, route, entry))) {
+        queries_add_second(core, &effect, entry->sequence);
+    } else if (is_sent) {
+        core->totals.second_passes++;
         send_pass(core, route, &effect, NOT_STALE, true);
     }
     finish(core, route, &effect);

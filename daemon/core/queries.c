@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/per_row.h"
+#include "core/answers.h"
 #include "core/expansions.h"
 #include "core/pass_logs.h"
 #include "core/passes.h"
@@ -50,6 +51,7 @@ static void rounds_free(struct rounds *rounds)
 void queries_free(struct core *core)
 {
     expansions_free(core);
+    key_queue_clear(&core->answers);
     for (size_t i = 0; i < core->rule_count; i++) {
         rounds_free(core->rules[i].queries);
         rounds_free(core->rules[i].lookups);
@@ -101,6 +103,7 @@ static void add_query(struct core *core, const struct entry *entry, int64_t sinc
 {
     struct rounds *rounds = rounds_of(core, &core->rules[entry->effect.rule.index].queries);
     struct round *waiting = &rounds->waiting;
+    answers_forget(core, entry->effect.key);
     if (waiting->keys.bytes > ROUND_MEMORY || (core->config->sync && since_ms != NOT_STALE))
         make_overdue(core, rounds, waiting);
     bool stays = !waiting->is_overdue || waiting->keys.count < MAX_OVERDUE_KEYS ||
@@ -131,24 +134,43 @@ static size_t gain_of(const struct rule_state *rule, const struct effect *effect
     return effect_batching_watch(rule->plan, effect) ? BATCHING_GAIN : 1;
 }
 
-static void add_lookup(struct core *core, const struct entry *entry, int64_t since_ms)
+static void add_lookup(struct core *core, const struct entry *entry, int64_t since_ms, uint64_t sequence)
 {
     struct rounds *rounds = rounds_of(core, &core->rules[entry->effect.rule.index].lookups);
     round_add(core, &rounds->waiting, *entry, since_ms);
+    rounds->waiting.newest = sequence > rounds->waiting.newest ? sequence : rounds->waiting.newest;
     if (rounds->waiting.keys.bytes > ROUND_MEMORY * gain_of(&core->rules[entry->effect.rule.index], &entry->effect))
         drop_lookups(core, entry->effect.rule, rounds, "too many lookups were waiting");
 }
 
-OUT_OF_LINE void queries_add(struct core *core, const struct effect *effect, int64_t since_ms, bool is_final)
+static void add(struct core *core, const struct effect *effect, int64_t since_ms, bool is_final, uint64_t sequence)
 {
     const struct rule_state *rule = &core->rules[effect->rule.index];
     struct entry entry = {core_next_ticket(core), .is_final = is_final, .effect = *effect};
-    if (rule->first_route < rule->end_route)
-        (effect->op == EFFECT_LOOKUP ? add_lookup : add_query)(core, &entry, since_ms);
+    if (rule->first_route == rule->end_route)
+        return;
+    if (effect->op == EFFECT_LOOKUP)
+        add_lookup(core, &entry, since_ms, sequence);
+    else
+        add_query(core, &entry, since_ms);
 }
 
+OUT_OF_LINE void queries_add(struct core *core, const struct effect *effect, int64_t since_ms, bool is_final)
+{
+    add(core, effect, since_ms, is_final, core->timeline.settled);
+}
+
+void queries_add_second(struct core *core, const struct effect *effect, uint64_t sequence)
+{
+    if (effect->op == EFFECT_LOOKUP || !answers_repeat(core, effect, sequence))
+        add(core, effect, NOT_STALE, true, sequence);
+}
+
+/* A round that leaves no key stale has only second and late passes. */
 void queries_add_found(struct core *core, const struct round *lookups, const struct effect *effect, bool is_final)
 {
+    if (lookups->since_ms == NOT_STALE && answers_repeat(core, effect, lookups->newest))
+        return;
     add_query(core, &(struct entry){lookups->ticket, .is_final = is_final, .effect = *effect}, lookups->since_ms);
 }
 
@@ -237,6 +259,9 @@ static void take_answer(struct core *core, const struct task *task, const struct
     }
     passes_send_answer(core, answer, round->since_ms, asked->is_final);
     expansions_note_value(core, rule->rule, answer->key);
+    if (!asked->is_final && task->read.saw_position && !task->read.routes->store &&
+        !queries_is_waiting(rule, answer->key))
+        answers_keep(core, answer, rule->queries->sequence);
 }
 
 /* An answer that is late, or from an earlier definition, leaves its key unanswered. */
@@ -280,7 +305,10 @@ void queries_task_ended(struct core *core, struct task *task, bool was_cancelled
     rounds->task_count--;
     if (!task->read.saw_position && route_is_on_demand(task_route(core, task, 0)))
         task_route(core, task, 0)->unsent = core->timeline.sequence;
-    rounds->was_settled = rounds->was_settled || was_cancelled; /* the position may be another server's */
+    if (was_cancelled) { /* the position may be another server's, so it is neither waited for nor known to be seen */
+        rounds->was_settled = true;
+        rounds->sequence = 0;
+    }
     for (struct slice rest = buf_slice(&task->read.input); effect_next(&rest, &asked);) {
         struct key_node *node = key_queue_take(&round->taken, key_queue_find(&round->taken, asked.key));
         if (node && was_cancelled)
@@ -404,6 +432,7 @@ static bool advance(struct core *core, struct rule_state *rule, struct rounds *r
         rounds->reading = rounds->waiting;
         rounds->waiting = empty;
         position_copy(&rounds->position, &core->timeline.position);
+        rounds->sequence = core->timeline.sequence;
         rounds->begun_ms = core->now_ms;
         rounds->was_settled = timeline_is_settled(&core->timeline);
     }
@@ -416,6 +445,7 @@ bool queries_tick(struct core *core)
 {
     bool is_waiting = expansions_tick(core);
     size_t first = core->query_turn, count = core->rule_count;
+    answers_trim(core);
     for (int are_queries = 0; are_queries < 2; are_queries++) {
         for (size_t i = 0; i < count; i++) {
             struct rule_state *rule = &core->rules[(first + i) % count];

@@ -12,6 +12,8 @@
 
 /* Takes an EFFECT_QUERY or an EFFECT_LOOKUP. It `is_final` unless the change's second pass is still to come. */
 void queries_add(struct core *core, const struct effect *effect, int64_t since_ms, bool is_final);
+/* Likewise takes the second pass of a transaction, for which the first pass's answers may do (answers.h). */
+void queries_add_second(struct core *core, const struct effect *effect, uint64_t sequence);
 /* Takes an EFFECT_QUERY that a lookup of this round has found. */
 void queries_add_found(struct core *core, const struct round *lookups, const struct effect *effect, bool is_final);
 /* Whether the key is in the round of queries that has yet to begin. */

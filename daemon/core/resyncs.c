@@ -72,7 +72,7 @@ static void add_to_pending(struct core *core, struct route *route, const struct 
 
 static void add_cause(const struct core *core, struct resync *resync)
 {
-    resync->last = core->timeline.sequence;
+    resync->latest = resync->last = core->timeline.sequence;
     resync->first = resync->first ? resync->first : resync->last;
 }
 

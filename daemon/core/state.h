@@ -82,6 +82,7 @@ struct resync_need {
 /* resyncs.c and sweeps.c */
 struct resync {
     uint64_t first, last; /* the sequence numbers of the oldest and newest pending cause; 0 if there is none */
+    uint64_t latest;      /* that of the newest cause, also once it has been seen to */
     bool is_deferred;     /* one more cause arises when the stream reaches `until` */
     struct binlog_offset until;
     struct resync_need pending, running;
@@ -256,13 +257,15 @@ struct round {
     struct key_queue keys;  /* that no task has */
     struct key_queue taken; /* that one has, and has not answered */
     uint64_t ticket;        /* of the oldest; 0 if the round is empty */
+    uint64_t newest;        /* of lookups: no later transaction has its second or late pass here */
     int64_t born_ms, since_ms;
     bool is_overdue; /* its keys have been deleted */
 };
 
 struct rounds {
     struct round waiting, reading;
-    struct position position; /* at which `reading` began, and when */
+    struct position position; /* at which `reading` began, after which transaction, and when */
+    uint64_t sequence;
     int64_t begun_ms;
     bool was_settled;
     size_t task_count;
@@ -387,6 +390,7 @@ struct core {
     struct spill_store spills;
     struct ticket_table logged[LOG_KINDS], recovered; /* pass_logs.c: each key's latest change */
     struct ticket_table cold;                         /* warmup.c: the keys that are in a cold queue */
+    struct key_queue answers;                         /* answers.c */
     size_t vouched_bytes;                             /* vouched.c: of all routes */
     struct expansion_times *expansion_times;          /* expansions.c; NULL until a rule has free fields */
     int64_t spill_failed_ms;

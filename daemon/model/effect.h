@@ -84,6 +84,15 @@ static inline struct effect effect_as_delete(const struct effect *effect)
     return (struct effect){.op = EFFECT_DELETE, .rule = effect->rule, .key = effect->key};
 }
 
+/* The effect to send in place of one that was sent so long ago, so that the key expires when that one said. */
+static inline struct effect effect_after(const struct effect *effect, int64_t age_ms)
+{
+    struct effect aged = *effect;
+    int64_t left = effect->ttl - age_ms / 1000;
+    aged.ttl = left > 0 ? (uint32_t)left : 0;
+    return effect->ttl && left <= 0 ? effect_as_delete(effect) : aged;
+}
+
 static inline bool effect_has_value(const struct effect *effect)
 {
     return effect->op == EFFECT_SET || effect->op == EFFECT_REPLACE;

@@ -6,7 +6,7 @@ import pytest
 
 from harness.config import delete_rule, query_rule, source, watch
 from harness.waiting import wait_until
-from marks import on_all_servers, on_mariadb, on_mysql, with_every_cache, with_memcached, with_redis
+from marks import on, on_all_servers, on_mariadb, on_mysql, with_every_cache, with_memcached, with_redis
 
 BLOG = """CREATE TABLE users (id INT PRIMARY KEY, name VARCHAR(40), logins INT DEFAULT 0);
           CREATE TABLE posts (id INT PRIMARY KEY, author_id INT, title VARCHAR(60), views INT DEFAULT 0,
@@ -441,3 +441,21 @@ def test_idle_connection_is_reused_and_replaced_once_the_server_has_closed_it(si
         site.db.kill_connection(thread)
     retitle("z")
     assert not site.daemon.logged("warning|error")
+
+
+@on("mariadb", "mysql-8.0", "mysql-8.4")
+@with_memcached
+@pytest.mark.parametrize("write", ["UPDATE posts SET title = 'z' WHERE id = 3",
+                                   "UPDATE users SET name = 'z' WHERE id = 2"], ids=["direct", "looked up"])
+def test_second_pass_runs_a_query_again_only_if_the_first_may_have_missed_the_commit(site, write):
+    site.sql(BLOG)
+    site.start(POST | {"prefill": False, "keys": None}, fill_window="1s")
+    site.wait_settled()
+    site.sql(write)
+    site.wait_applied()
+    right = site.cache.get("post:3")
+    site.cache.set("post:3", "a fill of the old row")
+    reads = site.wait_settled()["rules"][0]["reads"]
+    assert b'"z"' in right
+    site.expect_eventually({"post:3": right})
+    assert reads == (1 if site.db.gtids else 2)

@@ -34,6 +34,12 @@ static int64_t awaited_ms(const struct world *world, const struct read_task *tas
     return visible_ms < task->position_ms + MAX_AWAIT_MS ? visible_ms : task->position_ms + MAX_AWAIT_MS;
 }
 
+static bool sees_position(const struct world *world, const struct read_task *task)
+{
+    return !task->position_ms || (world->scenario.flavor != FLAVOR_MYSQL &&
+                                  world->database.visible[READER_SOURCE] >= database_commit_at(&task->position));
+}
+
 static const char *const NAMES[] = {"queries", "lookups",    "keys",   "comparison", "sweep",
                                     "prefill", "structures", "claims", "census",     "audit"};
 
@@ -118,6 +124,7 @@ static void list_work(struct world *world, struct read *read)
     const struct read_task *task = read->task;
     struct work work = {.route = task->routes};
     read->is_listed = true;
+    read->task->saw_position = sees_position(world, task);
     if (task->kind == READ_SWEEP) {
         list_cache(world, read);
     } else if (task->kind == READ_PREFILL) {
