@@ -64,8 +64,7 @@ static bool *find_running(const struct rules *rules, const struct config *runnin
     for (size_t i = 0; running && i < rules->count; i++) {
         const struct rule *rule = rules->at[i];
         for (size_t j = 0; j < running->rule_count && !ran_before[i]; j++)
-            ran_before[i] = rule_stores_the_same(rule->table_pattern ? rule->table_pattern->config : rule->config,
-                                                 &running->rules[j]);
+            ran_before[i] = rule_stores_the_same(rule_as_written(rule), &running->rules[j]);
     }
     return ran_before;
 }

@@ -33,9 +33,7 @@ static bool *find_established(const struct inspection *inspection, const struct 
         for (size_t j = 0; !established[i] && j < saved->route_count; j++)
             if (saved->routes[j].fingerprint == fingerprint && strcmp(saved->routes[j].target, target) == 0)
                 for (uint32_t other = 0; other < count; other++)
-                    established[other] |=
-                        other == i || (rule->table_pattern &&
-                                       rule->table_pattern == inspection_rule(inspection, other)->table_pattern);
+                    established[other] |= rules_are_written_as_one(rule, inspection_rule(inspection, other));
     }
     return established;
 }
@@ -92,8 +90,7 @@ static void refuse(const struct inspection *inspection, const struct key_survey 
     if (blamed[rule->index])
         return;
     for (uint32_t i = 0; i < inspection_rule_count(inspection); i++)
-        blamed[i] |= i == rule->index ||
-                     (rule->table_pattern && rule->table_pattern == inspection_rule(inspection, i)->table_pattern);
+        blamed[i] |= rules_are_written_as_one(rule, inspection_rule(inspection, i));
     key_survey_explain(survey, claim, &error);
     problems_add(inspection->problems, ERROR_CONFIG, origin_line(&rule->config->origin, "key"), "%s", error.text);
 }

@@ -40,7 +40,7 @@ void key_scope_check_templates(const struct inspection *inspection)
     for (uint32_t i = 0; i < inspection_rule_count(inspection); i++) {
         const struct pattern *pattern = inspection_pattern(inspection, i);
         const struct rule *rule = inspection_rule(inspection, i);
-        const struct rule_config *config = rule->table_pattern ? rule->table_pattern->config : rule->config;
+        const struct rule_config *config = rule_as_written(rule);
         if (pattern && !config->for_http && is_open_ended(pattern))
             problems_warn(inspection->problems, origin_line(&config->origin, "key"),
                           "rule \"%s\": the key %s is so broad that a resync takes any other key that starts the same "

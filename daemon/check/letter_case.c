@@ -44,7 +44,7 @@ static void warn(const struct inspection *inspection, const struct plan *plan, s
                  const struct spellings *spellings)
 {
     const struct rule *rule = plan->rule;
-    const struct rule_config *config = rule->table_pattern ? rule->table_pattern->config : rule->config;
+    const struct rule_config *config = rule_as_written(rule);
     const char *name = rule->key.fields[field].column;
     struct buf text = {0};
     if (spellings->misspelt) {

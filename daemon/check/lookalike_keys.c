@@ -24,9 +24,7 @@ static void close_rule(struct search *search, const struct rule *rule)
     if (!search->is_open[rule->index])
         return;
     for (uint32_t i = 0; i < inspection_rule_count(search->inspection); i++) {
-        const struct rule *other = inspection_rule(search->inspection, i);
-        if (search->is_open[i] &&
-            (other == rule || (rule->table_pattern && other->table_pattern == rule->table_pattern))) {
+        if (search->is_open[i] && rules_are_written_as_one(rule, inspection_rule(search->inspection, i))) {
             search->is_open[i] = false;
             search->open_count--;
         }
@@ -71,7 +69,7 @@ static struct key_groups find_others(struct search *search, const struct key_gro
 static void judge_rule(struct search *search, const struct rule *rule, const struct key_groups *others, int64_t db)
 {
     const struct inspection *inspection = search->inspection;
-    const struct rule_config *config = rule->table_pattern ? rule->table_pattern->config : rule->config;
+    const struct rule_config *config = rule_as_written(rule);
     const struct cache_config *cache = search->setup->config;
     struct buf text = {0};
     if (lookalikes_describe(&(struct lookalike_search){inspection_pattern(inspection, rule->index), cache, others, db,

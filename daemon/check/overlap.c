@@ -17,8 +17,7 @@ static const struct cache_config *shared_cache(const struct config *config, cons
  */
 static bool may_share(const struct rule *a, const struct rule *b, const struct pattern *x, const struct pattern *y)
 {
-    if ((a->table_pattern && a->table_pattern == b->table_pattern) || (x->owns && y->owns) ||
-        !(rule_stores(a) || rule_stores(b)))
+    if (rules_are_written_as_one(a, b) || (x->owns && y->owns) || !(rule_stores(a) || rule_stores(b)))
         return true;
     return !(rule_writes(a) && rule_writes(b)) && (x->structure != y->structure || pattern_equal(x, y));
 }

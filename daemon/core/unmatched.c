@@ -23,8 +23,7 @@ void unmatched_join(struct core *core, struct route *route)
         return;
     for (size_t i = route->id.index; !route->evidence && i-- > 0;) {
         const struct route *other = core->routes[i];
-        if (other->evidence && share_cache(route, other) &&
-            (other->rule == rule || (rule->table_pattern && other->rule->table_pattern == rule->table_pattern)))
+        if (other->evidence && share_cache(route, other) && rules_are_written_as_one(rule, other->rule))
             route->evidence = other->evidence;
     }
     route->evidence = route->evidence ? route->evidence : xcalloc(1, sizeof *route->evidence);
@@ -100,7 +99,7 @@ static bool may_lack_keys(const struct core *core, const struct route *route)
 static void describe(const struct route *route, const char *lookalikes, struct buf *out)
 {
     const struct rule *rule = route->rule;
-    const struct rule_config *config = rule->table_pattern ? rule->table_pattern->config : rule->config;
+    const struct rule_config *config = rule_as_written(rule);
     const struct cache *cache = route->target->cache;
     buf_printf(out,
                "rule \"%s\" (%s) may not match the application's keys: none of %" PRIu64

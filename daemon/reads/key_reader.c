@@ -116,14 +116,9 @@ static bool read_rows(struct key_reader *reader, struct sql *sql, const struct s
         if (reader->may_be_empty)
             return true;
     }
-    if (!reader->needs_scan)
-        return reader->plan->watches ? ask_each(reader, sink) : read_by_keys(reader, sql, sink, error);
-    struct scan scan = {.plan = reader->plan, .spool_directory = reader->spool_directory};
-    bool read = true;
-    while (read && !scan.finished)
-        read = scan_chunk(&scan, sql, SIZE_MAX, sink, error);
-    scan_free(&scan);
-    return read;
+    if (reader->needs_scan)
+        return scan_all(reader->plan, reader->spool_directory, sql, sink, error);
+    return reader->plan->watches ? ask_each(reader, sink) : read_by_keys(reader, sql, sink, error);
 }
 
 bool key_reader_run(struct key_reader *reader, struct sql *sql, const struct sink *sink, struct error *error)
@@ -132,7 +127,7 @@ bool key_reader_run(struct key_reader *reader, struct sql *sql, const struct sin
     struct sink different = {begin_read, emit_if_different, &run};
     struct querier querier = {reader->plan, sql, &different, error};
     struct sink queries = querier_sink(&querier);
-    run.rows = reader->plan->watches ? &queries : &different;
+    run.rows = &queries;
     sort_keys(reader, &run);
     bool going = read_rows(reader, sql, &(struct sink){begin_read, emit_if_wanted, &run}, error);
     for (size_t i = 0; going && i < run.count; i++) {

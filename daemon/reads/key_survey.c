@@ -12,7 +12,7 @@ enum { MAX_EXAMPLES = 3, MAX_EXAMPLE_SIZE = 40, BATCH_SIZE = 64 << 10 };
 /* memcached has one type, and to delete a value is right whatever its encoding. */
 bool key_survey_is_needed(const struct rule *rule, const struct cache_config *cache)
 {
-    const struct rule_config *config = rule->table_pattern ? rule->table_pattern->config : rule->config;
+    const struct rule_config *config = rule_as_written(rule);
     return !config->claim_keys && config->kind != RULE_OUTBOX && !cache->proxy &&
            (cache_can(cache)->has_structures || rule_writes(rule));
 }

@@ -58,7 +58,7 @@ bool prefill_job(struct job *job, struct error *error)
     struct sink rows =
         is_grouped ? (struct sink){NULL, add_to_group, &grouping} : (struct sink){job_begin_read, emit, job};
     struct querier querier = {scan.plan, job->sql, &rows, error};
-    struct sink sink = scan.plan->watches ? querier_sink(&querier) : rows;
+    struct sink sink = querier_sink(&querier);
     while (going && !scan.finished) {
         pace_wait(&pace);
         going = scan_chunk(&scan, job->sql, max_rows, &sink, error) &&

@@ -133,5 +133,5 @@ static bool answer(void *context, const struct effect *effect, const struct valu
 
 struct sink querier_sink(struct querier *querier)
 {
-    return (struct sink){NULL, answer, querier};
+    return querier->plan->watches ? (struct sink){NULL, answer, querier} : *querier->results;
 }

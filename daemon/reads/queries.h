@@ -13,7 +13,8 @@ struct querier {
 
 /*
  * A sink that answers each EFFECT_QUERY, and passes anything else on. If the server fails the query, the EFFECT_QUERY
- * is passed on too, with the error set. Only a lost connection stops the work.
+ * is passed on too, with the error set. Only a lost connection stops the work. A row rule has no query, so for
+ * its plan this is just `results`.
  */
 struct sink querier_sink(struct querier *querier);
 

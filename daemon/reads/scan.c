@@ -186,6 +186,17 @@ void scan_free(struct scan *scan)
     worklist_free(scan->worklist);
 }
 
+bool scan_all(const struct plan *plan, const char *spool_directory, struct sql *sql, const struct sink *sink,
+              struct error *error)
+{
+    struct scan scan = {.plan = plan, .spool_directory = spool_directory};
+    bool read = true;
+    while (read && !scan.finished)
+        read = scan_chunk(&scan, sql, SIZE_MAX, sink, error);
+    scan_free(&scan);
+    return read;
+}
+
 bool scan_where(const struct plan *plan, struct sql *sql, struct slice condition, const struct sink *sink,
                 struct error *error)
 {

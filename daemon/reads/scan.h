@@ -55,6 +55,9 @@ struct scan {
 bool scan_chunk(struct scan *scan, struct sql *sql, size_t max_rows, const struct sink *sink, struct error *error);
 void scan_free(struct scan *scan);
 
+/* Runs a whole scan. */
+bool scan_all(const struct plan *plan, const char *spool_directory, struct sql *sql, const struct sink *sink,
+              struct error *error);
 /* Emits the effect of each row that meets an SQL condition. */
 bool scan_where(const struct plan *plan, struct sql *sql, struct slice condition, const struct sink *sink,
                 struct error *error);

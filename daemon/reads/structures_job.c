@@ -14,32 +14,18 @@ static void add_values(struct buf *tuples, const struct plan *plan, const struct
 {
     const struct pattern *holder = plan->pattern->holder;
     struct slice fields[TEMPLATE_MAX_FIELDS];
-    struct buf text = {0}, tuple = {0};
-    bool possible = pattern_read_fields(holder, member_split(structure).key, fields);
-    for (size_t i = 0, field = 0; possible && i < columns->count; i++) {
-        while (plan->key_fields[field] != columns->at[i])
-            field++;
-        text.size = 0;
-        buf_add_slice(&text, fields[field]);
-        possible = field_reverse(&plan->rule->key.fields[field], &plan->table->columns[columns->at[i]], &text);
-        tuple_add(&tuple, buf_slice(&text));
-    }
-    if (possible)
+    struct buf tuple = {0};
+    if (pattern_read_fields(holder, member_split(structure).key, fields) &&
+        tuple_of_fields(plan, columns, fields, &tuple))
         tuple_add(tuples, buf_slice(&tuple));
-    buf_free(&text);
     buf_free(&tuple);
 }
 
 static bool read_all(struct job *job, const struct plan *plan, const struct sink *rows, struct error *error)
 {
     struct querier querier = {plan, job->sql, rows, error};
-    struct sink sink = plan->watches ? querier_sink(&querier) : *rows;
-    struct scan scan = {.plan = plan, .spool_directory = job->config->state_dir};
-    bool going = true;
-    while (going && !scan.finished)
-        going = scan_chunk(&scan, job->sql, SIZE_MAX, &sink, error);
-    scan_free(&scan);
-    return going;
+    struct sink sink = querier_sink(&querier);
+    return scan_all(plan, job->config->state_dir, job->sql, &sink, error);
 }
 
 /* Without an index each SELECT is a scan, so structures that need more than one are read with the whole table. */

@@ -10,8 +10,8 @@
 #include "base/random.h"
 #include "core/shortened.h"
 #include "reads/colons.h"
-#include "reads/derive.h"
 #include "reads/listing.h"
+#include "reads/sweep_by_rows.h"
 #include "reads/sweep_repeat.h"
 #include "reads/sweep_scan.h"
 #include "rules/pattern_index.h"
@@ -244,7 +244,7 @@ bool sweep_job(struct job *job, struct error *error)
     if (!ask_if_listable(job->task, error))
         return false;
     if (!job->task->listed)
-        return derive_sweep(job, error);
+        return sweep_by_rows(job, error);
     if (!sweep_listed(job, error))
         return false;
     for (size_t i = 0; i < job->task->route_count; i++)

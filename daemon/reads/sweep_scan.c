@@ -51,7 +51,7 @@ static bool read_rows(struct sharers *sharers, uint64_t listed, struct error *er
     struct scan scan = {.plan = sharers->routes[0]->plan, .spool_directory = job->config->state_dir};
     struct sink rows = {begin_read, emit, sharers};
     struct querier querier = {scan.plan, job->sql, &rows, error};
-    struct sink sink = scan.plan->watches ? querier_sink(&querier) : rows;
+    struct sink sink = querier_sink(&querier);
     uint64_t count = 0, most = listed + spare_rows(job, scan.plan, listed);
     bool read = true;
     do {

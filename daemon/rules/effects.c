@@ -23,13 +23,13 @@ void tuple_of_row(const struct plan *plan, const struct value *row, struct buf *
                   row[plan->key_columns.at[i]].state == VALUE_KNOWN ? row[plan->key_columns.at[i]].text : slice_of(""));
 }
 
-bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple)
+bool tuple_of_fields(const struct plan *plan, const struct column_list *columns, const struct slice *fields,
+                     struct buf *tuple)
 {
-    struct slice fields[TEMPLATE_MAX_FIELDS];
     struct buf text = {0};
-    bool valid = pattern_read_fields(plan->pattern, key, fields);
-    for (size_t i = 0, field = 0; valid && i < plan->key_columns.count; i++) {
-        while (plan->key_fields[field] != plan->key_columns.at[i]) /* the columns are in the order of first use */
+    bool valid = true;
+    for (size_t i = 0, field = 0; valid && i < columns->count; i++) {
+        while (plan->key_fields[field] != columns->at[i]) /* the columns are in the order of first use */
             field++;
         text.size = 0;
         buf_add_slice(&text, fields[field]);
@@ -38,6 +38,12 @@ bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple)
     }
     buf_free(&text);
     return valid;
+}
+
+bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple)
+{
+    struct slice fields[TEMPLATE_MAX_FIELDS];
+    return pattern_read_fields(plan->pattern, key, fields) && tuple_of_fields(plan, &plan->key_columns, fields, tuple);
 }
 
 static enum value_state render_lookup(const struct plan *plan, const struct value *row, struct buf *key)

@@ -32,6 +32,9 @@ bool effect_of_fields(const struct plan *plan, uint64_t free_fields, const struc
  * an EFFECT_REREAD or an EFFECT_QUERY. tuple_of_key() appends it, or returns false if no row can have this key.
  */
 bool tuple_of_key(const struct plan *plan, struct slice key, struct buf *tuple);
+/* The same for the first of the key's columns, from the texts of their fields. */
+bool tuple_of_fields(const struct plan *plan, const struct column_list *columns, const struct slice *fields,
+                     struct buf *tuple);
 void tuple_of_row(const struct plan *plan, const struct value *row, struct buf *tuple);
 
 /*

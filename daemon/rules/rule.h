@@ -50,6 +50,18 @@ static inline bool rule_can_enumerate(const struct rule *rule, size_t field)
     return rule_has_index(rule) || rule_listed_fields(rule) >> field & 1;
 }
 
+/* Its entry in the config file, which for one table of a table pattern is the pattern's. */
+static inline const struct rule_config *rule_as_written(const struct rule *rule)
+{
+    return rule->table_pattern ? rule->table_pattern->config : rule->config;
+}
+
+/* Whether they are the same rule, or two tables' of one table pattern. */
+static inline bool rules_are_written_as_one(const struct rule *a, const struct rule *b)
+{
+    return a == b || (a->table_pattern && a->table_pattern == b->table_pattern);
+}
+
 static inline bool rule_stores(const struct rule *rule)
 {
     return rule->config->action != EFFECT_DELETE;

@@ -150,7 +150,7 @@ static bool make_claim(struct claim *claim, struct slice key, struct sql *sql, s
     if (!read_fields(claim, key_without_prefix(subject->config, rule, key)) && !read_fields(claim, key))
         return true;
     subject->member = rule;
-    subject->rule = APPEND(subject->keys, subject->key_count)->written = subject_written(rule);
+    subject->rule = APPEND(subject->keys, subject->key_count)->written = rule_as_written(rule);
     return seek_row(claim, sql, error);
 }
 

@@ -6,11 +6,6 @@
 #include "source/literal.h"
 #include "source/select.h"
 
-const struct rule_config *subject_written(const struct rule *rule)
-{
-    return rule->table_pattern ? rule->table_pattern->config : rule->config;
-}
-
 static bool is_capture(const struct rule *rule, const char *name)
 {
     return rule->table_pattern && template_find_field(&rule->table_pattern->names->template, name) >= 0;
@@ -23,7 +18,7 @@ static const struct rule *find_sibling(const struct subject *subject, const stru
     const struct rules *rules = subject->catalog->rules;
     for (size_t i = 0; i < rules->count; i++) {
         const struct member_config *own = rule->member, *other = rules->at[i]->member;
-        if (subject_written(rules->at[i]) == written && (!own || !other ||
+        if (rule_as_written(rules->at[i]) == written && (!own || !other ||
                                                          (strcmp(other->leader.database, own->leader.database) == 0 &&
                                                           strcmp(other->leader.name, own->leader.name) == 0)))
             return rules->at[i];
@@ -56,7 +51,7 @@ static const struct plan *find_any_plan(const struct subject *subject, struct er
     const struct catalog *catalog = subject->catalog;
     refuse_unmatched(subject, "", error);
     for (uint32_t i = 0; i < catalog->rule_count; i++)
-        if (subject_written(catalog->rules->at[i]) == subject->rule && catalog_check_rule(catalog, i, error))
+        if (rule_as_written(catalog->rules->at[i]) == subject->rule && catalog_check_rule(catalog, i, error))
             return catalog_plan(catalog, i);
     return NULL;
 }
@@ -201,7 +196,7 @@ static bool choose_member(struct subject *subject, bool owners, struct sql *sql,
     const struct catalog *catalog = subject->catalog;
     for (uint32_t i = 0; i < catalog->rule_count && (!subject->member || subject->presence == ROW_ABSENT); i++) {
         const struct rule *rule = catalog->rules->at[i];
-        if (subject_written(rule) != subject->rule || !has_captures(subject, rule) ||
+        if (rule_as_written(rule) != subject->rule || !has_captures(subject, rule) ||
             (owners && !owns_key(subject, rule)))
             continue;
         if (!catalog_check_rule(catalog, i, error) ||

@@ -39,8 +39,6 @@ void subject_free(struct subject *subject);
 
 /* The steps that a search by key shares. */
 
-/* The rule as the config has it, which for a table pattern stands for many. */
-const struct rule_config *subject_written(const struct rule *rule);
 /* Appends an SQL condition for the columns that are known; nothing if none is. */
 void subject_add_condition(const struct subject *subject, const struct rule *rule, const struct table *table,
                            struct buf *condition);

@@ -1,4 +1,4 @@
-#include "reads/derive.h"
+#include "reads/sweep_by_rows.h"
 
 #include "reads/key_list.h"
 #include "reads/pace.h"
@@ -52,21 +52,16 @@ static bool emit(void *context, const struct effect *effect, const struct value 
     return effect_is_partial(effect) ? delete_combinations(d, effect) : delete_key(d, effect);
 }
 
-static bool derive_from(struct table_sweep *d, const struct plan *plan, struct error *error)
+static bool delete_keys_of(struct table_sweep *d, const struct plan *plan, struct error *error)
 {
     const struct sink sink = {NULL, emit, d};
     if (!plan->order && !plan->watches)
         return scan_where(plan, d->job->sql, slice_of("TRUE"), &sink, error);
-    struct scan scan = {.plan = plan, .spool_directory = d->job->config->state_dir};
-    bool going = true;
-    while (going && !scan.finished)
-        going = scan_chunk(&scan, d->job->sql, SIZE_MAX, &sink, error);
-    scan_free(&scan);
-    return going;
+    return scan_all(plan, d->job->config->state_dir, d->job->sql, &sink, error);
 }
 
 /* Without `keys`, the tables that a rule binds have its keys. */
-static bool derive_route(struct table_sweep *d, struct error *error)
+static bool sweep_route(struct table_sweep *d, struct error *error)
 {
     const struct plan *plan = d->route->key_plan;
     if (d->route->pattern->template.field_count == 0)
@@ -76,23 +71,23 @@ static bool derive_route(struct table_sweep *d, struct error *error)
     if (!job_connect(d->job, error))
         return false;
     if (!plan->watches || key_list_exists(plan))
-        return derive_from(d, plan, error);
+        return delete_keys_of(d, plan, error);
     bool going = true;
     d->route->underived = true;
     for (size_t i = 0; going && i < plan->watch_count; i++) {
         d->route->underived = d->route->underived && plan->watches[i]->lookup;
-        going = plan->watches[i]->lookup || derive_from(d, plan->watches[i], error);
+        going = plan->watches[i]->lookup || delete_keys_of(d, plan->watches[i], error);
     }
     return going;
 }
 
-bool derive_sweep(struct job *job, struct error *error)
+bool sweep_by_rows(struct job *job, struct error *error)
 {
     struct table_sweep sweep = {job, .pace = {.per_second = job->task->delete_rate}};
     bool going = true;
     for (size_t i = 0; going && i < job->task->route_count; i++) {
         sweep.route = &job->task->routes[i];
-        going = derive_route(&sweep, error);
+        going = sweep_route(&sweep, error);
     }
     buf_free(&sweep.last);
     return going;

@@ -4,4 +4,4 @@
 #include "reads/job.h"
 
 /* Passes over a prefilled route, whose keys the prefill will rewrite, and one with no table. */
-bool derive_sweep(struct job *job, struct error *error);
+bool sweep_by_rows(struct job *job, struct error *error);
