@@ -111,7 +111,7 @@ void catalog_clean(struct catalog *catalog)
     size_t kept = 0;
     for (size_t i = 0; i < catalog->dirty_count; i++) {
         struct watched *watched = catalog->dirty[i];
-        watched->is_dirty = watched->stale || watched->is_touched;
+        watched->is_dirty = watched->stale || watched->is_touched || watched->locked || watched_is_opaque(watched);
         if (watched->is_dirty)
             catalog->dirty[kept++] = watched;
     }
@@ -248,8 +248,8 @@ void catalog_invalidate_all(struct catalog *catalog, const struct resync_cause *
 bool catalog_retry(struct catalog *catalog)
 {
     bool any = false;
-    for (size_t i = 0; i < catalog->table_count; i++) {
-        struct watched *watched = catalog->tables[i];
+    for (size_t i = 0; i < catalog->dirty_count; i++) {
+        struct watched *watched = catalog->dirty[i];
         bool is_due = watched->trouble && (watched_is_followed(watched) || watched->readers.count > 0);
         if (is_due && !watched->table)
             catalog_make_stale(catalog, watched);
@@ -264,8 +264,8 @@ bool catalog_retry(struct catalog *catalog)
 bool catalog_has_locked(const struct catalog *catalog)
 {
     bool any = false;
-    for (size_t i = 0; i < catalog->table_count; i++)
-        any = any || catalog->tables[i]->locked;
+    for (size_t i = 0; i < catalog->dirty_count; i++)
+        any = any || catalog->dirty[i]->locked;
     for (size_t i = 0; i < catalog->rule_count; i++)
         any = any || (catalog->bound[i].locked && !catalog->rules->at[i]->retired);
     for (size_t i = 0; i < catalog->candidate_count; i++)
@@ -275,9 +275,9 @@ bool catalog_has_locked(const struct catalog *catalog)
 
 void catalog_retry_locked(struct catalog *catalog)
 {
-    for (size_t i = 0; i < catalog->table_count; i++)
-        if (catalog->tables[i]->locked)
-            catalog_make_stale(catalog, catalog->tables[i]);
+    for (size_t i = 0; i < catalog->dirty_count; i++)
+        if (catalog->dirty[i]->locked)
+            catalog_make_stale(catalog, catalog->dirty[i]);
     for (size_t i = 0; i < catalog->rule_count; i++)
         if (catalog->bound[i].locked && !catalog->rules->at[i]->retired)
             catalog->bound[i].stale = true;

@@ -96,9 +96,8 @@ struct watched {
     uint64_t change_count; /* rises when the values of those may have changed unseen, as by DDL */
     uint64_t tracking;     /* a hash of those two, if it is tracked or has a tracked child; else 0 */
 
-    bool is_dirty;            /* it is in the catalog's list of those */
-    bool is_touched;          /* see catalog_touch() */
-    uint64_t checked_filters; /* the digest of the server's filters that it was last checked against, or 0 */
+    bool is_dirty;   /* it is in the catalog's list of those */
+    bool is_touched; /* see catalog_touch() */
 
     bool stale;     /* the definition must be read again; only catalog_make_stale() sets this */
     bool changed;   /* the last read gave a definition that is not known to hold at the stream's position */
@@ -166,11 +165,12 @@ struct catalog {
     struct alteration_windows windows;
     /*
      * A site may have thousands of tables, and a statement concerns one. So the work for it visits only the dirty
-     * tables: those that have been stale, touched or changed since the last catalog_clean().
+     * tables: those that are locked or opaque, or have been stale, touched or changed since the last catalog_clean().
      */
     struct watched **dirty, **touched;
     size_t dirty_count, touched_count;
     uint64_t tracking; /* the sum of the tables', so it changes when one of those does; 0 if no table is tracked */
+    uint64_t checked_filters; /* the digest of the server's filters, which the clean tables have passed; or 0 */
     bool folds_names, logs_cascades;
     bool lacks_tables; /* any table may be new for a pattern, so all must be listed */
     struct candidate_table *candidates;
@@ -193,9 +193,9 @@ struct watched *catalog_watch(struct catalog *catalog, const char *database, con
 
 /* Has the next refresh read the table's definition. */
 void catalog_make_stale(struct catalog *catalog, struct watched *watched);
-/* For a table that has become `changed` in any other way than by this or catalog_touch(). */
+/* Has the work after the next refresh visit the table. catalog_make_stale() and catalog_touch() do so too. */
 void catalog_make_dirty(struct catalog *catalog, struct watched *watched);
-/* Call it once the changes of the dirty tables have been acted on. Those that are stale stay dirty. */
+/* Call it once the changes of the dirty tables have been acted on. */
 void catalog_clean(struct catalog *catalog);
 /* The table's definition or plans have changed, so the refresh must work out its cascades and columns again. */
 void catalog_touch(struct catalog *catalog, struct watched *watched);

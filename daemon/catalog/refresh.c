@@ -31,9 +31,8 @@ static void bind_rules(struct catalog *catalog, struct watched *watched)
 }
 
 /* Changes are missed while the server refuses a table or does not log it, so the end of that is a change too. */
-static void set_trouble(struct catalog *catalog, struct watched *watched, const struct error *trouble)
+static void set_trouble(struct watched *watched, const struct error *trouble)
 {
-    catalog_make_dirty(catalog, watched);
     watched->changed = watched->changed || !watched->trouble != !trouble;
     free(watched->trouble);
     watched->trouble = error_copy(trouble);
@@ -65,7 +64,7 @@ static bool reload(struct catalog *catalog, struct watched *watched, struct tabl
         return keep_definition(catalog, watched);
     if (!loaded && !sql_error_is_refusal(error))
         return false;
-    set_trouble(catalog, watched, loaded ? NULL : error);
+    set_trouble(watched, loaded ? NULL : error);
     watched->why_not = loaded ? why_not : NO_TABLE_UNREADABLE;
     uint64_t fingerprint = table                        ? table_fingerprint(table)
                            : watched_is_absent(watched) ? NO_TABLE_FINGERPRINT
@@ -163,8 +162,8 @@ static void note_obstacles(struct catalog *catalog)
 {
     for (size_t i = 0; i < catalog->rule_count; i++)
         catalog->bound[i].obstacle = NULL;
-    for (size_t i = 0; i < catalog->table_count; i++) {
-        const struct watched *watched = catalog->tables[i];
+    for (size_t i = 0; i < catalog->dirty_count; i++) {
+        const struct watched *watched = catalog->dirty[i];
         for (struct dependent each = {0};
              watched_is_opaque(watched) && catalog_next_dependent(catalog, watched, &each);)
             if (watched->trouble || each.how != DEPENDS_BY_VIEW)
@@ -221,7 +220,6 @@ static void update_touched(struct catalog *catalog)
         struct watched *watched = catalog->touched[--catalog->touched_count];
         choose_columns(catalog, watched);
         watched->probe = PROBE_NONE;
-        watched->checked_filters = 0;
         watched->is_touched = false;
     }
 }
@@ -245,15 +243,17 @@ bool catalog_check_filters(struct catalog *catalog, struct sql *sql, const struc
     struct filters filters;
     if (!filters_read(&filters, sql, server, error))
         return false;
-    for (size_t i = 0; i < catalog->table_count; i++) {
-        struct watched *watched = catalog->tables[i];
+    for (size_t i = 0; catalog->checked_filters != filters.digest && i < catalog->table_count; i++)
+        catalog_make_dirty(catalog, catalog->tables[i]);
+    catalog->checked_filters = filters.digest;
+    for (size_t i = 0; i < catalog->dirty_count; i++) {
+        struct watched *watched = catalog->dirty[i];
         struct error refusal;
-        if (watched->checked_filters != filters.digest && watched->table && watched_is_followed(watched))
-            set_trouble(catalog, watched,
+        if (watched->table && watched_is_followed(watched))
+            set_trouble(watched,
                         filters_pass(&filters, &(struct table_name){watched->database, watched->name}, &refusal)
                             ? NULL
                             : &refusal);
-        watched->checked_filters = filters.digest;
     }
     *filters_ddl = filters_affect_ddl(&filters);
     filters_free(&filters);
