@@ -263,7 +263,7 @@ static bool give_way(struct core *core, struct task *task)
 static bool warms_deleted_keys(const struct route *route)
 {
     if (route->resync.method->seeks_orphans)
-        return route->rule->config->query && warmup_is_possible(route);
+        return route->rule && route->rule->config->query && warmup_is_possible(route);
     return deletes_query_keys(route) && !route_is_prefilled(route);
 }
 
