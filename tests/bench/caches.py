@@ -1,5 +1,4 @@
 """Catching up into each kind of cache, on default settings, beside the rate at which that cache takes commands."""
-import contextlib
 import statistics
 import time
 
@@ -17,14 +16,6 @@ BACKLOGS = [(rows, (OneRedis, RedisCluster, MemcachedPool)) for rows in (100_000
 BACKLOGS += [(rows, (OneVarnish,)) for rows in (10_000, 100_000)]
 
 
-@contextlib.contextmanager
-def _used_up(cache):
-    warm_memory()
-    yield cache
-    for server in cache.servers:
-        server.kill()
-
-
 def _limit(site, replay, cache, action):
     """The seconds that the cache takes for ready-made commands."""
     arguments = []
@@ -37,12 +28,16 @@ def _limit(site, replay, cache, action):
     return seconds
 
 
-def _stopped_daemon(site, cache, action):
-    daemon = configure(site, [cache.rules[action]], cache.config, DEFAULTS)
-    daemon.start()
-    daemon.wait_settled(site.db)
-    daemon.stop()
-    return daemon
+def _stopped_daemons(site, caches):
+    """One for each cache and action, whose checkpoint is the binlog's present end."""
+    daemons = {(cache, action): configure(site, [rule], cache.config, DEFAULTS)
+               for cache in caches for action, rule in cache.rules.items()}
+    for daemon in daemons.values():
+        daemon.launch()
+    for daemon in daemons.values():
+        daemon.wait_settled(site.db)
+        daemon.stop()
+    return daemons
 
 
 def _catch_up(site, cache, action, daemon):
@@ -59,26 +54,28 @@ def _catch_up(site, cache, action, daemon):
     return cost
 
 
-def _measure(site, replay, cache, daemons):
-    """Maps each action to the limit's seconds and stoker's cost."""
-    with _used_up(type(cache)(site, cache.rows)) as twin:
-        limits = {action: _limit(site, replay, twin, action) for action in daemons}
-    with _used_up(cache):
-        return {action: (limits[action], _catch_up(site, cache, action, daemons[action])) for action in daemons}
+def _use_up(cache, measure):
+    """Measures each action in turn, and frees the servers' memory."""
+    results = {action: measure(cache, action) for action in cache.rules}
+    for server in cache.servers:
+        server.kill()
+    return results
 
 
 def _backlog(site, replay, rows, kinds, runs):
     site.sql("TRUNCATE sbtest")
     caches = {kind: [kind(site, rows) for _ in range(runs)] for kind in kinds}
-    daemons = {cache: {action: _stopped_daemon(site, cache, action) for action in kind.rules}
-               for kind in kinds for cache in caches[kind]}
+    daemons = _stopped_daemons(site, sum(caches.values(), []))
     table.insert(site, 0, rows)
     time.sleep(SETTLING_SECONDS)
+    warm_memory()
     for kind in kinds:
-        samples = [_measure(site, replay, cache, daemons[cache]) for cache in caches[kind]]
+        samples = [(_use_up(kind(site, rows), lambda twin, action: _limit(site, replay, twin, action)),
+                    _use_up(cache, lambda cache, action: _catch_up(site, cache, action, daemons[cache, action])))
+                   for cache in caches[kind]]
         for action in kind.rules:
-            limits, costs = zip(*(sample[action] for sample in samples))
-            limit, cost = statistics.median(limits), median(costs)
+            limit = statistics.median(limits[action] for limits, _ in samples)
+            cost = median(costs[action] for _, costs in samples)
             print(f"  {f'{kind.name}, {action}':28}{rows:10,}{rows / limit:14,.0f}{rows / cost.seconds:14,.0f}"
                   f"{limit / cost.seconds:7.2f}{cost.cpu_seconds / rows * 1e6:12.2f}{cost.peak_mib:10.1f}", flush=True)
 

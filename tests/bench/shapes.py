@@ -81,12 +81,14 @@ def _backlog(site, shape, rows, runs):
     first_file, _ = site.db.binlog_end()
     followers = [Stoker(site, DEFAULTS, 64 + 600 * rows // shape.rows, rules=[RULE]) for _ in range(runs)]
     (_update if shape.update else _insert)(site, shape, rows)
-    time.sleep(SETTLING_SECONDS)
+    settled = time.monotonic() + SETTLING_SECONDS
 
     command = site.db.client_command("mysqlbinlog", "--read-from-remote-server", "--to-last-log", "-v", first_file)
     assert count_lines(command, "^### \\(INSERT\\|UPDATE\\)") == rows
-    samples = [(cost_of_printing(command), warm_memory() or follower.catch_up(rows, _check)) for follower in followers]
-    printer, stoker = map(median, zip(*samples))
+    printer = median(cost_of_printing(command) for _ in range(runs))
+    warm_memory()
+    time.sleep(max(0, settled - time.monotonic()))
+    stoker = median(follower.catch_up(rows, _check) for follower in followers)
     print(f"  {shape.name:24}{rows:9,}{printer.cpu_seconds / rows * 1e6:13.2f}{stoker.cpu_seconds / rows * 1e6:9.2f}"
           f"{printer.cpu_seconds / stoker.cpu_seconds:7.1f}{rows / stoker.seconds:11,.0f}{stoker.peak_mib:10.1f}",
           flush=True)
