@@ -129,10 +129,10 @@ void backlog_pop(struct backlog *backlog)
     backlog->stragglers -= note.straggles;
 }
 
-/* Moving the tail to the front costs little once it is a small part. */
+/* The tail moves to the front once it is at most half, so the moves copy no more bytes than have been sent. */
 static void keep_tail(struct buf *buf, size_t size)
 {
-    if (size <= buf->size / 4)
+    if (size <= buf->size / 2)
         buf_consume(buf, buf->size - size);
 }
 
