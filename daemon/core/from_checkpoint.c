@@ -84,6 +84,7 @@ static void restore_positions(struct core *core, const struct checkpoint *saved)
     position_copy(&progress->crashed_at, &saved->furthest);
     progress->is_recovering = late_pass_delay_ms(core->config) && position_is_known(&saved->late);
     position_copy(&progress->late, progress->is_recovering ? &saved->late : &saved->position);
+    position_copy(&progress->late_sent, &progress->late);
 }
 
 /*

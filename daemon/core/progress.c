@@ -32,6 +32,7 @@ void progress_free(struct progress *progress)
     position_free(&progress->saved);
     position_free(&progress->saving);
     position_free(&progress->late);
+    position_free(&progress->late_sent);
     position_free(&progress->crashed_at);
     buf_free(&progress->text);
 }
@@ -52,13 +53,14 @@ void progress_forget_late(struct progress *progress, const struct position *posi
 {
     drop_late_marks(progress, progress->late_mark_count);
     position_copy(&progress->late, position);
+    position_copy(&progress->late_sent, position);
     progress->is_recovering = false;
 }
 
 void progress_forget_offsets(struct progress *progress)
 {
-    struct position *positions[] = {&progress->late, &progress->saved, &progress->saving, &progress->applied,
-                                    &progress->applying};
+    struct position *positions[] = {&progress->late,   &progress->late_sent, &progress->saved,
+                                    &progress->saving, &progress->applied,   &progress->applying};
     for (size_t i = 0; i < COUNT(positions); i++)
         position_forget_offset(positions[i]);
     for (size_t i = 0; i < progress->late_mark_count; i++)
@@ -140,8 +142,8 @@ static void add_late_mark(struct core *core)
 }
 
 /*
- * A key that is being read again gets its late pass only after that. A late pass may itself end in a query, so `late`
- * moves just before a save waits for those, and for the caches.
+ * A key that is being read again gets its late pass only after that. A late pass may itself end in a query, so
+ * `late_sent` moves just before a save waits for those, and for the caches.
  */
 static void advance_late(struct core *core)
 {
@@ -156,20 +158,23 @@ static void advance_late(struct core *core)
         done += i == done && mark->is_logged && has_had_late_passes(core, mark->ticket);
     }
     if (done > 0)
-        position_copy(&progress->late, &progress->late_marks[done - 1].position);
+        position_copy(&progress->late_sent, &progress->late_marks[done - 1].position);
     drop_late_marks(progress, done);
 }
 
 /* The passes and queries up to `saving` are over, so each of its keys is in a log, or waiting to be read again. */
 static void mark_late(struct core *core)
 {
-    if (core->progress.is_recovering)
+    struct progress *progress = &core->progress;
+    if (progress->is_recovering)
         return;
     if (is_warm(core, core->last_ticket, false) && has_had_late_passes(core, core->last_ticket) &&
-        queries_passed(core, core->last_ticket, false))
-        progress_forget_late(&core->progress, &core->progress.saving);
-    else
+        queries_passed(core, core->last_ticket, false)) {
+        drop_late_marks(progress, progress->late_mark_count);
+        position_copy(&progress->late_sent, &progress->saving);
+    } else {
         add_late_mark(core);
+    }
 }
 
 bool core_is_recovering(const struct core *core)
@@ -234,8 +239,10 @@ static bool run_stage(struct core *core)
         make_text(core, false);
         break;
     default:
-        if (writes_all_done(core, progress->ticket))
+        if (writes_all_done(core, progress->ticket)) {
+            position_copy(&progress->late, &progress->late_sent);
             write_text(core);
+        }
         return false;
     }
     progress->ticket = core_next_ticket(core);

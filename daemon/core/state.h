@@ -322,7 +322,8 @@ struct progress {
     uint64_t text_ticket, tried_ticket; /* when the text was made; the same for the last that was written, or failed */
     struct error problem;
 
-    struct position late; /* the late passes up to here are done */
+    struct position late;      /* the caches have acknowledged the late passes up to here */
+    struct position late_sent; /* those up to here have been sent, and the next regular save waits for them */
     struct late_mark {
         struct position position;
         uint64_t ticket;

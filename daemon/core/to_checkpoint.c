@@ -83,11 +83,12 @@ static void add_target(const struct target *target, struct checkpoint *checkpoin
 }
 
 /* Outbox entries that were dropped count as acknowledged, and only a replay can send them. */
-static void add_positions(const struct core *core, const struct position *position, struct checkpoint *checkpoint)
+static void add_positions(const struct core *core, const struct position *position, bool is_immediate,
+                          struct checkpoint *checkpoint)
 {
     const struct timeline *timeline = &core->timeline;
     const struct position *applied = timeline_is_replaying(timeline) ? &timeline->replay_end : &core->progress.applied;
-    const struct position *late = &core->progress.late;
+    const struct position *late = is_immediate ? &core->progress.late : &core->progress.late_sent;
     position_copy(&checkpoint->position, position);
     if (!core->needs_replay && position_covers(applied, position) && !position_covers(position, applied))
         position_copy(&checkpoint->applied, applied);
@@ -108,7 +109,7 @@ static void add_furthest(const struct core *core, struct checkpoint *checkpoint)
 void to_checkpoint(struct core *core, const struct position *position, bool is_immediate, struct buf *out)
 {
     struct checkpoint checkpoint = {0};
-    add_positions(core, position, &checkpoint);
+    add_positions(core, position, is_immediate, &checkpoint);
     add_furthest(core, &checkpoint);
     core->actions.describe_source(core->actions.context, &checkpoint);
     for (size_t i = 0; i < core->target_count; i++)

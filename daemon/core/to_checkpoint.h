@@ -5,6 +5,6 @@
 
 /*
  * The text of a checkpoint at `position`, with what is pending now. If it `is_immediate`, it is saved with no wait for
- * the caches, so a resync that they have not acknowledged counts as pending.
+ * the caches, so a resync or a late pass that they have not acknowledged counts as pending.
  */
 void to_checkpoint(struct core *core, const struct position *position, bool is_immediate, struct buf *out);

@@ -1,7 +1,7 @@
 """An application that stores an old row after the second pass leaves no stale key either."""
 import pytest
 
-from harness.config import delete_rule, query_rule, set_rule, watch
+from harness.config import delete_rule, memcached_cache, query_rule, set_rule, watch
 from harness.metrics import Metrics
 from harness.waiting import holds_for, wait_until
 from marks import on_mariadb, with_memcached
@@ -88,6 +88,26 @@ def test_late_pass_survives_a_second_crash_before_it_is_due(site):
         daemon.configure(late_fill_window=window)
         daemon.start()
     site.expect_eventually(RIGHT)
+
+
+@with_memcached
+def test_late_pass_that_is_not_acknowledged_survives_a_reload_and_a_crash(site):
+    """A reload saves the checkpoint at once, without waiting for the caches."""
+    site.sql(TABLE)
+    proxy = site.proxy_to(site.memcached)
+    daemon = site.start(RULES[0], caches=[memcached_cache(proxy.port)], late_fill_window="2s")
+    change_and_fill_late(site)
+    proxy.close()
+    wait_for_late_passes(daemon)
+    holds_for(0.6, lambda: saved_position(daemon, "late"), "the regular saves wait for the cache")
+    checkpoint = daemon.state_dir / "checkpoint"
+    before = checkpoint.read_text()
+    daemon.reload(rules=[RULES[0], delete_rule("t", "other:{id}", name="other")])
+    wait_until(lambda: checkpoint.read_text() != before, "the reload's save")
+    daemon.kill()
+    proxy.open()
+    daemon.start()
+    site.expect_eventually({"deleted:1": None, "deleted:2": None, "deleted:3": "1"})
 
 
 @with_memcached
