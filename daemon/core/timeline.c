@@ -47,6 +47,7 @@ static void adopt_samples(struct fence_history *fence, size_t count)
 
 void timeline_reset(struct timeline *timeline, size_t fence_count)
 {
+    timeline->has_first_fences = timeline->fence_count == 0;
     for (struct fence_history *fence = timeline->fences; timeline->fence_count > 0; timeline->fence_count--, fence++) {
         adopt_samples(fence, fence->sample_count);
         position_free(&fence->in_force.position);
@@ -196,8 +197,7 @@ static void settle_marks(struct timeline *timeline)
         timeline->settled = timeline->last_settled.sequence;
 }
 
-/* Moves a fence up to what was visible at `cutoff_ms`. Returns when the new sample became visible; 0 if there is none.
- */
+/* Moves a fence up to what was visible at `cutoff_ms`. Returns when the new sample became visible, or 0 if none has. */
 static int64_t advance(const struct timeline *timeline, struct fence_history *fence, int64_t cutoff_ms)
 {
     size_t count = 0;
@@ -211,9 +211,9 @@ static int64_t advance(const struct timeline *timeline, struct fence_history *fe
 static int64_t find_aged_until_ms(const struct timeline *timeline, int64_t cutoff_ms, int64_t oldest_read_ms)
 {
     const struct fence_history *source = timeline->fences;
-    if (timeline->fence_count > 1 || position_is_known(&source->in_force.position) || source->sample_count == 0 ||
-        source->samples->taken_ms >= oldest_read_ms || !late_pass_delay_ms(timeline->config) ||
-        timeline_is_replaying(timeline))
+    if (!timeline->has_first_fences || timeline->fence_count > 1 || position_is_known(&source->in_force.position) ||
+        source->sample_count == 0 || source->samples->taken_ms >= oldest_read_ms ||
+        !late_pass_delay_ms(timeline->config) || timeline_is_replaying(timeline))
         return INT64_MIN;
     return earlier(cutoff_ms, oldest_read_ms) - source->samples->grace_ms;
 }

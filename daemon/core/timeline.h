@@ -5,10 +5,13 @@
  * settled once every fence showed its position a fill window ago. In a long backlog the fences are ahead of the stream,
  * and a transaction is settled as it arrives.
  *
- * For one window after the fences start, none of their samples is old enough. A transaction may then settle by its age,
- * if the binlog gives that: a commit becomes visible within the fence's grace of being logged. The source's first
- * sample must still show it, so that stoker's own SELECTs see it. Should a stall or a step of the server's clock have
- * misled this, the late pass undoes a fill that the second pass would have.
+ * For one window after a start, none of the fences' samples is old enough. A transaction may then settle by its age, if
+ * the binlog gives that: a commit becomes visible within the fence's grace of being logged. The source's first sample
+ * must still show it, so that stoker's own SELECTs see it. Should a stall or a step of the server's clock have misled
+ * this, the late pass undoes a fill that the second pass would have.
+ *
+ * Age does not count after a later reset. A transaction settles all before it, and an old commit of a new server can
+ * follow a young one of the last.
  */
 #pragma once
 
@@ -52,6 +55,7 @@ struct timeline {
     int64_t window_ms;
     bool bars_checkpoint; /* a start from `position` would miss a prepared transaction's outbox entries */
     bool settles_on_arrival;
+    bool has_first_fences;        /* they have not been reset since the start */
     int64_t aged_until_ms;        /* a transaction that was logged before this is old enough to settle; or INT64_MIN */
     struct fence_history *fences; /* the source's comes first */
     size_t fence_count;
@@ -80,8 +84,7 @@ void timeline_end_transaction(struct timeline *timeline);
 /* In a backlog from before the first sample, the binlog's own timestamps are all that tells how old a commit is. */
 void timeline_note_timestamp(struct timeline *timeline, uint32_t timestamp, int64_t now_ms, int64_t unix_ms);
 
-/* Nothing settles that was not visible at `oldest_read_ms`, when the oldest SELECT that is yet to be delivered began.
- */
+/* Nothing settles that was not visible at `oldest_read_ms`, when the oldest undelivered SELECT began. */
 void timeline_tick(struct timeline *timeline, int64_t now_ms, int64_t oldest_read_ms);
 
 /* A time by which the source showed the transaction: 0 if it is settled, and INT64_MAX if it may not show it yet. */
