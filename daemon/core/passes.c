@@ -95,20 +95,13 @@ static void send_first_pass(struct core *core, struct route *route, const struct
         send_pass(core, route, effect, since_ms, is_final);
 }
 
-static bool is_repeated(const struct core *core, const struct route *route, const struct effect *effect)
-{
-    struct ledger_entry entry;
-    return ledger_find(&core->ledger, route->target->index, effect->key, &entry) &&
-           entry.sequence == core->timeline.sequence;
-}
-
 /* After a restart, a cache that outlived the daemon is not sent again what it had acknowledged. */
 static void first_pass(struct core *core, struct route *route, const struct effect *effect)
 {
     const struct timeline *timeline = &core->timeline;
     bool is_settled = timeline_is_settled(timeline);
     core->totals.first_passes++;
-    if (core->config->sync && effect_is_partial(effect) && !is_settled && !is_repeated(core, route, effect))
+    if (core->config->sync && effect_is_partial(effect) && !is_settled)
         expansions_expand_now(core, effect);
     if (effect->op == EFFECT_QUERY)
         writes_note_change(core, route->target, effect->key);

@@ -47,9 +47,8 @@ static bool open_stream(struct engine *engine, struct error *error)
     const struct position *from = capture_position(engine->capture);
     bool takes_new_id = engine->config->sync && replica->server.mariadb && !engine->config->source.server_id;
     uint32_t id = takes_new_id ? stream_reserved_id(random_u32()) : replica->replica_id;
-    replica->stream = engine->sync.attached ? stream_open_semisync(replica->replica_id, &replica->server, id, from,
-                                                                   replica->timeout_s, error)
-                                            : stream_open(&replica->server, id, from, replica->timeout_s, error);
+    uint32_t mark = engine->sync.attached ? replica->replica_id : 0;
+    replica->stream = stream_open_semisync(mark, &replica->server, id, from, replica->timeout_s, error);
     return replica->stream != NULL;
 }
 

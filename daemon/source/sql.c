@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/wait.h"
@@ -299,8 +300,12 @@ static void add_formatted(struct buf *query, const char *format, va_list args)
             buf_add_char(query, *format);
         else if (*format == 'I')
             encode_sql_name(query, va_arg(args, const char *));
+        else if (*format == 'L')
+            add_literal(query, va_arg(args, const char *));
+        else if (*format == 's')
+            buf_add_text(query, va_arg(args, const char *));
         else
-            (*format == 's' ? buf_add_text : add_literal)(query, va_arg(args, const char *));
+            abort(); /* one of printf()'s conversions, or a last % */
     }
 }
 
