@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/encode.h"
 #include "sql/lexer.h"
 
 /*
@@ -51,17 +52,17 @@ static bool has_exact_result(const struct column *column)
     return column->kind != COLUMN_TIMESTAMP && column->kind != COLUMN_FLOAT && column->kind != COLUMN_DOUBLE;
 }
 
-/* Whether the rest of an expression has one of the words, or a column that passes the test. */
-static bool mentions(const struct table *table, struct lexer lexer, const char *words,
-                     bool (*test)(const struct column *column))
+/* Whether the expression reads the clock, random numbers, the session, or a column that does. */
+static bool is_volatile(const struct table *table, const char *expression)
 {
     struct buf name = {0};
-    bool found = false;
-    while (!found && lexer.token.kind != TOKEN_END) {
-        found = lexer_at(&lexer, words);
+    bool found = lexer_find_clock(expression).size > 0;
+    for (struct lexer lexer = lexer_start(slice_of(expression), true); !found && lexer.token.kind != TOKEN_END;) {
+        found = lexer_at(&lexer, "@ USER CURRENT_USER CURRENT_ROLE SESSION_USER SYSTEM_USER DATABASE SCHEMA "
+                                 "CONNECTION_ID UUID_V4 UUID_V7");
         if (lexer.token.kind == TOKEN_NAME && lexer_name(&lexer, &name)) {
             int column = table_find_column(table, buf_text(&name));
-            found = column >= 0 && test(&table->columns[column]);
+            found = column >= 0 && table->columns[column].is_volatile;
         } else {
             lexer_advance(&lexer);
         }
@@ -70,31 +71,28 @@ static bool mentions(const struct table *table, struct lexer lexer, const char *
     return found;
 }
 
-static bool is_volatile_input(const struct column *column)
+/*
+ * The text is searched without the lexer, because MySQL 8 escapes it twice and so hides where a string ends. It also
+ * garbles whatever is not ASCII. A false match only has rows read again.
+ */
+static bool may_name(const char *expression, const struct column *column)
 {
-    return column->is_volatile;
+    if (!slice_is_ascii(slice_of(column->name)))
+        return !slice_is_ascii(slice_of(expression));
+    struct buf name = {0};
+    encode_sql_name(&name, column->name);
+    bool found = strcasestr(expression, buf_text(&name));
+    buf_free(&name);
+    return found;
 }
 
-/* Whether the expression reads the clock, random numbers, the session, or a column that does. */
-static bool is_volatile(const struct table *table, const char *expression)
-{
-    return lexer_find_clock(expression).size > 0 ||
-           mentions(table, lexer_start(slice_of(expression), true),
-                    "@ USER CURRENT_USER CURRENT_ROLE SESSION_USER SYSTEM_USER DATABASE SCHEMA CONNECTION_ID UUID_V4 "
-                    "UUID_V7",
-                    is_volatile_input);
-}
-
-static bool is_zoned_input(const struct column *column)
-{
-    return column->kind == COLUMN_TIMESTAMP || column->is_zoned;
-}
-
-/* MySQL 8 prints a backslash before the quotes of a string, where it escapes nothing. */
 bool generated_is_zoned(const struct table *table, const struct column *column, const char *expression)
 {
-    return column->kind == COLUMN_TIMESTAMP ||
-           mentions(table, lexer_start(slice_of(expression), false), "FROM_UNIXTIME UNIX_TIMESTAMP", is_zoned_input);
+    for (const struct column *input = table->columns; input < table->columns + table->column_count; input++)
+        if ((input->kind == COLUMN_TIMESTAMP || input->is_zoned) && may_name(expression, input))
+            return true;
+    return column->kind == COLUMN_TIMESTAMP || strcasestr(expression, "from_unixtime(") ||
+           strcasestr(expression, "unix_timestamp(");
 }
 
 void generated_find_inputs(struct table *table)
