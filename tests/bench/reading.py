@@ -1,5 +1,6 @@
 """What the parts that make stoker read the database have in common."""
 import dataclasses
+import random
 import statistics
 import time
 
@@ -53,9 +54,11 @@ def fill(site, table, expressions, first, end):
 def wait_for_keys(cache, keys, is_done):
     """Returns the time of the look after the last one that found a key whose value was not done.
 
-    The looks stay with the last keys until those are done, so that they cost the cache little.
+    The looks stay with a hundred keys until those are done, so that they cost the cache little. The keys are shuffled,
+    or stoker could finish those hundred first, and do the others unseen while the looks go round.
     """
     deadline, keys, done_at = time.monotonic() + TIMEOUT, list(keys), None
+    random.Random(0).shuffle(keys)
     while keys:
         values = cache.get_many(keys[-KEYS_PER_LOOK:])
         done_at = done_at or time.monotonic()
