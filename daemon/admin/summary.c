@@ -1,10 +1,10 @@
 /* The pages that only commands ask for: the text of `stoker status`, and the progress of prefills. */
 #include "admin/pages.h"
-#include "base/printable.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/printable.h"
 #include "engine/health.h"
 
 enum { MIN_SHOWN_LAG_MS = 1000 }; /* of a rule */

@@ -20,7 +20,7 @@ void buf_printf(struct buf *buf, const char *format, ...) __attribute__((format(
 enum { MAX_DIGITS = 20 };
 /* Writes a number in decimal, and returns the end. */
 char *put_digits(char *out, uint64_t number);
-/* Decimal digits, padded with zeros to at least `width`. */
+/* Decimal digits, padded with zeros to at least `width`, which is not 0. */
 void buf_add_padded(struct buf *buf, uint64_t number, unsigned width);
 void buf_add_int(struct buf *buf, int64_t number);
 /* The low `size` bytes of a number, least significant first. */

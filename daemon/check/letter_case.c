@@ -4,8 +4,7 @@
 
 #include "base/printable.h"
 
-/* A UUID has one spelling. Inside a digest, the field has the digest's shape, so only its filter shows that it is one.
- */
+/* A UUID has one spelling. A field inside a digest has the digest's shape, so only its filter shows a UUID there. */
 static bool is_uuid(const struct plan *plan, size_t field)
 {
     const struct field *own = &plan->rule->key.fields[field];

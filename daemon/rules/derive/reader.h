@@ -44,8 +44,8 @@ struct block {
     const struct select *select;
     bool is_aggregated; /* or it may be. To assume so only widens its contexts. */
     bool counts_rows;   /* it sets a variable, which may number the rows */
-    const struct formula
-        *row_context; /* for what is computed from each row of FROM that passes WHERE; NULL until that is read */
+    /* For what is computed from each row of FROM that passes WHERE; NULL until that is read. */
+    const struct formula *row_context;
     struct {
         const struct window **at;
         size_t count;
