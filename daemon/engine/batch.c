@@ -128,8 +128,8 @@ bool batch_add(struct batch *batch, struct slice effects)
 struct slice batch_take(struct batch *batch)
 {
     coalesce(batch);
-    bool recurs = is_full(batch) && keys_recur(batch);
-    batch->has_hot_keys = recurs || (batch->dropped_bytes > 0 && batch->dropped_bytes >= batch->effects.size);
+    batch->has_hot_keys =
+        keys_recur(batch) || (batch->dropped_bytes > 0 && batch->dropped_bytes >= batch->effects.size);
     return buf_slice(&batch->effects);
 }
 

@@ -6,7 +6,7 @@
 
 #include "model/effect.h"
 
-enum { BATCH_SAMPLES = 512 };
+enum { BATCH_SAMPLES = 4096 };
 
 /* A zeroed struct is empty. Set `seed` at random, as keys are users' text. */
 struct batch {
@@ -17,7 +17,7 @@ struct batch {
     struct buf effects;
     size_t coalesced_size; /* no effect within so many bytes supersedes another */
     size_t dropped_bytes;
-    uint32_t samples[BATCH_SAMPLES]; /* hashes of some keys of the latest full batches */
+    uint32_t samples[BATCH_SAMPLES]; /* hashes of some keys of the latest batches */
     struct buf places, slots;        /* working memory */
 };
 

@@ -117,12 +117,34 @@ static void it_grows_for_more_hot_keys_than_it_held(void **state)
     batch_free(&batch);
 }
 
+/* The time for a batch runs out before it is full, and before any of its keys has come twice. */
+static void it_notices_hot_keys_that_no_batch_has_twice(void **state)
+{
+    (void)state;
+    enum { HOT_KEYS = 60000, BATCH_KEYS = 2000 };
+    struct batch batch = {0};
+    struct buf effect = {0};
+    for (uint32_t number = 0; number < 2 * HOT_KEYS;) {
+        for (uint32_t end = number + BATCH_KEYS; number < end; number++) {
+            effect.size = 0;
+            add_effect(&effect, EFFECT_DELETE, 0, number % HOT_KEYS, 0);
+            assert_false(batch_add(&batch, buf_slice(&effect)));
+        }
+        batch_take(&batch);
+        batch_clear(&batch);
+        assert_int_equal(batch.has_hot_keys, number > HOT_KEYS);
+    }
+    buf_free(&effect);
+    batch_free(&batch);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cache_ends_as_if_it_had_every_effect),
         cmocka_unit_test(hot_keys_never_fill_it_and_others_do),
         cmocka_unit_test(it_grows_for_more_hot_keys_than_it_held),
+        cmocka_unit_test(it_notices_hot_keys_that_no_batch_has_twice),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
