@@ -98,9 +98,12 @@ static void arrive(struct engine *engine, struct arrival *arrival)
     attach->refusal.text[0] = attach->successor[0] = '\0';
     attach->refusal_is_saved = false;
     read_runner_set_server(engine->reads, &replica->server);
-    if (moved || !replica->is_on_record)
+    bool needs_fences = moved || !replica->is_on_record;
+    if (needs_fences)
         fences_restart(engine);
     core_attach(engine->core, &arrival->from, arrival->end.at, arrival->moves);
+    if (needs_fences)
+        fences_sample_end(engine, &arrival->end);
     if (!replica->is_on_record)
         core_postpone_resyncs(engine->core, arrival->end.at);
 }

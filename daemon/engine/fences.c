@@ -1,6 +1,7 @@
 #include "engine/fences.h"
 
 #include "base/alloc.h"
+#include "base/clock.h"
 
 static void add_fence(struct engine *engine, const struct reader_config *reader)
 {
@@ -17,6 +18,18 @@ void fences_restart(struct engine *engine)
         if (config->readers[i].host.count > 0)
             add_fence(engine, &config->readers[i]);
     core_reset_fences(engine->core, engine->fence_count);
+}
+
+/* On MariaDB, the binlog's end is not what the fence samples. */
+void fences_sample_end(struct engine *engine, const struct position *end)
+{
+    const struct replica *replica = &engine->replica;
+    if (replica->server.mariadb)
+        return;
+    struct fence_sample sample = {
+        .asked_ms = replica->began_ms, .taken_ms = clock_ms(), .grace_ms = fence_grace_ms(&replica->server)};
+    position_copy(&sample.position, end);
+    core_fence_sample(engine->core, 0, &sample);
 }
 
 void fences_stop(struct engine *engine)
