@@ -18,7 +18,7 @@
 enum { OVERDUE_MS = 1000, MAX_OVERDUE_KEYS = 256, MAX_KEYS_PER_TASK = 64, ROUND_MEMORY = 2 << 20 };
 enum { LOOKUP_HEAD_START_MS = 100 };
 enum { BATCHING_GAIN = 16 }; /* so many lookups that share a SELECT count as one that has its own */
-enum { MIN_LOOKUP_PATIENCE_MS = 2000 };
+enum { MIN_LOOKUP_PATIENCE_MS = 2000, LOOKUP_MEMORY = 32 << 20 };
 
 static void round_clear(struct round *round)
 {
@@ -129,17 +129,12 @@ static void drop_lookups(struct core *core, struct rule_id rule, struct rounds *
     key_queue_clear(&rounds->reading.taken);
 }
 
-static size_t gain_of(const struct rule_state *rule, const struct effect *effect)
-{
-    return effect_batching_watch(rule->plan, effect) ? BATCHING_GAIN : 1;
-}
-
 static void add_lookup(struct core *core, const struct entry *entry, int64_t since_ms, uint64_t sequence)
 {
     struct rounds *rounds = rounds_of(core, &core->rules[entry->effect.rule.index].lookups);
     round_add(core, &rounds->waiting, *entry, since_ms);
     rounds->waiting.newest = sequence > rounds->waiting.newest ? sequence : rounds->waiting.newest;
-    if (rounds->waiting.keys.bytes > ROUND_MEMORY * gain_of(&core->rules[entry->effect.rule.index], &entry->effect))
+    if (rounds->waiting.keys.bytes > LOOKUP_MEMORY)
         drop_lookups(core, entry->effect.rule, rounds, "too many lookups were waiting");
 }
 
@@ -332,7 +327,7 @@ static void start_task(struct core *core, struct rule_state *rule, struct rounds
     for (size_t count = 0, cost = 0;
          count < share && cost < (size_t)MAX_KEYS_PER_TASK * BATCHING_GAIN && round->keys.oldest; count++) {
         struct key_node *node = key_queue_take(&round->keys, round->keys.oldest);
-        cost += BATCHING_GAIN / gain_of(rule, &node->entry.effect);
+        cost += effect_batching_watch(rule->plan, &node->entry.effect) ? 1 : BATCHING_GAIN;
         effect_append(&task->read.input, &node->entry.effect);
         key_queue_put(&round->taken, &node->entry);
         task->is_final = task->is_final || node->entry.is_final;

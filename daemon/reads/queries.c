@@ -35,7 +35,7 @@ bool query_has_column(const struct plan *plan, uint64_t fields, size_t column)
 static void fold_fields(const struct plan *plan, struct value *fields, struct row *scratch)
 {
     const struct template *key = &plan->rule->key;
-    for (size_t i = 0; i < plan->table->column_count; i++) {
+    for (size_t i = 0; i < plan->key_columns.count; i++) {
         if (!field_folds_case(&key->fields[template_find_field(key, plan->table->columns[i].name)]))
             continue;
         row_reserve(scratch, plan->table->column_count);
