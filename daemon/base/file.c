@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -42,7 +41,6 @@ int file_open_unnamed(const char *directory)
 
 bool file_write_at(int fd, struct slice bytes, off_t offset)
 {
-    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error, not the end of the process */
     while (bytes.size > 0) {
         ssize_t written = pwrite(fd, bytes.data, bytes.size, offset);
         if (written < 0)

@@ -123,6 +123,7 @@ static int run_command(const struct command *command, struct invocation invocati
     invocation.config = config;
     invocation.rules = &rules;
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error, not the end of the process */
     mysql_library_init(0, NULL, NULL);
     int status = valid ? command->run(&invocation) : command_fail(&error);
     mysql_library_end();

@@ -252,7 +252,7 @@ void core_begin_transaction(struct core *core, const struct commits *commits)
     if (timeline_in_backlog(&core->timeline))
         timeline_note_timestamp(&core->timeline, commits->first_timestamp, core->now_ms, core->unix_ms);
     if (arrivals->count == 0)
-        arrivals->first_ms = core->timeline.end_count > 0 ? core_since_ms(core) : core->now_ms;
+        arrivals->first_ms = core->timeline.end_count > 0 ? core_since_ms(core) : core->now_ms - commits->waited_ms;
     arrivals->count += commits->count;
 }
 

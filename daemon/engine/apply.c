@@ -59,6 +59,7 @@ static void open_transaction(struct engine *engine)
 {
     struct apply *apply = &engine->replica.apply;
     apply->is_open = true;
+    apply->commits.waited_ms = engine->now_ms - apply->batched_ms;
     apply->batched_ms = 0;
     core_begin_transaction(engine->core, &apply->commits);
     if (apply->has_requests && capture_transaction(engine->capture)->commits_xa)
