@@ -42,7 +42,7 @@ static void add_source_problems(const struct status *status, struct buf *lines)
                    status->replica_state == REPLICA_READING_SCHEMA ? "held back a table's definition" : "been silent",
                    status->source_silence_ms / 1000);
     else if (is_stream_late(status))
-        buf_printf(lines, "the stream is at least %" PRId64 " s behind the source, so every rule lags: %s\n",
+        buf_printf(lines, "the stream is up to %" PRId64 " s behind the source, so every rule lags: %s\n",
                    status->core.stream_lag_ms / 1000, stream_advice(status));
     if (status->stuck_fence[0])
         buf_printf(lines, "second passes and resyncs are held up: %s\n", status->stuck_fence);
