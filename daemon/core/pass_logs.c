@@ -129,6 +129,17 @@ static bool is_due(const struct core *core, enum log_kind kind, int64_t due)
     return kind == LOG_LATE ? due <= core->now_ms : (uint64_t)due <= core->timeline.settled;
 }
 
+/*
+ * A restart makes all recovered late passes due at once. Their queries take turns, so that the keys keep their values.
+ * A query that has waited a second late_fill_window joins its round anyway, which then becomes overdue and deletes the
+ * keys. A lookup goes on waiting, since too many at once would resync the whole rule.
+ */
+static bool waits_for_queries(const struct core *core, const struct entry *late)
+{
+    bool is_overdue = late->effect.op == EFFECT_QUERY && core->now_ms >= late->due + late_pass_delay_ms(core->config);
+    return !is_overdue && queries_are_busy(core, &late->effect);
+}
+
 /* A key is compared only after its own write is in the cache. Returns whether it stopped only for want of time. */
 static bool take_due(struct core *core, struct route *route, enum log_kind kind)
 {
@@ -138,7 +149,7 @@ static bool take_due(struct core *core, struct route *route, enum log_kind kind)
     for (size_t count = 0; (has_more = spill_front(&core->spills, &log->entries, &entry)) && count < ENTRIES_PER_TICK;
          count++) {
         if (!is_due(core, kind, entry.due) || !writes_done(route, entry.ticket) || log->in_hand.size > MAX_IN_HAND ||
-            writes_queued_bytes(route) > MAX_QUEUED || (kind == LOG_LATE && queries_are_busy(core, &entry.effect)))
+            writes_queued_bytes(route) > MAX_QUEUED || (kind == LOG_LATE && waits_for_queries(core, &entry)))
             break;
         spill_pop(&log->entries, &entry);
         if (!is_superseded(core, route, kind, &entry))

@@ -104,6 +104,7 @@ static void add_query(struct core *core, const struct entry *entry, int64_t sinc
     struct rounds *rounds = rounds_of(core, &core->rules[entry->effect.rule.index].queries);
     struct round *waiting = &rounds->waiting;
     answers_forget(core, entry->effect.key);
+    waiting->later_passes += since_ms == NOT_STALE;
     if (waiting->keys.bytes > ROUND_MEMORY || (core->config->sync && since_ms != NOT_STALE))
         make_overdue(core, rounds, waiting);
     bool stays = !waiting->is_overdue || waiting->keys.count < MAX_OVERDUE_KEYS ||
@@ -133,6 +134,7 @@ static void add_lookup(struct core *core, const struct entry *entry, int64_t sin
 {
     struct rounds *rounds = rounds_of(core, &core->rules[entry->effect.rule.index].lookups);
     round_add(core, &rounds->waiting, *entry, since_ms);
+    rounds->waiting.later_passes += since_ms == NOT_STALE;
     rounds->waiting.newest = sequence > rounds->waiting.newest ? sequence : rounds->waiting.newest;
     if (rounds->waiting.keys.bytes > LOOKUP_MEMORY)
         drop_lookups(core, entry->effect.rule, rounds, "too many lookups were waiting");
@@ -174,16 +176,17 @@ bool queries_is_waiting(const struct rule_state *rule, struct slice key)
     return rule->queries && key_queue_find(&rule->queries->waiting.keys, key);
 }
 
-static size_t count_unanswered(const struct rounds *rounds)
+static size_t count_later_passes(const struct rounds *rounds)
 {
-    return rounds ? rounds->waiting.keys.count + rounds->reading.keys.count + rounds->reading.taken.count : 0;
+    return rounds ? rounds->waiting.later_passes + rounds->reading.later_passes : 0;
 }
 
+/* First passes do not count, or a steady flow of changes would keep the late passes waiting for ever. */
 bool queries_are_busy(const struct core *core, const struct effect *effect)
 {
     const struct rule_state *rule = &core->rules[effect->rule.index];
     return (effect->op == EFFECT_QUERY || effect->op == EFFECT_LOOKUP) &&
-           count_unanswered(rule->queries) + count_unanswered(rule->lookups) >= MAX_OVERDUE_KEYS;
+           count_later_passes(rule->queries) + count_later_passes(rule->lookups) >= MAX_OVERDUE_KEYS;
 }
 
 static struct rounds *rounds_of_task(const struct core *core, const struct task *task)

@@ -258,6 +258,7 @@ struct round {
     struct key_queue taken; /* that one has, and has not answered */
     uint64_t ticket;        /* of the oldest; 0 if the round is empty */
     uint64_t newest;        /* of lookups: no later transaction has its second or late pass here */
+    size_t later_passes;    /* how many second and late passes have joined it */
     int64_t born_ms, since_ms;
     bool is_overdue; /* its keys have been deleted */
 };

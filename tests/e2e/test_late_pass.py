@@ -110,6 +110,40 @@ def test_late_pass_that_is_not_acknowledged_survives_a_reload_and_a_crash(site):
     site.expect_eventually({"deleted:1": None, "deleted:2": None, "deleted:3": "1"})
 
 
+def restart_with_late_fills(site, rows, interval, window):
+    """Leaves a query rule with a recovered late pass for each of so many keys, which all hold "old"."""
+    site.sql("CREATE TABLE t (id INT PRIMARY KEY, v INT)")
+    rule = query_rule("query:{id}", "SELECT v FROM t WHERE id = :id", watch("t"), interval=interval, **{"as": "scalar"})
+    daemon = site.start(rule, late_fill_window=NEVER)
+    site.insert("t", ([row_id, 1] for row_id in range(rows)))
+    wait_until(lambda: daemon.status()["late_pass"]["entries"] >= rows and saved_position(daemon, "late"),
+               "the keys to await their late pass")
+    daemon.stop()
+    keys = [f"query:{row_id}" for row_id in range(rows)]
+    site.cache.set_many(dict.fromkeys(keys, "old"))
+    daemon.configure(late_fill_window=window)
+    daemon.start()
+    return keys
+
+
+@with_memcached
+def test_recovered_queries_run_amid_a_steady_flow_of_changes(site):
+    keys = restart_with_late_fills(site, 600, "200ms", "2s")
+
+    def change_and_look():
+        site.sql("UPDATE t SET v = v + 1 WHERE id < 300")
+        return site.cache.get(keys[-1]) != b"old"
+
+    wait_until(change_and_look, "the late pass")
+    site.expect_eventually(dict.fromkeys(keys[300:], "1"))
+
+
+@with_memcached
+def test_recovered_queries_that_fall_far_behind_have_their_keys_deleted(site):
+    keys = restart_with_late_fills(site, 1000, "1m", "1s")
+    wait_until(lambda: b"old" not in site.cache.get_many(keys).values(), "the late passes")
+
+
 @with_memcached
 def test_standby_makes_the_late_pass_of_the_daemon_that_it_replaces(site):
     """Only a delete rule shows it, as a takeover resyncs the others."""
