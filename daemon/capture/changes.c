@@ -241,6 +241,19 @@ static void rearrange(const struct watched *watched, const struct cell *cells, s
         columns[i] = places[i] < 0 ? (struct cell){.state = CELL_ABSENT} : cells[places[i]];
 }
 
+/* Whether it is an update whose two images agree in all that is decoded of the first, so that the second can stand for
+ * it. */
+static bool keeps_keys(const struct change *change)
+{
+    const struct column_list *columns = &change->watched->before_columns;
+    if (!change->before_cells || !change->after_cells || change->watched->table->row_end >= 0)
+        return false;
+    for (size_t i = 0; i < columns->count; i++)
+        if (change->after_cells[columns->at[i]].state == CELL_ABSENT || is_overwritten(change, columns->at[i]))
+            return false;
+    return true;
+}
+
 PER_ROW bool changes_apply(struct changes *changes, const struct watched *watched, struct rows *rows, bool proven)
 {
     const struct layout *layout = &watched->layout;
@@ -263,9 +276,11 @@ PER_ROW bool changes_apply(struct changes *changes, const struct watched *watche
             rearrange(watched, after + unsorted, change.after_cells);
         }
         changes->row_count++;
-        change.before = decode(changes, watched, &watched->before_columns, change.before_cells, NULL, &changes->before);
         change.after =
             decode(changes, watched, &watched->after_columns, change.after_cells, change.before_cells, &changes->after);
+        change.before = keeps_keys(&change) ? change.after
+                                            : decode(changes, watched, &watched->before_columns, change.before_cells,
+                                                     NULL, &changes->before);
         apply_rules(changes, &change);
         derive_children_keys(changes, &change);
         if (watched->cascade_columns.count > 0)

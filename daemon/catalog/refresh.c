@@ -98,8 +98,8 @@ static void choose_columns(const struct catalog *catalog, struct watched *watche
         size_t count = path->key_sources ? catalog->bindings[path->binding].plan->key_columns.count : 0;
         const struct column_list sources = {path->key_sources, count};
         column_list_merge(&watched->before_columns, &sources);
-        column_list_merge(&watched->after_columns, &sources);
     }
+    column_list_merge(&watched->after_columns, &watched->before_columns);
 }
 
 static bool has_stale_table(const struct catalog *catalog)

@@ -6,7 +6,8 @@
 #include "engine/engine.h"
 #include "engine/reload.h"
 
-enum { TURN_MS = 2 }; /* of reading events, before the rest of the loop gets its turn */
+enum { TURN_MS = 2 };        /* of reading events, before the rest of the loop gets its turn */
+enum { STEPS_PER_LOOK = 4 }; /* at the clock, which costs as much as a small event */
 
 /* Only the first event shows that the server has accepted the position. */
 static void on_first_event(struct engine *engine)
@@ -117,7 +118,8 @@ int64_t replica_due_ms(const struct engine *engine)
 static void read_stream(struct engine *engine)
 {
     struct replica *replica = &engine->replica;
-    for (int64_t end_ms = clock_coarse_ms() + TURN_MS; replica->has_backlog && clock_coarse_ms() < end_ms;)
+    int64_t end_ms = clock_coarse_ms() + TURN_MS;
+    for (unsigned steps = 1; replica->has_backlog && (steps % STEPS_PER_LOOK || clock_coarse_ms() < end_ms); steps++)
         follow_result(engine, apply_step(engine));
     if (replica->state == REPLICA_STREAMING && apply_due_ms(engine, replica->has_backlog) <= clock_ms())
         flush(engine);

@@ -272,7 +272,7 @@ bool effects_of_change(const struct plan *plan, const struct value *before, cons
     if (plan->rule->config->kind == RULE_OUTBOX)
         return before || !after || outbox_effect(plan, after, &renderer->value, queue);
     enum judgement match = judge(plan, after, unproven);
-    before = judge(plan, before, unproven) == MATCH_NO ? NULL : before;
+    before = before == after || judge(plan, before, unproven) == MATCH_NO ? NULL : before;
     after = match == MATCH_NO ? NULL : after;
     if (plan->by_fields)
         return effects_by_fields(plan, before, after, renderer, queue);

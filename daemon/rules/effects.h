@@ -13,8 +13,8 @@ void renderer_free(struct renderer *renderer);
 
 /*
  * `before` is NULL for an insert and `after` for a delete. `before` needs the columns of the plan's key and `where`,
- * and `after` its used ones. With `unproven`, no value is trusted. Returns false if a key that the change affects
- * cannot be known.
+ * and `after` its used ones. They may be one row, if an update keeps the former. With `unproven`, no value is trusted.
+ * Returns false if a key that the change affects cannot be known.
  */
 bool effects_of_change(const struct plan *plan, const struct value *before, const struct value *after, bool unproven,
                        struct renderer *renderer, struct buf *queue);
