@@ -128,14 +128,14 @@ def restart_with_late_fills(site, rows, interval, window):
 
 @with_memcached
 def test_recovered_queries_run_amid_a_steady_flow_of_changes(site):
-    keys = restart_with_late_fills(site, 600, "200ms", "2s")
+    keys = restart_with_late_fills(site, 2600, "100ms", "2s")
 
     def change_and_look():
-        site.sql("UPDATE t SET v = v + 1 WHERE id < 300")
+        site.sql("UPDATE t SET v = v + 1 WHERE id < 2000")
         return site.cache.get(keys[-1]) != b"old"
 
-    wait_until(change_and_look, "the late pass")
-    site.expect_eventually(dict.fromkeys(keys[300:], "1"))
+    wait_until(change_and_look, "the late pass", poll=0)
+    site.expect_eventually(dict.fromkeys(keys[2000:], "1"))
 
 
 @with_memcached
