@@ -164,9 +164,9 @@ struct commits {
     struct position end;
     bool bars_checkpoint;     /* a start from `end` would miss a prepared transaction */
     uint64_t count;           /* of the groups that had effects */
-    int64_t waited_ms;        /* since the first of them arrived */
-    uint32_t first_timestamp; /* as in struct position */
-    int64_t age_ms; /* the last of them has been in the binlog for at least this long; 0 if that is not known */
+    int64_t waited_ms;        /* since the first group arrived */
+    uint32_t first_timestamp; /* of the first of those, or else of the last group */
+    int64_t age_ms;           /* the last group has been in the binlog for at least this long; 0 if that is not known */
 };
 
 void core_begin_transaction(struct core *core, const struct commits *commits);

@@ -118,9 +118,10 @@ static enum apply_result add_transaction(struct engine *engine)
     const struct captured *transaction = capture_transaction(engine->capture);
     if (!apply->batched_ms) {
         apply->batched_ms = engine->now_ms;
-        commits->first_timestamp = transaction->end->timestamp;
         commits->count = 0;
     }
+    if (commits->count == 0)
+        commits->first_timestamp = transaction->end->timestamp;
     apply->has_advanced |= offset_before(commits->end.at, transaction->end->at);
     position_copy(&commits->end, transaction->end);
     commits->bars_checkpoint = transaction->bars_checkpoint;
