@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "core/state.h"
+#include "core/passes.h"
 
 /* Takes an EFFECT_QUERY or an EFFECT_LOOKUP. It `is_final` unless the change's second pass is still to come. */
 void queries_add(struct core *core, const struct effect *effect, int64_t since_ms, bool is_final);
@@ -24,8 +24,11 @@ bool queries_are_busy(const struct core *core, const struct effect *effect);
 bool queries_tick(struct core *core);
 void queries_free(struct core *core);
 
-void queries_take_results(struct core *core, struct task *task, const struct read_batch *batch);
-void queries_task_ended(struct core *core, struct task *task, bool was_cancelled);
+/* For a query or a lookup of the round that will get no answer. A query's key is deleted, and read again as `next`
+ * says. */
+void queries_give_up(struct core *core, const struct round *round, const struct entry *entry, enum next_read next);
+/* Resyncs the rule, as nothing else can tell which keys its lookups would have found. */
+void queries_give_up_lookups(struct core *core, struct rule_id rule, int64_t since_ms, const char *why);
 
 /* Whether every round up to a ticket is over. With `or_deleted`, it is enough that it has left no key stale. */
 bool queries_passed(const struct core *core, uint64_t ticket, bool or_deleted);

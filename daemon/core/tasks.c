@@ -6,7 +6,7 @@
 #include "core/claims.h"
 #include "core/pass_logs.h"
 #include "core/prefills.h"
-#include "core/queries.h"
+#include "core/query_results.h"
 #include "core/rebuilder.h"
 #include "core/routes.h"
 #include "core/sweeps.h"
@@ -17,8 +17,8 @@ static const struct handler {
     void (*ended)(struct core *core, struct task *task, bool was_cancelled);
     bool waits_for_room; /* its results are bulk writes */
 } HANDLERS[] = {
-    [READ_QUERIES] = {queries_take_results, queries_task_ended, false},
-    [READ_LOOKUPS] = {queries_take_results, queries_task_ended, false},
+    [READ_QUERIES] = {query_results_take, query_results_task_ended, false},
+    [READ_LOOKUPS] = {query_results_take, query_results_task_ended, false},
     [READ_KEYS] = {warmup_take_results, warmup_task_ended, false},
     [READ_COMPARISON] = {pass_logs_take_results, pass_logs_task_ended, false},
     [READ_SWEEP] = {sweeps_take_results, sweeps_task_ended, true},

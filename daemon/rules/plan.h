@@ -88,5 +88,10 @@ bool plan_has_key_for_each_row(const struct plan *plan);
  */
 const struct plan *plan_of_rows(const struct plan *plan);
 
+/* The first two steps of either kind of binding. `sources` says which column gives each field; NULL goes by their
+ * names. */
+struct plan *plan_new(const struct rule *rule, struct table *table);
+bool plan_bind_key(struct plan *plan, const struct watch *sources, struct error *error);
+
 struct plan *plan_retain(struct plan *plan);
 void plan_release(struct plan *plan);
