@@ -4,16 +4,18 @@ import time
 
 from harness.cache_client import CacheClient
 from harness.config import delete_rule
+from harness.waiting import wait_until
 
 from . import table
 from .measuring import (Cost, cost_of_printing, cost_so_far, count_lines, median, print_cost, print_heading,
                         print_ratio, warm_memory)
-from .writers import DEFAULTS, NO_WINDOW, Limits, Stoker, Zongji
+from .writers import DEFAULTS, NO_WINDOW, TIMEOUT, Limits, Stoker, Zongji
 
 RECEIVE, SEND = "limit: receive and discard", "limit: send ready-made sets"
 PRINTER, NODE = "mysqlbinlog -v, printing only", "@vlasky/zongji"
 FAST, USUAL, EMBEDDED = 'stoker, fill_window = "0s"', "stoker, default settings", "stoker, default, embedded store"
 SETTLING_SECONDS = 3.1  # fill_window and the fence's grace: a younger commit needs a second pass, an older one may not
+LATE_SECONDS = 8
 
 
 def _backlog(site, rows, runs, write, check=table.check_arrival, count=table.held):
@@ -81,29 +83,30 @@ def hot(site, scaled, runs):
 
 
 def _late_pass(follower, rows):
-    """From when the first late pass is seen until the last has been made. Waiting for them costs next to no CPU."""
+    """The daemon is frozen until every late pass is due. The time ends when memcached has seen them all."""
     daemon, cache = follower.daemon, CacheClient(follower.port)
+
+    def visits():
+        return cache.stat("cmd_get") + cache.stat("delete_misses")
+
     daemon.start()
-    daemon.wait_settled(follower.site.db)
-    before = cost_so_far(daemon.process, 0)
-    assert not daemon.status()["late_pass"]["passes"], "late passes began during the catch-up"
-    daemon.wait_status(lambda status: status["late_pass"]["passes"], "the first late pass")
-    started = time.monotonic()
-    status = daemon.wait_status(lambda status: not status["late_pass"]["entries"], "the last late pass")
-    after = cost_so_far(daemon.process, time.monotonic() - started)
-    assert status["late_pass"]["passes"] == rows and not status["late_pass"]["repairs"], status["late_pass"]
-    assert cache.stat("cmd_get") >= rows or cache.stat("delete_misses") >= 2 * rows, "the cache saw no late pass"
+    assert not daemon.wait_settled(follower.site.db)["late_pass"]["passes"], "late passes began during the catch-up"
+    with daemon.frozen():
+        time.sleep(LATE_SECONDS)
+        goal, before = visits() + rows, cost_so_far(daemon.process, time.monotonic())
+    wait_until(lambda: visits() >= goal, "the last late pass", TIMEOUT, 0.005)
+    after = cost_so_far(daemon.process, time.monotonic() - before.seconds)
+    daemon.wait_status(lambda status: status["late_pass"] == {"entries": 0, "passes": rows, "repairs": 0}, "its count")
     follower.stop()
     return Cost(after.seconds, after.cpu_seconds - before.cpu_seconds, after.peak_mib)
 
 
 def late(site, scaled, _runs):
-    print_heading('The late pass of backlog A into memcached, with late_fill_window = "12s", one run each')
-    loaded = 0
+    print_heading("The late pass of backlog A into memcached, one run each")
+    loaded, settings = 0, DEFAULTS | {"late_fill_window": f"{LATE_SECONDS}s"}
     for rows in map(scaled, (100_000, 1_000_000)):
         rules = {"set": table.RULE, "delete": delete_rule("sbtest")}
-        followers = {action: Stoker(site, DEFAULTS | {"late_fill_window": "12s"}, 64 + rows // 2000, rules=[rule])
-                     for action, rule in rules.items()}
+        followers = {action: Stoker(site, settings, 64 + rows // 2000, rules=[rule]) for action, rule in rules.items()}
         table.insert(site, loaded, loaded + rows)
         loaded += rows
         for action, follower in followers.items():

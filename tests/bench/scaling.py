@@ -1,10 +1,13 @@
 """Whether a row costs the same among more rows, and among more rules."""
+import time
+
 from harness import oracle
 from harness.config import set_rule
 
 from . import table
+from .backlogs import SETTLING_SECONDS
 from .measuring import median, print_cost, print_heading, print_ratio, warm_memory
-from .writers import NO_WINDOW, Stoker
+from .writers import DEFAULTS, Stoker
 
 MEGABYTES = 128  # so that memcached evicts in every case
 
@@ -12,8 +15,9 @@ MEGABYTES = 128  # so that memcached evicts in every case
 def _measure(site, rules, rows, runs, write):
     def check(site, cache, rows):
         site.expect_now(oracle.expected_values(site.db, rules[-1], where=f"id >= {rows - table.BATCH}"), cache)
-    writers = [Stoker(site, NO_WINDOW, MEGABYTES, rules=rules) for _ in range(runs)]
+    writers = [Stoker(site, DEFAULTS, MEGABYTES, rules=rules) for _ in range(runs)]
     write()
+    time.sleep(SETTLING_SECONDS)
     return median(warm_memory() or writer.catch_up(rows, check, table.passed, from_first_row=True)
                   for writer in writers)
 
@@ -26,7 +30,7 @@ def _insert_into_each(site, names, rows):
 
 def scaling(site, scaled, runs):
     rows, tables = scaled(1_000_000), 1000
-    print_heading(f'Backlog A with more rows, and with more rules, from the first row on; fill_window = "0s", '
+    print_heading(f'Backlog A with more rows, and with more rules, from the first row on; default settings, '
                   f'{MEGABYTES} MB of memcached')
     base = _measure(site, [table.RULE], rows, runs, lambda: table.insert(site, 0, rows))
     print_cost(f"{rows:,} rows, 1 rule", rows, base)
