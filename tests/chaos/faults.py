@@ -33,7 +33,7 @@ class Faults:
     def _sql(self, *statements):
         with self.cluster.primary.connect() as connection:
             for statement in statements:
-                while _deadlocks(connection, statement):
+                while _loses_to_a_writer(connection, statement):
                     pass
 
     def kill_daemon(self):
@@ -143,11 +143,13 @@ class Faults:
         self.workload.start()
 
 
-def _deadlocks(connection, statement):
+def _loses_to_a_writer(connection, statement):
+    """InnoDB fails an online rebuild with a duplicate key that a writer meets meanwhile, even under INSERT IGNORE."""
     try:
         connection.sql(statement)
-    except pymysql.OperationalError as error:
-        if error.args[0] != pymysql.constants.ER.LOCK_DEADLOCK:
+    except pymysql.DatabaseError as error:
+        is_rebuild = error.args[0] == pymysql.constants.ER.DUP_ENTRY and statement.startswith(("ALTER", "OPTIMIZE"))
+        if error.args[0] != pymysql.constants.ER.LOCK_DEADLOCK and not is_rebuild:
             raise
         return True
     return False
