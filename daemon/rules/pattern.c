@@ -190,10 +190,10 @@ static bool is_bounded(char shape, struct slice literal)
     return shape == SHAPE_HIDDEN || shape_size((enum shape)shape) > 0;
 }
 
-/* A '-' just before a signed field is no border: "a-" and 1 would meet "a" and -1. */
+/* Dashes just before a signed field are no border: "a-" and 1 would meet "a" and -1. */
 static bool has_clear_start(char shape, struct slice before)
 {
-    if (shape_is_signed((enum shape)shape) && before.size > 0 && before.data[before.size - 1] == '-')
+    while (shape_is_signed((enum shape)shape) && before.size > 0 && before.data[before.size - 1] == '-')
         before.size--;
     return is_bounded(shape, before);
 }

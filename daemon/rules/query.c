@@ -100,6 +100,9 @@ static bool split(struct query *query, const char *text, bool has_counts, struct
         return MISCONFIGURED(error, "write a parameter as :name, not as ?");
     if (at_for_update(s.lexer))
         return MISCONFIGURED(error, "stoker's session is read-only: leave out FOR UPDATE");
+    for (size_t i = 0; i < query->parameter_count; i++)
+        if (!query->parameters[i].name[0])
+            return MISCONFIGURED(error, "a parameter has no name: write it as :name");
     if (query->parameter_count > QUERY_MAX_PARAMETERS)
         return MISCONFIGURED(error, "it has over %d parameters", QUERY_MAX_PARAMETERS);
     lexer_accept(&s.lexer, ";");

@@ -67,7 +67,7 @@ static void unclear_borders_are_ambiguous(void **state)
     } cases[] = {
         {"k{a}{b}", "ii", true},        {"k{a}0{b}", "ii", true}, {"k{a}-{b}", "ii", false}, {"k{a}_{b}", "tt", true},
         {"k{a}:{b}", "tt", false},      {"k{a}:{b}", "**", true}, {"k{a}_{b}", "ti", false}, {"k{a}{b}", "mt", false},
-        {"k{a}:{b}:{c}", "i*i", false}, {"k{a}.{b}", "nn", true}, {"k{a}:{b}", "aa", true},
+        {"k{a}:{b}:{c}", "i*i", false}, {"k{a}.{b}", "nn", true}, {"k{a}:{b}", "aa", true},  {"k{a}--{b}", "ti", true},
     };
     (void)state;
     for (size_t i = 0, first, second; i < COUNT(cases); i++) {
