@@ -147,6 +147,8 @@ void core_set_source_state(struct core *core, enum source_state state)
 {
     if (state == SOURCE_DRAINING && core->source != state)
         core->progress.next_ms = 0;
+    if (core->source == SOURCE_DETACHED)
+        core->attached_ms = core->now_ms;
     core->source = state;
 }
 

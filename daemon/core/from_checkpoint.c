@@ -82,6 +82,7 @@ static void restore_positions(struct core *core, const struct checkpoint *saved)
     core->sweeps_from_ms = core->now_ms + core->config->fill_window_ms; /* the last run's writes may yet land */
     position_copy(&core->timeline.replay_end, &saved->applied);
     position_copy(&progress->crashed_at, &saved->furthest);
+    core->timeline.follows_crash = position_is_known(&saved->furthest);
     progress->is_recovering = late_pass_delay_ms(core->config) && position_is_known(&saved->late);
     position_copy(&progress->late, progress->is_recovering ? &saved->late : &saved->position);
     position_copy(&progress->late_sent, &progress->late);

@@ -257,7 +257,7 @@ static void expire_queries(struct core *core, struct rounds *rounds)
 /*
  * The keys that a lookup would find are stale while it waits, but a resync would make all of the rule's keys cold. So
  * lookups get half of `max_lag`, which leaves the other half for the resync. If only a few are waiting, one slow read
- * may be what holds them up, and they wait for its timeout.
+ * may be what holds them up, and they wait for its timeout. Time without a source does not count.
  */
 static void expire_lookups(struct core *core, const struct rule *rule, struct rounds *rounds)
 {
@@ -266,7 +266,7 @@ static void expire_lookups(struct core *core, const struct rule *rule, struct ro
     int64_t least_ms = MIN_LOOKUP_PATIENCE_MS + (is_backed_up ? 0 : rule->config->timeout_ms);
     int64_t share_ms = core->config->max_lag_ms / 2;
     int64_t patience_ms = rule->config->interval_ms + (share_ms > least_ms ? share_ms : least_ms);
-    if (core_may_read_keys(core) &&
+    if (core_may_read_keys(core) && core->now_ms >= core->attached_ms + patience_ms &&
         ((is_open && is_older(core, &rounds->reading, patience_ms)) || is_older(core, &rounds->waiting, patience_ms)))
         drop_lookups(core, (struct rule_id){rule->index}, rounds, "its lookups are too far behind");
 }

@@ -369,6 +369,7 @@ struct core {
     uint64_t seed;
     int64_t now_ms, unix_ms, ticked_ms;
     enum source_state source;
+    int64_t attached_ms; /* when the source was last detached */
     uint64_t last_ticket, ticked_ticket;
     bool has_work; /* the last tick left some that is due */
 

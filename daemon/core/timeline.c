@@ -211,9 +211,10 @@ static int64_t advance(const struct timeline *timeline, struct fence_history *fe
 static int64_t find_aged_until_ms(const struct timeline *timeline, int64_t cutoff_ms, int64_t oldest_read_ms)
 {
     const struct fence_history *source = timeline->fences;
-    if (!timeline->has_first_fences || timeline->fence_count > 1 || position_is_known(&source->in_force.position) ||
-        source->sample_count == 0 || source->samples->taken_ms >= oldest_read_ms ||
-        !late_pass_delay_ms(timeline->config) || timeline_is_replaying(timeline))
+    if (!timeline->has_first_fences || timeline->follows_crash || timeline->fence_count > 1 ||
+        position_is_known(&source->in_force.position) || source->sample_count == 0 ||
+        source->samples->taken_ms >= oldest_read_ms || !late_pass_delay_ms(timeline->config) ||
+        timeline_is_replaying(timeline))
         return INT64_MIN;
     return earlier(cutoff_ms, oldest_read_ms) - source->samples->grace_ms;
 }

@@ -56,6 +56,7 @@ struct timeline {
     bool bars_checkpoint; /* a start from `position` would miss a prepared transaction's outbox entries */
     bool settles_on_arrival;
     bool has_first_fences;        /* they have not been reset since the start */
+    bool follows_crash;           /* the last run's writes may yet land, which only a second pass would undo */
     int64_t aged_until_ms;        /* a transaction that was logged before this is old enough to settle; or INT64_MIN */
     struct fence_history *fences; /* the source's comes first */
     size_t fence_count;

@@ -104,6 +104,19 @@ def test_young_commit_gets_its_second_pass(site):
     assert catch_up(site, 0, fill_window="3s")["second_passes"] == 3
 
 
+@on_mysql
+def test_age_does_not_count_after_a_crash(site):
+    """A write on the dead daemon's connection may yet land."""
+    site.sql(TABLE)
+    daemon = site.start(delete_rule("t"), fill_window="1s")
+    site.wait_settled()
+    daemon.kill()
+    site.sql("UPDATE t SET v = 1")
+    time.sleep(AGED)
+    daemon.start()
+    assert site.wait_settled()["second_passes"] == 3
+
+
 @on("mariadb", "mysql-5.7")
 def test_commit_of_unknown_age_gets_its_second_pass(site):
     assert catch_up(site, AGED, fill_window="1s")["second_passes"] == 3

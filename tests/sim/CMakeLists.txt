@@ -7,7 +7,8 @@ add_test(NAME sim_seeds COMMAND sim --seeds 1..3000)
 add_test(NAME sim_replay COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/replay.sh $<TARGET_FILE:sim>)
 
 # Each of these shows a fault that the core once had, and that the first 3,000 seeds miss.
-foreach(seed 3212 4328 17776 34947 37616 39163 40149 102188 111102 112991 144930 177775 292177 618130 663561 983490)
+foreach(seed 3212 4328 17776 34947 37616 39163 40149 102188 111102 112991 144930 177775 292177 319504 535539 618130 663561
+             829353 983490)
   add_test(NAME sim_seed_${seed} COMMAND sim --seed ${seed})
 endforeach()
 
