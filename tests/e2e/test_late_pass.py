@@ -113,7 +113,7 @@ def test_late_pass_that_is_not_acknowledged_survives_a_reload_and_a_crash(site):
 def restart_with_late_fills(site, rows, interval, window):
     """Leaves a query rule with a recovered late pass for each of so many keys, which all hold "old"."""
     site.sql("CREATE TABLE t (id INT PRIMARY KEY, v INT)")
-    rule = query_rule("query:{id}", "SELECT v FROM t WHERE id = :id", watch("t"), interval=interval, **{"as": "scalar"})
+    rule = query_rule("query:{id}", "SELECT v FROM t WHERE id = :id", watch("t"), **{"as": "scalar"})
     daemon = site.start(rule, late_fill_window=NEVER)
     site.insert("t", ([row_id, 1] for row_id in range(rows)))
     wait_until(lambda: daemon.status()["late_pass"]["entries"] >= rows and saved_position(daemon, "late"),
@@ -121,8 +121,9 @@ def restart_with_late_fills(site, rows, interval, window):
     daemon.stop()
     keys = [f"query:{row_id}" for row_id in range(rows)]
     site.cache.set_many(dict.fromkeys(keys, "old"))
-    daemon.configure(late_fill_window=window)
+    daemon.configure(late_fill_window=window, rules=[rule | {"interval": interval}])
     daemon.start()
+    assert not any(daemon.resyncs().values())
     return keys
 
 
