@@ -55,11 +55,27 @@ static void collect_results(struct engine *engine)
     replica_tick(engine);
 }
 
-/* The stream comes last but for the flush, so that it can use the room that the rest has made. */
+static void serve_stream(struct loop *loop, bool is_readable)
+{
+    struct engine *engine = loop->engine;
+    replica_run(engine, is_readable);
+    through_update_stream(engine, engine->now_ms >= loop->next_tick_ms);
+    loop->next_core_tick_ms = earlier(loop->next_core_tick_ms, core_flush(engine->core));
+    loop->commit_waits = sync_acknowledge(engine);
+}
+
+/*
+ * A commit that ends a wait goes first, so that it does not wait for a tick. Otherwise the stream comes last, so that
+ * it can use the room that the rest has made.
+ */
 static void serve_core(struct loop *loop, unsigned ready, bool ticks)
 {
     struct engine *engine = loop->engine;
     struct core *core = engine->core;
+    if (ready & READY_STREAM && !engine->replica.has_backlog) {
+        serve_stream(loop, true);
+        ready &= ~(unsigned)READY_STREAM;
+    }
     if (ticks)
         collect_results(engine);
     if (ready & READY_CACHES)
@@ -69,10 +85,7 @@ static void serve_core(struct loop *loop, unsigned ready, bool ticks)
         through_update_rules(engine);
         loop->next_core_tick_ms = core_tick(core, read_runner_oldest_read_ms(engine->reads));
     }
-    replica_run(engine, ready & READY_STREAM);
-    through_update_stream(engine, engine->now_ms >= loop->next_tick_ms);
-    loop->next_core_tick_ms = earlier(loop->next_core_tick_ms, core_flush(core));
-    loop->commit_waits = sync_acknowledge(engine);
+    serve_stream(loop, ready & READY_STREAM);
 }
 
 static void report(struct loop *loop)
